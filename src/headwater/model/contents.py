@@ -1,0 +1,133 @@
+"""What an event says about its datasets, apart from its time and its run.
+
+Most runs say what yesterday's run said, so these values are stored once and referred to by key.
+Where a field stands for a facet, None means that the facet was absent and False that it was deleted.
+"""
+
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import TypeVar
+
+from msgspec import Struct
+
+T = TypeVar("T")
+
+EVERY_COLUMN = "*"
+
+
+class Value(Struct, frozen=True, array_like=True, gc=False):
+    """Immutable, and compact when packed."""
+
+
+class Column(Value, frozen=True):
+    name: str
+    type: str | None
+    description: str | None
+    fields: "tuple[Column, ...]"
+
+
+class ColumnEdge(Value, frozen=True):
+    source: str
+    source_column: str
+    column: str | None
+    """None for an influence on the whole output, such as a filter."""
+    type: str
+    subtype: str | None
+    expression: str | None
+    masking: bool | None
+
+
+class Columns(Value, frozen=True):
+    """An output's column lineage: the keys of its tuples of ColumnEdge, and the datasets that they name."""
+
+    keys: tuple[int, ...]
+    sources: tuple[str, ...]
+
+    def __or__(self, other: "Columns") -> "Columns":
+        return Columns(_union(self.keys, other.keys), _union(self.sources, other.sources))
+
+
+class Stated(Value, frozen=True):
+    """What the lineage facet says of one target."""
+
+    target: str
+    sources: tuple[str, ...]
+    columns: Columns | None
+
+
+class Change(IntEnum):
+    WRITE = 1
+    DROP = 2
+    TRIM = 3
+    """One partition was dropped, and the dataset lives on."""
+    RENAME = 4
+    MOVE = 5
+    """One partition was renamed, and the dataset that it left lives on."""
+
+
+class Mention(Value, frozen=True):
+    fqn: str
+    links: tuple[str, ...] | bool | None = None
+    schema: int | bool | None = None
+    columns: Columns | bool | None = None
+    stated: Stated | bool | None = None
+    change: Change | bool | None = None
+    previous: str | None = None
+
+
+class Content(Value, frozen=True):
+    inputs: tuple[Mention, ...] = ()
+    outputs: tuple[Mention, ...] = ()
+    stated: tuple[Stated, ...] | bool | None = None
+    streaming: bool | None = None
+
+
+def _union(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(first + second))
+
+
+def _newer(old: T | None, new: T | None) -> T | None:
+    return old if new is None else new
+
+
+def _updated(old: Mention, new: Mention) -> Mention:
+    """A newer facet replaces an older one whole, and an absent one changes nothing."""
+    lifecycle = old if new.change is None else new
+    if Change.TRIM in (old.change, new.change) and old.change != new.change:
+        # Writing one partition and dropping another is a write.
+        lifecycle = old if new.change == Change.TRIM else new
+    return Mention(
+        new.fqn,
+        _newer(old.links, new.links),
+        _newer(old.schema, new.schema),
+        _newer(old.columns, new.columns),
+        _newer(old.stated, new.stated),
+        lifecycle.change,
+        lifecycle.previous,
+    )
+
+
+def by_dataset(mentions: Iterable[Mention]) -> tuple[Mention, ...]:
+    """One mention a dataset. Later ones are newer."""
+    merged: dict[str, Mention] = {}
+    for mention in mentions:
+        old = merged.get(mention.fqn)
+        merged[mention.fqn] = mention if old is None else _updated(old, mention)
+    return tuple(merged.values())
+
+
+def accumulate(contents: list[Content]) -> Content:
+    """The union of several events' contents, given oldest first."""
+    stated, streaming = None, None
+    for content in contents:
+        stated, streaming = _newer(stated, content.stated), _newer(streaming, content.streaming)
+    inputs = by_dataset(mention for content in contents for mention in content.inputs)
+    outputs = by_dataset(mention for content in contents for mention in content.outputs)
+    return Content(inputs, outputs, stated, streaming)
+
+
+def flattened(schema: tuple[Column, ...], prefix: str = "") -> Iterator[tuple[str, Column]]:
+    """Every column and nested field, each with its dotted path."""
+    for column in schema:
+        yield prefix + column.name, column
+        yield from flattened(column.fields, f"{prefix}{column.name}.")

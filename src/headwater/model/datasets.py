@@ -1,0 +1,192 @@
+"""Reads a dataset's facets, and a job's lineage facet, into contents."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import TypeVar
+
+from headwater.model import facets, producers
+from headwater.model.contents import Change, Column, ColumnEdge, Columns, Mention, Stated
+from headwater.model.facets import Facets, LineageEntity
+from headwater.model.keys import key_of, pack
+from headwater.model.names.openlineage import Named, to_fqn
+
+T = TypeVar("T")
+
+_cached_fqn = lru_cache(maxsize=32_768)(to_fqn)
+_LONGEST_CACHED_NAME = 1_000
+
+
+class DatasetReader:
+    """`values` collects the packed schemas and column lineage that the results refer to by key."""
+
+    def __init__(self, *, fold_paths: bool, job_local_links: bool = False) -> None:
+        self.values: dict[int, bytes] = {}
+        self._fold_paths = fold_paths
+        self._job_local_links = job_local_links
+
+    def named(self, namespace: str, name: str) -> Named:
+        convert = _cached_fqn if len(namespace) + len(name) <= _LONGEST_CACHED_NAME else to_fqn
+        return convert(namespace, name, fold_paths=self._fold_paths)
+
+    def mention(self, named: Named, given: Facets, *, is_input: bool) -> Mention:
+        links = _unless_deleted(given, "symlinks", self._links(named, given))
+        schema = _unless_deleted(given, "schema", self._schema(given))
+        if is_input:
+            return Mention(named.fqn, links, schema)
+        columns = _unless_deleted(given, "columnLineage", self._column_lineage(given))
+        stated = _unless_deleted(given, "lineage", self._dataset_lineage(named, given))
+        change, previous = self._lifecycle(named, given)
+        lifecycle = _unless_deleted(given, "lifecycleStateChange", change)
+        return Mention(named.fqn, links, schema, columns, stated, lifecycle, previous)
+
+    def job_lineage(self, given: Facets, job: tuple[str, str]) -> tuple[Stated, ...] | bool | None:
+        facet = given.get("lineage", facets.JobLineage)
+        if facet is None:
+            return _unless_deleted(given, "lineage", None)
+        try:
+            feeding_jobs: dict[tuple[str, str], list[LineageEntity]] = {}
+            for entry in filter(_is_job, facet.entries):
+                feeding_jobs.setdefault(_job_of(entry, job), []).extend(entry.inputs or ())
+            return tuple(
+                self._stated(self._entity(entry), entry, _through_jobs(entry.inputs or [], feeding_jobs, job))
+                for entry in facet.entries
+                if not _is_job(entry)
+            )
+        except ValueError as error:
+            given.warn("lineage", str(error))
+            return None
+
+    def _keep(self, value: object) -> int:
+        packed = pack(value)
+        key = key_of(packed)
+        self.values[key] = packed
+        return key
+
+    def _links(self, named: Named, given: Facets) -> tuple[str, ...] | None:
+        facet = given.get("symlinks", facets.Symlinks)
+        others = (
+            producers.linked_name(
+                link.namespace,
+                link.name,
+                (link.type or "").upper(),
+                job_local=self._job_local_links,
+                fold_paths=self._fold_paths,
+            )
+            for link in (facet and facet.identifiers) or ()
+            if link.name
+        )
+        return tuple(sorted({other.fqn for other in others if other} - {named.fqn})) or None
+
+    def _schema(self, given: Facets) -> int | None:
+        facet = given.get("schema", facets.Schema)
+        return self._keep(_schema_columns(facet.fields)) if facet and facet.fields else None
+
+    def _lifecycle(self, named: Named, given: Facets) -> tuple[Change | None, str | None]:
+        facet = given.get("lifecycleStateChange", facets.Lifecycle)
+        if facet is None:
+            return None, None
+        state = facet.lifecycle_state_change.upper()
+        if state == "DROP":
+            return (Change.TRIM if named.exact else Change.DROP), None
+        if state == "RENAME" and facet.previous_identifier:
+            previous = self.named(facet.previous_identifier.namespace, facet.previous_identifier.name)
+            return (Change.MOVE if previous.exact else Change.RENAME), previous.fqn
+        return Change.WRITE, None
+
+    def _column_lineage(self, given: Facets) -> Columns | None:
+        facet = given.get("columnLineage", facets.ColumnLineage)
+        if facet is None:
+            return None
+        origins = [(self._entity(origin), origin, None, None) for origin in facet.dataset or ()] + [
+            (self._entity(origin), origin, column, field)
+            for column, field in (facet.fields or {}).items()
+            for origin in field.input_fields or ()
+        ]
+        return self._columns(edge for origin in origins for edge in _column_edges(*origin))
+
+    def _columns(self, edges: Iterable[ColumnEdge]) -> Columns | None:
+        # Sorted, because producers list the same lineage in another order on every run.
+        distinct = sorted(set(edges), key=pack)
+        return Columns((self._keep(distinct),), tuple(sorted({edge.source for edge in distinct}))) if distinct else None
+
+    def _dataset_lineage(self, named: Named, given: Facets) -> Stated | None:
+        facet = given.get("lineage", LineageEntity)
+        if facet is None or (facet.inputs is None and facet.fields is None):
+            return None
+        try:
+            return self._stated(named.fqn, facet, [source for source in facet.inputs or () if not _is_job(source)])
+        except ValueError as error:
+            given.warn("lineage", str(error))
+            return None
+
+    def _stated(self, target: str, entry: LineageEntity, inputs: list[LineageEntity]) -> Stated:
+        origins: list[tuple[LineageEntity, str | None]] = [(origin, None) for origin in inputs]
+        for column, field in (entry.fields or {}).items():
+            origins += [(origin, column) for origin in field.inputs or () if not _is_job(origin)]
+        edges = (edge for origin, column in origins for edge in _column_edges(self._entity(origin), origin, column))
+        return Stated(target, tuple(sorted({self._entity(origin) for origin, _ in origins})), self._columns(edges))
+
+    def _entity(self, entity: LineageEntity | facets.InputField) -> str:
+        if entity.namespace is None or entity.name is None:
+            raise ValueError("a dataset in it lacks its namespace or its name")
+        return self.named(entity.namespace, entity.name).fqn
+
+
+def _unless_deleted(given: Facets, name: str, value: T | None) -> T | bool | None:
+    return False if value is None and given.is_deleted(name) else value
+
+
+def _schema_columns(fields: list[facets.SchemaField]) -> tuple[Column, ...]:
+    by_name = {field.name: field for field in fields}
+    return tuple(
+        Column(name, field.type or None, field.description or None, _schema_columns(field.fields or []))
+        for name, field in by_name.items()
+    )
+
+
+def _column_edges(
+    source: str,
+    origin: facets.InputField | LineageEntity,
+    column: str | None,
+    legacy: facets.OutputField | None = None,
+) -> Iterator[ColumnEdge]:
+    if not origin.field:
+        return
+    usual = "INDIRECT" if column is None else "DIRECT"
+    old_type = (legacy.transformation_type or "").upper() if legacy else ""
+    old_description = legacy.transformation_description if legacy else None
+    old_style = facets.Transformation(subtype="IDENTITY" if old_type == "IDENTITY" else None)
+    for how in origin.transformations or [old_style]:
+        stated_type = (how.type or "").upper()
+        yield ColumnEdge(
+            source,
+            origin.field,
+            column,
+            stated_type if stated_type in ("DIRECT", "INDIRECT") else usual,
+            (how.subtype or "").upper() or None,
+            how.description or old_description or None,
+            True if old_type == "MASKED" else how.masking,
+        )
+
+
+def _is_job(entity: LineageEntity) -> bool:
+    return entity.type.upper() == "JOB"
+
+
+def _job_of(entity: LineageEntity, own: tuple[str, str]) -> tuple[str, str]:
+    return own if entity.name is None else (entity.namespace or "", entity.name)
+
+
+def _through_jobs(
+    inputs: list[LineageEntity], feeding_jobs: dict[tuple[str, str], list[LineageEntity]], own: tuple[str, str]
+) -> list[LineageEntity]:
+    """The graph joins datasets, so a job among the inputs stands for the datasets that the facet says feed it."""
+    datasets, waiting, followed = [], list(inputs), set()
+    while waiting:
+        entity = waiting.pop()
+        if not _is_job(entity):
+            datasets.append(entity)
+        elif (job := _job_of(entity, own)) not in followed:
+            followed.add(job)
+            waiting += feeding_jobs.get(job, ())
+    return datasets

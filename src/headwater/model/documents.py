@@ -1,0 +1,101 @@
+"""JSON as it is kept: checked, without white space, and without credentials."""
+
+import json
+import re
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+
+from headwater.model import limits
+from headwater.model.errors import InvalidEventError, TooLargeError
+from headwater.model.masking import is_suspect, mask_json, mask_text
+
+# Raw keeps a number's digits as they were sent.
+_decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
+_ESCAPE = re.compile(rb"\\.", re.DOTALL)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEP = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1)}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def clean(document: bytes) -> bytes:
+    """The form in which a document enters the log."""
+    if len(document) > limits.EVENT_BYTES:
+        raise too_large()
+    compact = well_formed(document, limits.NESTING)
+    if not is_suspect(compact):
+        return compact
+    try:
+        return msgspec.json.encode(mask_json(_decode(compact)))
+    except msgspec.DecodeError as error:
+        raise InvalidEventError(f"The JSON can't be read: {error}.") from None
+
+
+def too_large() -> TooLargeError:
+    return TooLargeError(
+        f"The record is larger than {limits.EVENT_BYTES // limits.MIB} MiB.",
+        hint="Turn off the producer's largest facets, such as spark.logicalPlan.",
+    )
+
+
+def too_deep() -> InvalidEventError:
+    return InvalidEventError(
+        f"The JSON is nested more than {limits.NESTING} levels deep.", hint="Flatten or leave out that facet."
+    )
+
+
+def well_formed(document: bytes, nesting: int) -> bytes:
+    """Strict, compact JSON in UTF-8, or an error."""
+    if not document.isascii():
+        try:
+            document = document.decode("utf-8-sig").encode()
+        except UnicodeDecodeError as error:
+            raise InvalidEventError(
+                f"The text is not UTF-8 (byte {error.start}).", hint="Save or send it as UTF-8."
+            ) from None
+    if document.count(b"{") + document.count(b"[") > nesting and _is_deeper(document, nesting):
+        raise too_deep()
+    try:
+        return msgspec.json.format(document, indent=-1)
+    except msgspec.DecodeError:
+        return _repaired(document)
+
+
+def _is_deeper(document: bytes, nesting: int) -> bool:
+    if document.startswith(b"[" * (nesting + 1)):
+        return True
+    outside_strings = _ESCAPE.sub(b"", document).translate(None, _NOT_STRUCTURE).split(b'"')[::2]
+    depths = accumulate(map(_STEP.__getitem__, b"".join(outside_strings)))
+    return nesting + 1 in depths
+
+
+def _repaired(document: bytes) -> bytes:
+    """Python's json module writes NaN, and Java cuts strings in mid-character. Neither costs an event."""
+    try:
+        value = json.loads(document.decode(), parse_constant=lambda _: None)
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    except ValueError as error:
+        raise InvalidEventError(f"The JSON is broken: {error}.", hint="Fix it and send it again.") from None
+    return _SURROGATE.sub("\ufffd", text).encode()
+
+
+def canonical(document: bytes, without: str | None = None) -> bytes:
+    """One spelling for documents that differ only in key order or escapes."""
+    try:
+        value: Any = _decode(document)
+    except msgspec.DecodeError:
+        return document
+    if isinstance(value, dict):
+        value.pop(without, None)
+    return msgspec.json.encode(value, order="sorted")
+
+
+def masked_text(document: bytes) -> str:
+    """A refused record, however broken, as text that is safe to keep."""
+    try:
+        return clean(document).decode()
+    except InvalidEventError:
+        # The margin lets a secret that straddles the cut be recognised first.
+        text = document[: 5 * limits.REJECTED_BODY_CHARACTERS].replace(b"\0", b"").decode(errors="replace")
+        return mask_text(text)

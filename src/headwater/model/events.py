@@ -1,0 +1,275 @@
+"""Reads an OpenLineage event, checking only what is needed to store it."""
+
+from enum import IntEnum
+from hashlib import sha256
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from headwater.model import facets, jobs, limits, producers, times
+from headwater.model.contents import Content, Mention, Stated, Value, by_dataset
+from headwater.model.datasets import DatasetReader
+from headwater.model.documents import canonical
+from headwater.model.errors import InvalidEventError, shortened
+from headwater.model.facets import Facets
+from headwater.model.jobs import Job
+from headwater.model.keys import key_of, pack, run_key
+from headwater.model.memo import Memo
+
+_SPEC_HINT = "A run event needs eventTime, run.runId, job.namespace and job.name; a dataset needs namespace and name."
+_LONGEST_ERROR = 4_000
+
+
+class EventType(IntEnum):
+    """In the order that settles a tie in time."""
+
+    START = 0
+    RUNNING = 1
+    OTHER = 2
+    COMPLETE = 3
+    ABORT = 4
+    FAIL = 5
+
+
+_EVENT_TYPES = dict(EventType.__members__)
+
+
+class Parent(Value, frozen=True):
+    key: bytes
+    job: str | None
+    run_id: str
+    root: bytes | None
+
+
+class Access(Value, frozen=True):
+    """What one run reports of its own read or write of a dataset."""
+
+    is_input: bool
+    fqn: str
+    exact: str | None
+    rows: int | None = None
+    size: int | None = None
+    files: int | None = None
+
+
+class Event(Struct, gc=False):
+    """A run event has a `run_id`. Job and dataset events have a `version` in its place."""
+
+    time: int | None
+    job: Job
+    content: Content
+    content_key: int
+    values: dict[int, bytes]
+    """The content, and all that it refers to by key, packed."""
+    warnings: list[str]
+    run_id: str | None = None
+    type: EventType = EventType.OTHER
+    parent: Parent | None = None
+    accesses: tuple[Access, ...] = ()
+    error: str | None = None
+    version: str | None = None
+    """A hash of all but the time."""
+    declares: bool = False
+    """Whether it replaces its job's edges. One that is silent about lineage doesn't."""
+
+    @property
+    def evidence(self) -> str:
+        return "declared" if self.run_id is None else "observed"
+
+
+class _Dataset(Struct, rename="camel", gc=False):
+    namespace: str
+    name: str
+    facets: Raw = Raw()
+    input_facets: Raw = Raw()
+    output_facets: Raw = Raw()
+
+
+class _Run(Struct, rename="camel", gc=False):
+    run_id: str | int
+    facets: Raw = Raw()
+
+
+class _Job(Struct, gc=False):
+    namespace: str
+    name: str
+    facets: Raw = Raw()
+
+
+class _Envelope(Struct, rename="camel", gc=False):
+    event_time: str | None = None
+    event_type: str | None = None
+    producer: Raw = Raw()
+    run: _Run | None = None
+    job: _Job | None = None
+    dataset: _Dataset | None = None
+    inputs: list[_Dataset] | None = None
+    outputs: list[_Dataset] | None = None
+
+
+class _Read(NamedTuple):
+    """All that follows from a dataset's name and `facets`, which seldom change between runs."""
+
+    mention: Mention
+    exact: str | None
+    statistics: facets.Statistics | None
+    values: dict[int, bytes]
+    warnings: list[str]
+
+
+_decode = msgspec.json.Decoder(_Envelope).decode
+_STATISTICS = {True: "inputStatistics", False: "outputStatistics"}
+
+
+class EventReader:
+    def __init__(self, *, fold_paths: bool = True) -> None:
+        self.fold_paths = fold_paths
+        self._datasets: Memo[tuple[object, ...], _Read] = Memo(48 * limits.MIB)
+
+    def read(self, body: bytes) -> Event:
+        """The kinds of event are told apart by their keys, since producers get `schemaURL` wrong."""
+        try:
+            envelope = _decode(body)
+        except msgspec.DecodeError as error:
+            raise InvalidEventError(f"This is not an OpenLineage event: {error}.", hint=_SPEC_HINT) from None
+        time = _time(envelope.event_time)
+        if envelope.job:
+            event = self._job_event(envelope, envelope.job, time)
+        elif envelope.dataset and not envelope.run:
+            event = self._dataset_event(envelope.dataset, time)
+        else:
+            raise InvalidEventError("This is not an OpenLineage event: it names no job.", hint=_SPEC_HINT)
+        if envelope.run:
+            _add_run(event, envelope, envelope.run)
+        else:
+            event.version = sha256(canonical(body, without="eventTime")).hexdigest()[:32]
+        return event
+
+    def _dataset_event(self, dataset: _Dataset, time: int | None) -> Event:
+        read = self._dataset(dataset, "dataset", is_input=False, job_local_links=False)
+        mention = read.mention
+        event = _event(time, jobs.stand_in_for(mention.fqn), Content((), (mention,)), dict(read.values), read.warnings)
+        event.declares = mention.stated is not None or bool(mention.columns)
+        return event
+
+    def _job_event(self, envelope: _Envelope, job: _Job, time: int | None) -> Event:
+        if not job.name:
+            raise InvalidEventError("job.name is empty.", hint="Give the job a name.")
+        warnings: list[str] = []
+        values: dict[int, bytes] = {}
+        stated: tuple[Stated, ...] | bool | None = None
+        streaming, integration = None, ""
+        if job.facets:
+            given = Facets(job.facets, "job.facets", warnings)
+            if job_type := given.get("jobType", facets.JobType):
+                streaming = (job_type.processing_type or "").upper() in ("STREAMING", "SERVICE")
+                integration = job_type.integration or ""
+            reader = DatasetReader(fold_paths=self.fold_paths)
+            stated, values = reader.job_lineage(given, (job.namespace, job.name)), reader.values
+        job_local_links = producers.has_job_local_links(str(envelope.producer, "utf-8"), integration)
+        sides, accesses = [], []
+        for is_input, where, datasets in ((True, "inputs", envelope.inputs), (False, "outputs", envelope.outputs)):
+            mentions = []
+            for dataset in datasets or ():
+                read = self._dataset(dataset, where, is_input=is_input, job_local_links=job_local_links)
+                mentions.append(read.mention)
+                if read.values or read.warnings:
+                    values |= read.values
+                    warnings += read.warnings
+                own = dataset.input_facets if is_input else dataset.output_facets
+                if (own or read.exact or read.statistics) and (access := _access(read, own, is_input, warnings)):
+                    accesses.append(access)
+            sides.append(by_dataset(mentions) if len(mentions) > 1 else tuple(mentions))
+        content = Content(sides[0], sides[1], stated, streaming)
+        event = _event(time, jobs.job_named(job.namespace, job.name), content, values, warnings)
+        event.accesses = tuple(accesses)
+        event.declares = not envelope.run and (envelope.inputs, envelope.outputs, stated) != (None, None, None)
+        return event
+
+    def _dataset(self, dataset: _Dataset, where: str, *, is_input: bool, job_local_links: bool) -> _Read:
+        digest = sha256(dataset.facets).digest() if dataset.facets else None
+        key = (dataset.namespace, dataset.name, digest, is_input, job_local_links)
+        if known := self._datasets.get(key):
+            return known
+        if not dataset.name and "/" not in dataset.namespace:
+            raise InvalidEventError(f"A dataset in `{where}` has an empty name.", hint="Name it, or leave it out.")
+        warnings: list[str] = []
+        reader = DatasetReader(fold_paths=self.fold_paths, job_local_links=job_local_links)
+        named = reader.named(dataset.namespace, dataset.name)
+        given = Facets(dataset.facets, f"{shortened(named.fqn)}: facets", warnings)
+        mention = reader.mention(named, given, is_input=is_input)
+        read = _Read(mention, named.exact, given.get(_STATISTICS[is_input], facets.Statistics), reader.values, warnings)
+        return self._datasets.put(key, read, 1_000 + 3 * len(named.fqn) + sum(map(len, reader.values.values())))
+
+
+def _event(time: int | None, job: Job, content: Content, values: dict[int, bytes], warnings: list[str]) -> Event:
+    packed = pack(content)
+    key = key_of(packed)
+    values[key] = packed
+    return Event(time, job, content, key, values, warnings)
+
+
+def _time(text: str | None) -> int | None:
+    try:
+        return None if text is None else times.parse(text)
+    except ValueError:
+        raise InvalidEventError(
+            f"eventTime {shortened(text or '')!r} is not a time.", hint="Write it like 2026-03-02T05:00:00Z."
+        ) from None
+
+
+def _access(read: _Read, own: Raw, is_input: bool, warnings: list[str]) -> Access | None:
+    fqn, statistics = read.mention.fqn, read.statistics
+    if own:
+        given = Facets(own, f"{shortened(fqn)}: {'input' if is_input else 'output'}Facets", warnings)
+        statistics = given.get(_STATISTICS[is_input], facets.Statistics) or statistics
+    if statistics:
+        return Access(is_input, fqn, read.exact, statistics.row_count, statistics.size, statistics.file_count)
+    return Access(is_input, fqn, read.exact) if read.exact else None
+
+
+def _add_run(event: Event, envelope: _Envelope, run: _Run) -> None:
+    if event.time is None:
+        raise InvalidEventError("The run event has no eventTime.", hint="Add the time at which it happened.")
+    event.run_id = jobs.run_id(run.run_id)
+    if not event.run_id:
+        raise InvalidEventError("run.runId is empty.", hint="Give each run an id of its own, ideally a UUID.")
+    event_type = _EVENT_TYPES.get((envelope.event_type or "OTHER").upper())
+    if event_type is None:
+        raise InvalidEventError(
+            f"eventType {shortened(envelope.event_type or '')!r} is unknown.",
+            hint=f"Use one of {', '.join(_EVENT_TYPES)}.",
+        )
+    event.type = event_type
+    if run.facets:
+        given = Facets(run.facets, "run.facets", event.warnings)
+        if parent := given.first(producers.PARENT_FACETS, facets.ParentRun):
+            event.parent = _parent(parent, run_key(event.job.key, event.run_id))
+        if (error := given.first(producers.ERROR_FACETS, facets.ErrorMessage)) and error.message:
+            event.error = shortened(error.message, _LONGEST_ERROR)
+
+
+def _parent(facet: facets.ParentRun, own_key: bytes) -> Parent | None:
+    def identify(ancestor: facets.Ancestor) -> tuple[bytes, str | None, str]:
+        job, run_id = jobs.job_named(ancestor.job.namespace, ancestor.job.name), jobs.run_id(ancestor.run.run_id)
+        return run_key(job.key, run_id), job.label, run_id
+
+    key, job, run_id = identify(facet)
+    root = identify(facet.root)[0] if facet.root else None
+    return None if key == own_key else Parent(key, job, run_id, None if root in (key, own_key) else root)
+
+
+def check_acceptable(event: Event, now: int) -> None:
+    """The checks made at intake alone. What is in the log already is never judged by them again."""
+    if event.time is not None and event.time > now + limits.DAYS_AHEAD * times.DAY:
+        raise InvalidEventError(
+            f"eventTime {times.to_text(event.time)} is more than {limits.DAYS_AHEAD} days in the future.",
+            hint="Check the producer's clock and time zone.",
+        )
+    inputs, outputs = len(event.content.inputs), len(event.content.outputs)
+    if inputs * outputs > limits.PAIRS and not isinstance(event.content.stated, tuple):
+        raise InvalidEventError(
+            f"{inputs:,} inputs and {outputs:,} outputs would make more than {limits.PAIRS:,} edges.",
+            hint="Say which feeds which with the lineage facet, or report smaller runs.",
+        )

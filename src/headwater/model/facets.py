@@ -1,0 +1,172 @@
+"""The facets that Headwater reads, in the spec's own shapes, with only what it can't do without required."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+T = TypeVar("T")
+
+
+class Identifier(Struct, gc=False):
+    namespace: str
+    name: str
+    type: str | None = None
+
+
+class Symlinks(Struct):
+    identifiers: list[Identifier] | None = None
+
+
+class SchemaField(Struct):
+    name: str
+    type: str | None = None
+    description: str | None = None
+    fields: "list[SchemaField] | None" = None
+
+
+class Schema(Struct):
+    fields: list[SchemaField] | None = None
+
+
+class Lifecycle(Struct, rename="camel"):
+    lifecycle_state_change: str
+    previous_identifier: Identifier | None = None
+
+
+class Transformation(Struct, gc=False):
+    type: str | None = None
+    subtype: str | None = None
+    description: str | None = None
+    masking: bool | None = None
+
+
+class InputField(Struct):
+    namespace: str
+    name: str
+    field: str | None = None
+    transformations: list[Transformation] | None = None
+
+
+class OutputField(Struct, rename="camel"):
+    input_fields: list[InputField] | None = None
+    transformation_type: str | None = None
+    transformation_description: str | None = None
+
+
+class ColumnLineage(Struct):
+    fields: dict[str, OutputField] | None = None
+    dataset: list[InputField] | None = None
+
+
+class LineageField(Struct):
+    inputs: "list[LineageEntity] | None" = None
+
+
+class LineageEntity(Struct):
+    """A target or a source in the lineage facet. On a dataset, the facet itself is the target."""
+
+    type: str = "DATASET"
+    namespace: str | None = None
+    name: str | None = None
+    field: str | None = None
+    transformations: list[Transformation] | None = None
+    inputs: "list[LineageEntity] | None" = None
+    fields: dict[str, LineageField] | None = None
+
+
+class JobLineage(Struct):
+    entries: list[LineageEntity]
+
+
+class Statistics(Struct, rename="camel", gc=False):
+    row_count: int | None = None
+    size: int | None = None
+    file_count: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.__struct_fields__:
+            if not 0 <= (getattr(self, name) or 0) < 2**63:  # databases report an unknown count as -1
+                setattr(self, name, None)
+
+
+class JobType(Struct, rename="camel", gc=False):
+    processing_type: str | None = None
+    integration: str | None = None
+
+
+class RunReference(Struct, rename="camel", gc=False):
+    run_id: str | int
+
+
+class Ancestor(Struct):
+    run: RunReference
+    job: Identifier
+
+
+class ParentRun(Ancestor):
+    root: Ancestor | None = None
+
+
+class ErrorMessage(Struct, gc=False):
+    message: str | None = None
+
+
+class _Tombstone(Struct, rename={"deleted": "_deleted"}, gc=False):
+    deleted: Any = None
+
+
+def _lenient_decoder(shape: Any) -> msgspec.json.Decoder[Any]:
+    """Protobuf turns 12 into 12.0, and some producers quote their numbers."""
+    return msgspec.json.Decoder(shape, strict=False)
+
+
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(_lenient_decoder)
+_decode_facets = msgspec.json.Decoder(dict[str, Raw] | None).decode
+
+
+class Facets:
+    """One entity's facets. One that is malformed becomes a warning, and reads as absent."""
+
+    __slots__ = ("_facets", "_warnings", "_where")
+
+    def __init__(self, raw: Raw, where: str, warnings: list[str]) -> None:
+        self._where, self._warnings = where, warnings
+        self._facets: dict[str, Raw] = {}
+        if raw:
+            try:
+                self._facets = _decode_facets(raw) or {}
+            except msgspec.DecodeError as error:
+                warnings.append(f"{where} is kept but not used: {error}.")
+
+    def get(self, name: str, shape: type[T]) -> T | None:
+        raw = self._facets.get(name)
+        if raw is None or self.is_deleted(name):
+            return None
+        try:
+            facet: T = _decoder(shape).decode(raw)
+        except msgspec.DecodeError as error:
+            if bytes(raw) != b"null":
+                self.warn(name, str(error))
+            return None
+        return facet
+
+    def first(self, names: tuple[str, ...], shape: type[T]) -> T | None:
+        for name in names:
+            if name in self._facets and (facet := self.get(name, shape)):
+                return facet
+        return None
+
+    def is_deleted(self, name: str) -> bool:
+        raw = self._facets.get(name)
+        if raw is None or b'"_deleted"' not in bytes(raw):
+            return False
+        try:
+            return _decoder(_Tombstone).decode(raw).deleted is True
+        except msgspec.DecodeError:
+            return False
+
+    def warn(self, name: str, cause: str) -> None:
+        self._warnings.append(f"{self._where}.{name} is kept but not used: {cause}.")

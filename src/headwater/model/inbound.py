@@ -1,0 +1,192 @@
+"""The rules of time: which edges lead into an asset, given the writes to any of its names."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from headwater.model import times
+from headwater.model.contents import EVERY_COLUMN, ColumnEdge, Columns
+from headwater.model.names.traits import column_identity
+from headwater.model.results import Edge
+from headwater.model.shapes import EVIDENCE, Effect, Shape
+from headwater.model.writes import Endings, Facts, Moment, Write, is_drop, is_superseded
+
+_NEVER: Moment = (times.BEFORE_ALL, 0, "")
+_NO_ENDINGS = Endings()
+
+Mappings = Callable[[int], tuple[ColumnEdge, ...]]
+
+
+class Sighting(NamedTuple):
+    """A write that gives the asset at least one edge. Sightings sort in the order of runs."""
+
+    order: tuple[int, str]
+    seen: int
+    shape_key: int
+    write: Write
+    shape: Shape
+    sources: dict[str, str]
+    """Assets, with their evidence."""
+    column_sources: set[str]
+
+
+class Flow(NamedTuple):
+    """One job's lineage into the asset."""
+
+    job: int
+    sightings: list[Sighting]
+    current: list[Sighting]
+    current_columns: list[Sighting]
+
+
+class Found(NamedTuple):
+    edge: Edge
+    paced_by: int | None
+    """The job whose rhythm says when the edge is stale. None if it never is."""
+
+
+class Inbound:
+    """An asset as it stood at one time."""
+
+    def __init__(self, asset: str, writes: list[Write], facts: Facts, at: int = times.AFTER_ALL) -> None:
+        self.asset = asset
+        self._facts = facts
+        by_job: dict[int, list[Sighting]] = {}
+        drops: list[Moment] = []
+        written = columns_deleted = _NEVER
+        self._schemas: list[tuple[Moment, int]] = []
+        for write in writes:
+            if write.seen > at:
+                if write.since > at:
+                    continue
+                write = replace(write, seen=at)
+            shape, moment = facts.shape(write.shape), write.moment
+            if shape.effect is Effect.DROP:
+                if is_drop(shape, asset, facts):
+                    drops.append(moment)
+                continue
+            if shape.effect is Effect.WRITE and moment > written:
+                written = moment
+            if shape.columns is False and moment > columns_deleted:
+                columns_deleted = moment
+            if shape.schema is not None:
+                self._schemas.append((moment, int(shape.schema)))
+            superseded = write.claims and is_superseded(write, asset, facts, at)
+            if shape.sources and not superseded and (sighting := self._sighting(write, shape)).sources:
+                by_job.setdefault(shape.job, []).append(sighting)
+        self.dropped = bool(drops) and max(drops) > written
+        # A dropped asset keeps its last edges, so that a chain can pass through it.
+        self._reborn = max([drop for drop in drops if drop <= written], default=_NEVER)
+        self.flows = [self._flow(job, sightings, columns_deleted) for job, sightings in sorted(by_job.items())]
+
+    @property
+    def schema(self) -> int | None:
+        """The key of the latest schema written, 0 if it was deleted, or None if there was none."""
+        moment, key = max(self._schemas, default=(_NEVER, None))
+        return key if moment >= self._reborn else None
+
+    def _sighting(self, write: Write, shape: Shape) -> Sighting:
+        shown, sources = self._facts.shown, dict(shape.sources)
+        named = set(shape.columns.sources) if isinstance(shape.columns, Columns) else set()
+        if shape.respelled:
+            respelled = dict(shape.respelled)
+            named = {respelled.get(name, name) for name in named}
+        if shape.renamed:
+            named.add(shape.renamed)
+        if shown:
+            named = {shown.get(name, name) for name in named}
+            weakest_first = sorted(shape.sources, key=lambda source: EVIDENCE.index(source[1]))
+            sources = {shown.get(name, name): evidence for name, evidence in weakest_first}
+        sources.pop(self.asset, None)
+        named.discard(self.asset)
+        return Sighting(write.order, write.seen, write.shape, write, shape, sources, named)
+
+    def _flow(self, job: int, sightings: list[Sighting], columns_deleted: Moment) -> Flow:
+        sightings.sort(key=lambda sighting: sighting[:3])
+        endings = self._facts.endings.get(job, _NO_ENDINGS)
+        live = [each for each in sightings if each.seen > endings.retired and each.write.moment >= self._reborn]
+        current = _latest([each for each in live if each.order >= endings.declared])
+        # Column lineage outlives a run or a declaration that has none.
+        with_columns = [each for each in live if each.column_sources and each.write.moment > columns_deleted]
+        return Flow(job, sightings, current, _latest(with_columns))
+
+    def edges(self, *, ever: bool = False) -> Iterator[Found]:
+        for flow in self.flows:
+            yield from self._table_edges(flow, ever)
+
+    def _table_edges(self, flow: Flow, ever: bool) -> Iterator[Found]:
+        shown = flow.sightings if ever else flow.current
+        for source in sorted({source for each in shown for source in each.sources}):
+            showing = [each for each in flow.sightings if source in each.sources]
+            current = [each for each in flow.current if source in each.sources]
+            deciding = current or showing[-1:]
+            evidence = deciding[0].sources[source]
+            if len(deciding) > 1:
+                evidence = max((each.sources[source] for each in deciding), key=EVIDENCE.index)
+            if evidence == "assumed" and any(source in each.column_sources for each in flow.current_columns):
+                evidence = deciding[-1].shape.evidence
+            latest = deciding[-1]
+            paced = current and not latest.shape.is_declared
+            yield Found(self._edge(source, evidence, latest, showing, bool(current)), flow.job if paced else None)
+
+    def _edge(self, source: str, evidence: str, latest: Sighting, showing: list[Sighting], current: bool) -> Edge:
+        first = min([each.write.since if each.write.first is None else each.write.first for each in showing])
+        last = max([each.seen for each in showing])
+        run = None if latest.shape.is_declared else latest.write.run
+        label = latest.shape.job_label
+        return Edge(
+            source, self.asset, label, evidence, run, times.to_datetime(first), times.to_datetime(last), current
+        )
+
+    def column_edges(self, mappings: Mappings, *, ever: bool = False) -> Iterator[Found]:
+        """A table edge that has no column lineage comes with no `source_column`."""
+        for flow in self.flows:
+            tables = {found.edge.source: found for found in self._table_edges(flow, ever)}
+            showing: dict[tuple[str, ...], list[tuple[Sighting, ColumnEdge]]] = {}
+            for sighting in flow.sightings:
+                for column in self._columns_of(sighting, mappings):
+                    if column.source in tables:
+                        showing.setdefault(self._identity(column), []).append((sighting, column))
+            explained = set()
+            for _, shown in sorted(showing.items()):
+                table = tables[shown[0][1].source]
+                current = [each for each in shown if table.edge.current and each[0] in flow.current_columns]
+                if current or ever:
+                    sighting, column = (current or shown)[-1]
+                    evidence = sighting.sources[column.source]
+                    edge = self._edge(column.source, evidence, sighting, [each[0] for each in shown], bool(current))
+                    edge.source_column, edge.target_column = column.source_column, column.column
+                    edge.type, edge.subtype = column.type, column.subtype
+                    edge.expression, edge.masking = column.expression, column.masking
+                    explained.add(column.source)
+                    yield Found(edge, table.paced_by if current else None)
+            yield from (found for source, found in tables.items() if source not in explained)
+
+    def _columns_of(self, sighting: Sighting, mappings: Mappings) -> Iterator[ColumnEdge]:
+        shape, shown = sighting.shape, self._facts.shown
+        respelled = dict(shape.respelled)
+        reported = (
+            [e for key in shape.columns.keys for e in mappings(key)] if isinstance(shape.columns, Columns) else []
+        )
+        if shape.renamed and not any(edge.source == shape.renamed for edge in reported):
+            reported.append(ColumnEdge(shape.renamed, EVERY_COLUMN, EVERY_COLUMN, "DIRECT", "IDENTITY", None, None))
+        for edge in reported:
+            name = respelled.get(edge.source, edge.source)
+            source = shown.get(name, name)
+            yield edge if source == edge.source else replace(edge, source=source)
+
+    def _identity(self, edge: ColumnEdge) -> tuple[str, ...]:
+        column = column_identity(self.asset, edge.column or "")
+        return column, edge.source, column_identity(edge.source, edge.source_column), edge.type, edge.subtype or ""
+
+
+def _latest(sightings: list[Sighting]) -> list[Sighting]:
+    """The latest run, those that count together with it, and any later ones that only add."""
+    for latest in reversed(sightings):
+        if not latest.write.adds_only:
+            family = latest.write.family
+            return [
+                each for each in sightings if each.order >= latest.order or (family and each.write.family == family)
+            ]
+    return sightings

@@ -1,0 +1,1 @@
+"""Dataplex fully qualified names (FQNs), and the many spellings that lead to one."""

@@ -1,0 +1,189 @@
+"""From an OpenLineage namespace and name to an FQN, and back for those that Dataplex has no format for."""
+
+import posixpath
+import re
+from typing import NamedTuple
+
+from headwater.model.names import fqn, paths
+from headwater.model.names.credentials import without_credentials
+from headwater.model.names.systems import BY_SCHEME, System
+
+_LOCATION = re.compile(r"(?is)(?:jdbc:)?([a-z][\w+-]*)(?::(?://([^/]*))?(.*))?")
+_GLUE = re.compile(r"(?:arn:)?aws(?:-[a-z-]+)?:glue:([^:]+):([^:/]+)[:/]?")
+_IDENTIFIER = re.compile(r'(?:"((?:[^"]|"")*+)"|`([^`]*+)`|\[([^\]]*+)\])(?=\.|\Z)|[^.]*')
+_BIGQUERY_RESOURCE = re.compile(r"(?://bigquery\.googleapis\.com/)?projects/([^/]+)/datasets/([^/]+)/tables/(.+)")
+_BIGQUERY_DOMAIN = re.compile(r"([\w-]+(?:\.[\w-]+)+:[\w-]+)[.:](.*)")
+_PUBSUB = re.compile(r"(topic|subscription):(.+):([^:]+)")
+_PUBSUB_RESOURCE = re.compile(r"projects/([^/]+)/(topic|subscription)s/(.+)")
+_REDSHIFT_HOST = re.compile(r"([^.]+)\.(?:[^.]+\.)?([^.]+)\.redshift(?:-serverless)?\.amazonaws\.com(?:\.cn)?")
+_ATHENA_HOST = re.compile(r"athena\.([^.]+)\.amazonaws\.com.*")
+
+
+class Named(NamedTuple):
+    fqn: str
+    exact: str | None = None
+    """The FQN of the very partition or file, where that was folded into `fqn`."""
+
+
+class Location(NamedTuple):
+    scheme: str
+    host: str
+    path: str
+
+
+def locate(text: str) -> Location:
+    """Split a namespace or a URI. The scheme is empty if it has none."""
+    found = _LOCATION.fullmatch(text)
+    if not found:
+        return Location("", "", text)
+    return Location(found[1].lower().partition("+")[0], found[2] or "", found[3] or "")
+
+
+def to_fqn(namespace: str, name: str, *, fold_paths: bool = True) -> Named:
+    namespace, name = without_credentials(namespace), without_credentials(name)
+    if namespace in ("", fqn.CUSTOM):
+        return Named(fqn.join(fqn.CUSTOM, fqn.segments_of(name)))
+    if glue := _GLUE.fullmatch(namespace):
+        parts = re.split("[/.]", name.lower().removeprefix("table/"), maxsplit=1)
+        return Named(fqn.join("aws_glue:table", [*glue.groups(), *parts]))
+    location = locate(namespace)
+    system = BY_SCHEME.get(location.scheme)
+    named = None
+    if system and system.holds_paths:
+        named = _path(system, location, name, fold_paths)
+    elif system:
+        named = _table(system, location, name)
+    return named or Named(fallback(namespace, name.split(".")))
+
+
+def fallback(namespace: str, parts: list[str]) -> str:
+    """The namespace is the first segment. An `@` marks one that could pass for part of a name."""
+    marked = namespace if ":" in namespace and not namespace.startswith("@") else f"@{namespace}"
+    return fqn.join(fqn.CUSTOM, [marked, *parts])
+
+
+def from_fallback(name: str) -> tuple[str, str]:
+    """The namespace and name behind a `custom:` FQN."""
+    first, *rest = fqn.split(name)[1]
+    if rest and (first.startswith("@") or ":" in first):
+        return first.removeprefix("@"), ".".join(rest)
+    return fqn.CUSTOM, name.removeprefix("custom:")
+
+
+def _server(system: System, host: str) -> str:
+    """`host:port` with the default port filled in, and a list of brokers in a fixed order."""
+    hosts = [each.strip().rpartition("://")[2] for each in re.split("[?;]", host)[0].lower().split(",")]
+    with_ports = {each if not system.port or re.search(r":\d+$", each) else f"{each}:{system.port}" for each in hosts}
+    return ",".join(sorted(with_ports))
+
+
+def _identifiers(system: System, name: str) -> list[str]:
+    """A dotted name's parts, in the case that the system stores them in."""
+    parts, position = [], 0
+    while position <= len(name):
+        found = _IDENTIFIER.match(name, position)
+        assert found  # the last branch matches anywhere
+        part = found[found.lastindex or 0].replace('""', '"')
+        keeps_case = found[1] is not None and system.prefix in ("postgresql", "snowflake", "oracle", "db2", "cassandra")
+        parts.append(system.fold(part) if system.fold and not keeps_case else part)
+        position = found.end() + 1
+    return parts
+
+
+def _table(system: System, location: Location, name: str) -> Named | None:
+    """None if the namespace lacks something that the system's format needs."""
+    if system.prefix == "bigquery":
+        return _bigquery(name)
+    if system.prefix == "pubsub":
+        return _pubsub(name)
+    if system.prefix == "dataproc_metastore":
+        return Named(fqn.join(system.prefix, fqn.segments_of(name.removeprefix("dataproc_metastore:"))))
+    if system.schemes[0] in ("duckdb", "sqlite"):  # a file's path stands where the host would
+        namespace = f"{system.schemes[0]}://{location.host}{location.path}"
+        return Named(fallback(namespace, _identifiers(system, name)))
+    if not location.host or system.prefix == "aws_glue":
+        return None
+    if system.prefix == "kafka":
+        brokers = location.host + location.path if "://" in location.host + location.path else location.host
+        return Named(fqn.join("kafka", [_server(system, brokers), name]))
+    server, parts = _server(system, location.host), _identifiers(system, name)
+    if system.prefix == fqn.CUSTOM:
+        return Named(fallback(f"{system.schemes[0]}://{server}{location.path.rstrip('/')}", parts))
+    database = re.split("[?;]", location.path)[0].strip("/")
+    if database and len(parts) < (2 if system.prefix in ("mysql", "cassandra", "hive_metastore") else 3):
+        parts = _identifiers(system, database) + parts
+    return Named(fqn.join(system.prefix, _segments(system, server, parts)))
+
+
+def _segments(system: System, server: str, parts: list[str]) -> list[str]:
+    host, _, port = server.rpartition(":")
+    match system.prefix:
+        case "redshift":
+            endpoint = _REDSHIFT_HOST.fullmatch(host)
+            cluster, region = endpoint.groups() if endpoint else host.partition(".")[::2]
+            return [cluster, region, port, *parts]
+        case "athena":
+            catalog, *rest = parts if len(parts) > 2 else ["awsdatacatalog", *parts]
+            return [catalog, _ATHENA_HOST.sub(r"\1", server), *rest]
+        case "snowflake":
+            return [server.removesuffix(":443").removesuffix(".snowflakecomputing.com"), *parts]
+        case "hive_metastore" | "sqlserver":  # these formats name a host, so only an unusual port is kept
+            return [server.removesuffix(f":{system.port}"), *parts]
+    return [server, *parts]
+
+
+def _bigquery(name: str) -> Named:
+    name = name.replace("`", "").removeprefix("bigquery:")
+    if resource := _BIGQUERY_RESOURCE.fullmatch(name):
+        parts = list(resource.groups())
+    elif scoped := _BIGQUERY_DOMAIN.fullmatch(name):
+        parts = [scoped[1], *scoped[2].split(".")]
+    else:
+        parts = name.replace(":", ".", 1).split(".")
+    whole = fqn.join("bigquery", [*parts[:-1], re.split("[$@]", parts[-1])[0] or parts[-1]])
+    exact = fqn.join("bigquery", parts)
+    return Named(whole, None if exact == whole else exact)
+
+
+def _pubsub(name: str) -> Named | None:
+    if found := _PUBSUB.fullmatch(name):
+        return Named(fqn.join(f"pubsub:{found[1]}", found.group(2, 3)))
+    if found := _PUBSUB_RESOURCE.fullmatch(name):
+        return Named(fqn.join(f"pubsub:{found[2]}", found.group(1, 3)))
+    return None
+
+
+def _path(system: System, location: Location, name: str, fold_paths: bool) -> Named | None:
+    inner = locate(name) if ":/" in name else None
+    if inner and inner.scheme in BY_SCHEME and BY_SCHEME[inner.scheme].holds_paths:  # the name is a whole URI
+        system, location, name = BY_SCHEME[inner.scheme], inner, ""
+    host, path = location.host, f"{location.path}/{name}"
+    if system.prefix == "filesystem":
+        host, path = host or "localhost", posixpath.normpath("/" + path.replace("\\", "/").lstrip("/"))
+    elif system.prefix == "dbfs":
+        host = host or "default"
+    elif not host and system.prefix in ("s3", "gcs"):
+        host, _, path = path.lstrip("/").partition("/")
+    if not host:
+        return None
+    if system.prefix == "abs":
+        container, _, account = host.lower().partition("@")
+        root = [account.partition(".")[0], container]
+    elif system.prefix == fqn.CUSTOM:
+        root, path = [f"{system.schemes[0]}://{_server(system, host)}{location.path.rstrip('/')}"], name
+    else:
+        root = [_server(system, host)]
+    exact = paths.tidy(path)
+    folded = paths.fold(exact) if fold_paths else exact
+
+    def named(path: str) -> str:
+        return fqn.join(system.prefix, [*root, path] if path else root)
+
+    return Named(named(folded), None if folded == exact else named(exact))
+
+
+def warehouse_table(folder: str, name: str) -> str:
+    """The FQN of a table whose only namespace is the folder that it is stored under."""
+    location = locate(without_credentials(folder))
+    scheme = BY_SCHEME[location.scheme].schemes[0]
+    return fallback(f"{scheme}://{location.host}{location.path.rstrip('/')}", name.lower().split("."))

@@ -1,0 +1,49 @@
+"""Folds the paths of daily files, partitions and part files into the dataset that they belong to."""
+
+import re
+from datetime import date
+
+DATE = "{date}"
+
+_DATE = re.compile(
+    r"(?<![0-9])((?:19|20)[0-9]{2})([-_/.]?)([01][0-9])\2([0-3][0-9])(?![0-9])"
+    r"|\b(?:year|yyyy|y)=([0-9]{4})/(?:month|mm|m)=([0-9]{1,2})/(?:day|dd|d)=([0-9]{1,2})(?=/|$)"
+)
+_HEX_RUN = re.compile(r"[0-9a-f]{12}|[0-9a-f]{8}-[0-9a-f]{4}-")
+_PARTITION = re.compile(r"\w[\w .-]*=.*")
+_DATA_FILE = re.compile(r"(?i).*\.(?:csv|tsv|txt|json|jsonl|ndjson|parquet|avro|orc|xlsx?|xml|gz|zip|zst|bz2)")
+_PART_FILE = re.compile(r"(?:run-\d+-)?part[-_.](?:[mr]-)?\d+(?:[-_.].*)?|\d{6}_\d+(?:_copy_\d+)?(?:\.\w+)*|_SUCCESS")
+# These could be anybody's file names, so they count as parts only inside a partition folder.
+_PART_OF_PARTITION = re.compile(r"(?:data_\d+|\d+|[0-9a-f-]{32,}(?:-\d+)?)(?:\.\w+)+")
+
+
+def tidy(path: str) -> str:
+    """No leading, trailing or doubled slashes, and nothing from the folder of the first wildcard on."""
+    if "*" in path:
+        path = path.partition("*")[0].rpartition("/")[0]
+    return "/".join(filter(None, path.split("/")))
+
+
+def fold(path: str) -> str:
+    parts = path.split("/")
+    in_partition = len(parts) > 1 and _is_partition(parts[-2])
+    if _PART_FILE.fullmatch(parts[-1]) or (in_partition and _PART_OF_PARTITION.fullmatch(parts[-1])):
+        parts.pop()
+    while parts and _is_partition(parts[-1]):
+        parts.pop()
+    return _DATE.sub(_without_date, "/".join(parts))
+
+
+def _is_partition(part: str) -> bool:
+    return bool(_PARTITION.fullmatch(part)) and not _DATA_FILE.fullmatch(part)
+
+
+def _without_date(found: re.Match[str]) -> str:
+    year, month, day = found.group(1, 3, 4) if found[1] else found.group(5, 6, 7)
+    try:
+        date(int(year), int(month), int(day))
+    except ValueError:
+        return found[0]
+    # Eight digits inside a hash or a UUID are no date.
+    inside_id = found[2] == "" and _HEX_RUN.search(found.string, max(0, found.start() - 4), found.end() + 6)
+    return found[0] if inside_id else DATE

@@ -1,0 +1,4 @@
+"""Airflow."""
+
+# The openlineage-airflow package sent the parent under this key, before the spec settled on `parent`.
+OLD_PARENT_FACET = "parentRun"

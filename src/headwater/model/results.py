@@ -1,0 +1,106 @@
+"""What the hub answers. The Python API returns these, and `--json` and HTTP give the same fields."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+Direction = Literal["upstream", "downstream"]
+
+
+class Node(Struct, gc=False):
+    """An asset that a trace reached, at its shortest distance from the root."""
+
+    fqn: str
+    depth: int
+    dropped: bool = False
+
+
+class Edge(Struct, gc=False):
+    """One job's flow of data from `source` to `target`, with its evidence."""
+
+    source: str
+    target: str
+    job: str | None
+    evidence: str
+    run: str | None
+    first_seen: datetime
+    last_seen: datetime
+    current: bool = True
+    stale: bool = False
+    source_column: str | None = None
+    target_column: str | None = None
+    type: str | None = None
+    subtype: str | None = None
+    expression: str | None = None
+    masking: bool | None = None
+
+
+class Trace(Struct):
+    """All that is upstream or downstream of `root`.
+
+    `truncated` says that the depth limit hid something. In a column's trace, `gaps` holds the
+    table edges that could not be followed because they have no column lineage.
+    """
+
+    root: str
+    direction: Direction
+    column: str | None
+    nodes: list[Node]
+    edges: list[Edge]
+    truncated: bool
+    gaps: list[Edge]
+
+
+class Problem(Struct):
+    """Something to tell the user about a record or a file."""
+
+    kind: Literal["rejected", "ignored", "warning"]
+    where: str
+    cause: str
+
+
+class IngestReport(Struct):
+    """The counts are complete; `problems` stops at a limit."""
+
+    accepted: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    ignored: int = 0
+    warnings: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+
+class RejectedEvent(Struct):
+    """A record that was refused, with credentials masked. `truncated` says that `body` is cut off."""
+
+    received: datetime
+    sender: str | None
+    where: str
+    cause: str
+    body: str
+    truncated: bool
+
+
+class Asset(Struct):
+    """An asset's shown name, and every name merged into it."""
+
+    fqn: str
+    names: list[str]
+
+
+class RetireReport(Struct):
+    job: str
+    edges: int
+
+
+class RebuildReport(Struct):
+    records: int
+    fold_paths: bool
+
+
+class ExportReport(Struct):
+    """The rows written to each file in `folder`."""
+
+    folder: str
+    rows: dict[str, int]

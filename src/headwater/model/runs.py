@@ -1,0 +1,201 @@
+"""A run as a function of the set of its events: its attempts, its state, and when its edges count."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from headwater.model.contents import Content, Value, accumulate
+from headwater.model.events import Access, Event, EventType, Parent
+from headwater.model.jobs import Job
+from headwater.model.keys import pack
+from headwater.model.shapes import shapes_of
+from headwater.model.writes import Claim
+
+START, RUNNING, OTHER, COMPLETE, ABORT, FAIL = EventType
+_MARKS_BEFORE_THINNING = 24
+
+
+class Mark(Value, frozen=True):
+    """One event of a run."""
+
+    time: int
+    type: EventType
+    content: int
+    position: int
+    accesses: tuple[Access, ...] = ()
+    error: str | None = None
+
+    @property
+    def is_heartbeat(self) -> bool:
+        return self.type in (RUNNING, OTHER)
+
+
+class Run(Struct, array_like=True, gc=False):
+    job: int
+    job_label: str | None
+    run_id: str
+    marks: list[Mark]
+    """Oldest first."""
+    parent: Parent | None = None
+    parent_time: int = 0
+    claims: int = 0
+    """The key of what its descendants say of its outputs, or 0."""
+    thinned: bool = False
+    """Whether some heartbeats are stored apart from `marks`."""
+
+    @property
+    def started(self) -> int:
+        return self.marks[0].time
+
+
+class Showing(NamedTuple):
+    """An attempt that makes edges."""
+
+    earlier: tuple[int, ...]
+    """The contents of the attempts before it."""
+    contents: tuple[int, ...]
+    since: int
+    seen: int
+    completed: bool
+    adds_only: bool
+
+
+def add_events(run: Run, events: list[tuple[int, int, Event]]) -> None:
+    """Each event comes with its time and its position in the log."""
+    add_marks(run, [Mark(time, e.type, e.content_key, position, e.accesses, e.error) for time, position, e in events])
+    for time, _, event in events:
+        if event.parent and (not run.parent or (time, pack(event.parent)) > (run.parent_time, pack(run.parent))):
+            run.parent, run.parent_time = event.parent, time
+
+
+def add_marks(run: Run, new: list[Mark]) -> None:
+    marks = run.marks + new
+    if not all(earlier.time < later.time for earlier, later in pairwise(marks)):
+        distinct = {mark.position: mark for mark in marks}
+        # Ties are broken by content, never by position, which depends on arrival.
+        marks = sorted(distinct.values(), key=lambda m: (m.time, m.type, m.content, pack((m.accesses, m.error))))
+    run.marks = marks
+
+
+def attempts(marks: list[Mark]) -> list[list[Mark]]:
+    found: list[list[Mark]] = [[]]
+    ended = False
+    for mark in marks:
+        if ended and mark.type is START:
+            found.append([])
+            ended = False
+        found[-1].append(mark)
+        ended = ended or mark.type >= COMPLETE
+    return found
+
+
+def thin(run: Run) -> list[Mark]:
+    """Take out and return the heartbeats that stand between two like them, which decide nothing.
+
+    They can matter again only if a late START or end cuts their attempt in two.
+    """
+    if len(run.marks) <= _MARKS_BEFORE_THINNING:
+        return []
+    idle: list[Mark] = []
+    for attempt in attempts(run.marks):
+        alike: dict[tuple[int, int], list[Mark]] = {}
+        for mark in attempt:
+            if mark.is_heartbeat:
+                alike.setdefault((mark.type, mark.content), []).append(mark)
+        idle += [mark for marks in alike.values() for mark in marks[1:-1]]
+    positions = {mark.position for mark in idle}
+    run.marks = [mark for mark in run.marks if mark.position not in positions]
+    run.thinned = run.thinned or bool(idle)
+    return idle
+
+
+def _content_keys(marks: list[Mark]) -> tuple[int, ...]:
+    """Each once, at its last place, since the newer facet wins."""
+    return tuple(dict.fromkeys([mark.content for mark in reversed(marks)]))[::-1]
+
+
+def showings(run: Run, content: Callable[[int], Content]) -> Iterator[Showing]:
+    streaming = False
+    for mark in run.marks:
+        if (reported := content(mark.content).streaming) is not None:
+            streaming = reported
+    before: list[Mark] = []
+    for attempt in attempts(run.marks):
+        types = [mark.type for mark in attempt]
+        failed = max(types) > COMPLETE
+        completed = not failed and COMPLETE in types
+        if streaming and (completed or START in types or RUNNING in types):
+            sightings = [mark.time for mark in attempt if mark.type in (START, RUNNING, COMPLETE)]
+        else:
+            sightings = [mark.time for mark in attempt if mark.type is COMPLETE] if completed else []
+        if sightings:
+            adds_only = failed and RUNNING not in types
+            earlier = _content_keys(before) if before else ()
+            yield Showing(earlier, _content_keys(attempt), sightings[0], sightings[-1], completed, adds_only)
+        before += attempt
+
+
+def attempt_content(earlier: list[Content], own: list[Content]) -> Content:
+    """An attempt is judged on its own events, but one that is silent about a side has not changed it."""
+    content = accumulate(own)
+    if not earlier:
+        return content
+    before = accumulate(earlier)
+    stated = before.stated if content.stated is None and not content.inputs else content.stated
+    return Content(content.inputs or before.inputs, content.outputs or before.outputs, stated)
+
+
+def claims_of(descendants: Iterable[Run], content: Callable[[int], Content]) -> tuple[Claim, ...]:
+    """The outputs that the runs name inputs for, however they ended: an application completes over a failed step."""
+    starts: dict[tuple[int, ...], int] = {}
+    for run in descendants:
+        keys = _content_keys(run.marks)
+        starts[keys] = min(run.started, starts.get(keys, run.started))
+    earliest: dict[tuple[str, tuple[str, ...]], int] = {}
+    for keys, time in starts.items():
+        for shape in shapes_of(Job(0, ""), accumulate([content(key) for key in keys]), "observed"):
+            if shape.sources:
+                claim = shape.target, tuple(source for source, _ in shape.sources)
+                earliest[claim] = min(time, earliest.get(claim, time))
+    return tuple(Claim(*claim, time) for claim, time in sorted(earliest.items()))
+
+
+class Outcome(NamedTuple):
+    state: str
+    attempts: int
+    started: int | None
+    ended: int | None
+    error: str | None
+
+
+def outcome(run: Run) -> Outcome:
+    """The state is that of the last attempt. A run known only by its end has no start time."""
+    tries = attempts(run.marks)
+    last = tries[-1]
+    worst = max(mark.type for mark in last)
+    ended = min(mark.time for mark in last if mark.type is worst) if worst >= COMPLETE else None
+    begun = [mark.time for mark in run.marks if mark.type is START] or [
+        mark.time for mark in run.marks if mark.type is RUNNING and (ended is None or mark.time <= ended)
+    ]
+    state = worst.name if ended is not None else "RUNNING" if begun else "UNKNOWN"
+    error = next((mark.error for mark in reversed(last) if mark.error), None)
+    return Outcome(state, len(tries), min(begun, default=None), ended, error)
+
+
+def accesses(run: Run, content: Callable[[int], Content]) -> list[Access]:
+    """Every dataset and exact path that the run touched, however it ended, with the latest statistics."""
+    latest: dict[tuple[bool, str, str | None], Access] = {}
+    for mark in run.marks:
+        for access in mark.accesses:
+            key = (access.is_input, access.fqn, access.exact)
+            if key not in latest or access != Access(*key):
+                latest[key] = access
+    reported = {key[:2] for key in latest}
+    whole = accumulate([content(key) for key in _content_keys(run.marks)])
+    touched = [(True, mention.fqn) for mention in whole.inputs] + [(False, mention.fqn) for mention in whole.outputs]
+    for stated in whole.stated if isinstance(whole.stated, tuple) else ():
+        touched += [(False, stated.target), *((True, source) for source in stated.sources)]
+    found = [*latest.values(), *(Access(*side, None) for side in set(touched) - reported)]
+    return sorted(found, key=lambda access: (not access.is_input, access.fqn, access.exact or ""))

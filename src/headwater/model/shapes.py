@@ -1,0 +1,110 @@
+"""Which inputs feed which output: the rules that turn one run's content into edges."""
+
+from enum import IntEnum
+
+from headwater.model.contents import Change, Columns, Content, Mention, Stated, Value
+from headwater.model.jobs import Job
+
+EVIDENCE = ("assumed", "parsed", "declared", "observed")
+"""From the weakest to the strongest."""
+
+
+class Effect(IntEnum):
+    WRITE = 0
+    DROP = 1
+    DESCRIBE = 2
+    """A dataset event that tells of a dataset without saying that anything wrote it."""
+
+
+class Shape(Value, frozen=True):
+    """What a job does to one output, under the names that were reported."""
+
+    target: str
+    job: int
+    job_label: str | None
+    evidence: str
+    effect: Effect = Effect.WRITE
+    sources: tuple[tuple[str, str], ...] = ()
+    """Each with its evidence."""
+    columns: Columns | bool | None = None
+    respelled: tuple[tuple[str, str], ...] = ()
+    """Datasets that the column lineage spells in another case than the inputs do."""
+    renamed: str | None = None
+    """The old name for a write, and the new name for a drop."""
+    schema: int | bool | None = None
+
+    @property
+    def is_declared(self) -> bool:
+        return self.evidence != "observed"
+
+
+def shapes_of(job: Job, content: Content, evidence: str) -> list[Shape]:
+    stated = _stated_by_target(content)
+    outputs = {mention.fqn: mention for mention in content.outputs}
+    outputs |= {target: Mention(target) for target in stated if target not in outputs}
+    written = [output for output in outputs.values() if output.change not in (Change.DROP, Change.TRIM)]
+    renamed = {output.previous for output in written}
+    # What was renamed went to its new name alone.
+    inputs = [mention.fqn for mention in content.inputs if mention.fqn not in renamed]
+    inferred = "assumed" if len(inputs) > 1 and len(written) > 1 else evidence
+    shapes = [
+        Shape(output.fqn, job.key, job.label, evidence, Effect.DROP)
+        for output in outputs.values()
+        if output.change == Change.DROP
+    ]
+    for output in written:
+        if own := stated.get(output.fqn):
+            sources = dict.fromkeys(own.sources, evidence)
+        else:
+            sources = {} if isinstance(content.stated, tuple) else dict.fromkeys(inputs, inferred)
+        shapes.append(_write(job, content, output, sources, own, evidence))
+        if output.change == Change.RENAME and output.previous:
+            shapes.append(Shape(output.previous, job.key, job.label, evidence, Effect.DROP, renamed=output.fqn))
+    return shapes
+
+
+def _stated_by_target(content: Content) -> dict[str, Stated]:
+    entries = [*content.stated] if isinstance(content.stated, tuple) else []
+    entries += [output.stated for output in content.outputs if isinstance(output.stated, Stated)]
+    stated: dict[str, Stated] = {}
+    for entry in entries:
+        old = stated.get(entry.target, entry)
+        columns = old.columns | entry.columns if old.columns and entry.columns else old.columns or entry.columns
+        stated[entry.target] = Stated(entry.target, tuple({*old.sources, *entry.sources}), columns)
+    return stated
+
+
+def _write(
+    job: Job, content: Content, output: Mention, sources: dict[str, str], stated: Stated | None, evidence: str
+) -> Shape:
+    columns = (stated and stated.columns) or output.columns
+    respelled = {}
+    if isinstance(columns, Columns):
+        inputs = {mention.fqn for mention in content.inputs}.union(sources)
+        for name in columns.sources:
+            source = name if name in inputs else _input_in_another_case(name, inputs, output.fqn)
+            if source != name:
+                respelled[name] = source
+            sources[source] = evidence if source in inputs else "parsed"
+    if output.previous:
+        sources[output.previous] = evidence
+    sources.pop(output.fqn, None)
+    only_describes = job.label is None and not (sources or stated or output.change)
+    return Shape(
+        output.fqn,
+        job.key,
+        job.label,
+        evidence,
+        Effect.DESCRIBE if only_describes else Effect.WRITE,
+        tuple(sorted(sources.items())),
+        columns,
+        tuple(respelled.items()),
+        output.previous,
+        output.schema,
+    )
+
+
+def _input_in_another_case(name: str, inputs: set[str], output: str) -> str:
+    """The name itself where no input fits, or where several do."""
+    alike = [other for other in inputs if other.lower() == name.lower()]
+    return alike[0] if len(alike) == 1 and name != output else name

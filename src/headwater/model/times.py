@@ -1,0 +1,48 @@
+"""Time inside Headwater is whole microseconds since 1970, in UTC."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+DAY = 24 * 60 * MINUTE
+WEEK = 7 * DAY
+BEFORE_ALL = -(2**62)
+AFTER_ALL = 2**62
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_FIRST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+_LAST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+_JAVA_ZONE = re.compile(r"\[[\w/+-]+\]$")
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def from_datetime(moment: datetime) -> int:
+    """A time without a zone is UTC."""
+    micros = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    if not _FIRST <= micros <= _LAST:
+        raise ValueError("the time is out of range")
+    return micros
+
+
+def to_datetime(micros: int) -> datetime:
+    return _EPOCH + _MICROSECOND * micros
+
+
+def to_text(micros: int) -> str:
+    return to_datetime(micros).isoformat().replace("+00:00", "Z")
+
+
+def parse(text: str) -> int:
+    """Read ISO 8601, raising ValueError for anything else."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        tidied = _JAVA_ZONE.sub("", text.strip()).upper().replace(" UTC", "Z")
+        moment = datetime.fromisoformat(tidied)
+    return from_datetime(moment)
