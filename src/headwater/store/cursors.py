@@ -1,0 +1,31 @@
+"""How far each follower has read the log, and each source its origin."""
+
+from headwater.model.keys import name_key
+from headwater.store.database import Session, Table
+
+_POSITIONS = Table(
+    "hw_positions", {"key": "int", "value": "bytes"}, "ON CONFLICT (key) DO UPDATE SET value = excluded.value"
+)
+
+
+def position_of(session: Session, follower: str) -> int:
+    rows = session.rows("SELECT position FROM hw_cursors WHERE follower = ?", follower)
+    return int(rows[0][0]) if rows else 0
+
+
+def advance(session: Session, follower: str, position: int) -> None:
+    session.rows(
+        "INSERT INTO hw_cursors VALUES (?, ?) ON CONFLICT (follower) DO UPDATE SET position = excluded.position"
+        " WHERE excluded.position > hw_cursors.position",
+        follower,
+        position,
+    )
+
+
+def source_position(session: Session, key: str) -> str | None:
+    rows = session.rows("SELECT value FROM hw_positions WHERE key = ?", name_key(key))
+    return rows[0][0].decode() if rows else None
+
+
+def save_source_positions(session: Session, positions: dict[str, str]) -> None:
+    session.put(_POSITIONS, [(name_key(key), value.encode()) for key, value in positions.items()])

@@ -1,0 +1,65 @@
+"""Fetches what a set of writes refers to, in bulk, so that the rules can judge them without I/O."""
+
+from collections.abc import Collection, Iterable
+
+import msgspec
+
+from headwater.model import times
+from headwater.model.keys import name_key
+from headwater.model.writes import Endings, Write
+from headwater.store import merges, milestones
+from headwater.store.database import Session
+from headwater.store.values import Values
+
+decode_write = msgspec.msgpack.Decoder(Write).decode
+
+
+class StoredFacts:
+    def __init__(self, session: Session, values: Values, at: int = times.AFTER_ALL) -> None:
+        self._session, self._values, self._at = session, values, at
+        self.shape = values.shapes.__getitem__
+        self.claims = values.claims.__getitem__
+        self.shown: dict[str, str] = {}
+        self.endings: dict[int, Endings] = {}
+        self.jobs: set[int] = set()
+        self._has_merges = merges.any_exist(session)
+        self._names: set[str] = set()
+
+    def load_names(self, names: Iterable[str]) -> None:
+        if self._has_merges:
+            new = set(names) - self._names
+            self._names |= new
+            self.shown |= merges.shown_names(self._session, new)
+
+    def load(self, writes: Collection[Write]) -> None:
+        shape_keys = {write.shape for write in writes}
+        claim_keys = {write.claims for write in writes} - {0}
+        self._values.shapes.load(shape_keys)
+        self._values.claims.load(claim_keys)
+        shapes = list(map(self.shape, shape_keys))
+        if self._has_merges:
+            claims = [claim for key in claim_keys for claim in self.claims(key)]
+            self.load_names(
+                [
+                    *(name for shape in shapes for name, _ in shape.sources),
+                    *(name for shape in shapes for name in (shape.target, shape.renamed) if name),
+                    *(name for claim in claims for name in (claim.target, *claim.sources)),
+                ]
+            )
+        jobs = {shape.job for shape in shapes} - self.jobs
+        self.jobs |= jobs
+        self.endings |= milestones.endings(self._session, jobs, self._at)
+
+    def members(self, assets: Collection[str]) -> dict[str, list[str]]:
+        """Every name of each asset."""
+        merged = merges.members(self._session, assets) if self._has_merges else {}
+        return {asset: merged.get(asset) or [asset] for asset in assets}
+
+    def histories(self, assets: Collection[str]) -> dict[str, list[Write]]:
+        """Every write that had begun to count."""
+        owner = {name_key(name): asset for asset, names in self.members(assets).items() for name in names}
+        found: dict[str, list[Write]] = {asset: [] for asset in assets}
+        sql = "SELECT name, body FROM hw_writes WHERE name {keys} AND since <= ?"
+        for name, body in self._session.rows_in(sql, owner, self._at):
+            found[owner[name]].append(decode_write(body))
+        return found

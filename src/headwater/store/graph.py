@@ -1,0 +1,121 @@
+"""The graph in one of its three views, read a level at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from headwater.model import jobs as job_rules
+from headwater.model import times
+from headwater.model.contents import Column, Columns
+from headwater.model.inbound import Found, Inbound
+from headwater.model.keys import name_key
+from headwater.model.results import Edge
+from headwater.model.writes import Write
+from headwater.store import assets, jobs
+from headwater.store.database import Session
+from headwater.store.facts import StoredFacts
+from headwater.store.values import Values
+
+
+class Graph:
+    """Remembers what it has read, so it serves one question. With `columns`, its edges are column edges."""
+
+    def __init__(self, session: Session, *, at: int | None = None, ever: bool = False, columns: bool = False) -> None:
+        self._session, self._ever, self._columns = session, ever, columns
+        self._at = times.AFTER_ALL if at is None else at
+        self._now = times.now() if at is None else at
+        self._is_plain = at is None and not ever and not columns
+        self._values = Values(session)
+        self._facts = StoredFacts(session, self._values, self._at)
+        self._loaded: set[int] = set()
+        self._into: dict[str, list[Edge]] = {}
+        self._out_of: dict[str, list[Edge]] = defaultdict(list)
+        self._written_schemas: dict[str, int | None] = {}
+        self._patience: dict[int, int | None] = {}
+        self.dropped: set[str] = set()
+        """Among the assets read so far."""
+
+    def load(self, wanted: Iterable[str]) -> None:
+        self._load({name_key(asset) for asset in wanted if asset not in self._into})
+
+    def edges_into(self, targets: Collection[str]) -> list[Edge]:
+        self.load(targets)
+        return [edge for asset in targets for edge in self._into.get(asset, ())]
+
+    def edges_out_of(self, sources: Collection[str]) -> list[Edge]:
+        self._load(assets.consumers(self._session, sources))
+        return [edge for asset in sources for edge in self._out_of.get(asset, ())]
+
+    def _load(self, keys: set[int]) -> None:
+        keys -= self._loaded
+        self._loaded |= keys
+        out_of = self._out_of
+        for asset, dropped, edges in self._stored(keys) if self._is_plain else self._judged(keys):
+            self._into[asset] = edges
+            if dropped:
+                self.dropped.add(asset)
+            for edge in edges:
+                out_of[edge.source].append(edge)
+
+    def _stored(self, keys: set[int]) -> Iterable[tuple[str, bool, list[Edge]]]:
+        now = self._now
+        for present in assets.presents(self._session, keys):
+            target = present.asset
+            edges = [
+                Edge(source, target, job, evidence, run, first_seen, last_seen, True, stale_from <= now)
+                for source, job, evidence, run, first_seen, last_seen, stale_from in present.edges
+            ]
+            yield target, present.dropped, edges
+
+    def _judged(self, keys: set[int]) -> Iterable[tuple[str, bool, list[Edge]]]:
+        writes = {asset: row.summary.writes for asset, row in assets.kept(self._session, keys).items()}
+        if self._at != times.AFTER_ALL:
+            writes |= self._facts.histories(
+                [asset for asset, summary in writes.items() if self._changed_since(summary)]
+            )
+        every_write = [write for group in writes.values() for write in group]
+        self._facts.load(every_write)
+        if self._at == times.AFTER_ALL:
+            unknown = self._facts.jobs - self._patience.keys()
+            self._patience |= dict.fromkeys(unknown)
+            self._patience |= {key: job.patience for key, job in jobs.load(self._session, unknown).items()}
+        mappings = self._values.mappings
+        if self._columns:
+            shapes = map(self._facts.shape, {write.shape for write in every_write})
+            mappings.load(key for shape in shapes if isinstance(shape.columns, Columns) for key in shape.columns.keys)
+        for asset, history in writes.items():
+            inbound = Inbound(asset, history, self._facts, self._at)
+            self._written_schemas[asset] = inbound.schema
+            if self._columns:
+                found = inbound.column_edges(mappings.__getitem__, ever=self._ever)
+            else:
+                found = inbound.edges(ever=self._ever)
+            yield asset, inbound.dropped, list(map(self._marked, found))
+
+    def _changed_since(self, summary: list[Write]) -> bool:
+        return any(write.seen > self._at or write.claims for write in summary)
+
+    def _marked(self, found: Found) -> Edge:
+        edge, job = found
+        if job is not None and (unseen := self._now - times.from_datetime(edge.last_seen)) >= times.WEEK:
+            if job not in self._patience:
+                self._patience[job] = job_rules.patience(jobs.recent_starts(self._session, job, self._at))
+            patience = self._patience[job]
+            edge.stale = patience is not None and unseen >= patience
+        return edge
+
+    def schemas(self, wanted: Collection[str]) -> dict[str, tuple[Column, ...]]:
+        """The schema last written. A reader may list only the columns that it used, so those just fill a void."""
+        assert not self._is_plain
+        self.load(wanted)
+        keys = {asset: [key] for asset in wanted if (key := self._written_schemas.get(asset))}
+        unwritten = [asset for asset in wanted if self._written_schemas.get(asset) is None]
+        owner = {name_key(name): asset for asset, names in self._facts.members(unwritten).items() for name in names}
+        sql = "SELECT seen, value, name FROM hw_read_schemas WHERE name {keys}"
+        for _, key, name in sorted(self._session.rows_in(sql, owner)):
+            keys.setdefault(owner[name], []).append(key)
+        shelf = self._values.schemas
+        shelf.load(key for group in keys.values() for key in group)
+        return {
+            asset: tuple({column.name: column for key in group for column in shelf[key]}.values())
+            for asset, group in keys.items()
+        }

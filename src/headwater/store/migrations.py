@@ -1,0 +1,96 @@
+"""The store's format, as the steps that lead to it. A step that has been released is never edited."""
+
+from typing import NamedTuple
+
+from headwater.model.errors import StoreError
+from headwater.store.database import Session
+
+
+class Migration(NamedTuple):
+    statements: str
+    """Separated by semicolons. `{int}`, `{bytes}` and `{clustered}` are spelled by each database."""
+    rebuilds: bool = False
+    """Whether the projection must be made again from the log afterwards."""
+
+
+_FORMAT_1 = """
+CREATE TABLE hw_meta (name TEXT PRIMARY KEY, value {int} NOT NULL);
+INSERT INTO hw_meta VALUES ('format', 0), ('generation', 0), ('fold_paths', 1);
+
+CREATE TABLE hw_log (
+    position {int} PRIMARY KEY, kind {int} NOT NULL, received {int} NOT NULL, occurred {int} NOT NULL,
+    sender TEXT, evidence TEXT NOT NULL, content_hash {bytes} NOT NULL, fingerprint {int} NOT NULL,
+    codec {int} NOT NULL, body {bytes});
+CREATE INDEX hw_log_fingerprint ON hw_log (fingerprint);
+CREATE TABLE hw_cursors (follower TEXT PRIMARY KEY, position {int} NOT NULL);
+CREATE TABLE hw_positions (key {int} PRIMARY KEY, value {bytes} NOT NULL);
+CREATE TABLE hw_rejected (id {int} PRIMARY KEY, body {bytes} NOT NULL);
+
+CREATE TABLE hw_values (key {int} PRIMARY KEY, body {bytes} NOT NULL);
+CREATE TABLE hw_names (
+    key {int} PRIMARY KEY, reported {int} NOT NULL, fqn {bytes} NOT NULL,
+    backwards {bytes} NOT NULL, leaf {bytes} NOT NULL);
+CREATE INDEX hw_names_backwards ON hw_names (backwards);
+CREATE INDEX hw_names_leaf ON hw_names (leaf);
+CREATE TABLE hw_links (key {int} PRIMARY KEY, name {int} NOT NULL, other {int} NOT NULL, body {bytes} NOT NULL);
+CREATE INDEX hw_links_name ON hw_links (name);
+CREATE INDEX hw_links_other ON hw_links (other);
+CREATE TABLE hw_merges (name {int} PRIMARY KEY, asset {int} NOT NULL, body {bytes} NOT NULL);
+CREATE INDEX hw_merges_asset ON hw_merges (asset);
+CREATE TABLE hw_read_schemas (
+    name {int} NOT NULL, value {int} NOT NULL, seen {int} NOT NULL, PRIMARY KEY (name, value)) {clustered};
+
+CREATE TABLE hw_jobs (key {int} PRIMARY KEY, body {bytes} NOT NULL);
+CREATE TABLE hw_job_outputs (job {int} NOT NULL, name {int} NOT NULL, PRIMARY KEY (job, name)) {clustered};
+CREATE TABLE hw_milestones (
+    job {int} NOT NULL, kind {int} NOT NULL, occurred {int} NOT NULL, version {bytes} NOT NULL,
+    PRIMARY KEY (job, kind, occurred, version)) {clustered};
+CREATE TABLE hw_runs (
+    key {bytes} NOT NULL UNIQUE, job {int} NOT NULL, started {int} NOT NULL, parent {bytes}, root {bytes},
+    body {bytes} NOT NULL);
+CREATE INDEX hw_runs_job ON hw_runs (job, started);
+CREATE INDEX hw_runs_parent ON hw_runs (parent) WHERE parent IS NOT NULL;
+CREATE INDEX hw_runs_root ON hw_runs (root) WHERE root IS NOT NULL;
+CREATE TABLE hw_heartbeats (
+    run {bytes} NOT NULL, position {int} NOT NULL, body {bytes} NOT NULL, PRIMARY KEY (run, position)) {clustered};
+
+CREATE TABLE hw_writes (
+    name {int} NOT NULL, since {int} NOT NULL, key {int} NOT NULL, family {int}, body {bytes} NOT NULL,
+    PRIMARY KEY (name, since, key)) {clustered};
+CREATE INDEX hw_writes_family ON hw_writes (family) WHERE family IS NOT NULL;
+CREATE TABLE hw_assets (key {int} PRIMARY KEY, present {bytes} NOT NULL, summary {bytes} NOT NULL);
+CREATE TABLE hw_feeds (source {int} NOT NULL, target {int} NOT NULL, PRIMARY KEY (source, target)) {clustered}
+"""
+
+MIGRATIONS = [Migration(_FORMAT_1)]
+
+
+def stored_format(session: Session, label: str, *, is_shared: bool) -> int:
+    """0 for an empty database. Refuses one that is somebody else's, or too new."""
+    tables = session.table_names()
+    if "hw_meta" not in tables:
+        if tables and not is_shared:
+            raise StoreError("This database is not a Headwater hub.", where=label, hint="Give --hub a new file name.")
+        return 0
+    [(version,)] = session.rows("SELECT value FROM hw_meta WHERE name = 'format'")
+    refuse_newer(version, label)
+    return int(version)
+
+
+def refuse_newer(version: int, label: str) -> None:
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"The hub has format {version}, which is newer than this Headwater's format {len(MIGRATIONS)}.",
+            where=label,
+            hint="Upgrade Headwater. The hub was left as it is.",
+        )
+
+
+def migrate(session: Session, version: int, types: dict[str, str]) -> bool:
+    """Bring the tables up to date, and say whether the projection must be rebuilt."""
+    steps = MIGRATIONS[version:]
+    for step in steps:
+        for statement in step.statements.format_map(types).split(";"):
+            session.rows(statement)
+    session.rows("UPDATE hw_meta SET value = ? WHERE name = 'format'", len(MIGRATIONS))
+    return version > 0 and any(step.rebuilds for step in steps)

@@ -1,0 +1,59 @@
+"""When each job was declared or retired."""
+
+from collections.abc import Collection
+from enum import IntEnum
+
+from headwater.model import times
+from headwater.model.events import Event
+from headwater.model.writes import Endings
+from headwater.store.database import Session, Table
+
+MILESTONES = Table(
+    "hw_milestones", {"job": "int", "kind": "int", "occurred": "int", "version": "bytes"}, "ON CONFLICT DO NOTHING"
+)
+
+
+class Milestone(IntEnum):
+    DECLARED = 0
+    DESCRIBED = 1
+    """By a job or dataset event that is silent about lineage."""
+    RETIRED = 2
+
+
+def kind_of(event: Event) -> int:
+    return int(Milestone.DECLARED if event.declares else Milestone.DESCRIBED)
+
+
+def _latest(session: Session, jobs: Collection[int], at: int) -> dict[tuple[int, int], tuple[int, str]]:
+    rows = session.rows_in(
+        "SELECT m.job, m.kind, m.occurred, m.version FROM hw_milestones m JOIN ("
+        " SELECT job, kind, max(occurred) AS occurred FROM hw_milestones"
+        " WHERE job {keys} AND occurred <= ? GROUP BY job, kind"
+        ") latest ON (m.job, m.kind, m.occurred) = (latest.job, latest.kind, latest.occurred)",
+        jobs,
+        at,
+    )
+    return {(job, kind): (occurred, version.decode()) for job, kind, occurred, version in sorted(rows)}
+
+
+def endings(session: Session, jobs: Collection[int], at: int) -> dict[int, Endings]:
+    latest, never = _latest(session, jobs, at), (times.BEFORE_ALL, "")
+    return {
+        job: Endings(latest.get((job, Milestone.DECLARED), never), latest.get((job, Milestone.RETIRED), never)[0])
+        for job, _ in latest
+    }
+
+
+class Versions:
+    """The latest version of each job's declaration, counting those earlier in the batch."""
+
+    def __init__(self, session: Session, events: list[Event]) -> None:
+        self._latest = _latest(session, {event.job.key for event in events if event.time is None}, times.AFTER_ALL)
+
+    def is_latest(self, event: Event) -> bool:
+        return self._latest.get((event.job.key, kind_of(event)), (0, ""))[1] == event.version
+
+    def add(self, event: Event, version: str) -> None:
+        key, time = (event.job.key, kind_of(event)), times.now() if event.time is None else event.time
+        if key not in self._latest or time >= self._latest[key][0]:
+            self._latest[key] = time, version

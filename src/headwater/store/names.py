@@ -1,0 +1,66 @@
+"""Every name that the hub has heard, indexed for look-up by its tail."""
+
+from collections.abc import Collection, Iterator
+
+from headwater.model.keys import name_key
+from headwater.model.names import typed
+from headwater.store.database import Session, Table
+
+_NAMES = Table(
+    "hw_names",
+    {"key": "int", "reported": "int", "fqn": "bytes", "backwards": "bytes", "leaf": "bytes"},
+    "ON CONFLICT (key) DO UPDATE SET reported = excluded.reported",
+)
+# A name that only column lineage gave exists while some edge comes from it. A late event can take that back.
+_EXISTS = "(reported = 1 OR EXISTS (SELECT 1 FROM hw_feeds WHERE source = hw_names.key))"
+_NEIGHBOURS = 40
+_AFTER_ANY_TEXT = b"\xff"
+
+
+def register(session: Session, reported: set[str], inferred: set[str]) -> None:
+    by_key = {name_key(name): name for name in reported | inferred}
+    known: dict[int, int] = dict(session.rows_in("SELECT key, reported FROM hw_names WHERE key {keys}", by_key))
+    rows = []
+    for key, name in sorted(by_key.items()):
+        if known.get(key, -1) < (is_reported := int(name in reported)):
+            parts = typed.parts(name)
+            rows.append(
+                (key, is_reported, name.encode(), typed.backwards_key("".join(parts)), typed.leaf_key(parts[-1]))
+            )
+    session.put(_NAMES, rows)
+
+
+def _select(session: Session, condition: str, *values: object) -> list[str]:
+    return [
+        fqn.decode() for (fqn,) in session.rows(f"SELECT fqn FROM hw_names WHERE {_EXISTS} AND {condition}", *values)
+    ]
+
+
+def existing(session: Session, names: Collection[str]) -> list[str]:
+    return [name for name in names if name in _select(session, "key = ?", name_key(name))]
+
+
+def ending_with(session: Session, text: str) -> list[str]:
+    """Names whose last whole parts may be the text, in any case."""
+    starts = {typed.backwards_key(separator + text) for separator in "./"}
+    found = _select(session, "backwards = ?", typed.backwards_key(text))
+    for start in starts:
+        found += _select(session, "backwards >= ? AND backwards < ?", start, start + _AFTER_ANY_TEXT)
+    return found
+
+
+def near(session: Session, plain: str, last_part: str) -> set[str]:
+    """One slip of the keys leaves either the end of a name or the start of its last part intact."""
+    return {
+        name
+        for column, key in (("backwards", typed.backwards_key(plain)), ("leaf", typed.leaf_key(last_part)))
+        for side in (f">= ? ORDER BY {column}", f"< ? ORDER BY {column} DESC")
+        for name in _select(session, f"{column} {side} LIMIT {_NEIGHBOURS}", key)
+    }
+
+
+def every_asset(session: Session) -> Iterator[list[str]]:
+    """The shown names in order, a chunk at a time."""
+    is_shown = "NOT EXISTS (SELECT 1 FROM hw_merges WHERE name = hw_names.key AND asset <> name)"
+    for rows in session.stream(f"SELECT fqn FROM hw_names WHERE {_EXISTS} AND {is_shown} ORDER BY fqn"):
+        yield [fqn.decode() for (fqn,) in rows]

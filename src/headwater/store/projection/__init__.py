@@ -1,0 +1,1 @@
+"""Keeps the projection equal to what the rules make of the whole log."""

@@ -1,0 +1,172 @@
+"""Brings the rows of the assets that a batch affects up to date, at a cost that doesn't grow with history."""
+
+from collections import defaultdict
+
+from headwater.model import times
+from headwater.model.inbound import Inbound
+from headwater.model.keys import key_of, name_key, pack
+from headwater.model.writes import Summary, Write, essential
+from headwater.store import assets, jobs
+from headwater.store.assets import Kept, Present
+from headwater.store.database import Row, Session, Table
+from headwater.store.facts import StoredFacts, decode_write
+from headwater.store.projection.writes import WriteChanges
+from headwater.store.values import Values
+
+_WRITES = Table(
+    "hw_writes",
+    {"name": "int", "since": "int", "key": "int", "family": "int", "body": "bytes"},
+    "ON CONFLICT DO NOTHING",
+)
+_MOST_FRESH = 8
+
+
+def update_assets(
+    session: Session,
+    values: Values,
+    changes: WriteChanges,
+    rejudged: set[str],
+    remerged: set[str],
+    patience: dict[int, int | None],
+) -> None:
+    """`rejudged` names have the writes that they had. `remerged` assets have gained or lost names."""
+    facts = StoredFacts(session, values)
+    facts.load_names([*changes.added, *changes.removed, *rejudged, *remerged])
+    added, removed = _by_asset(changes.added, facts), _by_asset(changes.removed, facts)
+    affected = {*added, *removed, *remerged, *(facts.shown.get(name, name) for name in rejudged)}
+    if not affected:
+        return
+    readers = assets.consumers(session, remerged)
+    keys = {asset: name_key(asset) for asset in affected}
+    rows = assets.kept(session, readers.union(keys.values()))
+    keys |= {asset: name_key(asset) for asset in rows.keys() - affected}
+    old_shapes = {asset: {write.shape for write in row.summary.writes} for asset, row in rows.items()}
+    rows |= {asset: Kept(asset, Summary(), []) for asset in affected - rows.keys()}
+
+    _delete_writes(session, changes.removed)
+    _update_summaries(session, facts, rows, added, removed, remerged)
+    _insert_writes(session, changes.added)
+
+    patience |= {key: job.patience for key, job in jobs.load(session, facts.jobs - patience.keys()).items()}
+    saved, emptied, fed, unfed = [], [], [], []
+    for asset, row in rows.items():
+        key, writes = keys[asset], row.summary.writes
+        shapes = {write.shape for write in writes}
+        if shapes != old_shapes.get(asset) or key in readers or asset in remerged:
+            sources = {facts.shown.get(name, name) for shape in shapes for name, _ in facts.shape(shape).sources}
+            old, new = set(row.feeders), set(map(name_key, sources - {asset}))
+            fed += [(source, key) for source in new - old]
+            unfed += [(source, key) for source in old - new]
+            row.feeders = sorted(new)
+        if writes:
+            saved.append((key, pack(_present(Inbound(asset, writes, facts), patience)), pack(row)))
+        elif asset in old_shapes:
+            emptied.append(key)
+    session.rows_in("DELETE FROM hw_assets WHERE key {keys}", emptied)
+    session.put(assets.ASSETS, sorted(saved))
+    session.many("DELETE FROM hw_feeds WHERE source = ? AND target = ?", unfed)
+    session.put(assets.FEEDS, sorted(fed))
+
+
+def _by_asset(by_name: dict[str, list[Write]], facts: StoredFacts) -> dict[str, list[Write]]:
+    if not facts.shown:
+        return by_name
+    found: dict[str, list[Write]] = defaultdict(list)
+    for name, writes in by_name.items():
+        found[facts.shown.get(name, name)] += writes
+    return found
+
+
+def _update_summaries(
+    session: Session,
+    facts: StoredFacts,
+    rows: dict[str, Kept],
+    added: dict[str, list[Write]],
+    removed: dict[str, list[Write]],
+    remerged: set[str],
+) -> None:
+    """Runs while hw_writes has lost the removed writes and not yet gained the added ones."""
+    absorbed = {asset for asset in remerged if facts.shown.get(asset, asset) != asset}
+    for asset in absorbed:
+        rows[asset].summary = Summary()
+    # Only a write that is still fresh can be taken back without reading the asset's history again.
+    unsettled = {asset for asset, writes in removed.items() if not set(writes) <= set(rows[asset].summary.fresh)}
+    histories = facts.histories((remerged - absorbed) | unsettled)
+    for asset, writes in removed.items():
+        summary = rows[asset].summary
+        summary.fresh = [write for write in summary.fresh if write not in writes]
+    facts.load(
+        [write for row in rows.values() for write in row.summary.writes]
+        + [write for group in (*histories.values(), *added.values()) for write in group]
+    )
+    for asset, history in histories.items():
+        fresh = [] if asset in remerged else rows[asset].summary.fresh
+        rows[asset].summary = Summary(essential([w for w in history if w not in fresh], asset, facts), fresh)
+    for asset in added.keys() - removed.keys():
+        summary = rows[asset].summary
+        if summary.fresh:
+            summary.settled, summary.fresh = essential(summary.writes, asset, facts), []
+
+    _restore_families(session, facts, rows, added, histories)
+    for asset, writes in added.items():
+        summary = rows[asset].summary
+        summary.fresh += writes
+        if len(summary.fresh) > _MOST_FRESH:
+            summary.settled, summary.fresh = essential(summary.writes, asset, facts), []
+
+
+def _restore_families(
+    session: Session,
+    facts: StoredFacts,
+    rows: dict[str, Kept],
+    added: dict[str, list[Write]],
+    histories: dict[str, list[Write]],
+) -> None:
+    """A family that had dropped out of a summary counts again when it gains a member."""
+    lacking: dict[str, set[int]] = {}
+    for asset, writes in added.items():
+        if families := {write.family for write in writes if write.family}:
+            lacking[asset] = families - {write.family for write in rows[asset].summary.writes}
+    for asset, history in histories.items():
+        summary = rows[asset].summary
+        families = {write.family for write in summary.fresh} - {0} - {write.family for write in summary.settled}
+        summary.settled += [write for write in history if write.family in families and write not in summary.fresh]
+    owner = {
+        family ^ name_key(name): asset
+        for asset, names in facts.members(lacking).items()
+        for name in names
+        for family in lacking[asset]
+    }
+    found = session.rows_in("SELECT family, body FROM hw_writes WHERE family {keys}", owner)
+    siblings = [(owner[family], decode_write(body)) for family, body in found]
+    facts.load([write for _, write in siblings])
+    for asset, write in siblings:
+        rows[asset].summary.settled.append(write)
+
+
+def _write_rows(by_name: dict[str, list[Write]]) -> list[Row]:
+    rows = set()
+    for name, writes in by_name.items():
+        key = name_key(name)
+        for write in writes:
+            body = pack(write)
+            rows.add((key, write.since, key_of(body), write.family ^ key if write.family else None, body))
+    return sorted(rows)
+
+
+def _delete_writes(session: Session, removed: dict[str, list[Write]]) -> None:
+    rows = [row[:3] for row in _write_rows(removed)]
+    session.many("DELETE FROM hw_writes WHERE name = ? AND since = ? AND key = ?", rows)
+
+
+def _insert_writes(session: Session, added: dict[str, list[Write]]) -> None:
+    session.put(_WRITES, _write_rows(added))
+
+
+def _present(inbound: Inbound, patience: dict[int, int | None]) -> Present:
+    edges = []
+    for edge, paced_by in inbound.edges():
+        allowed = None if paced_by is None else patience.get(paced_by)
+        stale_from = times.AFTER_ALL if allowed is None else times.from_datetime(edge.last_seen) + allowed
+        edges.append((edge.source, edge.job, edge.evidence, edge.run, edge.first_seen, edge.last_seen, stale_from))
+    return Present(inbound.asset, inbound.dropped, edges)

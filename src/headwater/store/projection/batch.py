@@ -1,0 +1,130 @@
+"""Projects one batch of records."""
+
+from typing import Any, NamedTuple
+
+from headwater.model import jobs as job_rules
+from headwater.model.contents import Content, Mention
+from headwater.model.events import Event
+from headwater.model.keys import name_key
+from headwater.model.memo import Memo
+from headwater.model.merges import Link, LinkKind
+from headwater.model.records import Alias, Edit, RemoveAlias, RemoveSymlink, Retire
+from headwater.store import jobs, merges, milestones, names
+from headwater.store.database import Row, Session, Table
+from headwater.store.milestones import Milestone
+from headwater.store.projection.assets import update_assets
+from headwater.store.projection.jobs import update_jobs
+from headwater.store.projection.runs import RunUpdate
+from headwater.store.projection.writes import WriteChanges
+from headwater.store.values import Values
+
+_TABLES = "values names links merges read_schemas jobs job_outputs milestones runs heartbeats writes assets feeds"
+_READ_SCHEMAS = Table(
+    "hw_read_schemas",
+    {"name": "int", "value": "int", "seen": "int"},
+    "ON CONFLICT (name, value) DO UPDATE SET seen = excluded.seen WHERE excluded.seen > hw_read_schemas.seen",
+)
+
+
+class Projected(NamedTuple):
+    position: int
+    time: int
+    fact: Event | Edit
+
+
+def clear_projection(session: Session) -> None:
+    for table in _TABLES.split():
+        session.rows(f"DELETE FROM hw_{table}")
+
+
+def project(session: Session, batch: list[Projected], stored: Memo[Any, Any]) -> None:
+    projection = _Batch(session, Values(session, stored))
+    for position, time, fact in batch:
+        if isinstance(fact, Event):
+            projection.add_event(position, time, fact)
+        else:
+            projection.add_edit(time, fact)
+    projection.save()
+
+
+class _Batch:
+    def __init__(self, session: Session, values: Values) -> None:
+        self._session, self._values = session, values
+        self._writes = WriteChanges(values)
+        self._runs = RunUpdate(session, values, self._writes)
+        self._names: set[str] = set()
+        self._links: list[Link] = []
+        self._milestones: set[Row] = set()
+        self._content_seen: dict[int, int] = {}
+        self._job_seen: dict[job_rules.Job, int] = {}
+
+    def add_event(self, position: int, time: int, event: Event) -> None:
+        if self._values.add_content(event.content_key, event.content, event.values):
+            self._names.update(_names_in(event.content))
+        if time >= self._content_seen.get(event.content_key, time):
+            self._content_seen[event.content_key] = time
+        if time >= self._job_seen.get(event.job, time):
+            self._job_seen[event.job] = time
+        if event.version:
+            self._milestones.add((event.job.key, milestones.kind_of(event), time, event.version.encode()))
+            self._writes.declare(event, time, event.version)
+        else:
+            self._runs.add(position, time, event)
+
+    def add_edit(self, time: int, edit: Edit) -> None:
+        match edit:
+            case Alias(name, shown):
+                self._names |= {name, shown}
+                self._links.append(Link(LinkKind.ALIAS, name, shown, time))
+            case RemoveAlias(name, other):
+                self._links.append(Link(LinkKind.ALIAS, name, other, time, holds=False))
+            case RemoveSymlink(name, other):
+                self._links.append(Link(LinkKind.SPLIT, name, other, time))
+            case Retire(namespace, name):
+                self._milestones.add((job_rules.job_named(namespace, name).key, int(Milestone.RETIRED), time, b""))
+
+    def save(self) -> None:
+        session = self._session
+        self._save_dataset_facets()
+        starts = self._runs.save()
+        session.put(milestones.MILESTONES, list(self._milestones))
+        session.put(jobs.OUTPUTS, sorted(self._writes.job_outputs))
+        names.register(session, self._names, self._writes.names)
+        self._values.save()
+        patience, repaced = update_jobs(session, self._job_seen, starts)
+        ended = {job for job, kind, *_ in self._milestones if kind != Milestone.DESCRIBED}
+        remerged = merges.record(session, self._links) if self._links else set()
+        update_assets(session, self._values, self._writes, jobs.outputs(session, ended | repaced), remerged, patience)
+
+    def _save_dataset_facets(self) -> None:
+        """Symlinks, and the schemas of inputs, hold however the run ends."""
+        read_schemas: dict[tuple[int, int], int] = {}
+        for key, time in self._content_seen.items():
+            content = self._values.contents[key]
+            for mention in content.inputs:
+                if mention.schema:
+                    pair = name_key(mention.fqn), mention.schema
+                    read_schemas[pair] = max(time, read_schemas.get(pair, time))
+            for mention in content.inputs + content.outputs:
+                if mention.links is not None:
+                    self._links += _links_of(mention, time)
+        self._session.put(_READ_SCHEMAS, [(*pair, time) for pair, time in read_schemas.items()])
+
+
+def _links_of(mention: Mention, time: int) -> list[Link]:
+    if isinstance(mention.links, tuple):
+        return [Link(LinkKind.SYMLINK, mention.fqn, other, time) for other in mention.links]
+    return [Link(LinkKind.NO_SYMLINKS, mention.fqn, "", time)]
+
+
+def _names_in(content: Content) -> list[str]:
+    found = []
+    for mention in content.inputs + content.outputs:
+        found.append(mention.fqn)
+        if isinstance(mention.links, tuple):
+            found += mention.links
+        if mention.previous:
+            found.append(mention.previous)
+    for stated in content.stated if isinstance(content.stated, tuple) else ():
+        found += [stated.target, *stated.sources]
+    return found

@@ -1,0 +1,36 @@
+"""Keeps each job's latest starts, from which its rhythm follows."""
+
+from headwater.model import jobs as rules
+from headwater.model.jobs import Job, Start
+from headwater.store import jobs
+from headwater.store.database import Session
+from headwater.store.jobs import StoredJob
+
+
+def update_jobs(
+    session: Session, last_events: dict[Job, int], starts: dict[int, list[Start]]
+) -> tuple[dict[int, int | None], set[int]]:
+    """Returns the patience of each job in the batch, and the known jobs whose patience changed."""
+    stored = jobs.load(session, [job.key for job in last_events])
+    known, repaced = set(stored), set()
+    for job, time in last_events.items():
+        if job.label is None:
+            continue
+        state = stored.get(job.key) or stored.setdefault(job.key, StoredJob(job.namespace, job.name))
+        state.last_event = max(state.last_event, time)
+        if news := starts.get(job.key):
+            state.recent = _recent(session, job.key, state.recent, news)
+            patience = rules.patience(state.recent)
+            if patience != state.patience and job.key in known:
+                repaced.add(job.key)
+            state.patience = patience
+    jobs.save(session, stored)
+    return {key: state.patience for key, state in stored.items()}, repaced
+
+
+def _recent(session: Session, job: int, old: list[Start], news: list[Start]) -> list[Start]:
+    moved = {key for _, key, _ in news}
+    recent = sorted([start for start in old if start[1] not in moved] + news, reverse=True)[: rules.RECENT_RUNS]
+    # A late START can move a run back behind others that were not kept.
+    lost_ground = len(old) == rules.RECENT_RUNS and recent[-1][:2] < old[-1][:2]
+    return jobs.recent_starts(session, job) if lost_ground else recent

@@ -1,0 +1,118 @@
+"""Adds a batch's events to their runs, and judges those runs and their ancestors again."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from headwater.model import runs as rules
+from headwater.model.events import Event, EventType
+from headwater.model.jobs import Start
+from headwater.model.keys import run_key
+from headwater.model.runs import Run
+from headwater.model.writes import Write
+from headwater.store import runs
+from headwater.store.database import Session
+from headwater.store.projection.writes import WriteChanges
+from headwater.store.values import Values
+
+
+def _ancestors_named(run: Run) -> list[bytes]:
+    return [key for key in (run.parent.key, run.parent.root) if key] if run.parent else []
+
+
+class RunUpdate:
+    def __init__(self, session: Session, values: Values, writes: WriteChanges) -> None:
+        self._session, self._values, self._writes = session, values, writes
+        self._events: dict[bytes, list[tuple[int, int, Event]]] = defaultdict(list)
+
+    def add(self, position: int, time: int, event: Event) -> None:
+        self._events[run_key(event.job.key, event.run_id or "")].append((time, position, event))
+
+    def save(self) -> dict[int, list[Start]]:
+        """Returns the starts of each job's runs that are new or have moved."""
+        touched = self._load(self._events)
+        before = {key: self._writes.of_run(run) for key, run in touched.items()}
+        above = {key for run in touched.values() for key in _ancestors_named(run)}
+        starts: dict[int, list[Start]] = defaultdict(list)
+        for key, events in self._events.items():
+            run = touched.get(key)
+            old_start = run and _start(key, run)
+            touched[key] = run = self._with_events(key, run, events)
+            if (start := _start(key, run)) != old_start:
+                starts[run.job].append(start)
+            above.update(_ancestors_named(run))
+        runs.save(self._session, touched)
+
+        ancestors = self._ancestors(above, touched)
+        before |= {key: self._writes.of_run(run) for key, run in ancestors.items()}
+        judged = touched | ancestors
+        after = {key: before[key] if key in ancestors else self._writes.of_run(run) for key, run in judged.items()}
+        for key in self._update_claims({key: judged[key] for key, writes in after.items() if self._has_edges(writes)}):
+            after[key] = self._writes.of_run(judged[key])
+        for key, writes in after.items():
+            self._writes.replace(before.get(key, []), writes)
+        return starts
+
+    def _load(self, keys: Collection[bytes], column: str = "key") -> dict[bytes, Run]:
+        found = runs.load(self._session, keys, column)
+        self._values.contents.load(mark.content for run in found.values() for mark in run.marks)
+        return found
+
+    def _with_events(self, key: bytes, run: Run | None, events: list[tuple[int, int, Event]]) -> Run:
+        if run is None:
+            event = events[0][2]
+            run = Run(event.job.key, event.job.label, event.run_id or "", [])
+        elif any(event.type not in (EventType.RUNNING, EventType.OTHER) for _, _, event in events):
+            runs.restore_heartbeats(self._session, key, run)
+        rules.add_events(run, events)
+        return run
+
+    def _has_edges(self, writes: list[tuple[str, Write]]) -> bool:
+        return any(self._values.shapes[write.shape].sources for _, write in writes)
+
+    def _ancestors(self, keys: set[bytes], touched: dict[bytes, Run]) -> dict[bytes, Run]:
+        found: dict[bytes, Run] = {}
+        asked = set(touched)
+        while keys := keys - asked:
+            asked |= keys
+            level = self._load(keys)
+            found |= level
+            keys = {key for run in level.values() for key in _ancestors_named(run)}
+        return found
+
+    def _update_claims(self, with_edges: dict[bytes, Run]) -> Iterable[bytes]:
+        """Note on each run what its descendants say of outputs. Returns the runs for which that changed."""
+        children: dict[bytes, dict[bytes, Run]] = defaultdict(dict)
+        asked: set[bytes] = set()
+        keys = set(with_edges)
+        while keys := keys - asked:
+            asked |= keys
+            level = self._load(keys, "parent") | self._load(keys, "root")
+            for key, run in level.items():
+                for ancestor in _ancestors_named(run):
+                    children[ancestor][key] = run
+            keys = set(level)
+
+        changed = {}
+        for key, run in with_edges.items():
+            if key in children or run.claims:
+                claims = rules.claims_of(_descendants(key, children), self._values.contents.__getitem__)
+                claims_key = self._values.add(self._values.claims, claims) if claims else 0
+                if claims_key != run.claims:
+                    run.claims, changed[key] = claims_key, run
+        runs.save(self._session, changed)
+        return changed
+
+
+def _start(key: bytes, run: Run) -> Start:
+    return run.marks[0].time, key, run.parent.key if run.parent else b""
+
+
+def _descendants(key: bytes, children: dict[bytes, dict[bytes, Run]]) -> Iterable[Run]:
+    found: dict[bytes, Run] = {}
+    waiting = [key]
+    while waiting:
+        for child, run in children.get(waiting.pop(), {}).items():
+            if child != key and child not in found:
+                found[child] = run
+                waiting.append(child)
+    return found.values()

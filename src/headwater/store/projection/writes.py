@@ -1,0 +1,72 @@
+"""Turns runs and declarations into writes, and collects what a batch adds and takes back."""
+
+from collections import defaultdict
+
+from headwater.model import runs as rules
+from headwater.model.contents import Content
+from headwater.model.events import Event
+from headwater.model.jobs import Job
+from headwater.model.keys import key_of, name_key, pack
+from headwater.model.runs import Run
+from headwater.model.shapes import Effect, Shape, shapes_of
+from headwater.model.writes import Write
+from headwater.store.values import Values
+
+Shapes = list[tuple[int, Shape]]
+
+
+class WriteChanges:
+    def __init__(self, values: Values) -> None:
+        self._values = values
+        self.added: dict[str, list[Write]] = defaultdict(list)
+        self.removed: dict[str, list[Write]] = defaultdict(list)
+        self.names: set[str] = set()
+        self.job_outputs: set[tuple[int, int]] = set()
+
+    def declare(self, event: Event, time: int, version: str) -> None:
+        for key, shape in self._keep(event.job, event.content, event.evidence):
+            self.added[shape.target].append(Write(key, time, version, time, time))
+
+    def of_run(self, run: Run) -> list[tuple[str, Write]]:
+        """The run's writes as it now stands, each with the name that it writes to."""
+        found = []
+        family = key_of(pack((run.job, run.parent.key))) if run.parent else 0
+        for earlier, contents, since, seen, completed, adds_only in rules.showings(
+            run, self._values.contents.__getitem__
+        ):
+            for key, shape in self._shapes(run, earlier, contents):
+                if shape.effect is not Effect.DROP:
+                    claims = run.claims if shape.sources else 0
+                    write = Write(key, run.started, run.run_id, since, seen, family, adds_only, claims)
+                    found.append((shape.target, write))
+                elif completed:
+                    found.append((shape.target, Write(key, run.started, run.run_id, seen, seen)))
+        return found
+
+    def replace(self, old: list[tuple[str, Write]], new: list[tuple[str, Write]]) -> None:
+        if old:
+            for name, write in set(old).difference(new):
+                self.removed[name].append(write)
+            new = list(set(new).difference(old))
+        for name, write in new:
+            self.added[name].append(write)
+
+    def _shapes(self, run: Run, earlier: tuple[int, ...], own: tuple[int, ...]) -> Shapes:
+        """Most runs repeat a known shape, and skip the rules."""
+        stored, known_by = self._values.stored, (run.job, earlier, own)
+        shapes: Shapes | None = stored.get(known_by)
+        if shapes is None:
+            contents = self._values.contents
+            content = rules.attempt_content([contents[key] for key in earlier], [contents[key] for key in own])
+            shapes = self._keep(Job(run.job, run.job_label), content, "observed")
+            stored.put(known_by, shapes, 400)
+        for key, shape in shapes:
+            self._values.shapes[key] = shape
+        return shapes
+
+    def _keep(self, job: Job, content: Content, evidence: str) -> Shapes:
+        shapes = shapes_of(job, content, evidence)
+        for shape in shapes:
+            self.names.update([source for source, _ in shape.sources])
+            self.job_outputs.add((job.key, name_key(shape.target)))
+        return [(self._values.add(self._values.shapes, shape), shape) for shape in shapes]

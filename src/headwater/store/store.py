@@ -1,0 +1,170 @@
+"""One hub's database: opening it, and the one way in."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+from headwater.model import limits
+from headwater.model.errors import UnavailableError, UsageError, missing_extra
+from headwater.model.events import Event, EventReader
+from headwater.model.memo import Memo
+from headwater.model.names.credentials import without_credentials
+from headwater.model.records import Edit, FoldPaths, RecordKind, decode_edit
+from headwater.model.results import RebuildReport, RejectedEvent
+from headwater.store import compression, cursors, log, migrations, rejected
+from headwater.store.database import Database, Session
+from headwater.store.log import Entry
+from headwater.store.milestones import Versions
+from headwater.store.projection.batch import Projected, clear_projection, project
+from headwater.store.sqlite import Sqlite
+
+PATIENT_SECONDS = 600
+
+
+def database_at(location: str) -> Database[Any]:
+    if location.startswith(("postgresql://", "postgres://")):
+        try:
+            from headwater.store.postgres import Postgres
+        except ImportError:
+            raise missing_extra("postgres", "A PostgreSQL hub") from None
+        return Postgres(location)
+    if "://" in location:
+        raise UsageError(
+            "This is not a hub's address.",
+            where=without_credentials(location),
+            hint="Give a file's path, a postgresql:// URL or a server's http(s):// URL.",
+        )
+    return Sqlite(Path(location).expanduser())
+
+
+def folds_paths(session: Session) -> bool:
+    return bool(session.rows("SELECT value FROM hw_meta WHERE name = 'fold_paths'")[0][0])
+
+
+class Store:
+    """Safe to share between threads."""
+
+    def __init__(self, location: str) -> None:
+        self._database = database_at(location)
+        self._write_lock = threading.Lock()
+        self._stored: Memo[Any, Any] = Memo(48 * limits.MIB)
+        self._generation = -1
+        self._reader = EventReader()
+        try:
+            self._upgrade()
+        except BaseException:
+            self.close()
+            raise
+
+    def _upgrade(self) -> None:
+        database = self._database
+
+        def stored_format(session: Session) -> int:
+            return migrations.stored_format(session, database.label, is_shared=database.is_shared)
+
+        with database.read() as session:
+            if stored_format(session) == len(migrations.MIGRATIONS):
+                self._use_fold_setting(folds_paths(session))
+                return
+        with database.write(PATIENT_SECONDS) as session:
+            # Read again: another process may have done it while this one waited.
+            if migrations.migrate(session, stored_format(session), database.types):
+                self._replay(session)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def read(self) -> AbstractContextManager[Session]:
+        return self._database.read()
+
+    @contextmanager
+    def write(self, wait_seconds: float = PATIENT_SECONDS) -> Iterator[Session]:
+        if not self._write_lock.acquire(timeout=wait_seconds):
+            raise UnavailableError("The hub is busy writing.", hint="Try again.")
+        try:
+            with self._database.write(wait_seconds) as session:
+                meta: dict[str, int] = dict(session.rows("SELECT name, value FROM hw_meta"))
+                migrations.refuse_newer(meta["format"], self._database.label)
+                self._use_fold_setting(bool(meta["fold_paths"]))
+                if meta["generation"] != self._generation:
+                    self._stored.clear()
+                    self._generation = meta["generation"]
+                yield session
+        except BaseException:
+            self._stored.clear()  # it may remember values that were rolled back
+            raise
+        finally:
+            self._write_lock.release()
+
+    def _use_fold_setting(self, fold_paths: bool) -> None:
+        if self._reader.fold_paths != fold_paths:
+            self._reader = EventReader(fold_paths=fold_paths)
+
+    def prepare(self, document: bytes, sender: str | None) -> Entry:
+        """Check, mask, hash and compress an event. Raises InvalidEventError."""
+        return log.event_entry(document, self._reader, sender)
+
+    def commit(
+        self, entries: list[Entry], refused: list[RejectedEvent], positions: dict[str, str], wait_seconds: float
+    ) -> list[bool]:
+        """Append and project in one transaction. Says of each entry whether it was new."""
+        with self.write(wait_seconds) as session:
+            are_new = self._are_new(session, entries)
+            self._append(session, list(compress(entries, are_new)))
+            rejected.keep(session, refused)
+            cursors.save_source_positions(session, positions)
+        return are_new
+
+    def _are_new(self, session: Session, entries: list[Entry]) -> list[bool]:
+        for entry in entries:
+            if entry.fold_paths != self._reader.fold_paths:  # the setting changed after it was prepared
+                entry.fact = self._reader.read(compression.decompress(entry.compressed))
+        events = [entry.fact for entry in entries if isinstance(entry.fact, Event)]
+        repeats, versions = log.Repeats(session, entries), Versions(session, events)
+        are_new = []
+        for entry, event in zip(entries, events, strict=True):
+            is_new = not versions.is_latest(event) if event.time is None else repeats.is_new(entry)
+            if is_new and event.version:
+                versions.add(event, event.version)
+            are_new.append(is_new)
+        return are_new
+
+    def edit(self, session: Session, edit: Edit, sender: str | None, occurred: int | None = None) -> None:
+        """Record an edit, inside the `write` that checked it."""
+        self._append(session, [log.edit_entry(edit, sender, occurred)])
+
+    def _append(self, session: Session, entries: list[Entry]) -> None:
+        if entries:
+            stamps = log.append(session, entries)
+            project(
+                session, [Projected(*stamp, e.fact) for stamp, e in zip(stamps, entries, strict=True)], self._stored
+            )
+
+    def rebuild(self, fold_paths: bool | None, sender: str | None) -> RebuildReport:
+        """One transaction, so readers see the old projection until the new one is whole."""
+        with self.write() as session:
+            if fold_paths not in (None, self._reader.fold_paths):
+                log.append(session, [log.edit_entry(FoldPaths(bool(fold_paths)), sender)])
+            return self._replay(session)
+
+    def _replay(self, session: Session) -> RebuildReport:
+        edits = [decode_edit(record.body) for record in log.edits(session) if record.body]
+        fold_paths = [True, *(edit.enabled for edit in edits if isinstance(edit, FoldPaths))][-1]
+        session.rows("UPDATE hw_meta SET value = ? WHERE name = 'fold_paths'", int(fold_paths))
+        session.rows("UPDATE hw_meta SET value = value + 1 WHERE name = 'generation'")
+        self._use_fold_setting(fold_paths)
+        self._stored.clear()
+        clear_projection(session)
+        batch, count = [], 0
+        for count, record in enumerate(log.every_record(session), 1):
+            if record.body:
+                fact = decode_edit(record.body) if record.kind is RecordKind.EDIT else self._reader.read(record.body)
+                batch.append(Projected(record.position, record.occurred, fact))
+            if count % limits.BATCH_EVENTS == 0:
+                project(session, batch, self._stored)
+                batch = []
+        project(session, batch, self._stored)
+        return RebuildReport(count, fold_paths)
