@@ -1,0 +1,120 @@
+"""`upstream` and `downstream`."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headwater.answers.lookup import find_asset, nearest, not_found
+from headwater.answers.presence import Presence
+from headwater.answers.walk import walk
+from headwater.model.contents import EVERY_COLUMN, flattened
+from headwater.model.names.traits import column_identity
+from headwater.model.results import Direction, Edge, Node, Trace
+from headwater.store.database import Session
+from headwater.store.graph import Graph
+
+ColumnPoint = tuple[str, str]
+"""An asset, and a column's identity or EVERY_COLUMN."""
+
+
+class Question(Struct, frozen=True):
+    asset: str
+    direction: Direction
+    column: str | None = None
+    depth: int | None = None
+    at: int | None = None
+    ever: bool = False
+
+
+def trace(session: Session, question: Question) -> Trace:
+    root = find_asset(session, question.asset).asset
+    graph = Graph(session, at=question.at, ever=question.ever, columns=question.column is not None)
+    tables = _TableSteps(graph, question)
+    gaps: list[Edge] = []
+    if question.column is None:
+        depths, edges, truncated = walk(root, tables, question.depth)
+    else:
+        columns = _ColumnSteps(tables, question.direction)
+        points, found, truncated = walk(columns.point(root, question.column), columns, question.depth)
+        edges = list({id(edge): edge for edge in found}.values())
+        depths = {}
+        for (asset, _), depth in points.items():
+            depths.setdefault(asset, depth)
+        gaps = [gap for asset, depth in depths.items() if depth != question.depth for gap in columns.gaps(asset)]
+        if all(columns.near_column(edge) is None for edge in edges):
+            _check_column(session, root, question.column)
+    graph.load(depths)
+    dropped = graph.dropped
+    nodes = [Node(asset, depth, asset in dropped) for asset, depth in depths.items()]
+    return Trace(root, question.direction, question.column, nodes, edges, truncated, gaps)
+
+
+class _TableSteps:
+    def __init__(self, graph: Graph, question: Question) -> None:
+        is_upstream = question.direction == "upstream"
+        self._edges = graph.edges_into if is_upstream else graph.edges_out_of
+        self._presence = Presence(graph, ever=question.ever)
+        self.near = attrgetter("target" if is_upstream else "source")
+        self.far = attrgetter("source" if is_upstream else "target")
+
+    def __call__(self, assets: list[str]) -> tuple[list[Edge], list[str]]:
+        edges = self._presence.apply(self._edges(assets))
+        return edges, list(map(self.far, edges))
+
+
+class _ColumnSteps:
+    """A filter or a join influences every column of its output, and a rename passes each column on."""
+
+    def __init__(self, tables: _TableSteps, direction: Direction) -> None:
+        self._tables = tables
+        ends = ("target_column", "source_column")
+        self.near_column, self._far_column = map(attrgetter, ends if direction == "upstream" else reversed(ends))
+        self._by_column: dict[str, dict[str | None, list[Edge]]] = {}
+        self._spelled = {EVERY_COLUMN: EVERY_COLUMN}
+
+    def point(self, asset: str, column: str | None) -> ColumnPoint:
+        identity = column_identity(asset, column or EVERY_COLUMN)
+        self._spelled[identity] = column or EVERY_COLUMN
+        return asset, identity
+
+    def gaps(self, asset: str) -> list[Edge]:
+        return self._by_column.get(asset, {}).get(None, [])
+
+    def __call__(self, points: list[ColumnPoint]) -> tuple[list[Edge], list[ColumnPoint]]:
+        unread = [asset for asset in dict.fromkeys(asset for asset, _ in points) if asset not in self._by_column]
+        self._by_column |= {asset: {} for asset in unread}
+        for edge in self._tables(unread)[0]:
+            asset = self._tables.near(edge)
+            column = edge.source_column and column_identity(asset, self.near_column(edge) or EVERY_COLUMN)
+            self._by_column[asset].setdefault(column, []).append(edge)
+        edges = [edge for point in points for edge in self._edges_at(*point)]
+        return edges, [self.point(self._tables.far(edge), self._far_column(edge)) for edge in edges]
+
+    def _edges_at(self, asset: str, column: str) -> Iterator[Edge]:
+        by_column = self._by_column[asset]
+        if column == EVERY_COLUMN:
+            yield from (edge for name, edges in by_column.items() if name for edge in edges)
+            return
+        yield from by_column.get(column, ())
+        for edge in by_column.get(EVERY_COLUMN, ()):
+            passes_on = edge.source_column == edge.target_column == EVERY_COLUMN
+            name = self._spelled[column]
+            yield replace(edge, source_column=name, target_column=name) if passes_on else edge
+
+
+def _check_column(session: Session, asset: str, column: str) -> None:
+    """A misspelt column must not pass for one with no lineage. Without a schema there is no telling."""
+    graph = Graph(session, ever=True, columns=True)
+    schema = graph.schemas([asset]).get(asset)
+    if not schema:
+        return
+    known = {name for name, _ in flattened(schema)}
+    known.update(edge.target_column or "" for edge in graph.edges_into([asset]))
+    known.update(edge.source_column or "" for edge in graph.edges_out_of([asset]))
+    if column_identity(asset, column) not in {column_identity(asset, name) for name in known}:
+        names = sorted(known - {"", EVERY_COLUMN})
+        raise not_found(
+            "known column", column, nearest(column, dict(zip(names, names, strict=True))) or names[:20], asset
+        )

@@ -1,0 +1,89 @@
+"""`ingest` and `rejected`."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from headwater.cli.terminal import AsJson, counted, existing_hub, show, show_json, tell
+from headwater.hub import connect
+from headwater.model import limits
+from headwater.model.errors import UsageError, shortened
+from headwater.model.results import Problem
+
+
+def ingest(
+    context: typer.Context,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders, .gz files, or - for stdin.")],
+    format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The source to read with, if not detected.")
+    ] = None,
+    set: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting for a plug-in source.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store the lineage in files. Exits 1 if any record is rejected; the rest are kept."""
+    if malformed := [setting for setting in set or () if "=" not in setting]:
+        raise UsageError(f"--set {shortened(malformed[0])!r} has no value.", hint="Write --set KEY=VALUE.")
+    settings = dict(setting.split("=", 1) for setting in set or ())
+    collect_garbage_seldom()
+    with connect(context.obj) as hub, _progress_bar() as on_progress:
+        report = hub.ingest(paths, format=format, set=settings, on_problem=_tell_problem, on_progress=on_progress)
+    if as_json:
+        show_json(report)
+    else:
+        counts = (
+            f"{report.accepted:,} accepted, {counted(report.duplicates, 'duplicate')}, {report.rejected:,} rejected"
+        )
+        show(
+            f"{counts}, {report.ignored:,} ignored" + f", {counted(report.warnings, 'warning')}" * bool(report.warnings)
+        )
+    raise typer.Exit(1 if report.rejected else 0)
+
+
+def collect_garbage_seldom() -> None:
+    """A batch is many small objects without cycles, which the collector would scan again and again."""
+    gc.set_threshold(200_000, 20, 100)
+
+
+def _tell_problem(problem: Problem) -> None:
+    tell(f"{problem.where}: {problem.kind}: {problem.cause}")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    columns = ("Ingesting", BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("", total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+def rejected(
+    context: typer.Context,
+    limit: Annotated[int | None, typer.Option(min=1, help="How many to show.  [default: 20; all with --json]")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List recently refused records, newest first, with their causes."""
+    with existing_hub(context) as hub:
+        events = hub.rejected()
+    shown = events[: limit or (limits.REJECTED_KEPT if as_json else 20)]
+    if as_json:
+        show_json(shown)
+        return
+    for event in shown:
+        show(f"{event.received:%Y-%m-%d %H:%M:%S} UTC  {event.where}")
+        show(f"    {event.cause}")
+        if event.body:
+            show(f"    {shortened(event.body)}")
+    if len(shown) < len(events):
+        show(f"Cut off: {len(events) - len(shown):,} more. --json gives them all, with their bodies.")
+    if not events:
+        show("Nothing has been rejected.")

@@ -1,0 +1,68 @@
+"""`upstream`, `downstream` and `export`."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from headwater.cli import diagrams
+from headwater.cli.terminal import AsJson, counted, existing_hub, show, show_json
+from headwater.cli.tree import tree
+from headwater.model.errors import UsageError
+from headwater.model.results import Direction
+
+
+class Drawing(StrEnum):
+    TREE = "tree"
+    MERMAID = "mermaid"
+    DOT = "dot"
+
+
+_DRAWERS = {Drawing.TREE: tree, Drawing.MERMAID: diagrams.mermaid, Drawing.DOT: diagrams.dot}
+
+
+def _trace_command(direction: Direction, summary: str) -> Callable[..., None]:
+    def command(
+        context: typer.Context,
+        asset: Annotated[str, typer.Argument(metavar="ASSET", help="An FQN, a URI, a path, or a name's unique tail.")],
+        column: Annotated[str | None, typer.Option(metavar="NAME", help="Follow one column.")] = None,
+        depth: Annotated[int | None, typer.Option(min=0, metavar="N", help="Stop after N levels.")] = None,
+        at: Annotated[str | None, typer.Option(metavar="TIME", help="The graph as it was then (ISO 8601).")] = None,
+        ever: Annotated[bool, typer.Option("--ever", help="Every edge that a successful run ever showed.")] = False,
+        format: Annotated[Drawing, typer.Option(help="How to draw it.")] = Drawing.TREE,
+        as_json: AsJson = False,
+    ) -> None:
+        if as_json and format is not Drawing.TREE:
+            raise UsageError(f"--json and --format {format} ask for different things.", hint="Give one of them.")
+        with existing_hub(context) as hub:
+            ask = hub.upstream if direction == "upstream" else hub.downstream
+            trace = ask(asset, column=column, depth=depth, at=at, ever=ever)
+        if as_json:
+            show_json(trace)
+        else:
+            for line in _DRAWERS[format](trace):
+                typer.echo(line)
+
+    command.__name__, command.__doc__ = direction, summary
+    return command
+
+
+upstream = _trace_command("upstream", "Show where an asset, or one of its columns, comes from.")
+downstream = _trace_command("downstream", "Show where an asset, or one of its columns, goes.")
+
+
+def export(
+    context: typer.Context,
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="Made if it doesn't exist.")],
+    format: Annotated[str, typer.Option(metavar="csv", help="The files' format.")] = "csv",
+    as_json: AsJson = False,
+) -> None:
+    """Write the assets, relationships and runs as files."""
+    with existing_hub(context) as hub:
+        report = hub.export(folder, format=format)
+    if as_json:
+        show_json(report)
+        return
+    for name, rows in report.rows.items():
+        show(f"{report.folder}/{name}: {counted(rows, 'row')}")

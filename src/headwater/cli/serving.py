@@ -1,0 +1,68 @@
+"""`serve` and `demo`."""
+
+import gc
+import ipaddress
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from headwater.cli.terminal import show, tell
+from headwater.cli.tree import tree
+from headwater.hub import connect, is_remote, location_of
+from headwater.model.errors import UsageError
+from headwater.model.names.credentials import without_credentials
+
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port; 0 takes any free one.")]
+
+_LOOPBACK, _PORT = "127.0.0.1", 8000
+_DEMO_HUB = "headwater-demo.db"
+
+
+def serve(context: typer.Context, host: Host = _LOOPBACK, port: Port = _PORT) -> None:
+    """Take OpenLineage events and answer questions over HTTP."""
+    _serve(location_of(context.obj), host, port)
+
+
+def _serve(location: str, host: str, port: int) -> None:
+    from headwater.hub.embedded import EmbeddedHub
+    from headwater.server import running
+
+    if is_remote(location):
+        hint = "Give --hub a SQLite file or a postgresql:// URL."
+        raise UsageError("That hub is a server already.", where=without_credentials(location), hint=hint)
+    with running.listen(host, port) as listener, EmbeddedHub(location, sender="http") as hub:
+        address, port = listener.getsockname()[:2]
+        url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        tell(f"Serving {without_credentials(location)} at {url} (Ctrl-C stops it).")
+        if not ipaddress.ip_address(address).is_loopback:
+            tell("warning: there is no access control, so anyone who can reach this address can read and write.")
+        gc.freeze()
+        running.run(hub, listener)
+
+
+def demo(
+    context: typer.Context,
+    host: Host = _LOOPBACK,
+    port: Port = _PORT,
+    serve: Annotated[bool, typer.Option(help="Serve the hub once it is loaded.")] = True,
+) -> None:
+    """Load an invented company into headwater-demo.db (or --hub), print a trace, and serve it."""
+    from headwater import demo as company
+
+    location = context.obj or _DEMO_HUB
+    with connect(location) as hub, tempfile.TemporaryDirectory() as folder:
+        report = hub.ingest(company.write_files(Path(folder)))
+        tell(f"Loaded {report.accepted + report.duplicates:,} events: two weeks of an invented company.")
+        for column in (None, company.TRACED_COLUMN):
+            show(f"$ headwater upstream {company.TRACED_TABLE}" + (f" --column {column}" if column else ""))
+            for line in tree(hub.upstream(company.TRACED_TABLE, column=column)):
+                typer.echo(line)
+            typer.echo()
+    hub_flag = f"--hub {shlex.quote(without_credentials(location))}"
+    tell(f"Try: headwater {hub_flag} downstream raw_customers --column region")
+    if serve and not is_remote(location):
+        _serve(location, host, port)

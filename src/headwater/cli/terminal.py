@@ -1,0 +1,43 @@
+"""What the commands share: opening the hub, and printing."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from headwater.hub import Hub, connect, location_of
+from headwater.model.errors import UsageError
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def existing_hub(context: typer.Context) -> Hub:
+    """A mistyped path must not leave an empty hub behind."""
+    location = location_of(context.obj)
+    if "://" not in location and not Path(location).expanduser().exists():
+        hint = "Make one with `headwater ingest` or `headwater serve`, or name yours with --hub."
+        raise UsageError("There is no hub here.", where=location, hint=hint)
+    return connect(location)
+
+
+def printable(text: str) -> str:
+    """A name must not be able to move the cursor, recolour the screen or start a line of its own."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def show(text: str) -> None:
+    print(printable(text))
+
+
+def tell(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def show_json(result: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,148 @@
+"""The sales pipeline: a nightly DAG that loads three raw tables and refines them in BigQuery."""
+
+import random
+import uuid
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+_DAYS = 14
+_NAMESPACE, _DAG = "larkspur", "sales_nightly"
+_PRODUCER = "urn:headwater:demo"
+_SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/"
+_DIRECT = ("IDENTITY", "TRANSFORMATION", "AGGREGATION")
+
+
+class Table(NamedTuple):
+    name: str
+    rows: int
+    columns: dict[str, str]
+    """Each column's type, then after a space how it is made and from which `table.column`s."""
+    influences: tuple[str, ...] = ()
+
+
+_TABLES = [
+    Table(
+        "raw_orders",
+        12_000,
+        {
+            "order_id": "INT64",
+            "customer_id": "INT64",
+            "product_id": "INT64",
+            "quantity": "INT64",
+            "status": "STRING",
+            "ordered_at": "TIMESTAMP",
+        },
+    ),
+    Table("raw_customers", 3_400, {"customer_id": "INT64", "email": "STRING", "region": "STRING"}),
+    Table("raw_products", 260, {"product_id": "INT64", "category": "STRING", "unit_price": "NUMERIC"}),
+    Table(
+        "silver_orders_enriched",
+        11_400,
+        {
+            "order_id": "INT64 IDENTITY raw_orders.order_id",
+            "order_date": "DATE TRANSFORMATION raw_orders.ordered_at",
+            "region": "STRING IDENTITY raw_customers.region",
+            "category": "STRING IDENTITY raw_products.category",
+            "amount": "NUMERIC TRANSFORMATION raw_orders.quantity raw_products.unit_price",
+        },
+        (
+            "FILTER raw_orders.status",
+            "JOIN raw_orders.customer_id raw_customers.customer_id raw_orders.product_id raw_products.product_id",
+        ),
+    ),
+    Table(
+        "gold_sales_daily",
+        480,
+        {
+            "order_date": "DATE IDENTITY silver_orders_enriched.order_date",
+            "region": "STRING IDENTITY silver_orders_enriched.region",
+            "category": "STRING IDENTITY silver_orders_enriched.category",
+            "orders": "INT64 AGGREGATION silver_orders_enriched.order_id",
+            "revenue": "NUMERIC AGGREGATION silver_orders_enriched.amount",
+        },
+    ),
+    Table(
+        "gold_region_category_summary",
+        32,
+        {
+            "region": "STRING IDENTITY gold_sales_daily.region",
+            "category": "STRING IDENTITY gold_sales_daily.category",
+            "orders": "INT64 AGGREGATION gold_sales_daily.orders",
+            "revenue": "NUMERIC AGGREGATION gold_sales_daily.revenue",
+        },
+    ),
+]
+
+
+def events(today: date) -> Iterator[Json]:
+    for days_ago in range(_DAYS, 0, -1):
+        yield from _night(today - timedelta(days=days_ago))
+
+
+def _night(day: date) -> Iterator[Json]:
+    dice = random.Random(day.toordinal())
+    clock = datetime.combine(day, time(2), UTC)
+    yield _event("START", clock, _DAG, day)
+    for table in _TABLES:
+        job, datasets = f"{_DAG}.{table.name}", _datasets(table)
+        clock += timedelta(seconds=5)
+        # Once a week the join fails, and its retry succeeds.
+        if table.influences and day.weekday() == 3:
+            yield _event("START", clock, job, day) | datasets
+            error = _facet(message="Exceeded rate limits: too many concurrent queries", programmingLanguage="SQL")
+            yield _event("FAIL", clock + timedelta(seconds=20), job, day, errorMessage=error)
+            clock += timedelta(minutes=5)
+        yield _event("START", clock, job, day) | datasets
+        clock += timedelta(seconds=dice.randint(40, 90))
+        statistics = _facet(rowCount=round(table.rows * dice.uniform(0.97, 1.03)))
+        written = datasets["outputs"][0] | {"outputFacets": {"outputStatistics": statistics}}
+        yield _event("COMPLETE", clock, job, day) | datasets | {"outputs": [written]}
+    yield _event("COMPLETE", clock + timedelta(seconds=1), _DAG, day)
+
+
+def _facet(**fields: Any) -> Json:
+    return {"_producer": _PRODUCER, "_schemaURL": f"{_SPEC}BaseFacet", **fields}
+
+
+def _identity(job: str, day: date) -> Json:
+    run_id = uuid.uuid5(uuid.NAMESPACE_URL, f"{_PRODUCER}:{job}:{day}")
+    return {"run": {"runId": str(run_id)}, "job": {"namespace": _NAMESPACE, "name": job}}
+
+
+def _event(event_type: str, when: datetime, job: str, day: date, **facets: Json) -> Json:
+    event = _identity(job, day)
+    event["run"]["facets"] = facets if job == _DAG else facets | {"parent": _facet(**_identity(_DAG, day))}
+    head = {"eventType": event_type, "eventTime": when.isoformat(), "producer": _PRODUCER}
+    return head | {"schemaURL": f"{_SPEC}RunEvent"} | event
+
+
+def _dataset(table: str) -> Json:
+    return {"namespace": "bigquery", "name": f"larkspur.sales.{table}"}
+
+
+def _origins(recipe: list[str]) -> list[Json]:
+    return [
+        _dataset(origin.split(".")[0])
+        | {
+            "field": origin.split(".")[1],
+            "transformations": [{"type": "DIRECT" if recipe[0] in _DIRECT else "INDIRECT", "subtype": recipe[0]}],
+        }
+        for origin in recipe[1:]
+    ]
+
+
+def _datasets(table: Table) -> Json:
+    specs = {column: spec.split() for column, spec in table.columns.items()}
+    facets = {"schema": _facet(fields=[{"name": column, "type": spec[0]} for column, spec in specs.items()])}
+    fields = {column: {"inputFields": _origins(spec[1:])} for column, spec in specs.items() if spec[1:]}
+    if fields:
+        influences = [origin for influence in table.influences for origin in _origins(influence.split())]
+        facets["columnLineage"] = _facet(fields=fields, dataset=influences)
+    inputs = sorted({origin["name"] for field in fields.values() for origin in field["inputFields"]})
+    return {
+        "inputs": [{"namespace": "bigquery", "name": name} for name in inputs],
+        "outputs": [_dataset(table.name) | {"facets": facets}],
+    }

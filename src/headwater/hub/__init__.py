@@ -1,0 +1,33 @@
+"""One interface to a hub, embedded or remote: all that the command line and the server call."""
+
+import os
+
+from headwater.hub.base import Hub
+
+DEFAULT_HUB = "headwater.db"
+
+
+def location_of(hub: str | os.PathLike[str] | None) -> str:
+    return os.fspath(hub or os.environ.get("HEADWATER_HUB") or DEFAULT_HUB)
+
+
+def is_remote(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
+
+
+def connect(hub: str | os.PathLike[str] | None = None) -> Hub:
+    """Open a SQLite file, a `postgresql://` database or a server's `http(s)://` URL.
+
+    The default is `HEADWATER_HUB`, and then `headwater.db`. A hub that doesn't exist yet is made.
+    """
+    location = location_of(hub)
+    if is_remote(location):
+        from headwater.hub.remote import RemoteHub
+
+        return RemoteHub(location, os.environ.get("HEADWATER_TOKEN"))
+    from headwater.hub.embedded import EmbeddedHub
+
+    return EmbeddedHub(location)
+
+
+__all__ = ["Hub", "connect"]

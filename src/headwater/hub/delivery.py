@@ -1,0 +1,81 @@
+"""Records on their way into the store, from a file or from a request. Several deliveries can share a commit."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from headwater.model import limits
+from headwater.model.errors import InvalidEventError
+from headwater.model.events import Event as ReadEvent
+from headwater.model.results import IngestReport, Problem, RejectedEvent
+from headwater.sources import Checkpoint, Event, Ignored, Item, Rejected
+from headwater.store import rejected
+from headwater.store.log import Entry
+from headwater.store.store import Store
+
+_FULL_BYTES = 48 * limits.MIB
+
+
+def json_of(event: Event) -> bytes:
+    return event.body if isinstance(event.body, bytes) else msgspec.json.encode(dict(event.body))
+
+
+class Delivery:
+    def __init__(self, store: Store, sender: str | None) -> None:
+        self._store, self._sender = store, sender
+        self.entries: list[Entry] = []
+        self.refused: list[RejectedEvent] = []
+        self.positions: dict[str, str] = {}
+        self.report = IngestReport()
+        """`accepted` and `duplicates` are filled in by the commit."""
+        self.size = 0
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.entries) + len(self.report.problems) >= limits.BATCH_EVENTS or self.size >= _FULL_BYTES
+
+    def add(self, item: Item) -> InvalidEventError | None:
+        """Returns the reason if the item is an event that is refused."""
+        match item:
+            case Event():
+                return self._add_event(item.where, json_of(item))
+            case Rejected():
+                self.refuse(item.where, item.cause, item.body)
+            case Ignored():
+                self.report.ignored += 1
+                if item.cause:
+                    self.report.problems.append(Problem("ignored", item.where, item.cause))
+            case Checkpoint():
+                self.positions[item.key] = item.value
+        return None
+
+    def _add_event(self, where: str, document: bytes) -> InvalidEventError | None:
+        try:
+            entry = self._store.prepare(document, self._sender)
+        except InvalidEventError as error:
+            self.refuse(where, str(error), document)
+            return error
+        self.entries.append(entry)
+        self.size += len(document)
+        if isinstance(entry.fact, ReadEvent) and entry.fact.warnings:
+            self.report.warnings += len(entry.fact.warnings)
+            self.report.problems += [Problem("warning", where, warning) for warning in entry.fact.warnings]
+        return None
+
+    def refuse(self, where: str, cause: str, document: bytes) -> None:
+        event = rejected.describe(where, cause, document, self._sender)
+        self.refused.append(event)
+        self.size += len(event.body)
+        self.report.rejected += 1
+        self.report.problems.append(Problem("rejected", event.where, event.cause))
+
+
+def commit(store: Store, deliveries: Sequence[Delivery], wait_seconds: float) -> None:
+    entries = [entry for delivery in deliveries for entry in delivery.entries]
+    refused = [event for delivery in deliveries for event in delivery.refused]
+    positions = {key: value for delivery in deliveries for key, value in delivery.positions.items()}
+    if entries or refused or positions:
+        are_new = iter(store.commit(entries, refused, positions, wait_seconds))
+        for delivery in deliveries:
+            delivery.report.accepted = sum(next(are_new) for _ in delivery.entries)
+            delivery.report.duplicates = len(delivery.entries) - delivery.report.accepted

@@ -1,0 +1,151 @@
+"""A hub behind a server. Files are read here, so only events cross HTTP."""
+
+import gzip
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import httpx
+import msgspec
+
+from headwater.answers.tables import Cell, Chunk
+from headwater.answers.trace import Question
+from headwater.hub import wire
+from headwater.hub.base import Hub
+from headwater.hub.delivery import json_of
+from headwater.hub.tally import Tally
+from headwater.model import documents, limits, times
+from headwater.model.errors import InvalidEventError, StoreError, UnavailableError, UsageError
+from headwater.model.names.credentials import without_credentials
+from headwater.model.results import Asset, IngestReport, Problem, RebuildReport, RejectedEvent, RetireReport, Trace
+from headwater.sources import Checkpoint, Event, Ignored, Item, Rejected
+
+T = TypeVar("T")
+
+_BATCH_RECORDS = 2_000
+_BATCH_BYTES = 4 * limits.MIB
+_BUSY_RETRIES = 30
+_decode_chunk = msgspec.json.Decoder(tuple[str, list[list[Cell]]]).decode
+
+
+class RemoteHub(Hub):
+    def __init__(self, url: str, token: str | None) -> None:
+        self._label = without_credentials(url)
+        headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        try:
+            self._client = httpx.Client(
+                base_url=f"{url.rstrip('/')}/api/v1/", headers=headers, timeout=httpx.Timeout(None, connect=10)
+            )
+        except (httpx.InvalidURL, UnicodeError):
+            hint = "Write it like http://127.0.0.1:8000, and check HEADWATER_TOKEN."
+            raise UsageError("This is not a valid URL or token.", where=self._label, hint=hint) from None
+
+    def retire(self, job: str) -> RetireReport:
+        return self._post("retire", wire.RetireRequest(job), RetireReport)
+
+    def rebuild(self, *, fold_paths: bool | None = None) -> RebuildReport:
+        return self._post("rebuild", wire.RebuildRequest(fold_paths), RebuildReport)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _deliver(self, items: Iterator[Item], tally: Tally) -> None:
+        batch, size = wire.IngestRequest([]), 0
+        for item in items:
+            if isinstance(item, Ignored):
+                problems = [Problem("ignored", item.where, item.cause)] if item.cause else []
+                tally.add(IngestReport(ignored=1, problems=problems))
+            elif isinstance(item, Checkpoint):
+                batch.positions[item.key] = item.value
+            else:
+                record = _sendable(item)
+                if batch.records and (size + len(record.text) > _BATCH_BYTES or len(batch.records) >= _BATCH_RECORDS):
+                    tally.add(self._post("ingest", batch, IngestReport))
+                    batch, size = wire.IngestRequest([]), 0
+                batch.records.append(record)
+                size += len(record.text)
+        tally.add(self._post("ingest", batch, IngestReport))
+
+    def _trace(self, question: Question) -> Trace:
+        at = None if question.at is None else times.to_text(question.at)
+        asked = wire.TraceRequest(
+            question.asset, question.direction, question.column, question.depth, at, question.ever
+        )
+        return self._post("trace", asked, Trace)
+
+    def _alias(self, name: str, shown: str, remove: bool) -> list[Asset]:
+        return self._post("alias", wire.AliasRequest(name, shown, remove), list[Asset])
+
+    def _rejected(self, limit: int) -> list[RejectedEvent]:
+        return self._call("GET", "rejected", list[RejectedEvent], params={"limit": limit})
+
+    def _tables(self) -> Iterator[Chunk]:
+        with self._reaching(), self._client.stream("GET", "export") as response:
+            if not response.is_success:
+                response.read()
+                raise self._failure(response)
+            # iter_lines would also cut at the Unicode line separators that names can hold.
+            pending = b""
+            for piece in response.iter_bytes():
+                *lines, pending = (pending + piece).split(b"\n")
+                yield from map(_decode_chunk, lines)
+
+    def _schema(self, asset: str) -> dict[str, str | None] | None:
+        shape: Any = dict[str, str | None] | None
+        schema: dict[str, str | None] | None = self._call("GET", "schema", shape, params={"asset": asset})
+        return schema
+
+    def _position(self, key: str) -> str | None:
+        shape: Any = str | None
+        position: str | None = self._call("GET", "position", shape, params={"key": key})
+        return position
+
+    def _post(self, route: str, body: object, shape: type[T]) -> T:
+        headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
+        return self._call("POST", route, shape, headers=headers, content=gzip.compress(msgspec.json.encode(body), 1))
+
+    def _call(self, method: str, route: str, shape: type[T], **request: Any) -> T:
+        with self._reaching():
+            response = self._client.request(method, route, **request)
+            for _ in range(_BUSY_RETRIES):
+                if response.status_code != httpx.codes.SERVICE_UNAVAILABLE or "Retry-After" not in response.headers:
+                    break
+                time.sleep(1)
+                response = self._client.request(method, route, **request)
+            if not response.is_success:
+                raise self._failure(response)
+            return msgspec.json.decode(response.content, type=shape)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.HTTPError as error:
+            hint = "Check that `headwater serve` is running there."
+            what = f"The server can't be reached ({type(error).__name__})."
+            raise UnavailableError(what, where=self._label, hint=hint) from error
+        except msgspec.DecodeError as error:
+            raise self._not_a_hub(f"The reply is not Headwater's ({error}).") from error
+
+    def _failure(self, response: httpx.Response) -> Exception:
+        try:
+            return msgspec.json.decode(response.content, type=wire.ErrorReply).raised()
+        except msgspec.DecodeError:
+            return self._not_a_hub(f"The server answered {response.status_code} {response.reason_phrase}.")
+
+    def _not_a_hub(self, what: str) -> StoreError:
+        return StoreError(what, where=self._label, hint="Check that this is a Headwater server's base URL.")
+
+
+def _sendable(item: Event | Rejected) -> wire.SentRecord:
+    """Credentials are masked before they leave this machine."""
+    if isinstance(item, Rejected):
+        body, cause = item.body, item.cause
+    else:
+        body = json_of(item)
+        try:
+            return wire.SentRecord(item.where, documents.clean(body).decode())
+        except InvalidEventError as error:
+            cause = str(error)
+    return wire.SentRecord(item.where, documents.masked_text(body)[: limits.REJECTED_BODY_CHARACTERS + 1], cause)

@@ -1,0 +1,31 @@
+"""Counts what became of the records of one `ingest`."""
+
+from collections.abc import Callable
+
+from headwater.model import limits
+from headwater.model.results import IngestReport, Problem
+
+
+class Tally:
+    def __init__(self, on_problem: Callable[[Problem], None] | None = None) -> None:
+        self.report = IngestReport()
+        self._on_problem = on_problem
+        self._warned: set[str] = set()
+
+    def add(self, batch: IngestReport) -> None:
+        report = self.report
+        report.accepted += batch.accepted
+        report.duplicates += batch.duplicates
+        report.rejected += batch.rejected
+        report.ignored += batch.ignored
+        report.warnings += batch.warnings
+        for problem in batch.problems:
+            if problem.kind == "warning":
+                # A producer makes the same mistake in every event.
+                if problem.cause in self._warned or len(self._warned) >= limits.PROBLEMS_LISTED:
+                    continue
+                self._warned.add(problem.cause)
+            if len(report.problems) < limits.PROBLEMS_LISTED:
+                report.problems.append(problem)
+            if self._on_problem:
+                self._on_problem(problem)

@@ -1,0 +1,74 @@
+"""The bodies that a remote hub and its server exchange, beyond the results themselves."""
+
+from msgspec import Struct, field
+
+from headwater.model import errors
+from headwater.model.errors import HeadwaterError
+from headwater.model.results import Direction
+
+STATUS_OF: dict[type[HeadwaterError], int] = {
+    errors.NotFoundError: 404,
+    errors.AmbiguousNameError: 409,
+    errors.UsageError: 400,
+    errors.TooLargeError: 413,
+    errors.InvalidEventError: 400,
+    errors.UnavailableError: 503,
+    errors.StoreError: 500,
+}
+
+
+class Error(Struct):
+    kind: str
+    what: str
+    where: str | None = None
+    hint: str | None = None
+    candidates: list[str] = field(default_factory=list)
+
+
+class ErrorReply(Struct):
+    error: Error
+
+    @classmethod
+    def of(cls, error: HeadwaterError) -> "ErrorReply":
+        return cls(Error(type(error).__name__, error.what, error.where, error.hint, error.candidates))
+
+    def raised(self) -> HeadwaterError:
+        error = self.error
+        kind = next((kind for kind in STATUS_OF if kind.__name__ == error.kind), HeadwaterError)
+        return kind(error.what, where=error.where, hint=error.hint, candidates=error.candidates)
+
+
+class SentRecord(Struct, omit_defaults=True):
+    """An event as JSON text, or with a `cause`, a record that the sender's source has already refused."""
+
+    where: str
+    text: str
+    cause: str | None = None
+
+
+class IngestRequest(Struct):
+    records: list[SentRecord]
+    positions: dict[str, str] = field(default_factory=dict)
+
+
+class TraceRequest(Struct):
+    asset: str
+    direction: Direction
+    column: str | None = None
+    depth: int | None = None
+    at: str | None = None
+    ever: bool = False
+
+
+class AliasRequest(Struct):
+    name: str
+    shown: str
+    remove: bool = False
+
+
+class RetireRequest(Struct):
+    job: str
+
+
+class RebuildRequest(Struct):
+    fold_paths: bool | None = None

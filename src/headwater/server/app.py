@@ -1,0 +1,79 @@
+"""Puts the routes together, and gives every error one shape."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from headwater.hub.embedded import EmbeddedHub
+from headwater.hub.wire import Error, ErrorReply
+from headwater.model.errors import HeadwaterError, UsageError
+from headwater.server import edits, intake, questions
+from headwater.server.bodies import error_reply, reply
+from headwater.server.committer import Committer
+from headwater.server.schemas import Schemas
+
+_HOME = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><title>Headwater</title>
+<h1>Headwater is running</h1>
+<p>Set <code>OPENLINEAGE_URL</code> to this address in Spark, Airflow or dbt.</p>
+<p>Ask with <code>headwater --hub URL upstream TABLE</code>, or here:</p>
+<form action="api/v1/upstream"><label>Asset <input name="asset" required></label>
+<button>Upstream</button> <button formaction="api/v1/downstream">Downstream</button></form>
+<p><a href="openapi.json">The API's description</a> · <a href="api/v1/rejected">Rejected events</a></p>
+</html>"""
+
+
+def create_app(hub: EmbeddedHub) -> FastAPI:
+    committer, schemas = Committer(hub._store), Schemas()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        committer.close()
+        hub.close()
+
+    app = FastAPI(
+        title="Headwater",
+        version=version("headwater"),
+        lifespan=lifespan,
+        docs_url=None,  # both of FastAPI's documentation pages load scripts from other hosts
+        redoc_url=None,
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    intake.add_routes(app, hub._store, committer, schemas)
+    questions.add_routes(app, hub, schemas)
+    edits.add_routes(app, hub, schemas)
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        """Whether the process is up."""
+        return {"status": "ok"}
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> HTMLResponse:
+        return HTMLResponse(_HOME)
+
+    for kind in (HeadwaterError, RequestValidationError, HTTPException, ClientDisconnect):
+        app.add_exception_handler(kind, _on_error)
+    app.openapi().setdefault("components", {}).setdefault("schemas", {}).update(schemas.components)
+    return app
+
+
+async def _on_error(_: Request, error: Exception) -> Response:
+    hint = "/openapi.json describes the routes."
+    if isinstance(error, HeadwaterError):
+        return error_reply(error)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return error_reply(UsageError(f"{first['msg']}.", where=" ".join(map(str, first["loc"])), hint=hint))
+    if isinstance(error, HTTPException):
+        body = ErrorReply(Error("UsageError", f"{error.detail}.", hint=hint))
+        return reply(body, error.status_code, dict(error.headers or {}))
+    return Response(status_code=400)  # the client has gone

@@ -1,0 +1,87 @@
+"""What a source is handed, and what it hands back."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from headwater.sources.files import SourceFile
+
+
+class Event(Struct, frozen=True, gc=False):
+    """An OpenLineage event, as JSON or as a mapping. `where` names its origin in messages, as in `file:line`."""
+
+    where: str
+    body: bytes | Mapping[str, Any]
+
+
+class Rejected(Struct, frozen=True, gc=False):
+    """A record that should have been read and can't be. `body` is kept, masked, for `headwater rejected`."""
+
+    where: str
+    cause: str
+    body: bytes = b""
+
+
+class Ignored(Struct, frozen=True, gc=False):
+    """A record that holds no lineage. Without a cause it is only counted."""
+
+    where: str
+    cause: str | None = None
+
+
+class Checkpoint(Struct, frozen=True, gc=False):
+    """A position to resume from. It is never saved before the events that were yielded ahead of it."""
+
+    key: str
+    value: str
+
+
+Item = Event | Rejected | Ignored | Checkpoint
+
+
+class JsonRecord(Struct, frozen=True, gc=False):
+    """One JSON value from a file. `keys` holds its top-level keys, to recognise it by without decoding it."""
+
+    where: str
+    text: bytes
+    keys: Collection[str]
+
+    def value(self) -> Any:
+        return json.loads(self.text)
+
+
+class Context(Protocol):
+    """All that a source may know of the hub, whether that is embedded or remote."""
+
+    @property
+    def settings(self) -> Mapping[str, str]:
+        """What the user gave with `--set`."""
+
+    def schema(self, asset: str) -> dict[str, str | None] | None:
+        """An asset's columns in order, with their types. None if the hub doesn't know them."""
+
+    def position(self, key: str) -> str | None:
+        """The value of the last checkpoint that was saved under the key."""
+
+
+class Source:
+    """Override one pair of methods, and register the class under the entry-point group `headwater.sources`.
+
+    A file goes to the first source that claims it. Any other file of JSON is cut into records, and each
+    goes to the first source that claims that, so one file can mix formats.
+    """
+
+    def claims_file(self, file: SourceFile) -> bool:
+        return False
+
+    def read_files(self, files: Sequence[SourceFile], context: Context) -> Iterable[Item]:
+        """Called once, with every file that was claimed."""
+        raise NotImplementedError
+
+    def claims_record(self, record: JsonRecord) -> bool:
+        return False
+
+    def read_record(self, record: JsonRecord, context: Context) -> Iterable[Item]:
+        raise NotImplementedError

@@ -1,0 +1,115 @@
+"""Decides which source reads each file and record."""
+
+import re
+from collections.abc import Iterator
+from importlib.metadata import entry_points
+
+from headwater.model.errors import HeadwaterError, UsageError
+from headwater.sources.files import READ_ERRORS, SourceFile
+from headwater.sources.interface import Context, Ignored, Item, JsonRecord, Rejected, Source
+from headwater.sources.json_records import LOG_LINE, JsonRecords
+
+GROUP = "headwater.sources"
+_LAST_ASKED = "openlineage"  # it claims whatever looks at all like an event, to say what is wrong with it
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_LOG_SUFFIXES = (".log", ".out", ".txt", "")
+_OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*\]\s*$|\s*$')
+_HAS_OBJECT = re.compile(r'\{\s*"')
+_MOST_HELD_BACK = 1_000
+
+
+def load_sources(format: str | None) -> dict[str, Source]:
+    found = {entry.name: entry for entry in entry_points(group=GROUP)}
+    if format is not None and format not in found:
+        raise UsageError(f"There is no format {format!r}.", hint="These are installed:", candidates=sorted(found))
+    sources = {}
+    for name in [format] if format else sorted(found, key=lambda name: (name == _LAST_ASKED, name)):
+        try:
+            sources[name] = found[name].load()()
+        except Exception as error:
+            hint = "Repair or uninstall its package, or choose another with --format."
+            raise UsageError(f"The source {name!r} can't be loaded: {error!r}.", hint=hint) from error
+    return sources
+
+
+def _overrides(source: Source, method: str) -> bool:
+    return getattr(type(source), method) is not getattr(Source, method)
+
+
+class Reading:
+    """With `forced`, the one source is given every file that was named, whether or not it claims it."""
+
+    def __init__(self, sources: dict[str, Source], context: Context, *, forced: bool) -> None:
+        self._context, self._forced = context, forced
+        self._of_files = [source for source in sources.values() if _overrides(source, "read_files")]
+        self._of_records = [source for source in sources.values() if _overrides(source, "read_record")]
+        self._formats = ", ".join(sorted(sources))
+
+    def items(self, files: list[SourceFile]) -> Iterator[Item]:
+        claimed: dict[Source, list[SourceFile]] = {}
+        for file in files:
+            try:
+                is_json = self._is_json(file)
+            except READ_ERRORS as error:
+                yield Rejected(file.name, f"It can't be read: {getattr(error, 'strerror', None) or error}.")
+                continue
+            forced = self._forced and file.is_named
+            source = next((each for each in self._of_files if forced or each.claims_file(file)), None)
+            if source:
+                claimed.setdefault(source, []).append(file)
+            elif self._of_records and (is_json or forced):
+                yield from self._json_items(file)
+            elif file.is_named:
+                yield Rejected(file.name, f"Its format is not known. Name one with --format: {self._formats}.")
+            else:
+                yield Ignored(file.name, "Its format is not known.")
+            del file.head  # a folder can hold a million files
+        for source, its_files in claimed.items():
+            yield from source.read_files(its_files, self._context)
+
+    @staticmethod
+    def _is_json(file: SourceFile) -> bool:
+        if _OPENS_AS_JSON.match(file.head) or file.suffix in _JSON_SUFFIXES:
+            return True
+        if "\0" in file.head or not (file.is_named or file.suffix in _LOG_SUFFIXES):
+            return False
+        return bool(_HAS_OBJECT.search(file.head) or LOG_LINE.match(file.head))
+
+    def _json_items(self, file: SourceFile) -> Iterator[Item]:
+        records = JsonRecords(file.name, file.chunks())
+        # A folder holds other JSON too. Its records are faults only in a file that has lineage in it.
+        held_back: list[Item] | None = None if file.is_named else []
+        for record in records:
+            if not isinstance(record, JsonRecord):
+                yield record
+                continue
+            for source in self._of_records:
+                if source.claims_record(record) or (self._forced and not records.is_log and held_back is None):
+                    if held_back is not None:
+                        yield from held_back
+                        held_back = None
+                    yield from self._read_record(source, record)
+                    break
+            else:
+                if records.is_log:
+                    yield Ignored(record.where)
+                elif held_back is None:
+                    yield self._unclaimed(record)
+                elif len(held_back) < _MOST_HELD_BACK:
+                    held_back.append(self._unclaimed(record))
+                else:
+                    break
+        if held_back:
+            yield Ignored(file.name, "It is JSON, but in no format that holds lineage.")
+
+    def _unclaimed(self, record: JsonRecord) -> Rejected:
+        cause = f"This JSON is in no known format ({self._formats}). An event is an object with eventTime and a job."
+        return Rejected(record.where, cause, record.text)
+
+    def _read_record(self, source: Source, record: JsonRecord) -> Iterator[Item]:
+        try:
+            yield from source.read_record(record, self._context)
+        except HeadwaterError:
+            raise
+        except Exception as error:  # one odd record must not cost the rest
+            yield Rejected(record.where, f"{type(source).__name__} could not read it: {error!r}.", record.text)
