@@ -1,0 +1,1 @@
+"""SQL text in, table and column lineage out."""
