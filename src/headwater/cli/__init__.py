@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from headwater.cli import edits, intake, questions, serving
+from headwater.cli import edits, intake, questions, serving, sql
 from headwater.cli.terminal import tell
 from headwater.model.errors import HeadwaterError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     intake.ingest,
+    sql.sql,
     questions.upstream,
     questions.downstream,
     questions.export,

@@ -1,0 +1,92 @@
+"""What the analyser reports. Importing this doesn't load the parser, and all of it can be pickled."""
+
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+EdgeType = Literal["DIRECT", "INDIRECT"]
+Subtype = Literal[
+    "IDENTITY", "TRANSFORMATION", "AGGREGATION", "JOIN", "GROUP_BY", "FILTER", "SORT", "WINDOW", "CONDITIONAL"
+]
+Schema = tuple[tuple[str, str | None], ...]
+"""Column names in order, each with its type if the SQL gives one."""
+
+
+class Table(Struct, frozen=True, cache_hash=True):
+    """A table, a view or a file. Within one script, every spelling of a table is reported as the first."""
+
+    parts: tuple[str, ...]
+    """As written, without quotes. A file has one part: its path, URI or @stage."""
+    quoted: tuple[bool, ...] = ()
+    is_file: bool = False
+
+    def __str__(self) -> str:
+        return ".".join(self.parts)
+
+
+class ColumnEdge(Struct, frozen=True, gc=False):
+    """One way in which a source column reaches the target. A pair has at most one DIRECT edge."""
+
+    source: Table
+    source_column: str
+    column: str | None
+    """None for an influence on the whole result."""
+    type: EdgeType
+    subtype: Subtype
+    expression: str | None = None
+    masking: bool = False
+
+
+class StatementKind(StrEnum):
+    SELECT = "SELECT"
+    CREATE_TABLE = "CREATE_TABLE"
+    CREATE_VIEW = "CREATE_VIEW"
+    INSERT = "INSERT"
+    OVERWRITE = "OVERWRITE"
+    MERGE = "MERGE"
+    UPDATE = "UPDATE"
+    DELETE = "DELETE"
+    TRUNCATE = "TRUNCATE"
+    CLONE = "CLONE"
+    RENAME = "RENAME"
+    ALTER = "ALTER"
+    DROP = "DROP"
+    LOAD = "LOAD"
+    UNLOAD = "UNLOAD"
+
+
+class Statement(Struct, frozen=True):
+    """What one statement does to one permanent target, with temporary tables and variables collapsed."""
+
+    line: int
+    kind: StatementKind
+    target: Table | None
+    """None for a bare SELECT."""
+    inputs: tuple[Table, ...] = ()
+    columns: tuple[ColumnEdge, ...] = ()
+    schema: Schema | None = None
+    """The target's columns, only if the statement defines them all."""
+    renamed_from: Table | None = None
+
+
+class ProblemKind(StrEnum):
+    PARSE = "parse"
+    LIMIT = "limit"
+    UNRESOLVED = "unresolved"
+    UNSUPPORTED = "unsupported"
+
+
+class Problem(Struct, frozen=True):
+    """A gap in the lineage. The message never quotes a string literal, which could hold a credential."""
+
+    line: int
+    kind: ProblemKind
+    message: str
+    table: Table | None = None
+    """The table whose schema would close the gap. Where several might, each has a problem of its own."""
+
+
+class Analysis(Struct, frozen=True):
+    statements: tuple[Statement, ...] = ()
+    problems: tuple[Problem, ...] = ()
