@@ -58,7 +58,7 @@ class Showing(NamedTuple):
     contents: tuple[int, ...]
     since: int
     seen: int
-    completed: bool
+    completed: int | None
     adds_only: bool
 
 
@@ -125,11 +125,11 @@ def showings(run: Run, content: Callable[[int], Content]) -> Iterator[Showing]:
     for attempt in attempts(run.marks):
         types = [mark.type for mark in attempt]
         failed = max(types) > COMPLETE
-        completed = not failed and COMPLETE in types
-        if streaming and (completed or START in types or RUNNING in types):
+        completed = attempt[types.index(COMPLETE)].time if not failed and COMPLETE in types else None
+        if streaming and (completed is not None or START in types or RUNNING in types):
             sightings = [mark.time for mark in attempt if mark.type in (START, RUNNING, COMPLETE)]
         else:
-            sightings = [mark.time for mark in attempt if mark.type is COMPLETE] if completed else []
+            sightings = [mark.time for mark in attempt if mark.type is COMPLETE and not failed]
         if sightings:
             adds_only = failed and RUNNING not in types
             earlier = _content_keys(before) if before else ()

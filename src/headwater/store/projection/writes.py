@@ -39,8 +39,8 @@ class WriteChanges:
                     claims = run.claims if shape.sources else 0
                     write = Write(key, run.started, run.run_id, since, seen, family, adds_only, claims)
                     found.append((shape.target, write))
-                elif completed:
-                    found.append((shape.target, Write(key, run.started, run.run_id, seen, seen)))
+                elif completed is not None:
+                    found.append((shape.target, Write(key, run.started, run.run_id, completed, seen)))
         return found
 
     def replace(self, old: list[tuple[str, Write]], new: list[tuple[str, Write]]) -> None:

@@ -1,0 +1,86 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import headwater
+from tests.support.postgres import cluster, execute
+from tests.support.servers import served
+
+os.environ.update(
+    NO_GCE_CHECK="true",
+    AWS_EC2_METADATA_DISABLED="true",
+    DO_NOT_TRACK="1",
+    DBT_SEND_ANONYMOUS_USAGE_STATS="false",
+    NO_PROXY="127.0.0.1,localhost",
+)
+for variable in ("HEADWATER_HUB", "HEADWATER_TOKEN"):
+    os.environ.pop(variable, None)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("HEADWATER_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped here. {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with cluster() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def new_location(request, tmp_path):
+    """Makes the address of an empty database, as often as it is called."""
+    if request.param == "sqlite":
+        yield lambda: str(tmp_path / f"{uuid.uuid4().hex}.db")
+        return
+    url, schemas = request.getfixturevalue("postgres"), []
+
+    def new_schema():
+        schemas.append(f"test_{uuid.uuid4().hex}")
+        execute(url, f"CREATE SCHEMA {schemas[-1]}")
+        return f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{schemas[-1]}"
+
+    yield new_schema
+    for schema in schemas:
+        execute(url, f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture
+def location(new_location):
+    return new_location()
+
+
+@pytest.fixture
+def hub(location):
+    with headwater.connect(location) as opened:
+        yield opened
+
+
+@pytest.fixture
+def local_hub(tmp_path_factory):
+    """For what doesn't depend on the database."""
+    with headwater.connect(tmp_path_factory.mktemp("hub") / "hub.db") as opened:
+        yield opened
+
+
+@pytest.fixture
+def server(location):
+    with served(location) as url:
+        yield url
+
+
+@pytest.fixture(params=["embedded", "remote"])
+def any_hub(request, location):
+    with headwater.connect(location if request.param == "embedded" else request.getfixturevalue("server")) as opened:
+        yield opened

@@ -1,0 +1,45 @@
+"""Real servers on loopback, and the command line."""
+
+import re
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import uvicorn
+
+from headwater.hub.embedded import EmbeddedHub
+from headwater.server.app import create_app
+from headwater.server.running import listen
+
+HEADWATER = [sys.executable, "-m", "headwater"]
+
+
+def command(*arguments, **options):
+    return subprocess.run([*HEADWATER, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
+
+
+@contextmanager
+def served(location):
+    """In a thread, which is quick to start."""
+    with listen("127.0.0.1", 0) as listener:
+        server = uvicorn.Server(uvicorn.Config(create_app(EmbeddedHub(location, "http")), log_level="warning"))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def serving_process(*arguments, **options):
+    """Yields the process and its URL."""
+    line = [*HEADWATER, *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options) as process:
+        try:
+            url = next(found[0] for text in process.stderr if (found := re.search(r"http://\S+", text)))
+            yield process, url
+        finally:
+            process.terminate()
