@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from headwater.answers.lookup import find_asset, nearest, not_found
 from headwater.answers.presence import Presence
 from headwater.answers.walk import walk
+from headwater.model import limits
 from headwater.model.contents import EVERY_COLUMN, flattened
 from headwater.model.names.traits import column_identity
 from headwater.model.results import Direction, Edge, Node, Trace
@@ -110,11 +111,10 @@ def _check_column(session: Session, asset: str, column: str) -> None:
     schema = graph.schemas([asset]).get(asset)
     if not schema:
         return
-    known = {name for name, _ in flattened(schema)}
-    known.update(edge.target_column or "" for edge in graph.edges_into([asset]))
-    known.update(edge.source_column or "" for edge in graph.edges_out_of([asset]))
-    if column_identity(asset, column) not in {column_identity(asset, name) for name in known}:
-        names = sorted(known - {"", EVERY_COLUMN})
-        raise not_found(
-            "known column", column, nearest(column, dict(zip(names, names, strict=True))) or names[:20], asset
-        )
+    used = [edge.target_column for edge in graph.edges_into([asset])]
+    used += [edge.source_column for edge in graph.edges_out_of([asset])]
+    names = [name for name in (*used, *dict(flattened(schema))) if name and name != EVERY_COLUMN]
+    known = {column_identity(asset, name): name for name in names}
+    if column_identity(asset, column) not in known:
+        spelled = {name: name for name in sorted(known.values())}
+        raise not_found("known column", column, nearest(column, spelled) or list(spelled)[: limits.CANDIDATES], asset)

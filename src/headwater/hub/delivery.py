@@ -4,16 +4,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from headwater.model import limits
 from headwater.model.errors import InvalidEventError
 from headwater.model.events import Event as ReadEvent
+from headwater.model.events import EventReader
 from headwater.model.results import IngestReport, Problem, RejectedEvent
 from headwater.sources import Checkpoint, Event, Ignored, Item, Rejected
 from headwater.store import rejected
-from headwater.store.log import Entry
+from headwater.store.log import Entry, event_entry
 from headwater.store.store import Store
-
-_FULL_BYTES = 48 * limits.MIB
 
 
 def json_of(event: Event) -> bytes:
@@ -21,8 +19,8 @@ def json_of(event: Event) -> bytes:
 
 
 class Delivery:
-    def __init__(self, store: Store, sender: str | None) -> None:
-        self._store, self._sender = store, sender
+    def __init__(self, reader: EventReader, sender: str | None) -> None:
+        self._reader, self._sender = reader, sender
         self.entries: list[Entry] = []
         self.refused: list[RejectedEvent] = []
         self.positions: dict[str, str] = {}
@@ -30,15 +28,10 @@ class Delivery:
         """`accepted` and `duplicates` are filled in by the commit."""
         self.size = 0
 
-    @property
-    def is_full(self) -> bool:
-        return len(self.entries) + len(self.report.problems) >= limits.BATCH_EVENTS or self.size >= _FULL_BYTES
-
-    def add(self, item: Item) -> InvalidEventError | None:
-        """Returns the reason if the item is an event that is refused."""
+    def add(self, item: Item) -> None:
         match item:
             case Event():
-                return self._add_event(item.where, json_of(item))
+                self.add_event(item.where, json_of(item))
             case Rejected():
                 self.refuse(item.where, item.cause, item.body)
             case Ignored():
@@ -47,11 +40,11 @@ class Delivery:
                     self.report.problems.append(Problem("ignored", item.where, item.cause))
             case Checkpoint():
                 self.positions[item.key] = item.value
-        return None
 
-    def _add_event(self, where: str, document: bytes) -> InvalidEventError | None:
+    def add_event(self, where: str, document: bytes) -> InvalidEventError | None:
+        """Returns the reason if it is refused."""
         try:
-            entry = self._store.prepare(document, self._sender)
+            entry = event_entry(document, self._reader, self._sender)
         except InvalidEventError as error:
             self.refuse(where, str(error), document)
             return error

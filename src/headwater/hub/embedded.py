@@ -2,6 +2,7 @@
 
 import getpass
 from collections.abc import Iterator
+from contextlib import closing
 
 from headwater.answers import tables
 from headwater.answers.lookup import find_asset
@@ -9,7 +10,7 @@ from headwater.answers.tables import Chunk
 from headwater.answers.trace import Question, trace
 from headwater.hub import edits
 from headwater.hub.base import Hub
-from headwater.hub.delivery import Delivery, commit
+from headwater.hub.delivery import commit
 from headwater.hub.tally import Tally
 from headwater.model.errors import AmbiguousNameError, NotFoundError
 from headwater.model.results import Asset, RebuildReport, RejectedEvent, RetireReport, Trace
@@ -41,15 +42,13 @@ class EmbeddedHub(Hub):
         self._store.close()
 
     def _deliver(self, items: Iterator[Item], tally: Tally) -> None:
-        more = True
-        while more:
-            delivery, more = Delivery(self._store, self._sender), False
-            for item in items:
-                delivery.add(item)
-                if more := delivery.is_full:
-                    break
-            commit(self._store, [delivery], PATIENT_SECONDS)
-            tally.add(delivery.report)
+        from headwater.hub.preparing import deliveries
+
+        with closing(deliveries(items, self._store.reader, self._sender)) as batches:
+            for delivery in batches:
+                commit(self._store, [delivery], PATIENT_SECONDS)
+                tally.add(delivery.report)
+                delivery.entries.clear()  # before the next batch takes memory
 
     def _trace(self, question: Question) -> Trace:
         with self._store.read() as session:

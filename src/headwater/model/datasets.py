@@ -21,6 +21,7 @@ class DatasetReader:
 
     def __init__(self, *, fold_paths: bool, job_local_links: bool = False) -> None:
         self.values: dict[int, bytes] = {}
+        self._entities: dict[tuple[str, str], str] = {}
         self._fold_paths = fold_paths
         self._job_local_links = job_local_links
 
@@ -129,7 +130,8 @@ class DatasetReader:
     def _entity(self, entity: LineageEntity | facets.InputField) -> str:
         if entity.namespace is None or entity.name is None:
             raise ValueError("a dataset in it lacks its namespace or its name")
-        return self.named(entity.namespace, entity.name).fqn
+        key = entity.namespace, entity.name
+        return self._entities.get(key) or self._entities.setdefault(key, self.named(*key).fqn)
 
 
 def _unless_deleted(given: Facets, name: str, value: T | None) -> T | bool | None:
@@ -138,10 +140,13 @@ def _unless_deleted(given: Facets, name: str, value: T | None) -> T | bool | Non
 
 def _schema_columns(fields: list[facets.SchemaField]) -> tuple[Column, ...]:
     by_name = {field.name: field for field in fields}
-    return tuple(
-        Column(name, field.type or None, field.description or None, _schema_columns(field.fields or []))
+    columns = [
+        Column(
+            name, field.type or None, field.description or None, _schema_columns(field.fields) if field.fields else ()
+        )
         for name, field in by_name.items()
-    )
+    ]
+    return tuple(columns)
 
 
 def _column_edges(
@@ -155,8 +160,7 @@ def _column_edges(
     usual = "INDIRECT" if column is None else "DIRECT"
     old_type = (legacy.transformation_type or "").upper() if legacy else ""
     old_description = legacy.transformation_description if legacy else None
-    old_style = facets.Transformation(subtype="IDENTITY" if old_type == "IDENTITY" else None)
-    for how in origin.transformations or [old_style]:
+    for how in origin.transformations or [facets.Transformation(None, "IDENTITY" if old_type == "IDENTITY" else None)]:
         stated_type = (how.type or "").upper()
         yield ColumnEdge(
             source,

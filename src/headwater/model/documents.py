@@ -1,4 +1,4 @@
-"""JSON as it is kept: checked, without white space, and without credentials."""
+"""JSON as it is kept: within the limits, and without credentials."""
 
 import json
 import re
@@ -9,27 +9,38 @@ import msgspec
 
 from headwater.model import limits
 from headwater.model.errors import InvalidEventError, TooLargeError
-from headwater.model.masking import is_suspect, mask_json, mask_text
+from headwater.model.masking import is_suspect, mask_broken_json, mask_json
 
 # Raw keeps a number's digits as they were sent.
 _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{"))
 _STEP = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1)}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def clean(document: bytes) -> bytes:
-    """The form in which a document enters the log."""
+class BrokenJsonError(InvalidEventError):
+    """`repaired` may be able to mend it."""
+
+
+def screened(document: bytes) -> bytes:
+    """Within the limits and without credentials. A document with none keeps its very bytes, and may be broken."""
     if len(document) > limits.EVENT_BYTES:
         raise too_large()
-    compact = well_formed(document, limits.NESTING)
-    if not is_suspect(compact):
-        return compact
+    document = _checked(document, limits.NESTING)
+    if not is_suspect(document):
+        return document
     try:
-        return msgspec.json.encode(mask_json(_decode(compact)))
-    except msgspec.DecodeError as error:
-        raise InvalidEventError(f"The JSON can't be read: {error}.") from None
+        value = _decode(document)
+    except msgspec.DecodeError:
+        value = _decode(repaired(document))
+    return msgspec.json.encode(mask_json(value))
+
+
+def clean(document: bytes) -> bytes:
+    """Screened, and certain to be JSON."""
+    return well_formed(screened(document), limits.NESTING)
 
 
 def too_large() -> TooLargeError:
@@ -47,19 +58,24 @@ def too_deep() -> InvalidEventError:
 
 def well_formed(document: bytes, nesting: int) -> bytes:
     """Strict, compact JSON in UTF-8, or an error."""
+    document = _checked(document, nesting)
+    try:
+        return msgspec.json.format(document, indent=-1)
+    except msgspec.DecodeError:
+        return repaired(document)
+
+
+def _checked(document: bytes, nesting: int) -> bytes:
     if not document.isascii():
         try:
             document = document.decode("utf-8-sig").encode()
         except UnicodeDecodeError as error:
-            raise InvalidEventError(
-                f"The text is not UTF-8 (byte {error.start}).", hint="Save or send it as UTF-8."
-            ) from None
-    if document.count(b"{") + document.count(b"[") > nesting and _is_deeper(document, nesting):
+            hint = "Save or send it as UTF-8."
+            raise InvalidEventError(f"The text is not UTF-8 (byte {error.start}).", hint=hint) from None
+    structure = document.translate(None, _NOT_BRACKETS)
+    if len(structure) > nesting and _is_deeper(document, nesting):
         raise too_deep()
-    try:
-        return msgspec.json.format(document, indent=-1)
-    except msgspec.DecodeError:
-        return _repaired(document)
+    return document
 
 
 def _is_deeper(document: bytes, nesting: int) -> bool:
@@ -70,7 +86,7 @@ def _is_deeper(document: bytes, nesting: int) -> bool:
     return nesting + 1 in depths
 
 
-def _repaired(document: bytes) -> bytes:
+def repaired(document: bytes) -> bytes:
     """Python's json module writes NaN, and Java cuts strings in mid-character. Neither costs an event."""
     try:
         value = json.loads(document.decode(), parse_constant=lambda _: None)
@@ -98,4 +114,4 @@ def masked_text(document: bytes) -> str:
     except InvalidEventError:
         # The margin lets a secret that straddles the cut be recognised first.
         text = document[: 5 * limits.REJECTED_BODY_CHARACTERS].replace(b"\0", b"").decode(errors="replace")
-        return mask_text(text)
+        return mask_broken_json(text)

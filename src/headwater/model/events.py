@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from headwater.model import facets, jobs, limits, producers, times
 from headwater.model.contents import Content, Mention, Stated, Value, by_dataset
 from headwater.model.datasets import DatasetReader
-from headwater.model.documents import canonical
+from headwater.model.documents import BrokenJsonError, canonical
 from headwater.model.errors import InvalidEventError, shortened
 from headwater.model.facets import Facets
 from headwater.model.jobs import Job
@@ -53,7 +53,7 @@ class Access(Value, frozen=True):
     files: int | None = None
 
 
-class Event(Struct, gc=False):
+class Event(Struct, array_like=True, gc=False):
     """A run event has a `run_id`. Job and dataset events have a `version` in its place."""
 
     time: int | None
@@ -131,8 +131,10 @@ class EventReader:
         """The kinds of event are told apart by their keys, since producers get `schemaURL` wrong."""
         try:
             envelope = _decode(body)
-        except msgspec.DecodeError as error:
+        except msgspec.ValidationError as error:
             raise InvalidEventError(f"This is not an OpenLineage event: {error}.", hint=_SPEC_HINT) from None
+        except msgspec.DecodeError as error:
+            raise BrokenJsonError(f"The JSON is broken: {error}.") from None
         time = _time(envelope.event_time)
         if envelope.job:
             event = self._job_event(envelope, envelope.job, time)
@@ -222,7 +224,7 @@ def _time(text: str | None) -> int | None:
 def _access(read: _Read, own: Raw, is_input: bool, warnings: list[str]) -> Access | None:
     fqn, statistics = read.mention.fqn, read.statistics
     if own:
-        given = Facets(own, f"{shortened(fqn)}: {'input' if is_input else 'output'}Facets", warnings)
+        given = Facets(own, shortened(fqn) + (": inputFacets" if is_input else ": outputFacets"), warnings)
         statistics = given.get(_STATISTICS[is_input], facets.Statistics) or statistics
     if statistics:
         return Access(is_input, fqn, read.exact, statistics.row_count, statistics.size, statistics.file_count)

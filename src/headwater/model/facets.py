@@ -130,11 +130,12 @@ _decode_facets = msgspec.json.Decoder(dict[str, Raw] | None).decode
 class Facets:
     """One entity's facets. One that is malformed becomes a warning, and reads as absent."""
 
-    __slots__ = ("_facets", "_warnings", "_where")
+    __slots__ = ("_facets", "_has_tombstones", "_warnings", "_where")
 
     def __init__(self, raw: Raw, where: str, warnings: list[str]) -> None:
         self._where, self._warnings = where, warnings
         self._facets: dict[str, Raw] = {}
+        self._has_tombstones = b'"_deleted"' in bytes(raw)
         if raw:
             try:
                 self._facets = _decode_facets(raw) or {}
@@ -143,7 +144,7 @@ class Facets:
 
     def get(self, name: str, shape: type[T]) -> T | None:
         raw = self._facets.get(name)
-        if raw is None or self.is_deleted(name):
+        if raw is None or (self._has_tombstones and self.is_deleted(name)):
             return None
         try:
             facet: T = _decoder(shape).decode(raw)
@@ -161,7 +162,7 @@ class Facets:
 
     def is_deleted(self, name: str) -> bool:
         raw = self._facets.get(name)
-        if raw is None or b'"_deleted"' not in bytes(raw):
+        if raw is None or not self._has_tombstones:
             return False
         try:
             return _decoder(_Tombstone).decode(raw).deleted is True

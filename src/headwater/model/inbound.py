@@ -1,6 +1,6 @@
 """The rules of time: which edges lead into an asset, given the writes to any of its names."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from headwater.model.contents import EVERY_COLUMN, ColumnEdge, Columns
 from headwater.model.names.traits import column_identity
 from headwater.model.results import Edge
 from headwater.model.shapes import EVIDENCE, Effect, Shape
-from headwater.model.writes import Endings, Facts, Moment, Write, is_drop, is_superseded
+from headwater.model.writes import Endings, Facts, Moment, Write, is_drop, is_steady, is_superseded
 
 _NEVER: Moment = (times.BEFORE_ALL, 0, "")
 _NO_ENDINGS = Endings()
@@ -131,7 +131,7 @@ class Inbound:
             yield Found(self._edge(source, evidence, latest, showing, bool(current)), flow.job if paced else None)
 
     def _edge(self, source: str, evidence: str, latest: Sighting, showing: list[Sighting], current: bool) -> Edge:
-        first = min([each.write.since if each.write.first is None else each.write.first for each in showing])
+        first = min([each.write.earliest for each in showing])
         last = max([each.seen for each in showing])
         run = None if latest.shape.is_declared else latest.write.run
         label = latest.shape.job_label
@@ -179,6 +179,21 @@ class Inbound:
     def _identity(self, edge: ColumnEdge) -> tuple[str, ...]:
         column = column_identity(self.asset, edge.column or "")
         return column, edge.source, column_identity(edge.source, edge.source_column), edge.type, edge.subtype or ""
+
+
+def present(asset: str, writes: list[Write], facts: Facts) -> tuple[bool, Iterable[Found]]:
+    """Whether the asset is dropped, and its current edges. The usual case is answered without the rules."""
+    shape = facts.shape(writes[0].shape)
+    names = [shape.target, *[source for source, _ in shape.sources]] if facts.shown else ()
+    is_plain = not shape.is_declared and shape.job not in facts.endings and facts.shown.keys().isdisjoint(names)
+    if not (is_plain and is_steady(writes, facts)):
+        inbound = Inbound(asset, writes, facts)
+        return inbound.dropped, inbound.edges()
+    run = max([write.order for write in writes])[1]
+    first = times.to_datetime(min([write.earliest for write in writes]))
+    last = times.to_datetime(max([write.seen for write in writes]))
+    edges = [Edge(source, asset, shape.job_label, evidence, run, first, last) for source, evidence in shape.sources]
+    return False, [Found(edge, shape.job) for edge in edges]
 
 
 def _latest(sightings: list[Sighting]) -> list[Sighting]:

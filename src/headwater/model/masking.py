@@ -1,5 +1,6 @@
 """Takes passwords, tokens and keys out of JSON values and free text, and leaves the rest alone."""
 
+import json
 import re
 from functools import lru_cache
 from itertools import pairwise
@@ -61,7 +62,8 @@ _SETTING = re.compile(r"""(?<![\w.-])([\w.-]++)(\\?["']\]?+|)(\s*+(?:=>|[=:,])\s
 _QUOTED = re.compile(r"""(?s)(')(?:[^'\\]|\\.|'')*+'?|(")(?:[^"\\]|\\.)*+"?|(\\")(?:(?!\\").)*+(?:\\")?""")
 _BARE = re.compile(r"""\{[^{}"]*+\}|[^\s"'&;]++""")
 _REST_OF_SETTING = re.compile(r"""(?:(?![\s;&,][\w.]{1,80}+=)[^\n])++""")
-_SQL_LITERAL = re.compile(r"'(?:[^']|'')*+'")
+_SQL_TEXT = re.compile(r"(?s)(')((?:[^']|'')*+'?)|(--)([^\n]*+)|(/\*)((?:(?!\*/).)*+)")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}\[\]]')
 
 
 def is_suspect(text: bytes | str) -> bool:
@@ -139,8 +141,36 @@ def mask_text(text: str, mode: Mode = "text") -> str:
     text = _IDENTIFIED.sub(lambda found: _mask_identified(found, mode), text)
     text = _NAMED_VALUE.sub(lambda found: found[1] + MASK if is_secret_name(found[2]) else found[0], text)
     if mode == "sql":
-        text = _SQL_LITERAL.sub(lambda found: f"'{_mask_settings(found[0][1:-1], 'text')}'", text)
+        text = _SQL_TEXT.sub(_mask_inside_sql_text, text)
     return _mask_settings(text, mode)
+
+
+def _mask_inside_sql_text(found: re.Match[str]) -> str:
+    """A literal or a comment can hold anything, such as a connection string."""
+    opening, closing = found[1] or found[3] or found[5], "'" if found[1] and found[2].endswith("'") else ""
+    return opening + _mask_settings(found[0].removeprefix(opening).removesuffix(closing), "text") + closing
+
+
+def mask_broken_json(text: str) -> str:
+    """Goes from string to string, and then over the whole in case the quotes themselves are broken."""
+    previous, hidden_depth = "", 0
+
+    def masked(token: re.Match[str]) -> str:
+        nonlocal previous, hidden_depth
+        follows_key = token.string[max(0, token.start() - 8) : token.start()].rstrip().endswith(":")
+        hides = hidden_depth > 0 or (is_secret_name(previous) if follows_key else _announces_secret(previous))
+        key, previous = previous if follows_key else "", ""
+        if token[0] in "{[}]":
+            hidden_depth += hides if token[0] in "{[" else -bool(hidden_depth)
+            return token[0]
+        try:
+            previous = json.loads(token[0])
+        except ValueError:
+            return f'"{MASK}' if hides else token[0]
+        clean = MASK if hides else mask_text(previous.encode(errors="replace").decode(), _MODES.get(key, "text"))
+        return token[0] if clean == previous else json.dumps(clean)
+
+    return mask_text(_JSON_TOKEN.sub(masked, text)) if is_suspect(text) else text
 
 
 def _mask_identified(found: re.Match[str], mode: Mode) -> str:

@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -24,12 +25,14 @@ def now() -> int:
 
 def from_datetime(moment: datetime) -> int:
     """A time without a zone is UTC."""
-    micros = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    micros = since.days * DAY + since.seconds * SECOND + since.microseconds
     if not _FIRST <= micros <= _LAST:
         raise ValueError("the time is out of range")
     return micros
 
 
+@lru_cache(maxsize=16)  # a run's edges share their times
 def to_datetime(micros: int) -> datetime:
     return _EPOCH + _MICROSECOND * micros
 

@@ -31,6 +31,10 @@ class Write(Value, frozen=True):
     """In a summary: the earliest `since` among the writes that this one stands for."""
 
     @property
+    def earliest(self) -> int:
+        return self.since if self.first is None else self.first
+
+    @property
     def order(self) -> tuple[int, str]:
         """Which run is the latest is decided by its earliest event."""
         return self.started, self.run
@@ -103,8 +107,24 @@ class Summary(Struct, array_like=True, gc=False):
         return self.settled + self.fresh
 
 
+def is_steady(writes: list[Write], facts: Facts) -> bool:
+    """Whether they all say one and the same thing, as the runs of most jobs do."""
+    for write in writes:
+        if write.shape != writes[0].shape or write.claims or write.adds_only:
+            return False
+    return bool(writes) and facts.shape(writes[0].shape).effect is Effect.WRITE
+
+
+def _simply_follows(later: Write, earlier: Write) -> bool:
+    return later.started > earlier.started and later.seen >= earlier.seen
+
+
 def essential(writes: list[Write], asset: str, facts: Facts) -> list[Write]:
     """Of the writes that say the same thing, only the latest can win, unless its family does."""
+    if is_steady(writes, facts):
+        last = writes[-1]
+        if len(writes) == 1 or (len(writes) == 2 and _simply_follows(last, writes[0])):
+            return [replace(last, first=min([write.earliest for write in writes]))]
     alike: dict[tuple[int, bool, bool], list[Write]] = {}
     drops, last_written = [], None
     for write in writes:
@@ -123,7 +143,7 @@ def essential(writes: list[Write], asset: str, facts: Facts) -> list[Write]:
     leaders = {key: _undominated(group) for key, group in alike.items()}
     families = {write.family for group in leaders.values() for write in group if write.family}
     for key, group in alike.items():
-        first = min([write.since if write.first is None else write.first for write in group])
+        first = min([write.earliest for write in group])
         chosen = leaders[key]
         if families:
             by_family: dict[int, list[Write]] = {}

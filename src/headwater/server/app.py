@@ -47,7 +47,7 @@ def create_app(hub: EmbeddedHub) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
-    intake.add_routes(app, hub._store, committer, schemas)
+    intake.add_routes(app, hub, committer, schemas)
     questions.add_routes(app, hub, schemas)
     edits.add_routes(app, hub, schemas)
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from starlette.concurrency import run_in_threadpool
 
 from headwater.hub.delivery import Delivery
+from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import IngestRequest
 from headwater.model import documents, limits
 from headwater.model.errors import InvalidEventError, TooLargeError
@@ -16,8 +17,6 @@ from headwater.model.results import IngestReport
 from headwater.server.bodies import read_body, read_request, reply
 from headwater.server.committer import Committer
 from headwater.server.schemas import Schemas
-from headwater.sources import Event
-from headwater.store.store import Store
 
 T = TypeVar("T")
 
@@ -50,10 +49,10 @@ class BatchReply(Struct):
     failed_events: list[FailedEvent]
 
 
-def add_routes(app: FastAPI, store: Store, committer: Committer, schemas: Schemas) -> None:
+def add_routes(app: FastAPI, hub: EmbeddedHub, committer: Committer, schemas: Schemas) -> None:
     async def deliver(request: Request, limit: int, add: Callable[[Delivery, str, bytes], T]) -> tuple[Delivery, T]:
         """Clients don't resend what was refused, so a refusal is on disk too before it is answered."""
-        delivery, body = Delivery(store, None), b""
+        delivery, body = Delivery(hub._store.reader, hub._sender), b""
         where = f"POST {request.scope['path']} from {request.client.host if request.client else 'a socket'}"
         try:
             body = await read_body(request, limit)
@@ -89,14 +88,14 @@ def add_routes(app: FastAPI, store: Store, committer: Committer, schemas: Schema
     @app.post("/api/v1/ingest", **schemas.route(IngestReport, IngestRequest))
     async def ingest(request: Request) -> Response:
         """Store what a remote `ingest` has read from its files."""
-        delivery = Delivery(store, None)
+        delivery = Delivery(hub._store.reader, hub._sender)
         await run_in_threadpool(_add_records, delivery, await read_request(request, IngestRequest))
         await committer.submit(delivery)
         return reply(delivery.report)
 
 
 def _add_event(delivery: Delivery, where: str, body: bytes) -> None:
-    if error := delivery.add(Event(where, body)):
+    if error := delivery.add_event(where, body):
         raise error
 
 
@@ -110,7 +109,7 @@ def _add_batch(delivery: Delivery, where: str, body: bytes) -> list[FailedEvent]
         hint = "Send a single event to /api/v1/lineage."
         raise InvalidEventError("A batch must be a JSON array of events.", hint=hint) from None
     _check_count(len(events))
-    outcomes = (delivery.add(Event(f"{where}, index {index}", bytes(event))) for index, event in enumerate(events))
+    outcomes = (delivery.add_event(f"{where}, index {index}", bytes(event)) for index, event in enumerate(events))
     return [FailedEvent(index, str(error)) for index, error in enumerate(outcomes) if error]
 
 
@@ -119,7 +118,7 @@ def _add_records(delivery: Delivery, request: IngestRequest) -> None:
     delivery.positions = request.positions
     for record in request.records:
         if record.cause is None:
-            delivery.add(Event(record.where, record.text.encode()))
+            delivery.add_event(record.where, record.text.encode())
         else:
             delivery.refuse(record.where, record.cause, record.text.encode())
 

@@ -39,7 +39,7 @@ class JsonRecords:
         self._failure: Exception | None = None
         self._in_array = False
         self._crowded_line = 0
-        self._first_keys = {"eventTime", "eventType"}
+        self._first_keys = {"eventTime"}
         self.is_log = False
         """Whether log lines were seen. In a log, what isn't an event is no fault."""
 
@@ -85,6 +85,8 @@ class JsonRecords:
         self._at = to
 
     def _next_character(self) -> str:
+        if len(self._text) - self._at >= _LOOKAHEAD and self._text[self._at] == "{":
+            return "{"
         while True:
             self._fill(_LOOKAHEAD)
             end = _BETWEEN.match(self._text, self._at).end()  # type: ignore[union-attr]
@@ -142,7 +144,10 @@ class JsonRecords:
         own_key = _FIRST_KEY.match(self._text, self._at)
         keys = "|".join(map(re.escape, self._first_keys.union(own_key.groups() if own_key else ())))
         next_line = r"\{" if self._in_array else r'[^\s"}\]]'
-        following = re.compile(rf'\n(?=[ \t]{{0,{indent}}}{next_line})|\{{\s*"(?:{keys})"|(?<=\n)\](?=\s*$)')
+        following = re.compile(
+            rf"\n(?=[ \t]{{0,{indent}}}{next_line})|(?<=\n)\](?=\s*$)"
+            rf'|\{{\s*"eventT(?:ime|ype)"|(?:(?<=\}})|(?<=\}},)|(?<=\}}, ))\{{\s*"(?:{keys})"'
+        )
         where = self._where
         return Rejected(where, cause, _bytes(self._take_until(following, skip=1)))
 

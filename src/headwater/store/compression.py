@@ -38,7 +38,7 @@ _PRIMER = (
 class _Codec(threading.local):
     def __init__(self) -> None:
         primer = zstandard.ZstdCompressionDict(_PRIMER, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
-        self.compress = zstandard.ZstdCompressor(level=3, dict_data=primer).compress
+        self.compress = zstandard.ZstdCompressor(level=1, dict_data=primer).compress
         self.decompress = zstandard.ZstdDecompressor(dict_data=primer).decompress
 
 

@@ -30,7 +30,7 @@ _EVENT, _EDIT = RecordKind.OPENLINEAGE.value, RecordKind.EDIT.value
 _MOST_COMPARED = 8
 
 
-class Entry(Struct, gc=False):
+class Entry(Struct, array_like=True, gc=False):
     """A record that is ready to be appended. All of this is worked out before the write lock is taken."""
 
     fact: Event | Edit
@@ -44,12 +44,17 @@ class Entry(Struct, gc=False):
 
 
 def event_entry(document: bytes, reader: EventReader, sender: str | None) -> Entry:
-    body = documents.clean(document)
-    event = reader.read(body)
+    """Check, mask, hash and compress an event. Raises InvalidEventError."""
+    body = documents.screened(document)
+    try:
+        event = reader.read(body)
+    except documents.BrokenJsonError:
+        body = documents.repaired(body)
+        event = reader.read(body)
     check_acceptable(event, times.now())
     fingerprint = 0
     if event.time is not None:
-        identity = f"{event.time} {event.job.key} {event.run_id or event.version} {event.type}"
+        identity = f"{event.time} {event.job.key} {event.run_id or event.version} {event.type:d}"
         fingerprint = (event.time // times.MINUTE << 30) + (crc32(identity.encode()) >> 2)
     compressed = compression.compress(body)
     return Entry(event, sha256(body).digest(), compressed, sender, fingerprint, reader.fold_paths, event.time)

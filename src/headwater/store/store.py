@@ -52,7 +52,8 @@ class Store:
         self._write_lock = threading.Lock()
         self._stored: Memo[Any, Any] = Memo(48 * limits.MIB)
         self._generation = -1
-        self._reader = EventReader()
+        self.reader = EventReader()
+        """Reads events by this hub's settings."""
         try:
             self._upgrade()
         except BaseException:
@@ -100,12 +101,8 @@ class Store:
             self._write_lock.release()
 
     def _use_fold_setting(self, fold_paths: bool) -> None:
-        if self._reader.fold_paths != fold_paths:
-            self._reader = EventReader(fold_paths=fold_paths)
-
-    def prepare(self, document: bytes, sender: str | None) -> Entry:
-        """Check, mask, hash and compress an event. Raises InvalidEventError."""
-        return log.event_entry(document, self._reader, sender)
+        if self.reader.fold_paths != fold_paths:
+            self.reader = EventReader(fold_paths=fold_paths)
 
     def commit(
         self, entries: list[Entry], refused: list[RejectedEvent], positions: dict[str, str], wait_seconds: float
@@ -120,8 +117,8 @@ class Store:
 
     def _are_new(self, session: Session, entries: list[Entry]) -> list[bool]:
         for entry in entries:
-            if entry.fold_paths != self._reader.fold_paths:  # the setting changed after it was prepared
-                entry.fact = self._reader.read(compression.decompress(entry.compressed))
+            if entry.fold_paths != self.reader.fold_paths:  # the setting changed after it was prepared
+                entry.fact = self.reader.read(compression.decompress(entry.compressed))
         events = [entry.fact for entry in entries if isinstance(entry.fact, Event)]
         repeats, versions = log.Repeats(session, entries), Versions(session, events)
         are_new = []
@@ -146,7 +143,7 @@ class Store:
     def rebuild(self, fold_paths: bool | None, sender: str | None) -> RebuildReport:
         """One transaction, so readers see the old projection until the new one is whole."""
         with self.write() as session:
-            if fold_paths not in (None, self._reader.fold_paths):
+            if fold_paths not in (None, self.reader.fold_paths):
                 log.append(session, [log.edit_entry(FoldPaths(bool(fold_paths)), sender)])
             return self._replay(session)
 
@@ -161,7 +158,7 @@ class Store:
         batch, count = [], 0
         for count, record in enumerate(log.every_record(session), 1):
             if record.body:
-                fact = decode_edit(record.body) if record.kind is RecordKind.EDIT else self._reader.read(record.body)
+                fact = decode_edit(record.body) if record.kind is RecordKind.EDIT else self.reader.read(record.body)
                 batch.append(Projected(record.position, record.occurred, fact))
             if count % limits.BATCH_EVENTS == 0:
                 project(session, batch, self._stored)
