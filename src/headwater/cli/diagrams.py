@@ -14,7 +14,7 @@ from headwater.model.results import Edge, Trace
 class _Arrow(NamedTuple):
     source: int
     target: int
-    label: str
+    label: list[str]
     is_dashed: bool
 
 
@@ -37,7 +37,7 @@ def _layout(trace: Trace, edges: list[Edge]) -> tuple[list[list[str]], list[_Arr
         _Arrow(
             box(edge.source, edge.source_column),
             box(edge.target, edge.target_column),
-            printable(shortened(" · ".join(evidence(edge)), 200)),
+            [printable(shortened(note)) for note in evidence(edge)],
             edge.stale or not edge.current or edge.evidence == "assumed" or edge.type == "INDIRECT",
         )
         for edge in edges
@@ -45,7 +45,7 @@ def _layout(trace: Trace, edges: list[Edge]) -> tuple[list[list[str]], list[_Arr
     # A filter reaches a table as a whole, and the path goes on from that table's columns.
     wholes = {asset: number for (asset, column), number in numbers.items() if trace.column and column is None}
     arrows += [
-        _Arrow(wholes[asset], n, "", True) for (asset, column), n in numbers.items() if column and asset in wholes
+        _Arrow(wholes[asset], n, [], True) for (asset, column), n in numbers.items() if column and asset in wholes
     ]
     return boxes, arrows
 
@@ -58,7 +58,7 @@ def _cut_off(trace: Trace, drawn: int) -> str | None:
 
 def mermaid(trace: Trace) -> Iterator[str]:
     def quoted(text: str) -> str:
-        return re.sub(r"[^\w .:/·(),-]", lambda found: f"#{ord(found[0])};", text)
+        return re.sub(r"[^\w .:/(),-]", lambda found: f"#{ord(found[0])};", text)
 
     edges = trace.edges[: limits.DRAWN_EDGES]  # Mermaid refuses a large diagram outright
     boxes, arrows = _layout(trace, edges)
@@ -66,7 +66,7 @@ def mermaid(trace: Trace) -> Iterator[str]:
     for number, lines in enumerate(boxes):
         yield f'  n{number}["{"<br>".join(map(quoted, lines))}"]'
     for source, target, label, is_dashed in arrows:
-        text = f'|"{quoted(label)}"|' if label else ""
+        text = f'|"{"<br>".join(map(quoted, label))}"|' if label else ""
         yield f"  n{source} {'-.->' if is_dashed else '-->'}{text} n{target}"
     if note := _cut_off(trace, len(edges)):
         yield f'  note(["{note}"])'
@@ -84,7 +84,7 @@ def dot(trace: Trace) -> Iterator[str]:
     for number, lines in enumerate(boxes):
         yield f"  n{number} [label={quoted(*lines)}{'' if number else ', penwidth=3'}];"
     for source, target, label, is_dashed in arrows:
-        yield f"  n{source} -> n{target} [label={quoted(label)}{', style=dashed' if is_dashed else ''}];"
+        yield f"  n{source} -> n{target} [label={quoted(*label)}{', style=dashed' if is_dashed else ''}];"
     if note := _cut_off(trace, len(trace.edges)):
         yield f"  label={quoted(note)};"
     yield "}"

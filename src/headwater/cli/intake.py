@@ -71,7 +71,7 @@ def rejected(
     limit: Annotated[int | None, typer.Option(min=1, help="How many to show.  [default: 20; all with --json]")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List recently refused records, newest first, with their causes."""
+    """List recently refused records, with their causes."""
     with existing_hub(context) as hub:
         events = hub.rejected()
     shown = events[: limit or (limits.REJECTED_KEPT if as_json else 20)]

@@ -50,7 +50,10 @@ def demo(
     port: Port = _PORT,
     serve: Annotated[bool, typer.Option(help="Serve the hub once it is loaded.")] = True,
 ) -> None:
-    """Load an invented company into headwater-demo.db (or --hub), print a trace, and serve it."""
+    """Load an invented company, print a trace, and serve it.
+
+    It goes into headwater-demo.db, unless --hub names another hub.
+    """
     from headwater import demo as company
 
     location = context.obj or _DEMO_HUB

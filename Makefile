@@ -1,0 +1,42 @@
+# Each target sets up all that it needs, from the pinned versions in requirements/.
+PYTHON ?= python3
+BIN := .venv/bin
+
+export DO_NOT_TRACK = 1
+export DBT_SEND_ANONYMOUS_USAGE_STATS = false
+
+.PHONY: demo test lint pins
+
+demo: .venv/base-installed
+	$(BIN)/headwater demo $(ARGS)
+
+test: .venv/dev-installed .venv-dbt/installed
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. Run it after changing the dependencies in pyproject.toml.
+PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+pins:
+	$(PIN) pyproject.toml --all-extras --group dev --group build -o requirements/dev.txt
+	$(PIN) pyproject.toml --group build -c requirements/dev.txt -o requirements/base.txt
+	$(PIN) --group dbt -o requirements/dbt.txt
+
+.venv/base-installed: requirements/base.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r $<
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation -e .
+	touch $@
+
+.venv/dev-installed: requirements/dev.txt .venv/base-installed
+	$(BIN)/pip install --quiet -r $<
+	touch $@
+
+.venv-dbt/installed: requirements/dbt.txt
+	$(PYTHON) -m venv .venv-dbt
+	.venv-dbt/bin/pip install --quiet -r $<
+	touch $@

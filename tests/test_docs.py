@@ -1,0 +1,79 @@
+"""The docs' examples run, and nothing that users can reach is left out of them."""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import pytest
+import typer
+
+import headwater
+import headwater.sources
+from headwater.answers.tables import HEADERS
+from headwater.cli import app
+from headwater.hub.embedded import EmbeddedHub
+from headwater.model import limits
+from headwater.model.names.systems import SYSTEMS
+from headwater.server.app import create_app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+BLOCK = re.compile(r"^```(console|pycon)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    for language, text in BLOCK.findall(page.read_text()):
+        if language == "pycon":
+            example = doctest.DocTestParser().get_doctest(text, {}, page.name, None, None)
+            assert doctest.DocTestRunner(optionflags=FLAGS).run(example).failed == 0
+            continue
+        for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+            line, _, expected = step.partition("\n")
+            done = subprocess.run(line, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
+            assert doctest.OutputChecker().check_output(expected, done.stdout, FLAGS), f"$ {line}\n{done.stdout}"
+
+
+def missing(names):
+    return [name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", MANUAL)]
+
+
+def test_every_command_and_flag_is_documented():
+    commands = typer.main.get_command(app).commands
+    flags = {(each.secondary_opts or each.opts)[0] for command in commands.values() for each in command.params}
+    assert missing([*(f"`{name}" for name in commands), *(flag for flag in flags if flag.startswith("--"))]) == []
+
+
+def test_every_route_is_documented(tmp_path):
+    with EmbeddedHub(str(tmp_path / "hub.db")) as hub:
+        assert missing(create_app(hub).openapi()["paths"]) == []
+
+
+def test_every_public_name_source_system_and_exported_column_is_documented():
+    methods = [name for name in vars(headwater.Hub) if not name.startswith("_")]
+    sources = [entry.name for entry in entry_points(group="headwater.sources")]
+    columns = [column for header in HEADERS.values() for column in header]
+    systems = [system.schemes[0] for system in SYSTEMS]
+    assert missing([*headwater.__all__, *headwater.sources.__all__, *methods, *sources, *columns, *systems]) == []
+
+
+def test_every_limit_is_stated_with_its_value():
+    stated = {name: value for value, name in re.findall(r"\| ([\d,]+(?: MiB)?)[^|]*\|[^|]*\| `([A-Z_]+)` \|", MANUAL)}
+    values = {name: value for name, value in vars(limits).items() if name.isupper() and name != "MIB"}
+    spelled = {name: f"{v // limits.MIB} MiB" if v % limits.MIB == 0 else f"{v:,}" for name, v in values.items()}
+    assert {name: stated.get(name) for name in values} == spelled
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
