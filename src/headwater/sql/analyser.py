@@ -1,0 +1,68 @@
+"""The way in: parse a script once, then analyse it against whatever schemas are known."""
+
+from collections.abc import Sequence
+
+from headwater.sql import limits
+from headwater.sql.blocks import read_script
+from headwater.sql.dialects import Traits, dialect_named, traits_of
+from headwater.sql.parsing import quietly
+from headwater.sql.recorder import Recorder
+from headwater.sql.results import Analysis, Problem, ProblemKind, Table
+from headwater.sql.runner import Runner
+from headwater.sql.session import SchemaLookup, Session
+from headwater.sql.steps import Step
+from headwater.sql.tokens import readable
+
+__all__ = ["VERSION", "Script", "dialect_named", "parse"]
+
+VERSION = 1
+"""Goes up whenever the same SQL would give other lineage."""
+
+
+class Script:
+    def __init__(self, steps: Sequence[Step], traits: Traits) -> None:
+        self._steps = steps
+        self._traits = traits
+
+    def tables(self, defaults: tuple[str, ...] = ()) -> tuple[set[Table], set[Table]]:
+        """The permanent tables that it reads or whose columns it needs, and those that it writes."""
+        needed: set[Table] = set()
+        statements = self._run(needed.add, defaults, None, with_expressions=False).statements
+        needed.update(table for statement in statements for table in statement.inputs)
+        return needed, {statement.target for statement in statements if statement.target}
+
+    def analyse(self, schema: SchemaLookup, *, defaults: tuple[str, ...] = (), into: Table | None = None) -> Analysis:
+        """`schema` gives a table's columns in order, or None.
+
+        `defaults` is (database, schema) or (database,). With `into`, the last bare SELECT creates that table.
+        """
+        return self._run(schema, defaults, into, with_expressions=True)
+
+    def _run(
+        self, schema: SchemaLookup, defaults: Sequence[str], into: Table | None, *, with_expressions: bool
+    ) -> Analysis:
+        failures: list[Exception] = []
+
+        def columns(table: Table) -> Sequence[str] | None:
+            try:
+                return schema(table)
+            except Exception as error:  # the caller's fault must not pass for a gap in the SQL
+                failures.append(error)
+                raise
+
+        recorder = Recorder(Session(self._traits, columns, defaults), with_expressions=with_expressions)
+        with quietly():
+            Runner(recorder, self._steps, into).run(self._steps)
+        if failures:
+            raise failures[0]
+        return Analysis(tuple(recorder.statements), tuple(sorted(recorder.problems, key=lambda each: each.line)))
+
+
+def parse(text: str, dialect: str) -> Script:
+    """Bad SQL raises nothing: it is among the problems of the analysis."""
+    traits = traits_of(dialect_named(dialect))
+    if len(text) > limits.SCRIPT_CHARACTERS:
+        message = f"This script has over {limits.SCRIPT_CHARACTERS:,} characters, so it is left out. Split it."
+        return Script([Problem(1, ProblemKind.LIMIT, message)], traits)
+    with quietly():
+        return Script(read_script(readable(text).removeprefix("\ufeff"), traits), traits)

@@ -1,0 +1,212 @@
+"""Reads one statement that is not a block, with sqlglot's parser where that can take it."""
+
+from sqlglot import exp
+from sqlglot.tokens import TokenType
+
+from headwater.sql import variables
+from headwater.sql.dialects import Traits
+from headwater.sql.gaps import StatementError, unparsable, unsupported
+from headwater.sql.parsing import parse_table, parse_tree, parse_value
+from headwater.sql.repairs import essential_create, repaired
+from headwater.sql.results import ProblemKind
+from headwater.sql.steps import Assign, Plain, Rename, Step, Use
+from headwater.sql.tokens import Tokens
+from headwater.sql.transfers import read_transfer
+
+_WITHOUT_LINEAGE = frozenset(
+    [
+        "ABORT",
+        "ANALYZE",
+        "ASSERT",
+        "ATTACH",
+        "BEGIN",
+        "BREAK",
+        "CHECKPOINT",
+        "CLOSE",
+        "CLUSTER",
+        "COMMENT",
+        "COMMIT",
+        "CONTINUE",
+        "DBCC",
+        "DEALLOCATE",
+        "DENY",
+        "DESC",
+        "DESCRIBE",
+        "DETACH",
+        "DISCARD",
+        "END",
+        "EXIT",
+        "EXPLAIN",
+        "FLUSH",
+        "GET",
+        "GOTO",
+        "GRANT",
+        "INSTALL",
+        "ITERATE",
+        "LEAVE",
+        "LIST",
+        "LOAD",
+        "LOCK",
+        "MSCK",
+        "NOTIFY",
+        "NULL",
+        "OPEN",
+        "OPTIMIZE",
+        "PERFORM",
+        "PRAGMA",
+        "PRINT",
+        "PUT",
+        "RAISE",
+        "RAISERROR",
+        "REFRESH",
+        "REINDEX",
+        "RELEASE",
+        "REMOVE",
+        "RESET",
+        "RESIGNAL",
+        "RETURN",
+        "REVOKE",
+        "ROLLBACK",
+        "SAVE",
+        "SAVEPOINT",
+        "SHOW",
+        "SIGNAL",
+        "START",
+        "THROW",
+        "UNCACHE",
+        "UNLOCK",
+        "UNSET",
+        "VACUUM",
+        "WAITFOR",
+        "ADD",
+        "COLLECT",
+    ]
+)
+_OTHER_OBJECTS = frozenset(
+    [
+        "CATALOG",
+        "DATABASE",
+        "DOMAIN",
+        "EXTENSION",
+        "FILE",
+        "FORMAT",
+        "FUNCTION",
+        "INDEX",
+        "INTEGRATION",
+        "MACRO",
+        "NAMESPACE",
+        "POLICY",
+        "PROC",
+        "PROCEDURE",
+        "ROLE",
+        "SCHEMA",
+        "SECRET",
+        "SEQUENCE",
+        "SERVER",
+        "SESSION",
+        "STAGE",
+        "STATISTICS",
+        "TAG",
+        "TASK",
+        "TRIGGER",
+        "TYPE",
+        "USER",
+        "VOLUME",
+        "WAREHOUSE",
+    ]
+)
+_NOT_FOLLOWED = frozenset(["MODEL", "PIPE", "STREAM", "SYNONYM", "RULE", "EVENT"])
+_STATEMENTS = (
+    *(exp.Query, exp.Values, exp.Pivot, exp.Insert, exp.MultitableInserts, exp.Update, exp.Delete, exp.Merge),
+    *(exp.Create, exp.Drop, exp.Alter, exp.TruncateTable, exp.Cache),
+)
+
+
+def read_statement(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
+    verb, line = tokens.word(0).partition(" ")[0], tokens.line()
+    if (transfer := read_transfer(tokens, traits)) is not None:
+        return transfer
+    if tokens.word(1) == ":=" or (tokens.word(1) == "=" and variables.name_of(tokens) in declared):
+        return [Assign(line, [variables.name_of(tokens)], parse_value(tokens[2:], traits))]
+    if tokens.words[:2] == ["RETURN", "QUERY"]:
+        return read_statement(tokens[2:], traits, declared)
+    if verb in _WITHOUT_LINEAGE or tokens.word(0) == "UPDATE STATISTICS" or (tokens.word(1) == "." and verb == "NEW"):
+        return []
+    match verb:
+        case "SET":
+            return variables.setting(tokens[1:], traits, declared)
+        case "LET":
+            return variables.declaration(tokens[1:], traits)
+        case "FETCH":
+            return variables.fetch(tokens)
+        case "USE":
+            return _use(tokens, traits)
+        case "RENAME":
+            return [_rename(each, traits) for each in tokens[1 + (tokens.word(1) in ("TABLE", "VIEW")) :].split()]
+        case "CALL" | "PREPARE":
+            raise unsupported("A call to a procedure, or a prepared statement,")
+        case "CREATE" | "ALTER" | "DROP":
+            return _definition(tokens, traits)
+        case "SELECT" | "WITH" if "INTO" in tokens.words and tokens.find(["INSERT", "MERGE"]) == len(tokens):
+            if assignment := variables.select_into(tokens, traits, declared):
+                return [assignment]
+    tokens, problems = repaired(tokens, traits)
+    return [_plain(tokens, traits), *problems]
+
+
+def _plain(tokens: Tokens, traits: Traits) -> Plain:
+    tree = parse_tree(tokens, traits)
+    if not isinstance(tree, _STATEMENTS) or (isinstance(tree, exp.Select) and not tree.expressions):
+        raise unparsable()
+    return Plain(tokens.line(), tree)
+
+
+def _definition(tokens: Tokens, traits: Traits) -> list[Step]:
+    kind = tokens.find({"TABLE", "VIEW", *_OTHER_OBJECTS, *_NOT_FOLLOWED})
+    verb, word = tokens.word(0), tokens.word(kind)
+    if verb == "CREATE" and (word in _NOT_FOLLOWED or (word in _OTHER_OBJECTS and "CLONE" in tokens.words)):
+        raise unsupported(f"CREATE {word}")
+    if word in _OTHER_OBJECTS or word in _NOT_FOLLOWED:
+        return []
+    if verb == "ALTER" and word == "VIEW" and tokens.word(tokens.find(["AS"]) + 1) in ("SELECT", "WITH", "("):
+        tokens, verb = tokens.made((TokenType.CREATE, "CREATE")) + tokens[1:], "CREATE"
+    if verb == "ALTER" and {"RENAME", "SWAP", "ADD", "DROP", "CHANGE", "APPEND", "EXCHANGE", "SWITCH"}.isdisjoint(
+        tokens.words
+    ):
+        return []
+    try:
+        return [_plain(tokens, traits)]
+    except StatementError as error:
+        if error.kind is not ProblemKind.PARSE or not word:
+            raise
+        if (
+            verb == "ALTER"
+            and not {"CONSTRAINT", "PARTITION", "POLICY"}.isdisjoint(tokens.words)
+            and "TABLE" not in tokens.words[2:]
+        ):
+            return []
+        if verb != "CREATE" or not (essential := essential_create(tokens, kind)):
+            raise
+        return [_plain(essential, traits)]
+
+
+def _rename(tokens: Tokens, traits: Traits) -> Rename:
+    to = tokens.find(["TO"])
+    if to in (0, len(tokens)):
+        raise unparsable()
+    return Rename(tokens.line(), parse_table(tokens[:to], traits), parse_table(tokens[to + 1 :], traits))
+
+
+def _use(tokens: Tokens, traits: Traits) -> list[Step]:
+    kind = tokens.word(1) if len(tokens) > 2 and tokens.word(2) not in (".", "-") else ""
+    if kind not in ("", "DATABASE", "CATALOG", "SCHEMA", "NAMESPACE"):
+        return []
+    parts = parse_table(tokens[1 + bool(kind) :], traits).parts
+    names = [part for part in parts if isinstance(part, exp.Identifier)]
+    if len(names) != len(parts):
+        raise unsupported("USE with a name that is decided at run time")
+    if len(names) > 1:
+        return [Use(tokens.line(), names[-2], names[-1])]
+    if kind == "CATALOG" or (kind != "SCHEMA" and traits.family in ("snowflake", "tsql")):
+        return [Use(tokens.line(), names[0], None)]
+    return [Use(tokens.line(), None, names[0])]

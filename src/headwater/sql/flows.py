@@ -1,0 +1,94 @@
+"""The graph that a script's values form. It is built in one pass, and walked only from what is written."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from headwater.sql.results import Table
+
+# The role in which one value feeds another. These are plain integers because the walk is the hot loop.
+IDENTITY, TRANSFORMATION, AGGREGATION, JOIN, GROUP_BY, FILTER, SORT, WINDOW, CONDITIONAL, READ = range(10)
+"""The first three are DIRECT. READ makes the source's table an input, without an edge from a column."""
+MASKED = 16
+"""Added to a DIRECT role."""
+
+
+def _through(outer: int, inner: int) -> int:
+    outer_kind, inner_kind = outer % MASKED, inner % MASKED
+    if READ in (outer_kind, inner_kind):
+        return READ
+    if outer_kind > AGGREGATION:
+        return outer_kind
+    if inner_kind > AGGREGATION:
+        return inner_kind
+    return max(outer_kind, inner_kind) | (outer | inner) & MASKED
+
+
+THROUGH = [[_through(outer, inner) for inner in range(2 * MASKED)] for outer in range(2 * MASKED)]
+"""THROUGH[outer][inner] is the role of a value that feeds as `inner` something that feeds as `outer`."""
+
+
+class Origin(NamedTuple):
+    table: Table
+    column: str | None
+    """None for the table's rows."""
+
+
+class Gap(NamedTuple):
+    """Something unresolved. It is a problem only if it reaches a result."""
+
+    message: str
+    tables: tuple[Table, ...] = ()
+
+
+class Flow:
+    """A value, or what decides a relation's rows. Recursive CTEs make cycles of these."""
+
+    __slots__ = ("expression", "feeds", "fields", "origin")
+
+    def __init__(self, feeds: list[tuple[int, "Flow"]] | None = None, origin: Origin | Gap | None = None) -> None:
+        self.feeds = [] if feeds is None else feeds
+        self.origin = origin
+        self.fields: dict[str, Flow] | None = None
+        """Of a struct that the SQL builds, or of each element in an array of them, by lower-case name."""
+        self.expression: exp.Expr | None = None
+
+    def field(self, name: str) -> "Flow":
+        if self.fields and (found := self.fields.get(name.lower())):
+            return found
+        return Flow([(TRANSFORMATION, self)])
+
+
+def fed_by(flows: Iterable[Flow], role: int = IDENTITY) -> Flow:
+    return Flow([(role, flow) for flow in flows])
+
+
+def struct_of(fields: Iterable[tuple[str, Flow]]) -> Flow:
+    named = {(f"_{n}" if not name else name.lower()): flow for n, (name, flow) in enumerate(fields, 1)}
+    struct = fed_by(named.values(), TRANSFORMATION)
+    struct.fields = named
+    return struct
+
+
+def wrapped(flow: Flow, role: int, others: Sequence[tuple[int, Flow]] = ()) -> Flow:
+    """The value put into an array, or taken out of one. Its fields stay apart, and `others` feed each."""
+    result = Flow([(role, flow), *others])
+    if flow.fields:
+        result.fields = {name: Flow([(role, each), *others]) for name, each in flow.fields.items()}
+        for name, each in flow.fields.items():
+            result.fields[name].fields = each.fields
+    return result
+
+
+def either(flows: Sequence[Flow]) -> Flow:
+    """One of several values, as in a union. Structs match by position, and the first names the fields."""
+    first = flows[0]
+    if all(flow is first for flow in flows):
+        return first
+    result = fed_by(flows)
+    if first.fields:
+        others = [Flow([(TRANSFORMATION, flow)]) for flow in flows if len(flow.fields or ()) != len(first.fields)]
+        alike = [list(flow.fields.values()) for flow in flows if flow.fields and len(flow.fields) == len(first.fields)]
+        result.fields = {name: either([*(each[n] for each in alike), *others]) for n, name in enumerate(first.fields)}
+    return result

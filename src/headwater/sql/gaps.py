@@ -1,0 +1,37 @@
+"""Giving up on one statement, so that the rest of its script still counts."""
+
+from headwater.sql.results import Problem, ProblemKind
+
+
+class StatementError(Exception):
+    """Never leaves the analyser: it becomes a problem."""
+
+    def __init__(self, kind: ProblemKind, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+    def at(self, line: int) -> Problem:
+        return Problem(line, self.kind, str(self))
+
+
+def past_limit(what: str) -> StatementError:
+    return StatementError(ProblemKind.LIMIT, f"This statement {what}, so it is left out. Split it into smaller ones.")
+
+
+def unsupported(what: str) -> StatementError:
+    message = f"{what} is not followed, so its lineage is missing. Declare it, or report it from the running job."
+    return StatementError(ProblemKind.UNSUPPORTED, message)
+
+
+def unparsable(detail: str = "") -> StatementError:
+    message = f"This statement can't be parsed{detail}, so it is left out. Check it, and the dialect."
+    return StatementError(ProblemKind.PARSE, message)
+
+
+def explained(error: Exception) -> StatementError:
+    """sqlglot's own messages are dropped, since they quote the SQL."""
+    if isinstance(error, StatementError):
+        return error
+    if isinstance(error, RecursionError):
+        return past_limit("is nested too deeply")
+    return unsupported(f"A form in this statement ({type(error).__name__})")

@@ -1,0 +1,10 @@
+"""The stated limits on SQL. docs/sql-analyser.md lists them, and a test holds it to this file."""
+
+SCRIPT_CHARACTERS = 16_000_000
+STATEMENT_TOKENS = 250_000
+NESTING = 100
+UNBROKEN_TOKENS = 1_000
+RESULT_COLUMNS = 20_000
+TRACE_STEPS = 2_000_000
+EXPRESSION_CHARACTERS = 500
+UNCLOSED_QUOTES = 20

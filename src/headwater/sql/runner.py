@@ -1,0 +1,187 @@
+"""Goes through a script's steps in order, as a database would, but down every branch."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from headwater.sql import definitions, writes
+from headwater.sql.expressions import value_of
+from headwater.sql.flows import IDENTITY, Flow, wrapped
+from headwater.sql.gaps import explained
+from headwater.sql.queries import projected_items, resolve_query, with_ctes
+from headwater.sql.recorder import Recorder
+from headwater.sql.relations import Relation, gap, opaque
+from headwater.sql.results import Problem, StatementKind, Table
+from headwater.sql.scopes import Scope, Source
+from headwater.sql.session import joined_state
+from headwater.sql.steps import Assign, Choice, Load, Loop, Plain, Rename, Routine, Step, Unload, Use
+
+_LOOP_REHEARSALS = 3
+
+
+class Runner:
+    def __init__(self, recorder: Recorder, steps: Sequence[Step], into: Table | None) -> None:
+        self._recorder = recorder
+        self._session = recorder.session
+        self._into = into
+        selects = [step for step in steps if isinstance(step, Plain) and _is_bare_select(step.tree)]
+        self._last_select = selects[-1] if selects and into else None
+        self._is_in_loop = False
+
+    def run(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self._recorder.line = step.line
+            try:
+                self._run(step)
+            except Exception as error:  # a tree of a shape that we don't expect must not cost the other statements
+                self._recorder.problems[explained(error).at(step.line)] = None
+                self._forget(step)
+
+    def _forget(self, step: Step) -> None:
+        """A temporary table whose query was refused must not be taken for a permanent one afterwards."""
+        if isinstance(step, Plain) and isinstance(step.tree, exp.Create) and step.tree.find(exp.TemporaryProperty):
+            if table := step.tree.this.find(exp.Table):
+                self._session.state.temporaries[self._session.temporary_key(table)] = opaque(
+                    f"The query of {table.name}"
+                )
+
+    def _scope(self) -> Scope:
+        return Scope(self._session, self._resolve)
+
+    def _run(self, step: Step) -> None:
+        session, recorder = self._session, self._recorder
+        match step:
+            case Plain():
+                self._statement(step)
+            case Problem():
+                recorder.problems[step] = None
+            case Assign():
+                self._assign(step)
+            case Use():
+                session.use(step.database, step.schema)
+            case Load():
+                definitions.load(step, self._scope(), recorder)
+            case Unload():
+                kind = StatementKind.UNLOAD if step.file else StatementKind.SELECT
+                recorder.record(kind, session.file(step.file) if step.file else None, self._scope().query(step.query))
+            case Rename():
+                definitions.rename(step.old, step.new, recorder)
+            case Choice():
+                self._branches(step.conditions, step.branches)
+            case Loop():
+                self._loop(step)
+            case Routine():
+                variables = dict(session.state.variables)
+                self.run(step.body)
+                session.state = session.state._replace(variables=variables)
+
+    def _branches(self, conditions: list[exp.Expr], branches: list[list[Step]]) -> None:
+        session, recorder = self._session, self._recorder
+        guards, before, after = recorder.guards, session.state, []
+        try:
+            recorder.guards = [*guards, *(value_of(each, self._scope()) for each in conditions)]
+        except Exception as error:  # the branches still count
+            recorder.problems[explained(error).at(recorder.line)] = None
+        for branch in branches:
+            session.state = before.copy()
+            self.run(branch)
+            after.append(session.state)
+        session.state, recorder.guards = joined_state(after), guards
+
+    def _loop(self, loop: Loop) -> None:
+        """A value can be set late in one round and written early in the next, so the body is rehearsed first."""
+        recorder, was_in_loop = self._recorder, self._is_in_loop
+        self._is_in_loop = True
+        count, problems = len(recorder.statements), dict(recorder.problems)
+        for _ in range(0 if was_in_loop else _LOOP_REHEARSALS):
+            self._branches(loop.conditions, [loop.body, []])
+        del recorder.statements[count:]
+        recorder.problems = problems
+        self._branches(loop.conditions, [loop.body, []])
+        self._is_in_loop = was_in_loop
+
+    def _assign(self, step: Assign) -> None:
+        variables, scope = self._session.state.variables, self._scope()
+        if step.value is None:
+            variables.update(dict.fromkeys(step.names, Flow()))
+            return
+        if step.is_row and isinstance(step.value.unnest(), exp.Select | exp.SetOperation):
+            relation = scope.query(step.value)
+            value = wrapped(relation.as_row(), IDENTITY, [(IDENTITY, relation.rows)])
+        else:
+            value = value_of(step.value, scope)
+        if len(step.names) == 1:
+            variables[step.names[0]] = value
+        elif value.fields and len(value.fields) == len(step.names):
+            variables.update(zip(step.names, value.fields.values(), strict=True))
+        else:
+            variables.update(dict.fromkeys(step.names, gap("The values can't be matched to the variables")))
+
+    def _statement(self, step: Plain) -> None:
+        tree, recorder = step.tree, self._recorder
+        match tree:
+            case exp.Create():
+                definitions.create(tree, with_ctes(tree, self._scope()), recorder)
+            case exp.Cache():
+                if tree.expression:
+                    relation = self._scope().query(tree.expression)
+                    definitions.define(StatementKind.CREATE_VIEW, tree.this, relation, recorder, is_temporary=True)
+            case exp.Drop():
+                definitions.drop(tree, recorder)
+            case exp.Alter():
+                definitions.alter(tree, recorder)
+            case exp.TruncateTable():
+                for table in tree.expressions:
+                    recorder.change(StatementKind.TRUNCATE, table, Relation([], Flow()))
+            case exp.MultitableInserts():
+                writes.multi_insert(tree, with_ctes(tree, self._scope()), recorder)
+            case exp.Insert() | exp.Update() | exp.Delete() | exp.Merge():
+                self._write(tree, with_ctes(tree, self._scope()))
+            case _:
+                self._select(step)
+
+    def _select(self, step: Plain) -> None:
+        relation, recorder = self._scope().query(step.tree), self._recorder
+        assigned = [column for column in relation.columns if column.name.startswith("@") and _assigns(step.tree)]
+        for name, flow in assigned:
+            self._session.state.variables[name] = wrapped(flow, IDENTITY, [(IDENTITY, relation.rows)])
+        if into := _into(step.tree):
+            is_temporary = bool(into.args.get("temporary"))
+            definitions.define(StatementKind.CREATE_TABLE, into.this, relation, recorder, is_temporary)
+        elif step is self._last_select:
+            recorder.record(StatementKind.CREATE_TABLE, self._into, relation, definitions.schema_of(relation))
+        elif len(assigned) < len(relation.items):
+            recorder.record(StatementKind.SELECT, None, relation)
+
+    def _write(self, node: exp.Expr, scope: Scope) -> Relation:
+        if isinstance(node, exp.Update):
+            return writes.update(node, scope, self._recorder)
+        if isinstance(node, exp.Delete):
+            return writes.delete(node, scope, self._recorder)
+        if isinstance(node, exp.Merge):
+            return writes.merge(node, scope, self._recorder)
+        return writes.insert(node, scope, self._recorder)
+
+    def _resolve(self, node: exp.Expr, outer: Scope) -> Relation:
+        """In PostgreSQL a CTE can be a write, whose rows are those of its RETURNING."""
+        if not isinstance(node, exp.Insert | exp.Update | exp.Delete | exp.Merge):
+            return resolve_query(node, outer)
+        touched = self._write(node, with_ctes(node, outer))
+        scope = outer.inner()
+        scope.add(Source(writes.split_target(node.this)[0].alias_or_name.lower(), touched))
+        returning = node.args.get("returning")
+        return Relation(projected_items(returning.expressions if returning else [], scope), scope.rows)
+
+
+def _into(tree: exp.Expr) -> exp.Expr | None:
+    while isinstance(tree, exp.SetOperation | exp.Subquery):
+        tree = tree.this
+    return tree.args.get("into") if isinstance(tree, exp.Select) else None
+
+
+def _assigns(tree: exp.Expr) -> bool:
+    return any(isinstance(each, exp.EQ | exp.PropertyEQ) for each in tree.expressions)
+
+
+def _is_bare_select(tree: exp.Expr) -> bool:
+    return isinstance(tree, exp.Query | exp.Values | exp.Pivot) and not _into(tree)

@@ -1,0 +1,155 @@
+"""Turns a script into tokens, carrying on past an unclosed quote."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+
+from sqlglot.errors import TokenError
+from sqlglot.tokens import Token, TokenType
+
+from headwater.sql import limits
+from headwater.sql.dialects import Traits
+from headwater.sql.results import Problem, ProblemKind
+
+STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
+OPENING = frozenset([TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE])
+CLOSING = frozenset([TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE])
+
+_QUOTED = STRINGS | {TokenType.IDENTIFIER}
+_BEFORE_A_NAME = frozenset([TokenType.DOT, TokenType.PARAMETER, TokenType.HASH])
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_DELIMITER = re.compile(r"(?im)^[ \t]*delimiter[ \t]+(\S+)[ \t]*$")
+_PSQL_COMMAND = re.compile(r"(?m)^\\(?:(copy\b.*?);?|[a-z]+\b.*)$")
+_STATEMENT_END = re.compile(r";[ \t]*\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    """A run of tokens. `words` has each in upper case, or "" if it is quoted and so can't be a keyword."""
+
+    items: list[Token]
+    words: list[str]
+    text: str
+    lines_before: int
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, span: slice) -> "Tokens":
+        return Tokens(self.items[span], self.words[span], self.text, self.lines_before)
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(self.items + other.items, self.words + other.words, self.text, self.lines_before)
+
+    def made(self, *pieces: tuple[TokenType, str]) -> "Tokens":
+        """Tokens that aren't in the text, to splice into it."""
+        items = [Token(kind, word, line=self.items[0].line) for kind, word in pieces]
+        return Tokens(items, [word for _, word in pieces], self.text, self.lines_before)
+
+    def word(self, index: int) -> str:
+        return self.words[index] if 0 <= index < len(self.words) else ""
+
+    def line(self, index: int = 0) -> int:
+        token = self.items[min(index, len(self.items) - 1)]
+        return self.lines_before + token.line - self.text.count("\n", token.start, token.end)
+
+    def is_string(self, index: int) -> bool:
+        return index < len(self.items) and self.items[index].token_type in STRINGS
+
+    def outermost(self, start: int = 0) -> Iterator[int]:
+        """The indexes outside brackets and CASE, with those of the outermost brackets themselves."""
+        depth = cases = 0
+        for index in range(start, len(self.items)):
+            kind = self.items[index].token_type
+            if kind in CLOSING:
+                depth -= 1
+            if kind is TokenType.SEMICOLON:
+                depth = cases = 0
+            if depth <= 0 and not (
+                index > start and self.items[index - 1].token_type in _BEFORE_A_NAME and self.words[index].isalpha()
+            ):
+                if not cases:
+                    yield index
+                cases += (kind is TokenType.CASE) - (kind is TokenType.END and cases > 0)
+            if kind in OPENING:
+                depth += 1
+
+    def find(self, wanted: Container[str], start: int = 0) -> int:
+        """The first outermost index with one of these words, or else the length."""
+        return next((index for index in self.outermost(start) if self.words[index] in wanted), len(self.items))
+
+    def inside(self, opening: int) -> "Tokens":
+        return self[opening + 1 : self.find([")"], opening)]
+
+    def split(self) -> list["Tokens"]:
+        """At the outermost commas."""
+        cuts = [-1, *(index for index in self.outermost() if self.words[index] == ","), len(self.items)]
+        return [self[cuts[n] + 1 : cuts[n + 1]] for n in range(len(cuts) - 1) if cuts[n] + 1 < cuts[n + 1]]
+
+    def name_end(self, start: int) -> int:
+        """Where the dotted name, @stage or path that begins here ends."""
+        end = start + 1
+        while end < len(self.items) and self.words[end] not in ("(", ")", ",", ";", "="):
+            touches = self.items[end].start == self.items[end - 1].end + 1
+            if not touches and "." not in (self.words[end], self.words[end - 1]):
+                break
+            end += 1
+        return end
+
+    def written(self) -> str:
+        return self.text[self.items[0].start : self.items[-1].end + 1]
+
+
+def readable(text: str) -> str:
+    """Bytes that weren't UTF-8, which arrive as lone surrogates, are read as Windows-1252."""
+    if text.isascii():
+        return text
+    return _SURROGATE.sub(lambda found: bytes([ord(found[0]) & 0xFF]).decode("cp1252", "replace"), text)
+
+
+def tokenise(text: str, traits: Traits, lines_before: int = 0) -> Iterator[Tokens | Problem]:
+    text = _without_client_commands(text, traits)
+    for _ in range(limits.UNCLOSED_QUOTES):
+        # By default sqlglot swallows all that follows BEGIN, LOOP, END and the like as one string.
+        scanner = traits.grammar.tokenizer()._core
+        scanner.commands = set()
+        try:
+            items = scanner.tokenize(text)
+        except TokenError:
+            items = scanner.tokens
+        else:
+            yield _run(items, text, lines_before)
+            return
+        # An unclosed quote pairs up with the next one, so the fault is where a string first spans statements.
+        spanning = (each for each in items if text[each.start] in "'\"`" and _STATEMENT_END.search(each.text))
+        fault = next((each.start for each in spanning), scanner._start)
+        ends = [n + 1 for n, each in enumerate(items) if each.token_type is TokenType.SEMICOLON and each.start < fault]
+        yield _run(items[: max(ends, default=0)], text, lines_before)
+        message = (
+            "A quote or a comment is never closed, or a literal is malformed, so this statement is left out. Fix it."
+        )
+        yield Problem(lines_before + text.count("\n", 0, fault) + 1, ProblemKind.PARSE, message)
+        resume = text.find(";", fault) + 1
+        if not resume or text.startswith("/*", fault):
+            return
+        lines_before += text.count("\n", 0, resume)
+        text = text[resume:]
+    message = "There are too many unclosed quotes, so the rest is left out. Check the dialect."
+    yield Problem(lines_before + 1, ProblemKind.LIMIT, message)
+
+
+def _run(items: list[Token], text: str, lines_before: int) -> Tokens:
+    return Tokens(
+        items, ["" if each.token_type in _QUOTED else each.text.upper() for each in items], text, lines_before
+    )
+
+
+def _without_client_commands(text: str, traits: Traits) -> str:
+    """The mysql and psql programs read these lines themselves. Line numbers are kept."""
+    if traits.family == "postgres" and "\\" in text:
+        return _PSQL_COMMAND.sub(lambda found: f"{found[1]};" if found[1] else "", text)
+    if traits.family != "mysql":
+        return text
+    first, *rest = _DELIMITER.split(text)
+    sections = zip(rest[::2], rest[1::2], strict=True)
+    return first + "".join(re.sub(rf"(?m){re.escape(mark)}(?=[ \t]*(?:--.*)?$)", ";", body) for mark, body in sections)

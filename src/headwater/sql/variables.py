@@ -1,0 +1,110 @@
+"""Reads the statements that declare and set variables and cursors."""
+
+from sqlglot import exp
+from sqlglot.tokens import TokenType
+
+from headwater.sql.dialects import Traits
+from headwater.sql.parsing import parse_tree, parse_value
+from headwater.sql.steps import Assign, Plain, Step, Use
+from headwater.sql.tokens import Tokens
+
+_SIGNS = ("=", ":=", "DEFAULT")
+_MODES = ("IN", "OUT", "INOUT", "VARIADIC")
+_AFTER_INTO = ("FROM", "WHERE", "LIMIT", "FOR", "GROUP BY", "ORDER BY")
+
+
+def name_of(tokens: Tokens) -> str:
+    if tokens.word(0) in ("@", ":") and len(tokens) > 1:
+        return tokens.word(0).strip(":") + tokens.items[1].text.lower()
+    return tokens.items[0].text.lower()
+
+
+def parameters(header: Tokens) -> list[str]:
+    opening = header.name_end(1)
+    if header.word(1) == "IF":
+        opening = header.name_end(4)
+    if header.word(opening) != "(":
+        return []
+    return [name_of(each[each.word(0) in _MODES :]) for each in header.inside(opening).split()]
+
+
+def declaration(tokens: Tokens, traits: Traits) -> list[Step]:
+    """What follows DECLARE or LET."""
+    line = tokens.line()
+    while tokens.word(0) in ("OR", "REPLACE", "VARIABLE"):
+        tokens = tokens[1:]
+    if "CURSOR" in tokens.words[:5]:
+        query = tokens[tokens.find(["FOR", "IS"]) + 1 :]
+        name = name_of(tokens[tokens.word(0) == "CURSOR" :])
+        return [Assign(line, [name], parse_value(query, traits) if query else None, is_row=True)]
+    if traits.family == "tsql":
+        return [_tsql_declaration(each, traits) for each in tokens.split()]
+    sign = tokens.find(_SIGNS)
+    names = [name_of(tokens)]
+    while tokens.word(2 * len(names) - 1) == ",":
+        names.append(name_of(tokens[2 * len(names) :]))
+    value = parse_value(tokens[sign + 1 :], traits) if sign < len(tokens) else None
+    return [Assign(line, [name], value, is_row=tokens.word(1) == "RESULTSET") for name in names]
+
+
+def _tsql_declaration(tokens: Tokens, traits: Traits) -> Step:
+    if (table := tokens.find(["TABLE"])) < len(tokens):
+        create = tokens.made((TokenType.CREATE, "CREATE"), (TokenType.TABLE, "TABLE"))
+        return Plain(tokens.line(), parse_tree(create + tokens[:2] + tokens[table + 1 :], traits))
+    value = tokens[tokens.find(["="]) + 1 :]
+    return Assign(tokens.line(), [name_of(tokens)], parse_value(value, traits) if value else None)
+
+
+def setting(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
+    """What follows SET: a variable, the default schema, or an option that is of no interest."""
+    is_variable = tokens.word(0) in ("VARIABLE", "VAR") or traits.name == "snowflake"
+    tokens = tokens[tokens.word(0) in ("VARIABLE", "VAR", "SESSION", "LOCAL") :]
+    if tokens.word(0) in ("SEARCH_PATH", "SCHEMA") or tokens.words[:3] == ["@", "@", "DATASET_ID"]:
+        values = [each for each in tokens.items[1:] if each.text.upper() not in ("TO", "=", "@", "DATASET_ID", ",")]
+        names = [(name.strip(), each) for each in values for name in each.text.split(",") if "$user" not in name]
+        return [
+            Use(tokens.line(), None, exp.Identifier(this=name, quoted=each.token_type is TokenType.IDENTIFIER))
+            for name, each in names[:1]
+            if name and name.upper() != "DEFAULT"
+        ]
+    steps: list[Step] = []
+    for each in tokens.split():
+        sign = each.find(_SIGNS)
+        targets = each.inside(0).split() if each.word(0) == "(" else [each]
+        names = [name_of(target) for target in targets]
+        if sign == len(each) or not (is_variable or names[0] in declared or (each.word(0) == "@" != each.word(1))):
+            continue
+        value = parse_value(each[sign + 1 :], traits)
+        if each.word(sign - 1) in ("+", "-", "*", "/"):
+            value = exp.Add(this=parse_value(each[: sign - 1], traits), expression=value)
+        steps.append(
+            Assign(each.line(), [f"@{name}" for name in names] if traits.name == "snowflake" else names, value)
+        )
+    return steps
+
+
+def loop_record(header: Tokens, traits: Traits) -> Assign:
+    """What is between FOR and DO."""
+    source = header[header.find(["IN", "AS"]) + 1 :]
+    is_query = "SELECT" in source.words or len(source) == 1
+    return Assign(header.line(), [name_of(header)], parse_value(source, traits) if is_query else None, is_row=True)
+
+
+def fetch(tokens: Tokens) -> list[Step]:
+    into = tokens.find(["INTO"])
+    if into == len(tokens):
+        return []
+    names = [name_of(each) for each in tokens[into + 1 :].split()]
+    cursor = exp.Placeholder(this=name_of(tokens[into - 1 - (tokens.word(into - 2) == "@") :]))
+    return [Assign(tokens.line(), names, cursor)]
+
+
+def select_into(tokens: Tokens, traits: Traits, declared: set[str]) -> Assign | None:
+    """None if it selects into a table."""
+    into = tokens.find(["INTO"])
+    end = tokens.find(_AFTER_INTO, into)
+    targets = tokens[into + 1 + (tokens.word(into + 1) == "STRICT") : end]
+    if not targets or traits.family == "tsql" or not (targets.word(0) in ("@", ":") or name_of(targets) in declared):
+        return None
+    names = [name_of(each) for each in targets.split()]
+    return Assign(tokens.line(), names, parse_value(tokens[:into] + tokens[end:], traits))
