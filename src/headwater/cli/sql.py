@@ -109,7 +109,7 @@ def _draw(file: str, analysis: Analysis) -> None:
             widths = [max(map(len, cells)) for cells in zip(_HEADINGS, *rows, strict=True)]
             for row in (_HEADINGS, *rows):
                 show("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
-    for problem in analysis.problems:
-        tell(f"{file}:{problem.line}: {problem.kind}: {problem.message}")
+    for message in dict.fromkeys(f"{file}:{each.line}: {each.kind}: {each.message}" for each in analysis.problems):
+        tell(message)
     if not analysis.statements and not analysis.problems:
         tell(f"{file}: No statement reads or writes a table.")

@@ -1,15 +1,15 @@
 """Reads one statement that is not a block, with sqlglot's parser where that can take it."""
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from headwater.sql import variables
 from headwater.sql.dialects import Traits
 from headwater.sql.gaps import StatementError, unparsable, unsupported
 from headwater.sql.parsing import parse_table, parse_tree, parse_value
-from headwater.sql.repairs import essential_create, repaired
+from headwater.sql.repairs import created_name, creates_temporary, essential_create, repaired
 from headwater.sql.results import ProblemKind
-from headwater.sql.steps import Assign, Plain, Rename, Step, Use
+from headwater.sql.steps import Assign, Plain, Rename, Step, Unreadable, Use
 from headwater.sql.tokens import Tokens
 from headwater.sql.transfers import read_transfer
 
@@ -146,7 +146,13 @@ def read_statement(tokens: Tokens, traits: Traits, declared: set[str]) -> list[S
         case "CALL" | "PREPARE":
             raise unsupported("A call to a procedure, or a prepared statement,")
         case "CREATE" | "ALTER" | "DROP":
-            return _definition(tokens, traits)
+            try:
+                return _definition(tokens, traits)
+            except StatementError as error:
+                kind = tokens.find(["TABLE", "VIEW"])
+                if kind + 1 >= len(tokens) or not creates_temporary(tokens, kind):
+                    raise
+                return [error.at(line), Unreadable(line, parse_table(tokens[created_name(tokens, kind)], traits))]
         case "SELECT" | "WITH" if "INTO" in tokens.words and tokens.find(["INSERT", "MERGE"]) == len(tokens):
             if assignment := variables.select_into(tokens, traits, declared):
                 return [assignment]

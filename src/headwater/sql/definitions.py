@@ -61,7 +61,7 @@ def define(
         return
     target, schema = session.table(table), schema_of(relation, types)
     recorder.record(kind, target, relation, schema)
-    session.define(target, schema and [name for name, _ in schema])
+    session.define(target, [name for name, _ in schema or ()])
 
 
 def _is_shadowed(table: exp.Table, recorder: Recorder) -> bool:
@@ -185,7 +185,7 @@ def _alter_columns(table: exp.Table, action: exp.Expr, recorder: Recorder) -> No
         return
     schema = schema_of(relation)
     recorder.record(StatementKind.ALTER, session.table(table), Relation([], Flow()), schema)
-    session.define(session.table(table), schema and [name for name, _ in schema])
+    session.define(session.table(table), [name for name, _ in schema or ()])
 
 
 def _position(added: exp.ColumnDef, items: list[Item]) -> int:

@@ -53,7 +53,7 @@ def feed(node: exp.Expr, role: int, scope: Scope, feeds: Feeds) -> None:
     pending = [(node, role)]
     while pending:
         node, role = pending.pop()
-        kind = type(node)
+        kind: type = type(node)
         if kind is exp.Column:
             feeds.append((role, _column(node, scope)))
         elif kind is exp.Literal:

@@ -8,7 +8,7 @@ from typing import SupportsIndex
 
 from sqlglot import exp
 from sqlglot.errors import ParseError
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from headwater.sql import limits
 from headwater.sql.dialects import Traits, traits_of
@@ -53,7 +53,7 @@ class _MeteredText(str):
 
 
 def parse_tree(tokens: Tokens, traits: Traits) -> exp.Expr:
-    _check_limits(tokens)
+    _check_limits(tokens, traits)
     if not tokens:
         raise unparsable()
     # The parser needs the text only for its errors, which we don't show, and for a few rare clauses.
@@ -93,14 +93,15 @@ def parse_value(tokens: Tokens, traits: Traits) -> exp.Expr:
     return parse_tree(tokens.made((TokenType.L_PAREN, "(")) + tokens + tokens.made((TokenType.R_PAREN, ")")), traits)
 
 
-def _check_limits(tokens: Tokens) -> None:
+def _check_limits(tokens: Tokens, traits: Traits) -> None:
     """Compiled code has no recursion limit, so a statement that is too deep would overflow the C stack."""
     if len(tokens) > limits.STATEMENT_TOKENS:
         raise past_limit(f"has over {limits.STATEMENT_TOKENS:,} tokens")
     if "{" in tokens.words or "{%" in tokens.words:
         _check_placeholders(tokens)
-    enclosing: list[int] = []
-    unbroken = floor = 0
+    type_names = traits.grammar.parser_class.TYPE_TOKENS
+    enclosing: list[tuple[int, int, int]] = []
+    unbroken = floor = types = 0
     previous = TokenType.COMMA
     for token in tokens.items:
         kind = token.token_type
@@ -108,13 +109,16 @@ def _check_limits(tokens: Tokens) -> None:
         if kind in _BREAKS or (kind in _SIGNS and previous in _OPERAND_ENDS):
             unbroken = floor
         elif kind in _DEEPER:
-            enclosing.append(floor)
-            enclosing.append(unbroken)
+            enclosing.append((unbroken, floor, types))
             floor = unbroken
-            if len(enclosing) > 2 * limits.NESTING:
+            # STRUCT( and DATE( are tried as a type and then as a call, which doubles the work at each level.
+            types += previous in type_names
+            if types > limits.TYPE_NESTING:
+                raise past_limit(f"nests calls like STRUCT() over {limits.TYPE_NESTING} deep")
+            if len(enclosing) > limits.NESTING:
                 raise past_limit(f"is nested over {limits.NESTING} deep")
         elif kind in _SHALLOWER and enclosing:
-            unbroken, floor = enclosing.pop(), enclosing.pop()
+            unbroken, floor, types = enclosing.pop()
         if unbroken > limits.UNBROKEN_TOKENS:
             raise past_limit(f"chains over {limits.UNBROKEN_TOKENS:,} tokens without a break")
         previous = kind

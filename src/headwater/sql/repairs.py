@@ -1,6 +1,6 @@
 """Rewrites valid statements that sqlglot rejects into ones with the same lineage that it accepts."""
 
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from headwater.sql.dialects import Traits
 from headwater.sql.gaps import unsupported
@@ -10,7 +10,7 @@ from headwater.sql.tokens import Tokens
 _WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE")
 _MYSQL_OPTIONS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE")
 _AFTER_OUTPUT = ("FROM", "WHERE", "SELECT", "VALUES", "DEFAULT", "OPTION")
-_QUERY_STARTS = ("SELECT", "WITH", "(", "FROM", "VALUES", "TABLE")
+_QUERY_STARTS = ("SELECT", "WITH", "(", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT")
 _AFTER_QUERY = ("NO", "DATA", "CHECK", "CASCADED", "LOCAL", "READ")
 _NOT_COLUMNS = ("CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "KEY", "INDEX", "CHECK", "PERIOD", "FULLTEXT")
 
@@ -25,6 +25,9 @@ def repaired(tokens: Tokens, traits: Traits) -> tuple[Tokens, list[Problem]]:
         tokens = tokens[: verb + 1] + tokens[verb + 2 :]
     if tokens.word(overriding := tokens.find(["OVERRIDING"]) + 2) == "VALUE":
         tokens = tokens[: overriding - 2] + tokens[overriding + 1 :]
+    if tokens.words[-2:] == ["REMOVE", "DUPLICATES"]:
+        words = ["WHEN", "NOT", "MATCHED", "THEN", "INSERT", "ROW"]
+        tokens = tokens[:-2] + tokens.made(*((TokenType.__members__.get(word, TokenType.VAR), word) for word in words))
     if tokens.words[verb + 1 : verb + 4] == ["WITH", "SCHEMA", "EVOLUTION"]:
         tokens = tokens[: verb + 1] + tokens[verb + 4 :]
     if traits.family != "tsql" and (returning := tokens.find(["RETURNING"])) < len(tokens):
@@ -50,16 +53,28 @@ def _tsql_write(tokens: Tokens, verb: int) -> tuple[Tokens, list[Problem]]:
     for sign in reversed([index for index in tokens.outermost() if tokens.words[index] == "="]):
         if tokens.word(sign - 1) in ("+", "-", "*", "/"):
             start = max(index for index in range(sign) if tokens.words[index] in ("SET", ",")) + 1
-            tokens = tokens[: sign - 1] + tokens[sign : sign + 1] + tokens[start:sign] + tokens[sign + 1 :]
+            operand = tokens[start:sign]
+            if len(operand) == 2:
+                operand = tokens[verb + 1 : tokens.name_end(verb + 1)] + tokens.made((TokenType.DOT, ".")) + operand
+            tokens = tokens[: sign - 1] + tokens[sign : sign + 1] + operand + tokens[sign + 1 :]
     return tokens, problems
+
+
+def creates_temporary(tokens: Tokens, kind: int) -> bool:
+    return not {"TEMP", "TEMPORARY", "VOLATILE"}.isdisjoint(tokens.words[:kind])
+
+
+def created_name(tokens: Tokens, kind: int) -> slice:
+    """`kind` is the index of the word TABLE or VIEW."""
+    start = kind + 1 + 3 * (tokens.word(kind + 1) == "IF")
+    return slice(start, tokens.name_end(start))
 
 
 def essential_create(tokens: Tokens, kind: int) -> Tokens | None:
     """CREATE with only its name, its columns' names and its source. Vendors add options faster than parsers do."""
-    name = kind + 1 + 3 * (tokens.word(kind + 1) == "IF")
-    end = tokens.name_end(name)
+    end = created_name(tokens, kind).stop
     head = tokens[:1]
-    if not {"TEMP", "TEMPORARY", "VOLATILE"}.isdisjoint(tokens.words[:kind]):
+    if creates_temporary(tokens, kind):
         head += tokens.made((TokenType.TEMPORARY, "TEMPORARY"))
     head += tokens[kind:end]
     if (clone := tokens.find(["CLONE", "LIKE"], end)) < tokens.find(["AS"], end):
@@ -75,5 +90,8 @@ def essential_create(tokens: Tokens, kind: int) -> Tokens | None:
     if not starts:
         is_closed = tokens.words.count("(") == tokens.words.count(")")
         return head if tokens.word(end) == "(" and is_closed and "SELECT" not in tokens.words else None
+    if tokens.word(starts[0] + 1).endswith("PIVOT"):
+        opening = tokens.made((TokenType.ALIAS, "AS"), (TokenType.FROM, "FROM"), (TokenType.L_PAREN, "("))
+        return head + opening + tokens[starts[0] + 1 :] + tokens.made((TokenType.R_PAREN, ")"))
     tails = [index for index in outermost if tokens.words[index] == "WITH" and tokens.word(index + 1) in _AFTER_QUERY]
     return head + tokens[starts[0] : next((index for index in tails if index > starts[0] + 1), len(tokens))]

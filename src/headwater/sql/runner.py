@@ -14,7 +14,7 @@ from headwater.sql.relations import Relation, gap, opaque
 from headwater.sql.results import Problem, StatementKind, Table
 from headwater.sql.scopes import Scope, Source
 from headwater.sql.session import joined_state
-from headwater.sql.steps import Assign, Choice, Load, Loop, Plain, Rename, Routine, Step, Unload, Use
+from headwater.sql.steps import Assign, Choice, Load, Loop, Plain, Rename, Routine, Step, Unload, Unreadable, Use
 
 _LOOP_REHEARSALS = 3
 
@@ -35,15 +35,15 @@ class Runner:
                 self._run(step)
             except Exception as error:  # a tree of a shape that we don't expect must not cost the other statements
                 self._recorder.problems[explained(error).at(step.line)] = None
-                self._forget(step)
+                tree = step.tree if isinstance(step, Plain) else None
+                if isinstance(tree, exp.Create) and tree.find(exp.TemporaryProperty):
+                    self._lose(tree.this.find(exp.Table))
 
-    def _forget(self, step: Step) -> None:
+    def _lose(self, temporary: exp.Table | None) -> None:
         """A temporary table whose query was refused must not be taken for a permanent one afterwards."""
-        if isinstance(step, Plain) and isinstance(step.tree, exp.Create) and step.tree.find(exp.TemporaryProperty):
-            if table := step.tree.this.find(exp.Table):
-                self._session.state.temporaries[self._session.temporary_key(table)] = opaque(
-                    f"The query of {table.name}"
-                )
+        if temporary:
+            key = self._session.temporary_key(temporary)
+            self._session.state.temporaries[key] = opaque(f"The query of {temporary.name}")
 
     def _scope(self) -> Scope:
         return Scope(self._session, self._resolve)
@@ -66,6 +66,8 @@ class Runner:
                 recorder.record(kind, session.file(step.file) if step.file else None, self._scope().query(step.query))
             case Rename():
                 definitions.rename(step.old, step.new, recorder)
+            case Unreadable():
+                self._lose(step.table)
             case Choice():
                 self._branches(step.conditions, step.branches)
             case Loop():

@@ -121,7 +121,7 @@ class Scope:
     def path(self, parts: Sequence[str]) -> Flow:
         """A dotted name: a column, with any table before it and any fields after it."""
         for length in range(1, min(len(parts), 4)):
-            if source := self.source(parts[:length]):
+            if (source := self.source(parts[:length])) and not _is_own_struct(source, parts[length]):
                 flow, fields = _member(source, parts[length]), parts[length + 1 :]
                 break
         else:
@@ -235,6 +235,14 @@ def numbered(relation: Relation, position: int) -> Flow:
 
 def _agree(known: tuple[str, ...], written: tuple[str, ...]) -> bool:
     return bool(known) and known[-len(written) :] == written[-len(known) :]
+
+
+def _is_own_struct(source: Source, member: str) -> bool:
+    """In `device.os`, where the table `device` has a struct `device` and no column `os`."""
+    columns = source.relation.index
+    return (
+        not source.element and not source.relation.unlisted and source.name in columns and member.lower() not in columns
+    )
 
 
 def _member(source: Source, name: str) -> Flow:

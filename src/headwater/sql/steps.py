@@ -59,6 +59,14 @@ class Rename:
 
 
 @dataclass
+class Unreadable:
+    """A temporary table whose definition can't be parsed. It must not be taken for a permanent one later."""
+
+    line: int
+    table: exp.Table
+
+
+@dataclass
 class Choice:
     """One of the branches runs. Where none need run, one is empty."""
 
@@ -82,4 +90,4 @@ class Routine:
     body: list["Step"]
 
 
-Step = Plain | Assign | Use | Load | Unload | Rename | Choice | Loop | Routine | Problem
+Step = Plain | Assign | Use | Load | Unload | Rename | Unreadable | Choice | Loop | Routine | Problem

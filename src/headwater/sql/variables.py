@@ -1,7 +1,7 @@
 """Reads the statements that declare and set variables and cursors."""
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from headwater.sql.dialects import Traits
 from headwater.sql.parsing import parse_tree, parse_value
@@ -61,10 +61,10 @@ def setting(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
     tokens = tokens[tokens.word(0) in ("VARIABLE", "VAR", "SESSION", "LOCAL") :]
     if tokens.word(0) in ("SEARCH_PATH", "SCHEMA") or tokens.words[:3] == ["@", "@", "DATASET_ID"]:
         values = [each for each in tokens.items[1:] if each.text.upper() not in ("TO", "=", "@", "DATASET_ID", ",")]
-        names = [(name.strip(), each) for each in values for name in each.text.split(",") if "$user" not in name]
+        schemas = [(name.strip(), each) for each in values for name in each.text.split(",") if "$user" not in name]
         return [
             Use(tokens.line(), None, exp.Identifier(this=name, quoted=each.token_type is TokenType.IDENTIFIER))
-            for name, each in names[:1]
+            for name, each in schemas[:1]
             if name and name.upper() != "DEFAULT"
         ]
     steps: list[Step] = []
