@@ -22,7 +22,8 @@ class CopyLog(Source):
             return Rejected(where, "Write TIME FROM TO.", line.encode())
         time, source, target = line.split()
         read = {"namespace": "bigquery", "name": source}
-        fields = {name: {"inputFields": [read | {"field": name}]} for name in context.schema(source) or ()}
+        columns = context.schemas([f"bigquery:{source}"]).get(f"bigquery:{source}", {})
+        fields = {name: {"inputFields": [read | {"field": name}]} for name in columns}
         written = {"namespace": "bigquery", "name": target, "facets": {"columnLineage": {"fields": fields}}}
         job = {"namespace": context.settings.get("team", "copies"), "name": f"copy.{target}"}
         run = {"eventType": "COMPLETE", "eventTime": time, "run": {"runId": time}, "job": job}

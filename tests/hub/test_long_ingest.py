@@ -35,14 +35,7 @@ def test_it_gives_what_one_process_gives(long_file, tmp_path, monkeypatch):
 
 
 def test_if_the_second_process_is_killed_the_ingest_says_so_and_can_be_repeated(local_hub, long_file, monkeypatch):
-    start = preparing._start_helper
-
-    def start_and_kill(*arguments):
-        helper = start(*arguments)
-        helper.kill()
-        return helper
-
-    with monkeypatch.context() as patch, pytest.raises(headwater.StoreError, match="same command again"):
-        patch.setattr(preparing, "_start_helper", start_and_kill)
+    with monkeypatch.context() as patch, pytest.raises(headwater.HeadwaterError, match="same command again"):
+        patch.setattr(preparing.Worker, "submit", lambda worker, _: worker.kill())
         local_hub.ingest(long_file)
     assert local_hub.ingest(long_file).accepted == 198 - 5

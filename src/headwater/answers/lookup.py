@@ -1,6 +1,6 @@
 """From what a person typed to an asset or a job."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from headwater.model.names import typed
 from headwater.model.names.credentials import without_credentials
 from headwater.store import jobs, merges, names
 from headwater.store.database import Session
+from headwater.store.graph import Graph
 from headwater.store.store import folds_paths
 
 _SUGGESTIONS = 5
@@ -29,6 +30,9 @@ def find_asset(session: Session, text: str) -> Match:
     found = names.existing(session, [text, *spellings])[:1]
     for tail in typed.tails(text, fold_paths=fold_paths):
         found = found or [name for name in names.ending_with(session, tail) if typed.has_tail(name, tail)]
+    if not found:  # nothing says how a name with no platform treats case, and SQL files' are folded
+        plain_names = (name for name in names.ending_with(session, text) if name.startswith("custom:"))
+        found = [name for name in plain_names if typed.has_tail(name.lower(), text.lower())]
     shown = merges.shown_names(session, found)
     assets = sorted({shown.get(name, name) for name in found})
     if len(assets) > 1:
@@ -39,6 +43,13 @@ def find_asset(session: Session, text: str) -> Match:
         nearby = names.near(session, plain, last) | names.near(session, plain, text)
         raise not_found("asset", text, nearest(plain, {name: typed.plain(name) for name in nearby}))
     return Match(assets[0], assets[0] if assets[0] in found else min(found))
+
+
+def schemas_of(session: Session, fqns: Collection[str]) -> dict[str, dict[str, str | None]]:
+    shown = merges.shown_names(session, fqns)
+    known = Graph(session, ever=True).schemas({shown.get(fqn, fqn) for fqn in fqns})
+    found = {fqn: known.get(shown.get(fqn, fqn)) for fqn in fqns}
+    return {fqn: {column.name: column.type for column in schema} for fqn, schema in found.items() if schema}
 
 
 def find_job(session: Session, text: str) -> Job:

@@ -21,16 +21,32 @@ def ingest(
     format: Annotated[
         str | None, typer.Option(metavar="NAME", help="The source to read with, if not detected.")
     ] = None,
-    set: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting for a plug-in source.")] = None,
+    dialect: Annotated[str | None, typer.Option(metavar="NAME", help="The SQL files' dialect.")] = None,
+    namespace: Annotated[
+        str | None, typer.Option(metavar="URI", help="Where SQL's and dbt's tables are, such as postgres://db:5432.")
+    ] = None,
+    default_database: Annotated[str | None, typer.Option(metavar="NAME", help="For SQL names that omit it.")] = None,
+    default_schema: Annotated[str | None, typer.Option(metavar="NAME", help="For SQL names that omit it.")] = None,
+    var: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Fills {{ KEY }} in SQL files.")] = None,
+    set: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Any other setting of a source.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Store the lineage in files. Exits 1 if any record is rejected; the rest are kept."""
-    if malformed := [setting for setting in set or () if "=" not in setting]:
-        raise UsageError(f"--set {shortened(malformed[0])!r} has no value.", hint="Write --set KEY=VALUE.")
-    settings = dict(setting.split("=", 1) for setting in set or ())
+    variables, settings = _pairs("--var", var), _pairs("--set", set)
     collect_garbage_seldom()
     with connect(context.obj) as hub, _progress_bar() as on_progress:
-        report = hub.ingest(paths, format=format, set=settings, on_problem=_tell_problem, on_progress=on_progress)
+        report = hub.ingest(
+            paths,
+            format=format,
+            dialect=dialect,
+            namespace=namespace,
+            default_database=default_database,
+            default_schema=default_schema,
+            var=variables,
+            set=settings,
+            on_problem=_tell_problem,
+            on_progress=on_progress,
+        )
     if as_json:
         show_json(report)
     else:
@@ -41,6 +57,12 @@ def ingest(
             f"{counts}, {report.ignored:,} ignored" + f", {counted(report.warnings, 'warning')}" * bool(report.warnings)
         )
     raise typer.Exit(1 if report.rejected else 0)
+
+
+def _pairs(flag: str, given: list[str] | None) -> dict[str, str]:
+    if malformed := [pair for pair in given or () if "=" not in pair]:
+        raise UsageError(f"{flag} {shortened(malformed[0])!r} has no value.", hint=f"Write {flag} KEY=VALUE.")
+    return dict(pair.split("=", 1) for pair in given or ())
 
 
 def collect_garbage_seldom() -> None:

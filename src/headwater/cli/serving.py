@@ -58,7 +58,7 @@ def demo(
 
     location = context.obj or _DEMO_HUB
     with connect(location) as hub, tempfile.TemporaryDirectory() as folder:
-        report = hub.ingest(company.write_files(Path(folder)))
+        report = hub.ingest(company.write_files(Path(folder)), set=company.SETTINGS)
         tell(f"Loaded {report.accepted + report.duplicates:,} events: two weeks of an invented company.")
         for column in (None, company.TRACED_COLUMN):
             show(f"$ headwater upstream {company.TRACED_TABLE}" + (f" --column {column}" if column else ""))

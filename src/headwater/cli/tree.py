@@ -86,7 +86,7 @@ def _label(branch: _Branch, trace: Trace, dropped: set[str]) -> str:
         text += typer.style(" (dropped)", fg="red")
     if branch.edge:
         notes = evidence(branch.edge)
-        if branch.edge.expression:
+        if branch.edge.expression and branch.edge.subtype != "IDENTITY":
             notes.append(shortened(" ".join(branch.edge.expression.split()), 60))
         text += typer.style(printable("  " + " · ".join(shortened(note) for note in notes)), dim=True)
     return text + " (expanded elsewhere)" * branch.is_repeat

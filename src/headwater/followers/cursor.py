@@ -4,24 +4,37 @@ from collections.abc import Callable
 
 from headwater.model.records import Record
 from headwater.store import cursors, log
+from headwater.store.database import Session
 from headwater.store.store import Store
 
 _BATCH_RECORDS = 500
 
+Saving = Callable[[Session], None]
 
-def catch_up(store: Store, follower: str, handle: Callable[[list[Record]], None]) -> int:
+
+def catch_up(
+    store: Store,
+    follower: str,
+    handle: Callable[[list[Record]], Saving | None],
+    select: Callable[[Session, int, int], list[Record]] = log.records_after,
+) -> int:
     """Hand a follower every record that it has not yet handled, in order, and return how many there were.
 
     None is ever skipped, because positions are given out under the write lock and so are committed in
-    order. The cursor moves after `handle` returns, so a crash repeats a batch rather than losing it.
+    order. `handle` works without that lock. What it returns is run in the transaction that moves the
+    cursor, so it happens once however many processes follow, and a crash repeats the batch.
     """
     handled = 0
     while True:
         with store.read() as session:
-            records = log.records_after(session, cursors.position_of(session, follower), _BATCH_RECORDS)
+            position = cursors.position_of(session, follower)
+            records = select(session, position, _BATCH_RECORDS)
         if not records:
             return handled
-        handle(records)
+        save = handle(records)
         with store.write() as session:
-            cursors.advance(session, follower, records[-1].position)
-        handled += len(records)
+            if cursors.position_of(session, follower) == position:
+                if save:
+                    save(session)
+                cursors.advance(session, follower, records[-1].position)
+                handled += len(records)

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
 from pathlib import Path
@@ -27,6 +27,7 @@ from headwater.model.results import (
 from headwater.sources import Item
 
 StrPath = str | os.PathLike[str]
+Schema = dict[str, str | None]
 Time = str | datetime | date
 
 
@@ -37,6 +38,11 @@ class Hub(ABC):
         self,
         *paths: StrPath | Iterable[StrPath],
         format: str | None = None,
+        dialect: str | None = None,
+        namespace: str | None = None,
+        default_database: str | None = None,
+        default_schema: str | None = None,
+        var: Mapping[str, str] | None = None,
         set: Mapping[str, str] | None = None,
         on_problem: Callable[[Problem], None] | None = None,
         on_progress: Callable[[int, int | None], None] | None = None,
@@ -60,8 +66,16 @@ class Hub(ABC):
         sources, files = load_sources(format), find_files(listed, on_read)
         if on_progress and all(file.path and file.path.is_file() for file in files):
             total = sum(file.path.stat().st_size for file in files if file.path)
+        flags = {
+            "dialect": dialect,
+            "namespace": namespace,
+            "default_database": default_database,
+            "default_schema": default_schema,
+            **{f"var.{name}": value for name, value in (var or {}).items()},
+        }
+        settings = {**(set or {}), **{name: str(value) for name, value in flags.items() if value is not None}}
         tally = Tally(on_problem)
-        self._deliver(Reading(sources, _Context(self, set or {}), forced=format is not None).items(files), tally)
+        self._deliver(Reading(sources, _Context(self, settings), forced=format is not None).items(files), tally)
         return tally.report
 
     def upstream(
@@ -155,7 +169,7 @@ class Hub(ABC):
     def _tables(self) -> Iterator[Chunk]: ...
 
     @abstractmethod
-    def _schema(self, asset: str) -> dict[str, str | None] | None: ...
+    def _schemas(self, assets: Collection[str]) -> dict[str, Schema]: ...
 
     @abstractmethod
     def _position(self, key: str) -> str | None: ...
@@ -165,8 +179,8 @@ class _Context:
     def __init__(self, hub: Hub, settings: Mapping[str, str]) -> None:
         self._hub, self.settings = hub, settings
 
-    def schema(self, asset: str) -> dict[str, str | None] | None:
-        return self._hub._schema(asset)
+    def schemas(self, assets: Collection[str]) -> dict[str, Schema]:
+        return self._hub._schemas(assets) if assets else {}
 
     def position(self, key: str) -> str | None:
         return self._hub._position(key)

@@ -7,8 +7,9 @@ import msgspec
 from headwater.model.errors import InvalidEventError
 from headwater.model.events import Event as ReadEvent
 from headwater.model.events import EventReader
+from headwater.model.masking import mask_text
 from headwater.model.results import IngestReport, Problem, RejectedEvent
-from headwater.sources import Checkpoint, Event, Ignored, Item, Rejected
+from headwater.sources import Checkpoint, Event, Gap, Ignored, Item, Rejected
 from headwater.store import rejected
 from headwater.store.log import Entry, event_entry
 from headwater.store.store import Store
@@ -16,6 +17,12 @@ from headwater.store.store import Store
 
 def json_of(event: Event) -> bytes:
     return event.body if isinstance(event.body, bytes) else msgspec.json.encode(dict(event.body))
+
+
+def report_of(item: Ignored | Gap) -> IngestReport:
+    if isinstance(item, Gap):
+        return IngestReport(warnings=1, problems=[Problem("warning", item.where, mask_text(item.cause))])
+    return IngestReport(ignored=1, problems=[Problem("ignored", item.where, item.cause)] if item.cause else [])
 
 
 class Delivery:
@@ -34,10 +41,11 @@ class Delivery:
                 self.add_event(item.where, json_of(item))
             case Rejected():
                 self.refuse(item.where, item.cause, item.body)
-            case Ignored():
-                self.report.ignored += 1
-                if item.cause:
-                    self.report.problems.append(Problem("ignored", item.where, item.cause))
+            case Ignored() | Gap():
+                report = report_of(item)
+                self.report.ignored += report.ignored
+                self.report.warnings += report.warnings
+                self.report.problems += report.problems
             case Checkpoint():
                 self.positions[item.key] = item.value
 

@@ -1,22 +1,20 @@
 """A hub whose database this process opens itself."""
 
 import getpass
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 
 from headwater.answers import tables
-from headwater.answers.lookup import find_asset
+from headwater.answers.lookup import schemas_of
 from headwater.answers.tables import Chunk
 from headwater.answers.trace import Question, trace
 from headwater.hub import edits
-from headwater.hub.base import Hub
+from headwater.hub.base import Hub, Schema
 from headwater.hub.delivery import commit
 from headwater.hub.tally import Tally
-from headwater.model.errors import AmbiguousNameError, NotFoundError
 from headwater.model.results import Asset, RebuildReport, RejectedEvent, RetireReport, Trace
 from headwater.sources import Item
 from headwater.store import cursors, rejected
-from headwater.store.graph import Graph
 from headwater.store.store import PATIENT_SECONDS, Store
 
 
@@ -42,6 +40,7 @@ class EmbeddedHub(Hub):
         self._store.close()
 
     def _deliver(self, items: Iterator[Item], tally: Tally) -> None:
+        from headwater.followers.sql import SqlFollower
         from headwater.hub.preparing import deliveries
 
         with closing(deliveries(items, self._store.reader, self._sender)) as batches:
@@ -49,6 +48,8 @@ class EmbeddedHub(Hub):
                 commit(self._store, [delivery], PATIENT_SECONDS)
                 tally.add(delivery.report)
                 delivery.entries.clear()  # before the next batch takes memory
+        with closing(SqlFollower(self._store)) as follower:
+            follower.catch_up()
 
     def _trace(self, question: Question) -> Trace:
         with self._store.read() as session:
@@ -65,14 +66,9 @@ class EmbeddedHub(Hub):
         with self._store.read() as session:
             yield from tables.chunks(session)
 
-    def _schema(self, asset: str) -> dict[str, str | None] | None:
+    def _schemas(self, assets: Collection[str]) -> dict[str, Schema]:
         with self._store.read() as session:
-            try:
-                found = find_asset(session, asset).asset
-            except (NotFoundError, AmbiguousNameError):
-                return None
-            schema = Graph(session, ever=True).schemas([found]).get(found)
-        return {column.name: column.type for column in schema} if schema else None
+            return schemas_of(session, assets)
 
     def _position(self, key: str) -> str | None:
         with self._store.read() as session:

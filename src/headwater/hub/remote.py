@@ -2,7 +2,7 @@
 
 import gzip
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -12,14 +12,14 @@ import msgspec
 from headwater.answers.tables import Cell, Chunk
 from headwater.answers.trace import Question
 from headwater.hub import wire
-from headwater.hub.base import Hub
-from headwater.hub.delivery import json_of
+from headwater.hub.base import Hub, Schema
+from headwater.hub.delivery import json_of, report_of
 from headwater.hub.tally import Tally
 from headwater.model import documents, limits, times
 from headwater.model.errors import InvalidEventError, StoreError, UnavailableError, UsageError
 from headwater.model.names.credentials import without_credentials
-from headwater.model.results import Asset, IngestReport, Problem, RebuildReport, RejectedEvent, RetireReport, Trace
-from headwater.sources import Checkpoint, Event, Ignored, Item, Rejected
+from headwater.model.results import Asset, IngestReport, RebuildReport, RejectedEvent, RetireReport, Trace
+from headwater.sources import Checkpoint, Event, Gap, Ignored, Item, Rejected
 
 T = TypeVar("T")
 
@@ -53,9 +53,8 @@ class RemoteHub(Hub):
     def _deliver(self, items: Iterator[Item], tally: Tally) -> None:
         batch, size = wire.IngestRequest([]), 0
         for item in items:
-            if isinstance(item, Ignored):
-                problems = [Problem("ignored", item.where, item.cause)] if item.cause else []
-                tally.add(IngestReport(ignored=1, problems=problems))
+            if isinstance(item, Ignored | Gap):
+                tally.add(report_of(item))
             elif isinstance(item, Checkpoint):
                 batch.positions[item.key] = item.value
             else:
@@ -65,6 +64,7 @@ class RemoteHub(Hub):
                     batch, size = wire.IngestRequest([]), 0
                 batch.records.append(record)
                 size += len(record.text)
+        batch.is_last = True
         tally.add(self._post("ingest", batch, IngestReport))
 
     def _trace(self, question: Question) -> Trace:
@@ -91,10 +91,8 @@ class RemoteHub(Hub):
                 *lines, pending = (pending + piece).split(b"\n")
                 yield from map(_decode_chunk, lines)
 
-    def _schema(self, asset: str) -> dict[str, str | None] | None:
-        shape: Any = dict[str, str | None] | None
-        schema: dict[str, str | None] | None = self._call("GET", "schema", shape, params={"asset": asset})
-        return schema
+    def _schemas(self, assets: Collection[str]) -> dict[str, Schema]:
+        return self._post("schemas", sorted(assets), dict[str, Schema])
 
     def _position(self, key: str) -> str | None:
         shape: Any = str | None

@@ -1,5 +1,6 @@
 """Counts what became of the records of one `ingest`."""
 
+import re
 from collections.abc import Callable
 
 from headwater.model import limits
@@ -10,7 +11,7 @@ class Tally:
     def __init__(self, on_problem: Callable[[Problem], None] | None = None) -> None:
         self.report = IngestReport()
         self._on_problem = on_problem
-        self._warned: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()
 
     def add(self, batch: IngestReport) -> None:
         report = self.report
@@ -21,10 +22,11 @@ class Tally:
         report.warnings += batch.warnings
         for problem in batch.problems:
             if problem.kind == "warning":
-                # A producer makes the same mistake in every event.
-                if problem.cause in self._warned or len(self._warned) >= limits.PROBLEMS_LISTED:
+                # A producer makes the same mistake in every event of a file.
+                warning = re.sub(r":\d+$", "", problem.where), problem.cause
+                if warning in self._warned or len(self._warned) >= limits.PROBLEMS_LISTED:
                     continue
-                self._warned.add(problem.cause)
+                self._warned.add(warning)
             if len(report.problems) < limits.PROBLEMS_LISTED:
                 report.problems.append(problem)
             if self._on_problem:

@@ -49,6 +49,8 @@ class SentRecord(Struct, omit_defaults=True):
 class IngestRequest(Struct):
     records: list[SentRecord]
     positions: dict[str, str] = field(default_factory=dict)
+    is_last: bool = False
+    """Asks the server to finish parsing the events' SQL before it replies."""
 
 
 class TraceRequest(Struct):

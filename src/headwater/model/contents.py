@@ -73,6 +73,8 @@ class Mention(Value, frozen=True):
     stated: Stated | bool | None = None
     change: Change | bool | None = None
     previous: str | None = None
+    parsed: Columns | bool | None = None
+    """Column lineage that Headwater parsed from the job's SQL. What the producer sends outranks it."""
 
 
 class Content(Value, frozen=True):
@@ -104,6 +106,7 @@ def _updated(old: Mention, new: Mention) -> Mention:
         _newer(old.stated, new.stated),
         lifecycle.change,
         lifecycle.previous,
+        _newer(old.parsed, new.parsed),
     )
 
 

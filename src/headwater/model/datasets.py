@@ -34,7 +34,7 @@ class DatasetReader:
         schema = _unless_deleted(given, "schema", self._schema(given))
         if is_input:
             return Mention(named.fqn, links, schema)
-        columns = _unless_deleted(given, "columnLineage", self._column_lineage(given))
+        columns = _unless_deleted(given, "columnLineage", self.column_lineage(given, "columnLineage"))
         stated = _unless_deleted(given, "lineage", self._dataset_lineage(named, given))
         change, previous = self._lifecycle(named, given)
         lifecycle = _unless_deleted(given, "lifecycleStateChange", change)
@@ -94,8 +94,8 @@ class DatasetReader:
             return (Change.MOVE if previous.exact else Change.RENAME), previous.fqn
         return Change.WRITE, None
 
-    def _column_lineage(self, given: Facets) -> Columns | None:
-        facet = given.get("columnLineage", facets.ColumnLineage)
+    def column_lineage(self, given: Facets, name: str) -> Columns | None:
+        facet = given.get(name, facets.ColumnLineage)
         if facet is None:
             return None
         origins = [(self._entity(origin), origin, None, None) for origin in facet.dataset or ()] + [

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from headwater.model import facets, jobs, limits, producers, times
 from headwater.model.contents import Content, Mention, Stated, Value, by_dataset
@@ -18,6 +19,8 @@ from headwater.model.keys import key_of, pack, run_key
 from headwater.model.memo import Memo
 
 _SPEC_HINT = "A run event needs eventTime, run.runId, job.namespace and job.name; a dataset needs namespace and name."
+PARSED_FACET = "headwater_columnLineage"
+
 _LONGEST_ERROR = 4_000
 
 
@@ -72,10 +75,11 @@ class Event(Struct, array_like=True, gc=False):
     """A hash of all but the time."""
     declares: bool = False
     """Whether it replaces its job's edges. One that is silent about lineage doesn't."""
-
-    @property
-    def evidence(self) -> str:
-        return "declared" if self.run_id is None else "observed"
+    evidence: str = "observed"
+    has_sql: bool = False
+    """Whether it has SQL that nothing has analysed yet."""
+    revision: int = 0
+    """For a derived event: how many times its origin has been analysed."""
 
 
 class _Dataset(Struct, rename="camel", gc=False):
@@ -127,6 +131,28 @@ class EventReader:
         self.fold_paths = fold_paths
         self._datasets: Memo[tuple[object, ...], _Read] = Memo(48 * limits.MIB)
 
+    def read_derived(self, body: bytes) -> Event:
+        """An event that Headwater worked out from another's SQL.
+
+        Its findings are in a facet of their own, so that they can never replace a producer's column lineage.
+        """
+        event, envelope = self.read(body), _decode(body)
+        own = envelope.job and Facets(envelope.job.facets, "", []).get("headwater", facets.Own)
+        assert own
+        reader, parsed = DatasetReader(fold_paths=self.fold_paths), {}
+        for output in envelope.outputs or ():
+            columns = reader.column_lineage(Facets(output.facets, "", []), PARSED_FACET)
+            parsed[reader.named(output.namespace, output.name).fqn] = columns or False
+        outputs = tuple(replace(output, parsed=parsed[output.fqn]) for output in event.content.outputs)
+        event.content = replace(event.content, outputs=outputs)
+        event.content_key = _keep(event.content, event.values)
+        event.values |= reader.values
+        event.revision = own.revision
+        if own.origin_version:
+            # It takes the place of the declaration that it repeats, by sorting just after it.
+            event.version, event.evidence = f"{own.origin_version}+{own.revision:06}", "declared"
+        return event
+
     def read(self, body: bytes) -> Event:
         """The kinds of event are told apart by their keys, since producers get `schemaURL` wrong."""
         try:
@@ -152,6 +178,7 @@ class EventReader:
         read = self._dataset(dataset, "dataset", is_input=False, job_local_links=False)
         mention = read.mention
         event = _event(time, jobs.stand_in_for(mention.fqn), Content((), (mention,)), dict(read.values), read.warnings)
+        event.evidence = "declared"
         event.declares = mention.stated is not None or bool(mention.columns)
         return event
 
@@ -161,12 +188,13 @@ class EventReader:
         warnings: list[str] = []
         values: dict[int, bytes] = {}
         stated: tuple[Stated, ...] | bool | None = None
-        streaming, integration = None, ""
+        streaming, integration, is_analysed, has_sql = None, "", False, False
         if job.facets:
             given = Facets(job.facets, "job.facets", warnings)
             if job_type := given.get("jobType", facets.JobType):
                 streaming = (job_type.processing_type or "").upper() in ("STREAMING", "SERVICE")
                 integration = job_type.integration or ""
+            is_analysed, has_sql = given.has("headwater"), given.has("sql")
             reader = DatasetReader(fold_paths=self.fold_paths)
             stated, values = reader.job_lineage(given, (job.namespace, job.name)), reader.values
         job_local_links = producers.has_job_local_links(str(envelope.producer, "utf-8"), integration)
@@ -185,7 +213,9 @@ class EventReader:
             sides.append(by_dataset(mentions) if len(mentions) > 1 else tuple(mentions))
         content = Content(sides[0], sides[1], stated, streaming)
         event = _event(time, jobs.job_named(job.namespace, job.name), content, values, warnings)
-        event.accesses = tuple(accesses)
+        event.accesses, event.has_sql = tuple(accesses), has_sql and not is_analysed
+        if not envelope.run:
+            event.evidence = "parsed" if is_analysed else "declared"
         event.declares = not envelope.run and (envelope.inputs, envelope.outputs, stated) != (None, None, None)
         return event
 
@@ -206,10 +236,14 @@ class EventReader:
 
 
 def _event(time: int | None, job: Job, content: Content, values: dict[int, bytes], warnings: list[str]) -> Event:
+    return Event(time, job, content, _keep(content, values), values, warnings)
+
+
+def _keep(content: Content, values: dict[int, bytes]) -> int:
     packed = pack(content)
     key = key_of(packed)
     values[key] = packed
-    return Event(time, job, content, key, values, warnings)
+    return key
 
 
 def _time(text: str | None) -> int | None:

@@ -110,6 +110,19 @@ class ParentRun(Ancestor):
     root: Ancestor | None = None
 
 
+class Sql(Struct, gc=False):
+    query: str
+    dialect: str | None = None
+
+
+class Own(Struct, gc=False):
+    """The `headwater` job facet, on the events that Headwater makes by reading code."""
+
+    analyser: int
+    revision: int = 0
+    origin_version: str | None = None
+
+
 class ErrorMessage(Struct, gc=False):
     message: str | None = None
 
@@ -153,6 +166,9 @@ class Facets:
                 self.warn(name, str(error))
             return None
         return facet
+
+    def has(self, name: str) -> bool:
+        return name in self._facets
 
     def first(self, names: tuple[str, ...], shape: type[T]) -> T | None:
         for name in names:

@@ -92,6 +92,8 @@ class Inbound:
         if shape.respelled:
             respelled = dict(shape.respelled)
             named = {respelled.get(name, name) for name in named}
+        if shape.columns_parsed:  # parsing adds no table that the lineage facet leaves out
+            named &= sources.keys()
         if shape.renamed:
             named.add(shape.renamed)
         if shown:
@@ -124,8 +126,8 @@ class Inbound:
             evidence = deciding[0].sources[source]
             if len(deciding) > 1:
                 evidence = max((each.sources[source] for each in deciding), key=EVIDENCE.index)
-            if evidence == "assumed" and any(source in each.column_sources for each in flow.current_columns):
-                evidence = deciding[-1].shape.evidence
+            if evidence == "assumed" and (known := [c for c in flow.current_columns if source in c.column_sources]):
+                evidence = "parsed" if known[-1].shape.columns_parsed else deciding[-1].shape.evidence
             latest = deciding[-1]
             paced = current and not latest.shape.is_declared
             yield Found(self._edge(source, evidence, latest, showing, bool(current)), flow.job if paced else None)
@@ -146,7 +148,7 @@ class Inbound:
             showing: dict[tuple[str, ...], list[tuple[Sighting, ColumnEdge]]] = {}
             for sighting in flow.sightings:
                 for column in self._columns_of(sighting, mappings):
-                    if column.source in tables:
+                    if column.source in tables and column.source in sighting.sources:
                         showing.setdefault(self._identity(column), []).append((sighting, column))
             explained = set()
             for _, shown in sorted(showing.items()):
@@ -154,7 +156,7 @@ class Inbound:
                 current = [each for each in shown if table.edge.current and each[0] in flow.current_columns]
                 if current or ever:
                     sighting, column = (current or shown)[-1]
-                    evidence = sighting.sources[column.source]
+                    evidence = "parsed" if sighting.shape.columns_parsed else sighting.sources[column.source]
                     edge = self._edge(column.source, evidence, sighting, [each[0] for each in shown], bool(current))
                     edge.source_column, edge.target_column = column.source_column, column.column
                     edge.type, edge.subtype = column.type, column.subtype

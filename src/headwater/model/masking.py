@@ -60,6 +60,7 @@ _IDENTIFIED = re.compile(r"""(?i)(\bidentified\s++(?:with\s++\w++\s++)?by\s++)('
 _NAMED_VALUE = re.compile(r'("(?:name|key)"\s*+:\s*+"([^"]*+)"\s*+,\s*+"value"\s*+:\s*+")(?:[^"\\]|\\.)*+')
 _SETTING = re.compile(r"""(?<![\w.-])([\w.-]++)(\\?["']\]?+|)(\s*+(?:=>|[=:,])\s*+|[ \t]++)""")
 _QUOTED = re.compile(r"""(?s)(')(?:[^'\\]|\\.|'')*+'?|(")(?:[^"\\]|\\.)*+"?|(\\")(?:(?!\\").)*+(?:\\")?""")
+_DOLLAR_QUOTED = re.compile(r"(?s)(\$\w{0,60}\$).*?(?:\1|\Z)")
 _BARE = re.compile(r"""\{[^{}"]*+\}|[^\s"'&;]++""")
 _REST_OF_SETTING = re.compile(r"""(?:(?![\s;&,][\w.]{1,80}+=)[^\n])++""")
 _SQL_TEXT = re.compile(r"(?s)(')((?:[^']|'')*+'?)|(--)([^\n]*+)|(/\*)((?:(?!\*/).)*+)")
@@ -204,6 +205,8 @@ def _secret_after(setting: re.Match[str], mode: Mode) -> tuple[int, str] | None:
         return None  # the end of a literal or of a quoted column
     if not sign and name_quote and not text.startswith(("'", '"'), setting.end()):
         return None
+    if dollars := _DOLLAR_QUOTED.match(text, setting.end()):
+        return dollars.end(), f"'{MASK}'"
     if quoted := _QUOTED.match(text, setting.end()):
         quote = quoted[1] or quoted[2] or quoted[3]
         is_column = mode == "sql" and quote == '"' and text.startswith(".", quoted.end())

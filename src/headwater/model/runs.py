@@ -26,6 +26,8 @@ class Mark(Value, frozen=True):
     position: int
     accesses: tuple[Access, ...] = ()
     error: str | None = None
+    has_sql: bool = False
+    revision: int = 0
 
     @property
     def is_heartbeat(self) -> bool:
@@ -60,11 +62,16 @@ class Showing(NamedTuple):
     seen: int
     completed: int | None
     adds_only: bool
+    marks: list[Mark]
 
 
 def add_events(run: Run, events: list[tuple[int, int, Event]]) -> None:
     """Each event comes with its time and its position in the log."""
-    add_marks(run, [Mark(time, e.type, e.content_key, position, e.accesses, e.error) for time, position, e in events])
+    marks = [
+        Mark(time, e.type, e.content_key, position, e.accesses, e.error, e.has_sql, e.revision)
+        for time, position, e in events
+    ]
+    add_marks(run, marks)
     for time, _, event in events:
         if event.parent and (not run.parent or (time, pack(event.parent)) > (run.parent_time, pack(run.parent))):
             run.parent, run.parent_time = event.parent, time
@@ -75,8 +82,12 @@ def add_marks(run: Run, new: list[Mark]) -> None:
     if not all(earlier.time < later.time for earlier, later in pairwise(marks)):
         distinct = {mark.position: mark for mark in marks}
         # Ties are broken by content, never by position, which depends on arrival.
-        marks = sorted(distinct.values(), key=lambda m: (m.time, m.type, m.content, pack((m.accesses, m.error))))
+        marks = sorted(distinct.values(), key=_order)
     run.marks = marks
+
+
+def _order(mark: Mark) -> tuple[int, int, int, int, bytes]:
+    return mark.time, mark.type, mark.revision, mark.content, pack((mark.accesses, mark.error, mark.has_sql))
 
 
 def attempts(marks: list[Mark]) -> list[list[Mark]]:
@@ -100,10 +111,10 @@ def thin(run: Run) -> list[Mark]:
         return []
     idle: list[Mark] = []
     for attempt in attempts(run.marks):
-        alike: dict[tuple[int, int], list[Mark]] = {}
+        alike: dict[tuple[int, int, bool], list[Mark]] = {}
         for mark in attempt:
             if mark.is_heartbeat:
-                alike.setdefault((mark.type, mark.content), []).append(mark)
+                alike.setdefault((mark.type, mark.content, mark.has_sql), []).append(mark)
         idle += [mark for marks in alike.values() for mark in marks[1:-1]]
     positions = {mark.position for mark in idle}
     run.marks = [mark for mark in run.marks if mark.position not in positions]
@@ -133,7 +144,7 @@ def showings(run: Run, content: Callable[[int], Content]) -> Iterator[Showing]:
         if sightings:
             adds_only = failed and RUNNING not in types
             earlier = _content_keys(before) if before else ()
-            yield Showing(earlier, _content_keys(attempt), sightings[0], sightings[-1], completed, adds_only)
+            yield Showing(earlier, _content_keys(attempt), sightings[0], sightings[-1], completed, adds_only, attempt)
         before += attempt
 
 

@@ -32,6 +32,9 @@ class Shape(Value, frozen=True):
     renamed: str | None = None
     """The old name for a write, and the new name for a drop."""
     schema: int | bool | None = None
+    columns_parsed: bool = False
+    after_write: bool = False
+    """For a drop: the same run wrote it first. Otherwise a run that does both leaves the asset alive."""
 
     @property
     def is_declared(self) -> bool:
@@ -42,13 +45,15 @@ def shapes_of(job: Job, content: Content, evidence: str) -> list[Shape]:
     stated = _stated_by_target(content)
     outputs = {mention.fqn: mention for mention in content.outputs}
     outputs |= {target: Mention(target) for target in stated if target not in outputs}
-    written = [output for output in outputs.values() if output.change not in (Change.DROP, Change.TRIM)]
+    # The lineage facet can tell of a staging table that was filled and then dropped.
+    filled = {target for target, entry in stated.items() if entry.sources}
+    written = [each for each in outputs.values() if each.change not in (Change.DROP, Change.TRIM) or each.fqn in filled]
     renamed = {output.previous for output in written}
     # What was renamed went to its new name alone.
     inputs = [mention.fqn for mention in content.inputs if mention.fqn not in renamed]
     inferred = "assumed" if len(inputs) > 1 and len(written) > 1 else evidence
     shapes = [
-        Shape(output.fqn, job.key, job.label, evidence, Effect.DROP)
+        Shape(output.fqn, job.key, job.label, evidence, Effect.DROP, after_write=output.fqn in filled)
         for output in outputs.values()
         if output.change == Change.DROP
     ]
@@ -78,6 +83,8 @@ def _write(
     job: Job, content: Content, output: Mention, sources: dict[str, str], stated: Stated | None, evidence: str
 ) -> Shape:
     columns = (stated and stated.columns) or output.columns
+    columns_parsed = columns is None and bool(output.parsed)
+    columns = output.parsed if columns_parsed else columns
     respelled = {}
     if isinstance(columns, Columns):
         inputs = {mention.fqn for mention in content.inputs}.union(sources)
@@ -85,7 +92,10 @@ def _write(
             source = name if name in inputs else _input_in_another_case(name, inputs, output.fqn)
             if source != name:
                 respelled[name] = source
-            sources[source] = evidence if source in inputs else "parsed"
+            if not columns_parsed:
+                sources[source] = evidence if source in inputs else "parsed"
+            elif sources.get(source, "assumed") == "assumed" and not (stated or isinstance(content.stated, tuple)):
+                sources[source] = "parsed"
     if output.previous:
         sources[output.previous] = evidence
     sources.pop(output.fqn, None)
@@ -101,6 +111,7 @@ def _write(
         tuple(respelled.items()),
         output.previous,
         output.schema,
+        columns_parsed,
     )
 
 

@@ -10,10 +10,12 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from headwater.followers.sql import SqlFollower
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import Error, ErrorReply
 from headwater.model.errors import HeadwaterError, UsageError
 from headwater.server import edits, intake, questions
+from headwater.server.background import Background
 from headwater.server.bodies import error_reply, reply
 from headwater.server.committer import Committer
 from headwater.server.schemas import Schemas
@@ -30,11 +32,16 @@ _HOME = """<!doctype html>
 
 
 def create_app(hub: EmbeddedHub) -> FastAPI:
-    committer, schemas = Committer(hub._store), Schemas()
+    committer, follower, schemas = Committer(hub._store), SqlFollower(hub._store), Schemas()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        background = Background(follower.catch_up, lambda: committer.is_busy)
+        background.start()
         yield
+        background.stopping.set()
+        follower.close()
+        background.join()
         committer.close()
         hub.close()
 
@@ -47,7 +54,7 @@ def create_app(hub: EmbeddedHub) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
-    intake.add_routes(app, hub, committer, schemas)
+    intake.add_routes(app, hub, committer, follower, schemas)
     questions.add_routes(app, hub, schemas)
     edits.add_routes(app, hub, schemas)
 

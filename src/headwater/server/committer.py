@@ -20,6 +20,10 @@ class Committer:
         self._waiting_bytes = 0
         self._task: asyncio.Task[None] | None = None
 
+    @property
+    def is_busy(self) -> bool:
+        return self._task is not None and not self._task.done()
+
     async def submit(self, delivery: Delivery) -> None:
         """Returns once the delivery is on disk."""
         if self._waiting_bytes > limits.QUEUED_BYTES:

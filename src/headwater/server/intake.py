@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 from msgspec import Struct
 from starlette.concurrency import run_in_threadpool
 
+from headwater.followers.sql import SqlFollower
 from headwater.hub.delivery import Delivery
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import IngestRequest
@@ -49,7 +50,7 @@ class BatchReply(Struct):
     failed_events: list[FailedEvent]
 
 
-def add_routes(app: FastAPI, hub: EmbeddedHub, committer: Committer, schemas: Schemas) -> None:
+def add_routes(app: FastAPI, hub: EmbeddedHub, committer: Committer, follower: SqlFollower, schemas: Schemas) -> None:
     async def deliver(request: Request, limit: int, add: Callable[[Delivery, str, bytes], T]) -> tuple[Delivery, T]:
         """Clients don't resend what was refused, so a refusal is on disk too before it is answered."""
         delivery, body = Delivery(hub._store.reader, hub._sender), b""
@@ -89,8 +90,11 @@ def add_routes(app: FastAPI, hub: EmbeddedHub, committer: Committer, schemas: Sc
     async def ingest(request: Request) -> Response:
         """Store what a remote `ingest` has read from its files."""
         delivery = Delivery(hub._store.reader, hub._sender)
-        await run_in_threadpool(_add_records, delivery, await read_request(request, IngestRequest))
+        sent = await read_request(request, IngestRequest)
+        await run_in_threadpool(_add_records, delivery, sent)
         await committer.submit(delivery)
+        if sent.is_last:
+            await run_in_threadpool(follower.catch_up)
         return reply(delivery.report)
 
 

@@ -9,7 +9,7 @@ from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from headwater.hub.base import question
+from headwater.hub.base import Schema, question
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import TraceRequest
 from headwater.model import limits
@@ -49,10 +49,10 @@ def add_routes(app: FastAPI, hub: EmbeddedHub, schemas: Schemas) -> None:
         """The records that were refused, newest first."""
         return reply(hub.rejected(limit=limit))
 
-    @app.get("/api/v1/schema", **schemas.route(dict[str, str | None] | None))
-    def schema(asset: AssetName) -> Response:
-        """An asset's columns in order, with their types, or null if they are not known."""
-        return reply(hub._schema(asset))
+    @app.post("/api/v1/schemas", name="schemas", **schemas.route(dict[str, Schema], list[str]))
+    async def post_schemas(request: Request) -> Response:
+        """The columns, in order and with their types, of those of the FQNs whose columns are known."""
+        return reply(await run_in_threadpool(hub._schemas, await read_request(request, list[str])))
 
     @app.get("/api/v1/position", **schemas.route(str | None))
     def position(key: str) -> Response:

@@ -55,6 +55,11 @@ class SourceFile:
             self._pipe = chain([read], chunks)
         return read[:_HEAD_CHARACTERS]
 
+    def forget_head(self) -> None:
+        """A folder can hold a million files. A pipe's head can't be read again."""
+        if not self._pipe:
+            self.__dict__.pop("head", None)
+
     def chunks(self) -> Iterator[str]:
         """The text in pieces, unzipped, without a BOM, and with `\\n` for every line ending."""
         return self._pipe or self._decoded(counted=True)

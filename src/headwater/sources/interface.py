@@ -31,6 +31,13 @@ class Ignored(Struct, frozen=True, gc=False):
     cause: str | None = None
 
 
+class Gap(Struct, frozen=True, gc=False):
+    """Something that could not be worked out, though the rest of the record could. It is shown as a warning."""
+
+    where: str
+    cause: str
+
+
 class Checkpoint(Struct, frozen=True, gc=False):
     """A position to resume from. It is never saved before the events that were yielded ahead of it."""
 
@@ -38,7 +45,7 @@ class Checkpoint(Struct, frozen=True, gc=False):
     value: str
 
 
-Item = Event | Rejected | Ignored | Checkpoint
+Item = Event | Rejected | Ignored | Gap | Checkpoint
 
 
 class JsonRecord(Struct, frozen=True, gc=False):
@@ -57,10 +64,10 @@ class Context(Protocol):
 
     @property
     def settings(self) -> Mapping[str, str]:
-        """What the user gave with `--set`."""
+        """What the user gave with `--set`, and with flags such as `--dialect`."""
 
-    def schema(self, asset: str) -> dict[str, str | None] | None:
-        """An asset's columns in order, with their types. None if the hub doesn't know them."""
+    def schemas(self, assets: Collection[str]) -> dict[str, dict[str, str | None]]:
+        """The columns, in order and with their types, of those of the FQNs whose columns the hub knows."""
 
     def position(self, key: str) -> str | None:
         """The value of the last checkpoint that was saved under the key."""

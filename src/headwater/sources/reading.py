@@ -63,7 +63,7 @@ class Reading:
                 yield Rejected(file.name, f"Its format is not known. Name one with --format: {self._formats}.")
             else:
                 yield Ignored(file.name, "Its format is not known.")
-            del file.head  # a folder can hold a million files
+            file.forget_head()
         for source, its_files in claimed.items():
             yield from source.read_files(its_files, self._context)
 

@@ -1,6 +1,6 @@
 """The append-only log, which is the truth."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from hashlib import sha256
 from zlib import crc32
 
@@ -26,7 +26,7 @@ _LOG = Table(
     },
 )
 _SELECT = "SELECT position, kind, received, occurred, sender, evidence, content_hash, body FROM hw_log"
-_EVENT, _EDIT = RecordKind.OPENLINEAGE.value, RecordKind.EDIT.value
+_EVENT, _EDIT, _DERIVED = (kind.value for kind in RecordKind)
 _MOST_COMPARED = 8
 
 
@@ -58,6 +58,12 @@ def event_entry(document: bytes, reader: EventReader, sender: str | None) -> Ent
         fingerprint = (event.time // times.MINUTE << 30) + (crc32(identity.encode()) >> 2)
     compressed = compression.compress(body)
     return Entry(event, sha256(body).digest(), compressed, sender, fingerprint, reader.fold_paths, event.time)
+
+
+def derived_entry(document: bytes, reader: EventReader, occurred: int) -> Entry:
+    body = documents.clean(document)
+    fact = reader.read_derived(body)
+    return Entry(fact, sha256(body).digest(), compression.compress(body), "headwater", occurred=occurred)
 
 
 def edit_entry(edit: Edit, sender: str | None, occurred: int | None = None) -> Entry:
@@ -103,9 +109,12 @@ def append(session: Session, entries: list[Entry]) -> list[tuple[int, int]]:
         position, received = position + 1, received + 1
         occurred = received if entry.occurred is None else entry.occurred
         fact = entry.fact
-        kind, evidence = (_EVENT, fact.evidence) if isinstance(fact, Event) else (_EDIT, "declared")
-        head = (position, kind, received, occurred, entry.sender, evidence, entry.content_hash)
-        rows.append((*head, entry.fingerprint, compression.CODEC, entry.compressed))
+        if isinstance(fact, Event):
+            kind, evidence = (_DERIVED, "parsed") if fact.revision else (_EVENT, fact.evidence)
+        else:
+            kind, evidence = _EDIT, "declared"
+        start = (position, kind, received, occurred, entry.sender, evidence, entry.content_hash)
+        rows.append((*start, entry.fingerprint, compression.CODEC, entry.compressed))
     session.put(_LOG, rows)
     return [(row[0], row[3]) for row in rows]
 
@@ -113,6 +122,14 @@ def append(session: Session, entries: list[Entry]) -> list[tuple[int, int]]:
 def records_after(session: Session, position: int, limit: int) -> list[Record]:
     rows = session.rows(f"{_SELECT} WHERE position > ? ORDER BY position LIMIT ?", position, limit)
     return [_record(row) for row in rows]
+
+
+def records_at(session: Session, positions: Collection[int]) -> dict[int, Record]:
+    return {row[0]: _record(row) for row in session.rows_in(f"{_SELECT} WHERE position {{keys}}", positions)}
+
+
+def head(session: Session) -> int:
+    return int(session.rows("SELECT coalesce(max(position), 0) FROM hw_log")[0][0])
 
 
 def every_record(session: Session) -> Iterator[Record]:

@@ -24,6 +24,11 @@ CREATE TABLE hw_log (
 CREATE INDEX hw_log_fingerprint ON hw_log (fingerprint);
 CREATE TABLE hw_cursors (follower TEXT PRIMARY KEY, position {int} NOT NULL);
 CREATE TABLE hw_positions (key {int} PRIMARY KEY, value {bytes} NOT NULL);
+CREATE TABLE hw_derivations (
+    key {int} PRIMARY KEY, position {int} NOT NULL, revision {int} NOT NULL, result {int} NOT NULL);
+CREATE TABLE hw_awaited_schemas (
+    name {int} NOT NULL, derivation {int} NOT NULL, fqn {bytes} NOT NULL, PRIMARY KEY (name, derivation)) {clustered};
+CREATE INDEX hw_awaited_schemas_derivation ON hw_awaited_schemas (derivation);
 CREATE TABLE hw_rejected (id {int} PRIMARY KEY, body {bytes} NOT NULL);
 
 CREATE TABLE hw_values (key {int} PRIMARY KEY, body {bytes} NOT NULL);
@@ -51,6 +56,7 @@ CREATE TABLE hw_runs (
 CREATE INDEX hw_runs_job ON hw_runs (job, started);
 CREATE INDEX hw_runs_parent ON hw_runs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX hw_runs_root ON hw_runs (root) WHERE root IS NOT NULL;
+CREATE TABLE hw_unparsed (position {int} PRIMARY KEY);
 CREATE TABLE hw_heartbeats (
     run {bytes} NOT NULL, position {int} NOT NULL, body {bytes} NOT NULL, PRIMARY KEY (run, position)) {clustered};
 

@@ -51,7 +51,7 @@ class Versions:
         self._latest = _latest(session, {event.job.key for event in events if event.time is None}, times.AFTER_ALL)
 
     def is_latest(self, event: Event) -> bool:
-        return self._latest.get((event.job.key, kind_of(event)), (0, ""))[1] == event.version
+        return self._latest.get((event.job.key, kind_of(event)), (0, ""))[1].partition("+")[0] == event.version
 
     def add(self, event: Event, version: str) -> None:
         key, time = (event.job.key, kind_of(event)), times.now() if event.time is None else event.time

@@ -1,7 +1,7 @@
 """One hub's database: opening it, and the one way in."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import compress
 from pathlib import Path
@@ -110,7 +110,7 @@ class Store:
         """Append and project in one transaction. Says of each entry whether it was new."""
         with self.write(wait_seconds) as session:
             are_new = self._are_new(session, entries)
-            self._append(session, list(compress(entries, are_new)))
+            self.append(session, list(compress(entries, are_new)))
             rejected.keep(session, refused)
             cursors.save_source_positions(session, positions)
         return are_new
@@ -131,9 +131,9 @@ class Store:
 
     def edit(self, session: Session, edit: Edit, sender: str | None, occurred: int | None = None) -> None:
         """Record an edit, inside the `write` that checked it."""
-        self._append(session, [log.edit_entry(edit, sender, occurred)])
+        self.append(session, [log.edit_entry(edit, sender, occurred)])
 
-    def _append(self, session: Session, entries: list[Entry]) -> None:
+    def append(self, session: Session, entries: list[Entry]) -> None:
         if entries:
             stamps = log.append(session, entries)
             project(
@@ -155,11 +155,15 @@ class Store:
         self._use_fold_setting(fold_paths)
         self._stored.clear()
         clear_projection(session)
+        readers: dict[RecordKind, Callable[[bytes], Event | Edit]] = {
+            RecordKind.OPENLINEAGE: self.reader.read,
+            RecordKind.DERIVED: self.reader.read_derived,
+            RecordKind.EDIT: decode_edit,
+        }
         batch, count = [], 0
         for count, record in enumerate(log.every_record(session), 1):
             if record.body:
-                fact = decode_edit(record.body) if record.kind is RecordKind.EDIT else self.reader.read(record.body)
-                batch.append(Projected(record.position, record.occurred, fact))
+                batch.append(Projected(record.position, record.occurred, readers[record.kind](record.body)))
             if count % limits.BATCH_EVENTS == 0:
                 project(session, batch, self._stored)
                 batch = []

@@ -11,6 +11,11 @@ def has_job_local_links(producer: str, integration: str) -> bool:
     return flink.is_sender(producer, integration)
 
 
+def sql_dialect(integration: str) -> str | None:
+    """For an engine that speaks its own SQL, whatever platform it writes to."""
+    return spark.DIALECT if integration.upper() == "SPARK" else None
+
+
 def linked_name(namespace: str, name: str, link_type: str, *, job_local: bool, fold_paths: bool) -> Named | None:
     """The name that a symlink adds to its dataset, or None if it means nothing outside one job."""
     if namespace.startswith("inmemory:") or flink.is_local_name(name, link_type, from_flink=job_local):

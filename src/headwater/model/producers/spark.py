@@ -5,6 +5,7 @@ from headwater.model.names.systems import BY_SCHEME
 
 # Early versions of the listener put a failure here, and not in `errorMessage`.
 OLD_ERROR_FACET = "spark.exception"
+DIALECT = "spark"
 
 
 def table_in_warehouse(namespace: str, name: str, link_type: str) -> str | None:

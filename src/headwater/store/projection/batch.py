@@ -9,7 +9,7 @@ from headwater.model.keys import name_key
 from headwater.model.memo import Memo
 from headwater.model.merges import Link, LinkKind
 from headwater.model.records import Alias, Edit, RemoveAlias, RemoveSymlink, Retire
-from headwater.store import jobs, merges, milestones, names
+from headwater.store import derivations, jobs, merges, milestones, names
 from headwater.store.database import Row, Session, Table
 from headwater.store.milestones import Milestone
 from headwater.store.projection.assets import update_assets
@@ -18,7 +18,9 @@ from headwater.store.projection.runs import RunUpdate
 from headwater.store.projection.writes import WriteChanges
 from headwater.store.values import Values
 
-_TABLES = "values names links merges read_schemas jobs job_outputs milestones runs heartbeats writes assets feeds"
+_TABLES = (
+    "values names links merges read_schemas jobs job_outputs milestones runs heartbeats unparsed writes assets feeds"
+)
 _READ_SCHEMAS = Table(
     "hw_read_schemas",
     {"name": "int", "value": "int", "seen": "int"},
@@ -54,6 +56,7 @@ class _Batch:
         self._runs = RunUpdate(session, values, self._writes)
         self._names: set[str] = set()
         self._links: list[Link] = []
+        self._unparsed: list[int] = []
         self._milestones: set[Row] = set()
         self._content_seen: dict[int, int] = {}
         self._job_seen: dict[job_rules.Job, int] = {}
@@ -68,6 +71,8 @@ class _Batch:
         if event.version:
             self._milestones.add((event.job.key, milestones.kind_of(event), time, event.version.encode()))
             self._writes.declare(event, time, event.version)
+            if event.has_sql and event.declares:
+                self._unparsed.append(position)
         else:
             self._runs.add(position, time, event)
 
@@ -87,6 +92,7 @@ class _Batch:
         session = self._session
         self._save_dataset_facets()
         starts = self._runs.save()
+        derivations.note_unparsed(session, self._unparsed + self._runs.unparsed)
         session.put(milestones.MILESTONES, list(self._milestones))
         session.put(jobs.OUTPUTS, sorted(self._writes.job_outputs))
         names.register(session, self._names, self._writes.names)

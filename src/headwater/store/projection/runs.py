@@ -23,6 +23,8 @@ class RunUpdate:
     def __init__(self, session: Session, values: Values, writes: WriteChanges) -> None:
         self._session, self._values, self._writes = session, values, writes
         self._events: dict[bytes, list[tuple[int, int, Event]]] = defaultdict(list)
+        self.unparsed: list[int] = []
+        """Positions of the events that leave a run with SQL, and an output without column lineage."""
 
     def add(self, position: int, time: int, event: Event) -> None:
         self._events[run_key(event.job.key, event.run_id or "")].append((time, position, event))
@@ -50,6 +52,8 @@ class RunUpdate:
             after[key] = self._writes.of_run(judged[key])
         for key, writes in after.items():
             self._writes.replace(before.get(key, []), writes)
+            if writes and key in touched and any(mark.has_sql for mark in touched[key].marks):
+                self._note_unparsed(key, writes)
         return starts
 
     def _load(self, keys: Collection[bytes], column: str = "key") -> dict[bytes, Run]:
@@ -65,6 +69,11 @@ class RunUpdate:
             runs.restore_heartbeats(self._session, key, run)
         rules.add_events(run, events)
         return run
+
+    def _note_unparsed(self, key: bytes, writes: list[tuple[str, Write]]) -> None:
+        shapes = [self._values.shapes[write.shape] for _, write in writes]
+        if any(shape.columns is None or shape.columns_parsed for shape in shapes):
+            self.unparsed += [position for _, position, event in self._events[key] if not event.revision][-1:]
 
     def _has_edges(self, writes: list[tuple[str, Write]]) -> bool:
         return any(self._values.shapes[write.shape].sources for _, write in writes)

@@ -25,13 +25,13 @@ class WriteChanges:
 
     def declare(self, event: Event, time: int, version: str) -> None:
         for key, shape in self._keep(event.job, event.content, event.evidence):
-            self.added[shape.target].append(Write(key, time, version, time, time))
+            self.added[shape.target].append(Write(key, time, version, time, time + shape.after_write))
 
     def of_run(self, run: Run) -> list[tuple[str, Write]]:
         """The run's writes as it now stands, each with the name that it writes to."""
         found = []
         family = key_of(pack((run.job, run.parent.key))) if run.parent else 0
-        for earlier, contents, since, seen, completed, adds_only in rules.showings(
+        for earlier, contents, since, seen, completed, adds_only, _ in rules.showings(
             run, self._values.contents.__getitem__
         ):
             for key, shape in self._shapes(run, earlier, contents):
@@ -40,7 +40,9 @@ class WriteChanges:
                     write = Write(key, run.started, run.run_id, since, seen, family, adds_only, claims)
                     found.append((shape.target, write))
                 elif completed is not None:
-                    found.append((shape.target, Write(key, run.started, run.run_id, completed, seen)))
+                    found.append(
+                        (shape.target, Write(key, run.started, run.run_id, completed, seen + shape.after_write))
+                    )
         return found
 
     def replace(self, old: list[tuple[str, Write]], new: list[tuple[str, Write]]) -> None:

@@ -1,0 +1,2 @@
+CREATE VIEW large_orders AS
+SELECT * FROM orders WHERE amount > 1000;

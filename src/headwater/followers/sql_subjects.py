@@ -1,0 +1,111 @@
+"""Finds the SQL that an event leaves to be parsed, with the datasets that go with it."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from headwater.model import producers
+from headwater.model import runs as run_rules
+from headwater.model.contents import Content, Stated, accumulate
+from headwater.model.events import EventReader
+from headwater.model.keys import key_of, pack, run_key
+from headwater.model.names.openlineage import to_fqn
+from headwater.model.records import Record
+from headwater.sources.sql.naming import Dataset, dialect_of
+from headwater.store import log, runs
+from headwater.store.database import Session
+from headwater.store.values import Values
+
+Json = dict[str, Any]
+
+
+class Known(NamedTuple):
+    """A dataset that the producer named."""
+
+    dataset: Dataset
+    names: tuple[str, ...]
+    """Its FQN, then those of its symlinks."""
+    is_output: bool
+    lacks_columns: bool
+
+
+class Subject(NamedTuple):
+    """An attempt of a run, or a declaration."""
+
+    key: int
+    origin: Record
+    event: Json
+    query: str
+    dialect: str
+    datasets: list[Known]
+    revision: int
+    """The highest among the events derived for its run so far."""
+    version: str | None
+
+
+def subjects(session: Session, records: list[Record], reader: EventReader) -> Iterator[Subject]:
+    events = [(record, reader.read(record.body)) for record in records if record.body]
+    for record, event in events:
+        if event.version:
+            yield from _subject(
+                key_of(pack(record.position)), record, [record], event.content, 0, event.version, reader
+            )
+    stored = runs.load(session, {run_key(event.job.key, event.run_id) for _, event in events if event.run_id})
+    contents = Values(session).contents
+    contents.load(mark.content for run in stored.values() for mark in run.marks)
+    bodies = log.records_at(
+        session, {mark.position for run in stored.values() for mark in run.marks if not mark.revision}
+    )
+    for key, run in stored.items():
+        revision = max(mark.revision for mark in run.marks)
+        for showing in run_rules.showings(run, contents.__getitem__):
+            own = [mark for mark in showing.marks if not mark.revision]
+            if with_sql := [mark for mark in own if mark.has_sql]:
+                content = accumulate([contents[mark.content] for mark in own])
+                told = list({mark.content: bodies[mark.position] for mark in own}.values())
+                subject_key, origin = key_of(pack((key, own[0].time))), bodies[with_sql[-1].position]
+                yield from _subject(subject_key, origin, told, content, revision, None, reader)
+
+
+def _subject(
+    key: int,
+    origin: Record,
+    told: list[Record],
+    content: Content,
+    revision: int,
+    version: str | None,
+    reader: EventReader,
+) -> Iterator[Subject]:
+    decoded = {record.position: json.loads(record.body or "{}") for record in (origin, *told)}
+    event = decoded[origin.position]
+    facets = event.get("job", {}).get("facets", {})
+    sql = facets.get("sql")
+    if not isinstance(sql, dict) or not isinstance(sql.get("query"), str):
+        return
+    reported = {
+        to_fqn(each["namespace"], each["name"], fold_paths=reader.fold_paths).fqn: Dataset(
+            each["namespace"], each["name"]
+        )
+        for record in told
+        for side in ("inputs", "outputs")
+        for each in decoded[record.position].get(side) or ()
+    }
+    entries = content.stated if isinstance(content.stated, tuple) else ()
+    explained = {entry.target for entry in entries if entry.columns}
+    explained |= {each.fqn for each in content.outputs if isinstance(each.stated, Stated) and each.stated.columns}
+    datasets = [
+        Known(
+            reported[mention.fqn],
+            (mention.fqn, *(mention.links if isinstance(mention.links, tuple) else ())),
+            is_output,
+            is_output and mention.columns is None and mention.fqn not in explained,
+        )
+        for is_output, mentions in ((False, content.inputs), (True, content.outputs))
+        for mention in mentions
+        if mention.fqn in reported
+    ]
+    if lacking := [each for each in datasets if each.lacks_columns]:
+        job_type = facets.get("jobType")
+        engine = producers.sql_dialect(str(job_type.get("integration")) if isinstance(job_type, dict) else "")
+        dialect = str(sql.get("dialect") or engine or dialect_of(lacking[0].dataset.namespace) or "ansi")
+        yield Subject(key, origin, event, sql["query"], dialect, datasets, revision, version)

@@ -1,0 +1,137 @@
+"""A manifest's models, seeds, snapshots, sources and exposures, each as the declaration of a job."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from headwater.sources import Context
+from headwater.sources.dbt.artifacts import Column, Node, Owner
+from headwater.sources.dbt.project import BUILT, EPHEMERAL_PREFIX, Project
+from headwater.sources.sql.naming import Dataset
+from headwater.sources.sql.openlineage import Json, column_lineage, envelope, facet, own_facet, sql_facets
+from headwater.sources.sql.ordering import Unit, analyse_in_order
+from headwater.sources.sql.tasks import RESULT, Outcome, Task
+from headwater.sql.analyser import VERSION
+from headwater.sql.results import Analysis, Schema, Table
+
+# dbt pastes an ephemeral model into its readers. Renaming the copy lets columns pass through the model's own node.
+_PASTED = re.compile(rf"(?i)\b{EPHEMERAL_PREFIX}(?=\w+\s+as\s*\()")
+_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+
+
+class Declared(NamedTuple):
+    node: Node
+    event: Json
+    """Without its time."""
+    analysis: Analysis | None
+    """None if the manifest has no SQL for it."""
+
+
+def declarations(project: Project, context: Context) -> Iterator[Declared]:
+    datasets = {key: dataset for key, node in sorted(project.nodes.items()) if (dataset := project.dataset(node))}
+    nodes = [project.nodes[key] for key in datasets]
+    compiled = [node for node in nodes if node.sql and node.resource_type in BUILT]
+    units = [
+        Unit(
+            Task(_PASTED.sub("__pasted__", node.sql or ""), project.dialect, fills_result=True),
+            partial(_dataset, project, node),
+        )
+        for node in compiled
+    ]
+    catalogued = {
+        datasets[node.unique_id].fqn: tuple(column.name for column in columns)
+        for node in nodes
+        if (columns := project.catalog_columns(node))
+    }
+    outcomes = dict(
+        zip((node.unique_id for node in compiled), analyse_in_order(units, context, catalogued), strict=True)
+    )
+    for node in nodes:
+        outcome = outcomes.get(node.unique_id)
+        event = _declaration(project, node, datasets[node.unique_id], outcome)
+        yield Declared(node, event, outcome.analysis if outcome else None)
+
+
+def _dataset(project: Project, node: Node, table: Table) -> Dataset | None:
+    """A snapshot has more columns than its SQL selects, so that SQL must not define it."""
+    return None if table == RESULT and node.resource_type == "snapshot" else project.named_in_sql(node, table)
+
+
+def _declaration(project: Project, node: Node, dataset: Dataset, outcome: Outcome | None) -> Json:
+    statements = [each for each in outcome.analysis.statements if each.target == RESULT] if outcome else []
+    facets = _described(project, node, statements[-1].schema if statements else None)
+    if node.resource_type == "source":
+        return envelope("DatasetEvent", dataset=dataset.json | {"facets": facets})
+    named = partial(project.named_in_sql, node)
+    if lineage := column_lineage([edge for each in statements for edge in each.columns], named):
+        facets["columnLineage"] = lineage
+    inputs = project.parents(node).union(filter(None, (named(table) for each in statements for table in each.inputs)))
+    job_facets = {
+        "jobType": facet(processingType="BATCH", integration="DBT", jobType=node.resource_type.upper()),
+        "headwater": own_facet(VERSION, outcome.analysis.problems if outcome else (), file=node.original_file_path),
+        **sql_facets(node.sql or "", project.dialect),
+    }
+    return envelope(
+        "JobEvent",
+        job=project.job(node.unique_id) | {"facets": job_facets},
+        inputs=[each.json for each in sorted(inputs - {dataset})],
+        outputs=[dataset.json | {"facets": facets}],
+    )
+
+
+def _described(project: Project, node: Node, selected: Schema | None) -> Json:
+    kind = "REPORT" if node.resource_type == "exposure" else "VIEW" if node.materialized == "view" else "TABLE"
+    facets = {"datasetType": facet(datasetType=kind, subType=(node.type or node.materialized or "source").upper())}
+    if fields := _fields(project, node, selected):
+        facets["schema"] = facet(fields=fields)
+    elif described := {column.name: column.description for column in node.columns.values() if column.description}:
+        # Those that are documented may be a few of many, and a partial schema would misresolve SQL.
+        facets["headwater_columnDocumentation"] = facet(fields=described)
+    if node.description:
+        facets["documentation"] = facet(description=node.description)
+    if node.url:
+        facets["dataSource"] = facet(name=node.name, uri=node.url)
+    if owners := _owners(project, node):
+        facets["ownership"] = facet(owners=[{"name": owner} for owner in owners])
+    tags = [{"key": tag} for tag in _tags(node)]
+    tags += [{"key": tag, "field": column.name} for column in node.columns.values() for tag in _tags(column)]
+    if tags:
+        facets["tags"] = facet(tags=[tag | {"value": "true", "source": "DBT"} for tag in tags])
+    return facets
+
+
+def _fields(project: Project, node: Node, selected: Schema | None) -> list[Json]:
+    catalog = {column.name.lower(): column for column in project.catalog_columns(node)}
+    documented = {column.name.lower(): column for column in node.columns.values()}
+    names = [name for name, _ in selected] if selected else [column.name for column in catalog.values()]
+    if selected and node.resource_type == "snapshot":
+        names = [column.name for column in catalog.values()] or [*names, *_SNAPSHOT_COLUMNS]
+    fields = []
+    for name in names:
+        built, written = catalog.get(name.lower()), documented.get(name.lower())
+        known = {
+            "name": built.name if built else name,
+            "type": (built and built.type) or (written and written.data_type),
+            "description": (written and written.description) or (built and built.comment),
+        }
+        fields.append({key: value for key, value in known.items() if value})
+    return fields
+
+
+def _tags(tagged: Node | Column) -> list[str]:
+    configured = (tagged.config and tagged.config.tags) or []
+    return list(dict.fromkeys([*(tagged.tags or ()), *([configured] if isinstance(configured, str) else configured)]))
+
+
+def _owners(project: Project, node: Node) -> list[str]:
+    meta = (node.source_meta or {}) | (node.meta or {}) | ((node.config and node.config.meta) or {})
+    named = meta.get("owner") or meta.get("owners") or []
+    owners = [each for each in (named if isinstance(named, list) else [named]) if isinstance(each, str)]
+    groups = [group.owner for group in project.manifest.groups.values() if group.name == node.group]
+    return list(dict.fromkeys(owners + [text for owner in (node.owner, *groups) if owner for text in _contacts(owner)]))
+
+
+def _contacts(owner: Owner) -> list[str]:
+    emails = [owner.email] if isinstance(owner.email, str) else owner.email or []
+    return [f"{owner.name} <{email}>" if owner.name else email for email in emails] or [*filter(None, [owner.name])]

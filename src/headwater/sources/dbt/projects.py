@@ -1,0 +1,134 @@
+"""Reads each folder of artifacts, and keeps a project's versions in order."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from headwater.model import times
+from headwater.model.keys import key_of
+from headwater.model.names import fqn
+from headwater.sources import Checkpoint, Context, Event, Gap, Item, Rejected, SourceFile
+from headwater.sources.dbt import namespaces
+from headwater.sources.dbt.artifacts import Catalog, Manifest, RunResults
+from headwater.sources.dbt.declarations import Declared, declarations
+from headwater.sources.dbt.project import Project
+from headwater.sources.dbt.results import runs
+from headwater.sources.files import READ_ERRORS
+from headwater.sources.sql.openlineage import envelope
+
+T = TypeVar("T")
+
+_FILE_NAMES = {"manifest": "manifest.json", "catalog": "catalog.json", "run-results": "run_results.json"}
+
+
+class _Latest(Struct):
+    """The newest manifest that the hub has of a project."""
+
+    generated: int = times.BEFORE_ALL
+    revision: int = 0
+    """Counts other readings of that manifest, with another catalog or namespace, each a microsecond later."""
+    digest: int = 0
+    jobs: list[str] = []
+
+
+def read_projects(artifacts: list[tuple[str, SourceFile]], context: Context) -> Iterator[Item]:
+    folders: dict[Path | None, dict[str, list[SourceFile]]] = {}
+    for kind, file in artifacts:
+        folders.setdefault(file.path and file.path.parent, {}).setdefault(kind, []).append(file)
+    latest: dict[str, _Latest] = {}
+    for folder, files in folders.items():
+        for kind, name in _FILE_NAMES.items():
+            if kind not in files and folder and (folder / name).is_file():
+                files[kind] = [SourceFile(folder / name, is_named=False, on_read=lambda _: None)]
+        if "manifest" not in files:
+            cause = "It can't be read without dbt's manifest.json. Put that beside it."
+            yield from (Rejected(file.name, cause) for group in files.values() for file in group)
+        rejections: list[Rejected] = []
+        catalogs = [read for file in files.get("catalog", ()) if (read := _decoded(file, Catalog, rejections))]
+        results = [(f, each) for f in files.get("run-results", ()) if (each := _decoded(f, RunResults, rejections))]
+        for file in files.get("manifest", ()):
+            if manifest := _decoded(file, Manifest, rejections):
+                yield from _project_items(file, manifest, (catalogs or [Catalog()])[-1], results, context, latest)
+        yield from rejections
+
+
+def _decoded(file: SourceFile, shape: type[T], rejections: list[Rejected]) -> T | None:
+    try:
+        artifact = msgspec.json.decode(file.text().encode(errors="replace"), type=shape)
+        if isinstance(artifact, Manifest):
+            times.parse(artifact.metadata.generated_at)
+    except (*READ_ERRORS, msgspec.DecodeError, RecursionError, ValueError) as error:
+        rejections.append(Rejected(file.name, f"This dbt artifact can't be read: {error}. Have dbt write it again."))
+        return None
+    return artifact
+
+
+def _project_items(
+    file: SourceFile,
+    manifest: Manifest,
+    catalog: Catalog,
+    results: list[tuple[SourceFile, RunResults]],
+    context: Context,
+    latest: dict[str, _Latest],
+) -> Iterator[Item]:
+    namespace = context.settings.get("namespace") or _namespace(file, manifest, [each for _, each in results])
+    if namespace is None:
+        cause = "The manifest doesn't say where its tables are. Give --namespace, or they won't join other tools'."
+        yield Gap(file.name, cause)
+    job_namespace = context.settings.get("job_namespace", "dbt")
+    project = Project(manifest, catalog, namespace or fqn.CUSTOM, job_namespace)
+    declared = list(declarations(project, context))
+    yield from _gaps(file, declared)
+
+    key = f"dbt {job_namespace} {manifest.metadata.project_id or manifest.metadata.project_name}"
+    old = latest.get(key) or msgspec.json.decode(context.position(key) or "{}", type=_Latest)
+    jobs = [each.node.unique_id for each in declared if "job" in each.event]
+    new = _Latest(
+        times.parse(manifest.metadata.generated_at), 0, key_of(msgspec.json.encode([d.event for d in declared])), jobs
+    )
+    if new.generated == old.generated:
+        new.revision = old.revision + (new.digest != old.digest)
+    for each in declared:
+        yield Event(f"{file.name} ({each.node.unique_id})", each.event | {"eventTime": _time(new)})
+    # What only the older of the two has was removed, as of the newer.
+    older, newer = (old, new) if new.generated >= old.generated else (new, old)
+    for job in sorted(set(older.jobs) - set(newer.jobs)):
+        ending = envelope("JobEvent", eventTime=_time(newer), job=project.job(job), inputs=[], outputs=[])
+        yield Event(f"{file.name} ({job})", ending)
+    latest[key] = newer
+    yield Checkpoint(key, msgspec.json.encode(newer).decode())
+    for results_file, each_results in results:
+        yield from (Event(f"{results_file.name} ({node})", event) for node, event in runs(project, each_results))
+
+
+def _time(version: _Latest) -> str:
+    return times.to_text(version.generated + version.revision)
+
+
+def _namespace(file: SourceFile, manifest: Manifest, results: list[RunResults]) -> str | None:
+    adapter = manifest.metadata.adapter_type or ""
+    if adapter == "bigquery":
+        return adapter
+    target = next((str(each.args["target"]) for each in results if each.args.get("target")), None)
+    if file.path and (namespace := namespaces.from_profile(file.path.parent, adapter, target)):
+        return namespace
+    # DuckDB names a database after its file.
+    database = next((node.database for node in manifest.nodes.values() if node.database), None)
+    return f"duckdb://{database}.duckdb" if adapter == "duckdb" and database else None
+
+
+def _gaps(file: SourceFile, declared: list[Declared]) -> Iterator[Gap]:
+    for node, _, analysis in declared:
+        for problem in analysis.problems if analysis else ():
+            yield Gap(f"{file.name} ({node.unique_id}, compiled line {problem.line})", problem.message)
+    uncompiled = [
+        each
+        for each in declared
+        if each.node.resource_type == "model" and each.node.language == "sql" and not each.analysis
+    ]
+    if uncompiled:
+        which = uncompiled[0].node.name + (f" and {len(uncompiled) - 1:,} more" if uncompiled[1:] else "")
+        yield Gap(file.name, f"There is no compiled SQL for {which}, so no new column lineage. `dbt compile` adds it.")

@@ -1,0 +1,68 @@
+"""run_results.json as runs. They name no inputs for a model, since the file doesn't say what was read."""
+
+import uuid
+from collections.abc import Iterator
+
+from headwater.sources.dbt.artifacts import Node, Result, RunResults
+from headwater.sources.dbt.project import BUILT, Project
+from headwater.sources.sql.openlineage import Json, envelope, facet
+
+_ENDS = {"success": "COMPLETE", "pass": "COMPLETE", "warn": "COMPLETE", "skipped": "ABORT"}
+_ENDS |= dict.fromkeys(["error", "fail", "runtime error", "partial success"], "FAIL")
+# These report success for every model, and build none.
+_WITHOUT_RUNS = ("compile", "generate", "docs", "show", "parse", "list")
+
+
+def runs(project: Project, results: RunResults) -> Iterator[tuple[str, Json]]:
+    """Each event with its node's id."""
+    if results.args.get("which") in _WITHOUT_RUNS or results.args.get("empty"):
+        return
+    for result in results.results:
+        node = project.nodes.get(result.unique_id)
+        if node and result.status in _ENDS and node.resource_type in (*BUILT, "test"):
+            yield from ((node.unique_id, event) for event in _events(project, results, node, result))
+
+
+def _events(project: Project, results: RunResults, node: Node, result: Result) -> Iterator[Json]:
+    invocation = results.metadata.invocation_id or results.metadata.generated_at
+    run: Json = {"runId": str(uuid.uuid5(uuid.NAMESPACE_URL, f"dbt:{invocation}:{node.unique_id}"))}
+    job, end = project.job(node.unique_id), _ENDS[result.status]
+    if started := next((each.started_at for each in result.timing if each.started_at), None):
+        yield envelope("RunEvent", eventType="START", eventTime=started, run=run, job=job)
+    ended = next((each.completed_at for each in reversed(result.timing) if each.completed_at), None)
+    if end != "COMPLETE":
+        message = str(result.message or f"dbt reported: {result.status}")
+        run = run | {"facets": {"errorMessage": facet(message=message, programmingLanguage="SQL")}}
+    datasets = _tested(project, node, result) if node.resource_type == "test" else _built(project, node, result)
+    time = ended or results.metadata.generated_at
+    yield envelope("RunEvent", eventType=end, eventTime=time, run=run, job=job, **datasets)
+
+
+def _built(project: Project, node: Node, result: Result) -> Json:
+    rows, dataset = (result.adapter_response or {}).get("rows_affected"), project.dataset(node)
+    statistics = (
+        {"outputFacets": {"outputStatistics": facet(rowCount=rows)}} if isinstance(rows, int) and rows >= 0 else {}
+    )
+    return {"outputs": [dataset.json | statistics] if dataset else []}
+
+
+def _tested(project: Project, node: Node, result: Result) -> Json:
+    assertion = {
+        "assertion": node.test_metadata.name if node.test_metadata else node.name,
+        "name": node.name,
+        "success": result.status == "pass",
+        "column": node.column_name,
+        "severity": node.config and node.config.severity and node.config.severity.lower(),
+        "actual": None if result.failures is None else str(result.failures),
+    }
+    stated = facet(assertions=[{key: value for key, value in assertion.items() if value is not None}])
+    attached = project.nodes.get(node.attached_node or "")
+    was_judged = result.status in ("pass", "warn", "fail")
+    return {
+        "inputs": [
+            each.json | {"inputFacets": {"dataQualityAssertions": stated}}
+            if was_judged and (not attached or each == project.dataset(attached))
+            else each.json
+            for each in sorted(project.parents(node))
+        ]
+    }

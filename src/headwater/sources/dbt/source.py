@@ -1,0 +1,56 @@
+"""Finds dbt's artifacts. Every `ingest` loads this module, so the work is in others."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from headwater.sources import Context, Ignored, Item, Source, SourceFile
+
+_ARTIFACT = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*/dbt/([\w-]+)/v\d+\.json"')
+_SCRATCH_SUFFIXES = (".sql", ".msgpack", ".gpickle")
+_GENERATED = ("compiled", "run")
+_SCRATCH_NAMES = ("semantic_manifest.json", "graph_summary.json", "perf_info.json", "index.html", "dbt.log")
+
+
+def artifact_kind(file: SourceFile) -> str | None:
+    """Such as `manifest`, `catalog` or `run-results`."""
+    if not file.head.lstrip().startswith("{"):
+        return None
+    if found := _ARTIFACT.search(file.head):
+        return found[1]
+    # With sorted keys, the metadata comes too late to be seen.
+    return "manifest" if re.match(r'\s*\{\s*"child_map"', file.head) else None
+
+
+def _is_dbts_own(file: SourceFile) -> bool:
+    """Read as plain SQL, a project's files would give templates and temporary names in place of its models."""
+    if file.is_named or not file.path:
+        return False
+    path = file.path.absolute()
+    is_scratch = file.suffix in _SCRATCH_SUFFIXES or path.name in _SCRATCH_NAMES
+    for folder in path.parents:
+        is_generated = path.parts[len(folder.parts)] in _GENERATED or (is_scratch and folder == path.parent)
+        if is_generated and (folder / "manifest.json").exists() and (folder != path.parent or file.suffix != ".sql"):
+            return True
+        if is_scratch and (folder / "dbt_project.yml").exists():
+            return True
+    return False
+
+
+class Dbt(Source):
+    def claims_file(self, file: SourceFile) -> bool:
+        return artifact_kind(file) is not None or _is_dbts_own(file)
+
+    def read_files(self, files: Sequence[SourceFile], context: Context) -> Iterator[Item]:
+        from headwater.sources.dbt.projects import read_projects
+
+        artifacts, scratch = [], []
+        for file in files:
+            kind = artifact_kind(file) or ("manifest" if file.is_named else None)
+            if kind in ("manifest", "catalog", "run-results"):
+                artifacts.append((kind, file))
+            else:
+                scratch.append(file)
+        # One word of it is enough, and none if the manifest is there.
+        cause = None if artifacts else "dbt's SQL is read from target/manifest.json. Run `dbt compile` and ingest that."
+        yield from (Ignored(file.name, None if number else cause) for number, file in enumerate(scratch))
+        yield from read_projects(artifacts, context)

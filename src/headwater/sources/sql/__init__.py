@@ -1,0 +1,1 @@
+"""SQL files, and what every source that analyses SQL shares."""

@@ -1,0 +1,53 @@
+"""From an analysis to the facets that carry it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from headwater.sources.sql.naming import Dataset
+from headwater.sql.results import ColumnEdge, Problem, Table
+
+Json = dict[str, Any]
+
+_PRODUCER = "urn:headwater"
+_SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/"
+_LONGEST_KEPT_SQL = 1_000_000
+_MOST_KEPT_PROBLEMS = 200
+
+
+def facet(**fields: Any) -> Json:
+    return {"_producer": _PRODUCER, "_schemaURL": f"{_SPEC}BaseFacet", **fields}
+
+
+def envelope(kind: str, **fields: Any) -> Json:
+    return {"producer": _PRODUCER, "schemaURL": f"{_SPEC}{kind}", **fields}
+
+
+def own_facet(version: int, problems: Iterable[Problem], **more: Any) -> Json:
+    """Marks an event's lineage as parsed, and says where that fell short."""
+    listed = [{"line": each.line, "kind": each.kind.value, "message": each.message} for each in problems]
+    return facet(analyser=version, problems=listed[:_MOST_KEPT_PROBLEMS], **more)
+
+
+def sql_facets(text: str, dialect: str) -> Json:
+    return {"sql": facet(query=text, dialect=dialect)} if 0 < len(text) <= _LONGEST_KEPT_SQL else {}
+
+
+def column_lineage(edges: Iterable[ColumnEdge], dataset: Callable[[Table], Dataset | None]) -> Json | None:
+    """An edge whose source can't be named is left out."""
+    origins: dict[str | None, dict[tuple[Dataset, str], list[Json]]] = {}
+    for edge in edges:
+        if source := dataset(edge.source):
+            how: Json = {"type": edge.type, "subtype": edge.subtype, "masking": edge.masking}
+            how |= {"description": edge.expression} if edge.expression else {}
+            known = origins.setdefault(edge.column, {}).setdefault((source, edge.source_column), [])
+            known += [] if how in known else [how]
+
+    def listed(column: str | None) -> list[Json]:
+        # Sorted, so that the same SQL always makes the same event.
+        found = sorted(origins.get(column, {}).items(), key=lambda item: item[0])
+        return [
+            source.json | {"field": field, "transformations": sorted(how, key=str)} for (source, field), how in found
+        ]
+
+    fields = {column: {"inputFields": listed(column)} for column in sorted(filter(None, origins))}
+    return facet(fields=fields, dataset=listed(None)) if origins else None

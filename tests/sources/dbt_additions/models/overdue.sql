@@ -1,0 +1,1 @@
+select *, days_out - 9 as days_late from {{ ref('long_loans') }}

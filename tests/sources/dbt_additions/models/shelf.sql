@@ -1,0 +1,2 @@
+-- depends_on: {{ ref('raw_books') }}
+select * from {{ source('desk', 'books') }}

@@ -1,0 +1,172 @@
+"""Artifacts that the real dbt writes for the test project."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import headwater
+from headwater.sources.dbt import namespaces
+from headwater.store import log
+from tests.support.dbt import run_dbt
+from tests.support.events import column_pairs, exported, pairs
+
+PREFIX = "custom:`duckdb://library.duckdb`.library.main."
+ADDITIONS = Path(__file__).with_name("dbt_additions")
+
+
+def local(names):
+    return {name.replace(PREFIX, "") for name in names}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The catalog is from one invocation, and the manifest and the results from the next."""
+    project = shutil.copytree(ADDITIONS, tmp_path_factory.mktemp("dbt") / "project")
+    transport = {
+        "OPENLINEAGE__TRANSPORT": json.dumps({"type": "file", "log_file_path": f"{project}/../ol", "append": True})
+    }
+    for program, *arguments in (["dbt", "seed"], ["dbt", "docs", "generate"], ["dbt-ol", "build"]):
+        done = run_dbt(project, program, *arguments, **transport)
+        assert (project / "target" / "manifest.json").exists(), done.stdout[-500:]
+    shutil.move(next(project.parent.glob("ol*")), project / "events.txt")
+    return project
+
+
+@pytest.fixture
+def target(built, tmp_path):
+    return shutil.copytree(built / "target", tmp_path / "target")
+
+
+def edit(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def events_of(hub, job):
+    with hub._store.read() as session:
+        events = [json.loads(record.body) for record in log.every_record(session)]
+    return [event for event in events if job in event.get("job", {}).get("name", "")]
+
+
+def test_a_target_folder(any_hub, built):
+    report = any_hub.ingest(built / "target")
+    assert [problem for problem in report.problems if "model.library.broken" not in problem.where] == []
+    assert local(pairs(any_hub.upstream("fines"))) == {
+        "raw_loans>loans",
+        "loans>long_loans",
+        "long_loans>overdue",
+        "overdue>custom:dbt_exposure.library.fines",
+    }
+    assert local(column_pairs(any_hub.upstream("overdue", column="days_late"))) == {
+        "long_loans.days_out>overdue.days_late",
+        "loans.days_out>long_loans.days_out",
+        "loans.days_out>long_loans.",
+        "raw_loans.days>loans.days_out",
+        "raw_loans.returned>loans.",
+    }
+    copies = local(column_pairs(any_hub.downstream("raw_books", column="genre", depth=1)))
+    assert {"raw_books.genre>book_history.genre", "raw_books.genre>shelf.genre"} <= copies
+    assert any_hub.ingest(built / "target").accepted == 0
+
+
+def test_descriptions_owners_tags_and_results(local_hub, target):
+    local_hub.ingest(target / "manifest.json")
+    facets = events_of(local_hub, "model.library.overdue")[0]["outputs"][0]["facets"]
+    assert facets["documentation"]["description"] == "Loans that came back late."
+    assert facets["ownership"]["owners"] == [{"name": "circulation"}, {"name": "Front desk <desk@example.com>"}]
+    assert [tag["key"] for tag in facets["tags"]["tags"]] == ["daily"]
+    [tested] = events_of(local_hub, "accepted_values")[-1]["inputs"]
+    [assertion] = tested["inputFacets"]["dataQualityAssertions"]["assertions"]
+    assert (assertion["column"], assertion["success"], tested["name"]) == ("days_late", False, "library.main.overdue")
+
+    tables = exported(local_hub)
+    states = {row["job"].split(".")[2]: (row["state"], row["error"]) for row in tables["runs"]}
+    assert (states["loans"], states["broken"][0], "no_such_column" in states["broken"][1]) == (
+        ("COMPLETE", ""),
+        "FAIL",
+        True,
+    )
+    columns = {(row["fqn"].removeprefix(PREFIX), row["column"]): row for row in tables["columns"]}
+    assert (columns["overdue", "days_late"]["description"], columns["raw_loans", "days"]["type"]) == (
+        "Days past nine.",
+        "INTEGER",
+    )
+
+
+def test_the_assets_are_those_that_dbt_ol_names(tmp_path, built):
+    names = []
+    for number, path in enumerate([built / "events.txt", built]):
+        with headwater.connect(tmp_path / f"{number}.db") as hub:
+            assert hub.ingest(path).rejected == 0
+            names.append(local(row["fqn"] for row in exported(hub)["assets"]))
+    assert {"loans", "overdue", "raw_books"} <= names[0]
+    assert names[1] - names[0] == {"custom:dbt_exposure.library.fines"}
+
+
+def test_a_manifest_without_compiled_sql_erases_no_column_lineage(hub, target):
+    def uncompile(manifest):
+        for node in manifest["nodes"].values():
+            node.pop("compiled_code", None)
+
+    hub.ingest(target)
+    before = column_pairs(hub.upstream("overdue", column="days_late"))
+    edit(target / "manifest.json", uncompile)
+    (target / "catalog.json").unlink()
+    report = hub.ingest(target)
+    assert "no compiled SQL" in report.problems[0].cause
+    assert column_pairs(hub.upstream("overdue", column="days_late")) == before != set()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_model_that_a_newer_manifest_lacks_has_no_edges(local_hub, target, tmp_path, order):
+    def make_older(manifest):
+        manifest["metadata"]["generated_at"] = "2025-01-01T00:00:00Z"
+
+    old = shutil.copytree(target, tmp_path / "old")
+    edit(old / "manifest.json", make_older)
+    edit(target / "manifest.json", lambda manifest: manifest["nodes"].pop("model.library.shelf"))
+    for folder in [old, target][::order]:
+        local_hub.ingest(folder)
+    assert local_hub.upstream("shelf").edges == []
+    assert local(pairs(local_hub.upstream("shelf", at="2025-02-01"))) == {"raw_books>shelf"}
+
+
+def test_a_forgotten_namespace_is_reported_and_can_be_put_right(local_hub, target):
+    edit(target / "manifest.json", lambda manifest: manifest["metadata"].update(adapter_type="postgres"))
+    assert "--namespace" in local_hub.ingest(target).problems[0].cause
+    local_hub.ingest(target, namespace="postgres://db")
+    assert [edge.source for edge in local_hub.upstream("fines", depth=1).edges] == [
+        "postgresql:`db:5432`.library.main.overdue"
+    ]
+    assert local_hub.upstream("custom:library.main.overdue").edges == []
+
+
+def test_a_damaged_artifact_costs_only_itself(local_hub, target):
+    (target / "catalog.json").write_text((target / "catalog.json").read_text()[:900])
+    report = local_hub.ingest(target)
+    assert [problem.where for problem in report.problems if problem.kind == "rejected"] == [f"{target}/catalog.json"]
+    assert local(pairs(local_hub.upstream("loans"))) == {"raw_loans>loans"}
+    (target / "manifest.json").unlink()
+    assert "manifest.json" in local_hub.ingest(target / "run_results.json").problems[0].cause
+
+
+@pytest.mark.parametrize(
+    ("output", "namespace"),
+    [
+        (
+            """type: postgres, host: "{{ env_var('DB') }}", port: "{{ env_var('P', 5433) | as_number }}" """,
+            "postgres://pg:5433",
+        ),
+        ("""type: postgres, host: "{{ env_var('NOT_SET') }}", port: 5432""", None),
+        ("type: snowflake, account: xy1.eu-west-1", "snowflake://xy1.eu-west-1.aws"),
+        ("type: spark, host: h, method: thrift", "spark://h:10001"),
+    ],
+)
+def test_the_namespace_comes_from_the_profile(tmp_path, monkeypatch, output, namespace):
+    monkeypatch.setenv("DB", "pg")
+    (tmp_path / "dbt_project.yml").write_text("profile: p")
+    (tmp_path / "profiles.yml").write_text(f"p: {{target: dev, outputs: {{dev: {{type: other}}, prod: {{{output}}}}}}}")
+    assert namespaces.from_profile(tmp_path / "target", output.split()[1].rstrip(","), "prod") == namespace
