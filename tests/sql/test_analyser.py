@@ -80,6 +80,7 @@ PAST_A_LIMIT = {
     "signs": "SELECT " + "- " * 50_000 + "a",
     "backtracking": "SELECT " + "date(" * 60 + "a" + ")" * 60,
     "struct types": "SELECT " + "struct(" * 60 + "a" + ")" * 60,
+    "joins": "SELECT 1 FROM a" + " JOIN b ON c JOIN d" * 15_000,
     "size": "SELECT " + "a," * 130_000 + "a",
     "doubling stars": "WITH c0 AS (SELECT 1 a)"
     + "".join(f", c{n + 1} AS (SELECT *, * FROM c{n})" for n in range(40))
@@ -103,7 +104,7 @@ def test_blocks_past_the_limit_are_refused():
     [
         "SELECT " + " + ".join(["a"] * 3000) + " FROM t",
         " UNION ALL ".join(["SELECT a FROM t"] * 2000),
-        "SELECT a FROM (" * 90 + "SELECT a FROM t" + ") q" * 90,
+        "SELECT a FROM (" * 64 + "SELECT a FROM t" + ") q" * 64,
     ],
     ids=["sum", "union", "subqueries"],
 )

@@ -103,7 +103,8 @@ class _Reader:
             raise
         except Exception as error:  # whatever is wrong with one statement, the others still count
             self.at = max(self.at, start + 1)
-            return [explained(error).at(line)]
+            is_understood = isinstance(error, StatementError | RecursionError)
+            return [(explained(error) if is_understood else unparsable()).at(line)]
         finally:
             self.depth -= 1
         self.declared.update(name for step in steps if isinstance(step, Assign) for name in step.names)

@@ -172,6 +172,22 @@ def _definition(tokens: Tokens, traits: Traits) -> list[Step]:
     verb, word = tokens.word(0), tokens.word(kind)
     if verb == "CREATE" and (word in _NOT_FOLLOWED or (word in _OTHER_OBJECTS and "CLONE" in tokens.words)):
         raise unsupported(f"CREATE {word}")
+    if "RECURSIVE" in tokens.words[:kind]:
+        raise unsupported("A recursive view")
+    if (
+        verb == "ALTER"
+        and word == "TABLE"
+        and (append := tokens.find(["APPEND"])) < tokens.find(["FROM"]) < len(tokens)
+    ):
+        insert = tokens.made((TokenType.INSERT, "INSERT"), (TokenType.INTO, "INTO"))
+        by_name = tokens.made(
+            (TokenType.VAR, "BY"), (TokenType.VAR, "NAME"), (TokenType.SELECT, "SELECT"), (TokenType.STAR, "*")
+        )
+        return [
+            _plain(
+                insert + tokens[kind + 1 : append] + by_name + tokens[append + 1 : tokens.name_end(append + 2)], traits
+            )
+        ]
     if word in _OTHER_OBJECTS or word in _NOT_FOLLOWED:
         return []
     if verb == "ALTER" and word == "VIEW" and tokens.word(tokens.find(["AS"]) + 1) in ("SELECT", "WITH", "("):

@@ -126,6 +126,8 @@ def _structured(node: exp.Expr, scope: Scope) -> Flow | None:
         return wrapped(either([value_of(each, scope) for each in parts]), TRANSFORMATION)
     if isinstance(node, exp.Explode | exp.IgnoreNulls) and not node.expressions:
         return wrapped(value_of(node.this, scope), TRANSFORMATION)
+    if isinstance(node, exp.Case | exp.If):
+        return _chosen(node, scope)
     if isinstance(node, exp.ArrayAgg | exp.AnyValue):
         return _gathered(node, scope)
     if isinstance(node, exp.Cast) and isinstance(node.this, exp.Struct | exp.Array | exp.Anonymous):
@@ -153,6 +155,15 @@ def _cast(node: exp.Cast, scope: Scope) -> Flow:
     if flow.fields and len(names) == len(flow.fields) and set(names) != set(flow.fields):
         flow.fields = dict(zip(names, flow.fields.values(), strict=True))
     return flow
+
+
+def _chosen(node: exp.Expr, scope: Scope) -> Flow:
+    tests, results = functions.tests_and_results(node)
+    conditions: Feeds = []
+    for test in filter(None, tests):
+        feed(test, CONDITIONAL, scope, conditions)
+    flows = [value_of(each, scope) for each in results if each and not isinstance(each, exp.Null | exp.Literal)]
+    return wrapped(either(flows) if flows else Flow(), TRANSFORMATION, conditions)
 
 
 def _gathered(node: exp.Expr, scope: Scope) -> Flow:

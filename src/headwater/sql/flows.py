@@ -82,11 +82,12 @@ def wrapped(flow: Flow, role: int, others: Sequence[tuple[int, Flow]] = ()) -> F
 
 
 def either(flows: Sequence[Flow]) -> Flow:
-    """One of several values, as in a union. Structs match by position, and the first names the fields."""
+    """One of several values, as in a union. Structs match by position, and the first of them names the fields."""
     first = flows[0]
     if all(flow is first for flow in flows):
         return first
     result = fed_by(flows)
+    first = next((flow for flow in flows if flow.fields), first)
     if first.fields:
         others = [Flow([(TRANSFORMATION, flow)]) for flow in flows if len(flow.fields or ()) != len(first.fields)]
         alike = [list(flow.fields.values()) for flow in flows if flow.fields and len(flow.fields) == len(first.fields)]

@@ -99,6 +99,8 @@ def _check_limits(tokens: Tokens, traits: Traits) -> None:
         raise past_limit(f"has over {limits.STATEMENT_TOKENS:,} tokens")
     if "{" in tokens.words or "{%" in tokens.words:
         _check_placeholders(tokens)
+    if _bare_joins(tokens.words) > limits.NESTING:
+        raise past_limit(f"has over {limits.NESTING} joins without a condition")
     type_names = traits.grammar.parser_class.TYPE_TOKENS
     enclosing: list[tuple[int, int, int]] = []
     unbroken = floor = types = 0
@@ -122,6 +124,12 @@ def _check_limits(tokens: Tokens, traits: Traits) -> None:
         if unbroken > limits.UNBROKEN_TOKENS:
             raise past_limit(f"chains over {limits.UNBROKEN_TOKENS:,} tokens without a break")
         previous = kind
+
+
+def _bare_joins(words: list[str]) -> int:
+    """The parser nests each inside the last, in case its ON comes later."""
+    joins = words.count("JOIN")
+    return joins if joins <= limits.NESTING else joins - sum(map(words.count, ("ON", "USING", "CROSS", "NATURAL")))
 
 
 def _check_placeholders(tokens: Tokens) -> None:

@@ -232,7 +232,18 @@ def _projected(node: exp.Expr, scope: Scope) -> list[Item]:
         return items
     if variable := _assigned_variable(node, scope):
         return [Column(variable, value_of(node.expression, scope))]
-    return [Column(name_of(node), value_of(node, scope))]
+    return [Column(name_of(node) or _function_name(node, scope), value_of(node, scope))]
+
+
+def _function_name(node: exp.Expr, scope: Scope) -> str:
+    """PostgreSQL names a column after the function that makes it."""
+    traits = scope.session.traits
+    while isinstance(node, exp.Window | exp.Filter | exp.Cast | exp.Paren):
+        node = node.this
+    if traits.family != "postgres" or not isinstance(node, exp.Func) or isinstance(node, exp.Binary):
+        return ""
+    name = node.sql(traits.grammar, comments=False).partition("(")[0]
+    return name.lower() if name.isidentifier() else ""
 
 
 def _assigned_variable(node: exp.Expr, scope: Scope) -> str | None:

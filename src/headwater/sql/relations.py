@@ -53,7 +53,7 @@ class Relation:
         self.items = items
         self.rows = rows
         self.stored = stored
-        """For a stored table, any column of it: one that the SQL qualifies is there, whatever the schema says."""
+        """Any column of a stored table, or field of an element: one that the SQL qualifies is there, listed or not."""
         self.unlisted = [item for item in items if type(item) is Unlisted]
         self._index: dict[str, Flow] | None = None
 

@@ -158,7 +158,7 @@ class Scope:
                 return self._unsourced(key) or scope._unlisted(name, fields or candidates)
             fields = fields or candidates
             doubtful = doubtful or [
-                each for source in scope.sources if source.element for each in source.relation.unlisted
+                each.relation.stored for each in scope.sources if each.element and each.relation.stored
             ]
             scope = scope.outer
         if found := self._unsourced(key):

@@ -4,6 +4,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from headwater.sql.dialects import Traits
+from headwater.sql.gaps import StatementError
 from headwater.sql.parsing import parse_tree, parse_value
 from headwater.sql.steps import Assign, Plain, Step, Use
 from headwater.sql.tokens import Tokens
@@ -43,7 +44,10 @@ def declaration(tokens: Tokens, traits: Traits) -> list[Step]:
     names = [name_of(tokens)]
     while tokens.word(2 * len(names) - 1) == ",":
         names.append(name_of(tokens[2 * len(names) :]))
-    value = parse_value(tokens[sign + 1 :], traits) if sign < len(tokens) else None
+    try:
+        value = parse_value(tokens[sign + 1 :], traits) if sign < len(tokens) else None
+    except StatementError as error:  # they are still declared, or later statements would take them for columns
+        return [error.at(line), Assign(line, names)]
     return [Assign(line, [name], value, is_row=tokens.word(1) == "RESULTSET") for name in names]
 
 
