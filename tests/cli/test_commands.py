@@ -126,6 +126,7 @@ def test_the_demo_prints_a_trace_and_serves_it(folder):
         *((f"raw_{name}", 3) for name in ("customers", "orders", "products")),
     ]
     with headwater.connect("headwater-demo.db") as hub:
-        edge = hub.upstream("gold_sales_daily").edges[0]
+        edge, missions = hub.upstream("gold_sales_daily").edges[0], hub.downstream("mission_raw.csv")
     assert (edge.last_seen.date() - edge.first_seen.date()).days == 13
+    assert {"weekly_performance", "team_analytics"} <= {node.fqn.rpartition(".")[2] for node in missions.nodes}
     assert not (folder / "headwater.db").exists()

@@ -1,6 +1,7 @@
 """Artifacts that the real dbt writes for the test project."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -142,6 +143,13 @@ def test_a_forgotten_namespace_is_reported_and_can_be_put_right(local_hub, targe
         "postgresql:`db:5432`.library.main.overdue"
     ]
     assert local_hub.upstream("custom:library.main.overdue").edges == []
+
+
+def test_not_a_number_in_a_models_meta(local_hub, target):
+    edit(
+        target / "manifest.json", lambda manifest: manifest["nodes"]["model.library.loans"].update(meta={"x": math.nan})
+    )
+    assert (local_hub.ingest(target).rejected, local(pairs(local_hub.upstream("loans")))) == (0, {"raw_loans>loans"})
 
 
 def test_a_damaged_artifact_costs_only_itself(local_hub, target):

@@ -135,7 +135,7 @@ def test_a_folder_is_searched_and_its_other_files_are_ignored(any_hub, tmp_path)
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     report = any_hub.ingest(folder)
-    assert (report.accepted, report.rejected, report.ignored) == (2, 1, 2)
+    assert (report.accepted, report.rejected, report.ignored) == (2, 1, 3)
     assert any_hub.ingest(folder / "package.json").rejected == 1
 
 

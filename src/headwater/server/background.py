@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from headwater.model.errors import HeadwaterError
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _MOST_DEFERRED_SECONDS = 10
 
 _logger = logging.getLogger(__name__)

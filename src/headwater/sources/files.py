@@ -109,7 +109,7 @@ def find_files(paths: Sequence[str | os.PathLike[str]], on_read: Callable[[int],
         elif path.exists():
             files.append(SourceFile(path, is_named=True, on_read=on_read))
         else:
-            hint = "Check the path; nothing was ingested."
+            hint = "Check the path; nothing was read."
             raise UsageError("There is no such file or folder.", where=str(given), hint=hint)
     return files
 

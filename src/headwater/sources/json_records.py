@@ -19,7 +19,7 @@ _BETWEEN = re.compile(r"[\s,\ufeff\x1a\x1e]*")
 _ARRAY = re.compile(r'\[\s*(?:[{\[\]"]|(?:null|true|false|-?\d+)\s*[,\]]|$)')
 _FIRST_KEY = re.compile(r'\{\s*"([^"\\\n]{1,80})"')
 LOG_LINE = re.compile(r"\[?\d{2,4}[-/:]\d\d[-/:]\d\d|\[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\b")
-_COMMENTS = ("#", "//")
+_COMMENTS = ("#", "//", "```")
 
 _top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_one = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode

@@ -57,6 +57,8 @@ class Reading:
             source = next((each for each in self._of_files if forced or each.claims_file(file)), None)
             if source:
                 claimed.setdefault(source, []).append(file)
+            elif not file.head.strip() and len(file.head) < 1_000:
+                yield Ignored(file.name, "It is empty.")
             elif self._of_records and (is_json or forced):
                 yield from self._json_items(file)
             elif file.is_named:

@@ -7,7 +7,9 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from headwater.model import times
+from headwater.model import limits, times
+from headwater.model.documents import well_formed
+from headwater.model.errors import InvalidEventError
 from headwater.model.keys import key_of
 from headwater.model.names import fqn
 from headwater.sources import Checkpoint, Context, Event, Gap, Item, Rejected, SourceFile
@@ -57,11 +59,12 @@ def read_projects(artifacts: list[tuple[str, SourceFile]], context: Context) -> 
 
 def _decoded(file: SourceFile, shape: type[T], rejections: list[Rejected]) -> T | None:
     try:
-        artifact = msgspec.json.decode(file.text().encode(errors="replace"), type=shape)
+        artifact = msgspec.json.decode(well_formed(file.text().encode(errors="replace"), limits.NESTING), type=shape)
         if isinstance(artifact, Manifest):
             times.parse(artifact.metadata.generated_at)
-    except (*READ_ERRORS, msgspec.DecodeError, RecursionError, ValueError) as error:
-        rejections.append(Rejected(file.name, f"This dbt artifact can't be read: {error}. Have dbt write it again."))
+    except (*READ_ERRORS, InvalidEventError, ValueError) as error:
+        cause = error.what if isinstance(error, InvalidEventError) else f"{error}."
+        rejections.append(Rejected(file.name, f"This dbt artifact can't be read. {cause} Have dbt write it again."))
         return None
     return artifact
 
