@@ -120,6 +120,11 @@ def test_a_swap_through_a_staging_table(hub, write):
     assert [node.dropped for node in trace.nodes] == [False, True, False]
 
 
+def test_a_clone_passes_on_columns_that_are_not_known_yet(hub, write):
+    hub.ingest(write(job="CREATE TABLE x CLONE a"), **BIGQUERY)
+    assert column_pairs(hub.upstream("x", column="id")) == {"a.id>x.id"}
+
+
 def test_a_teardown_script_hides_nothing_that_its_neighbours_make(hub, write):
     send(hub, run("j", 1, "a", "obsolete"))
     hub.ingest(

@@ -7,7 +7,7 @@ from headwater.sql import variables
 from headwater.sql.dialects import Traits
 from headwater.sql.gaps import StatementError, unparsable, unsupported
 from headwater.sql.parsing import parse_table, parse_tree, parse_value
-from headwater.sql.repairs import created_name, creates_temporary, essential_create, repaired
+from headwater.sql.repairs import created_name, creates_temporary, essential_create, repaired, with_explicit_unnests
 from headwater.sql.results import ProblemKind
 from headwater.sql.steps import Assign, Plain, Rename, Step, Unreadable, Use
 from headwater.sql.tokens import Tokens
@@ -161,6 +161,8 @@ def read_statement(tokens: Tokens, traits: Traits, declared: set[str]) -> list[S
 
 
 def _plain(tokens: Tokens, traits: Traits) -> Plain:
+    if traits.family == "bigquery" and "OFFSET" in tokens.words:
+        tokens = with_explicit_unnests(tokens)
     tree = parse_tree(tokens, traits)
     if not isinstance(tree, _STATEMENTS) or (isinstance(tree, exp.Select) and not tree.expressions):
         raise unparsable()

@@ -23,6 +23,8 @@ def repaired(tokens: Tokens, traits: Traits) -> tuple[Tokens, list[Problem]]:
         return tokens, []
     while traits.family == "mysql" and tokens.word(verb + 1) in _MYSQL_OPTIONS:
         tokens = tokens[: verb + 1] + tokens[verb + 2 :]
+    if tokens.word(verb) == "DELETE" and tokens.find(["USING"], verb) < tokens.find(["FROM"], verb):
+        tokens = tokens[: verb + 1] + tokens.made((TokenType.FROM, "FROM")) + tokens[verb + 1 :]
     if tokens.word(overriding := tokens.find(["OVERRIDING"]) + 2) == "VALUE":
         tokens = tokens[: overriding - 2] + tokens[overriding + 1 :]
     if tokens.words[-2:] == ["REMOVE", "DUPLICATES"]:
@@ -55,9 +57,30 @@ def _tsql_write(tokens: Tokens, verb: int) -> tuple[Tokens, list[Problem]]:
             start = max(index for index in range(sign) if tokens.words[index] in ("SET", ",")) + 1
             operand = tokens[start:sign]
             if len(operand) == 2:
-                operand = tokens[verb + 1 : tokens.name_end(verb + 1)] + tokens.made((TokenType.DOT, ".")) + operand
+                operand = _target_name(tokens, verb) + tokens.made((TokenType.DOT, ".")) + operand
             tokens = tokens[: sign - 1] + tokens[sign : sign + 1] + operand + tokens[sign + 1 :]
     return tokens, problems
+
+
+def _target_name(tokens: Tokens, verb: int) -> Tokens:
+    """Its alias, if it has one."""
+    start = verb + 1 + (tokens.word(verb + 1) == "INTO")
+    end, clause = tokens.name_end(start), tokens.find(["USING", "SET"], start)
+    has_alias = clause > end and tokens.word(clause - 1) != ")"
+    return tokens[clause - 1 : clause] if has_alias else tokens[start:end]
+
+
+def with_explicit_unnests(tokens: Tokens) -> Tokens:
+    """`JOIN t.items AS item WITH OFFSET` is parsed only with UNNEST around the path."""
+    for index in reversed(
+        [i for i, word in enumerate(tokens.words) if word == "WITH" and tokens.word(i + 1) == "OFFSET"]
+    ):
+        start = next((i + 1 for i in reversed(range(index)) if tokens.words[i] in (",", "JOIN", "FROM", ")")), 0)
+        if tokens.word(start - 1) != ")" and tokens.word(start + 1) == ".":
+            end = tokens.name_end(start)
+            opening = tokens.made((TokenType.UNNEST, "UNNEST"), (TokenType.L_PAREN, "("))
+            tokens = tokens[:start] + opening + tokens[start:end] + tokens.made((TokenType.R_PAREN, ")")) + tokens[end:]
+    return tokens
 
 
 def creates_temporary(tokens: Tokens, kind: int) -> bool:

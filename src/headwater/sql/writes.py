@@ -77,7 +77,8 @@ def _around_partition(
 def _upserted(node: exp.Expr, conflict: exp.Expr, table: exp.Table, written: Relation, outer: Scope) -> Relation:
     scope = outer.inner()
     query = node.expression
-    target = Source(table.alias_or_name.lower(), outer.session.read(table))
+    qualifiers = () if table.alias else tuple(part.name.lower() for part in table.parts[:-1])
+    target = Source(table.alias_or_name.lower(), outer.session.read(table), qualifiers)
     # MySQL lets the assignments read the query's own tables.
     if conflict.args.get("duplicate") and isinstance(query, exp.Select) and query.args.get("from_"):
         add_item(query.args["from_"].this, scope)

@@ -113,9 +113,10 @@ def _targets(statements: Sequence[Statement], dataset: Namer) -> dict[str, _Targ
         if statement.renamed_from and (old := target_of(statement.renamed_from)) and old is not target:
             old.ends_dropped = True
             target.sources.add(old.dataset)
-            if not statement.columns:
-                passing = ColumnEdge(statement.renamed_from, EVERY_COLUMN, EVERY_COLUMN, "DIRECT", "IDENTITY")
-                target.columns.append(passing)
+        if not statement.columns and statement.kind in (StatementKind.RENAME, StatementKind.CLONE):
+            # Whatever its columns are, each is passed on.
+            copied = [statement.renamed_from] if statement.renamed_from else statement.inputs[:1]
+            target.columns += [ColumnEdge(each, EVERY_COLUMN, EVERY_COLUMN, "DIRECT", "IDENTITY") for each in copied]
     return found
 
 
