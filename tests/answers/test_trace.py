@@ -61,6 +61,14 @@ def test_a_files_columns_keep_their_case(hub):
     assert column_pairs(hub.downstream("s3://b/f", column="id")) == {"s3:b.f.id>x.lower"}
 
 
+def test_a_field_is_followed_through_its_struct(hub):
+    send(hub, run("j", 1, "a", made("b", **{"place.city": "a.city"})), run("k", 2, "b", made("c", place="b.place")))
+    expected = {"a.city>b.place.city", "b.place>c.place"}
+    assert (
+        column_pairs(hub.upstream("c", column="place")) == column_pairs(hub.downstream("a", column="city")) == expected
+    )
+
+
 def test_the_walk_ends_on_cycles(hub):
     send(hub, run("there", 1, "a", made("b", id="a.id")), run("back", 2, "b", made("a", id="b.id")))
     for ask in (hub.upstream, hub.downstream):

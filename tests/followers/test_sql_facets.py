@@ -101,6 +101,33 @@ def test_it_is_redone_when_a_schema_that_it_lacked_arrives(hub, events):
     assert len(records(hub, RecordKind.DERIVED)) == 2
 
 
+@pytest.mark.parametrize("order", ["012", "210", "120", "102", "201"])
+def test_sql_is_read_against_the_schema_of_its_own_time_whatever_the_order(hub, order):
+    made = [run("make", when, [], [dataset("a", schema=schema(name))]) for when, name in ((1, "then"), (4, "later"))]
+    history = [made[0], run("j", 2, "a", "x", sql=STAR), made[1]]
+    send(hub, *(history[int(number)] for number in order))
+    assert [row["source_column"] for row in exported(hub)["column_relationships"]] == ["then"]
+
+
+def test_the_events_own_schema_comes_first_unless_it_proves_partial(hub):
+    send(hub, dataset_event(0, dataset("a", schema=schema("old"))))
+    read = [dataset("a", schema=schema("id"))]
+    send(hub, run("star", 1, read, "x", sql=STAR), run("sum", 1, read, "x", sql=SUM))
+    assert [row["source_column"] for row in exported(hub)["column_relationships"] if row["job"] == "etl/star"] == ["id"]
+    assert column_pairs(hub.upstream("x", column="total")) == {"a.price>x.total"}
+
+
+def test_sql_with_gaps_does_not_displace_what_an_earlier_run_observed(hub):
+    send(hub, run("j", 1, "a", [dataset("x", columnLineage=column_lineage(id="a.id"))]))
+    send(hub, run("j", 2, "a", "x", sql={"query": STAR["query"] + " WHERE kept"}))
+    assert column_pairs(hub.upstream("x", column="id")) == {"a.id>x.id", "a.kept>x."}
+
+
+def test_a_silent_retry_inherits_the_sql_with_the_datasets(hub):
+    send(hub, run("j", 1, "a", "x", sql=SUM, run_id="r", end="FAIL"), run("j", 2, None, None, run_id="r"))
+    assert column_pairs(hub.upstream("x", column="total")) == {"a.price>x.total"}
+
+
 def test_an_undated_declaration_stays_a_duplicate_and_keeps_its_evidence(hub):
     declared = declaration("j", None, "a", "x", sql=SUM)
     assert [ingest(hub, declared).accepted for _ in range(2)] == [1, 0]

@@ -1,4 +1,6 @@
 # ruff: noqa: E501
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -26,12 +28,12 @@ kafka:`k.example.com:9092`.`Shop.orders` ; kafka://k.example.com:9092 | Shop.ord
 kafka:`a:9092,b:9092`.t ; kafka://b:9092,a:9092 | t ; kafka://a, b | t
 pubsub:topic:p.t ; pubsub | topic:p:t ; pubsub | projects/p/topics/t
 pubsub:subscription:p.s ; pubsub | subscription:p:s
-postgresql:`h:5432`.db.public.t ; postgres://h:5432 | db.public.t ; postgresql://u:p@ss@H | DB.Public.T ; jdbc:postgresql://h/db?user=u&password=p | public.t
+postgresql:`h:5432`.db.public.t ; postgres://h:5432 | db.public.t ; postgres://bob:p@ss/w0rd@h | db.public.t ; postgres://bob:12345/x@h | db.public.t ; postgresql://u:p@ss@H | DB.Public.T ; jdbc:postgresql://h/db?user=u&password=p | public.t
 postgresql:`h:5432`.db.public.`My.Table` ; postgres://h | db.public."My.Table"
 mysql:`h:3306`.db.Orders ; mysql://h | db.Orders ; mysql+pymysql://root@h:3306 | db.`Orders`
 cassandra:`h:9042`.ks.t ; cassandra://h:9042 | KS.t
 oracle:`h:1521`.SVC.HR.EMP ; oracle://h:1521 | svc.hr.emp
-db2:`h:50000`.DB.S.T ; db2://h:50000 | db.s.t
+db2:`h:50000`.DB.S.T ; db2://h:50000 | db.s.t ; jdbc:db2://h:50000/db:user=bob;password=pw; | s.t
 trino:`h:8080`.hive.s.t ; trino://h:8080 | Hive.S.T
 redshift:c1.eu-west-1.5439.db.s.t ; redshift://c1.eu-west-1:5439 | db.s.T ; redshift://c1.abc123.eu-west-1.redshift.amazonaws.com | db.s.t
 snowflake:org-acct.DB.S.T ; snowflake://ORG-ACCT | db.s.t ; snowflake://org-acct.snowflakecomputing.com | DB.S."T"
@@ -40,10 +42,10 @@ athena:awsdatacatalog.eu-west-1.db.t ; awsathena://athena.eu-west-1.amazonaws.co
 aws_glue:table:us-west-2.123.db.t ; arn:aws:glue:us-west-2:123 | table/db/t ; arn:aws:glue:us-west-2:123/ | table/DB/t ; aws:glue:us-west-2:123 | db.t
 dataproc_metastore:p.eu.i.db.t ; dataproc_metastore | dataproc_metastore:p.eu.i.db.t
 hive_metastore:h.db.t ; hive://h:9083 | db.T ; hive://h | db.t
-sqlserver:h.db.dbo.t ; mssql://h:1433 | db.dbo.T ; jdbc:sqlserver://h;user=sa;password={a;b} | [db].[dbo].[t]
+sqlserver:h.db.dbo.t ; mssql://h:1433 | db.dbo.T ; sqlserver://h;databaseName=db | dbo.t ; jdbc:sqlserver://h;user=sa;password={a;b} | [db].[dbo].[t]
 sqlserver:`h:1444`.dbo.t ; sqlserver://h:1444 | dbo.t
 custom:`crate://h:4200`.db.s.t ; crate://h | db.s.T
-custom:`teradata://h:1025`.db.t ; teradata://h:1025 | DB.T
+custom:`teradata://h:1025`.db.t ; teradata://h:1025 | DB.T ; jdbc:teradata://h/USER=bob,PASSWORD=x | db.t
 custom:`oceanbase://h:2881`.db.T ; oceanbase://h:2881 | db.T
 custom:`spanner://p:i`.db.s.t ; spanner://p:i | db.s.t
 custom:`unitycatalog://h:443`.c.s.t ; unitycatalog://h | C.s.t ; unitycatalog://h:443 | c.s.t
@@ -57,6 +59,7 @@ custom:`mssharepoint://h:443/site`.`{date}.xlsx` ; mssharepoint://h:443/site | 2
 custom:`inmemory://`.df1 ; inmemory:// | df1
 custom:`duckdb://Shop.duckdb`.shop.main.t ; duckdb://Shop.duckdb | shop.main.T
 custom:`acme://h?db=1`.t ; acme://bob:pw@h?user=bob&db=1&password=pw | t
+custom:`h:5432`.t ; bob:pw@h:5432 | t
 custom:@kafka.clicks ; kafka | clicks
 custom:raw.csv ; custom | raw.csv ;  | raw.csv
 custom:`my table` ; custom | my table ; custom | `my table`
@@ -85,6 +88,10 @@ def test_spellings_of_one_thing_give_one_fqn(line):
         ("in/20261302/a", None),
         ("out/1729097570970", None),
         ("out/20260302-ab12-4c3d-8e4f-0123456789ab", None),
+        ("in/orders_20260302120000.csv", "in/orders_{date}120000.csv"),
+        ("in/202401_2.csv", None),
+        ("in/part_1.csv", None),
+        ("in/part-12345-spec.pdf", None),
         ("in/parts.csv", None),
         ("in/part-list.csv", None),
         ("in/data_0.parquet", None),
@@ -99,7 +106,10 @@ def test_folding(path, folded):
 awkward = st.text("ab.:`/ \n@", max_size=8)
 
 
-@given(awkward.filter(lambda text: text and "://" not in text), awkward.filter(lambda text: "://" not in text))
+@given(
+    awkward.filter(lambda text: text and not re.search("(?s)://|:.*@", text)),
+    awkward.filter(lambda text: "://" not in text),
+)
 def test_the_fallback_is_reversible(namespace, name):
     assert from_fallback(to_fqn(namespace, name).fqn) == (namespace, name)
 

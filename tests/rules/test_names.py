@@ -54,6 +54,12 @@ def test_a_setting_turns_folding_off_for_the_past_and_for_every_writer(any_hub, 
     assert len(assets(any_hub)) == 3
 
 
+def test_partitions_written_at_once_each_keep_their_column_lineage(hub):
+    parts = [dataset(f"s3://b/t/k={table}", columnLineage=column_lineage(x=f"{table}.x")) for table in "ac"]
+    send(hub, run("j", 1, "a c", parts))
+    assert column_pairs(hub.upstream("s3://b/t", column="x")) == {"a.x>s3:b.t.x", "c.x>s3:b.t.x"}
+
+
 def test_dropping_an_old_partition_does_not_drop_its_dataset(hub):
     expired = lifecycle("s3://lake/events/dt=2024-01-01", "DROP")
     send(hub, run("load", 1, "a", ["s3://lake/events/dt=2025-03-01", expired]), run("expire", 2, [], [expired]))

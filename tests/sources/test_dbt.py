@@ -112,27 +112,34 @@ def test_a_manifest_without_compiled_sql_erases_no_column_lineage(hub, target):
         for node in manifest["nodes"].values():
             node.pop("compiled_code", None)
 
+    def join_by_hand(manifest):
+        manifest["nodes"]["model.library.overdue"]["compiled_code"] += (
+            " where exists (select from desk.holidays h where h.day)"
+        )
+
+    edit(target / "manifest.json", join_by_hand)
     hub.ingest(target)
     before = column_pairs(hub.upstream("overdue", column="days_late"))
     edit(target / "manifest.json", uncompile)
     (target / "catalog.json").unlink()
     report = hub.ingest(target)
     assert "no compiled SQL" in report.problems[0].cause
-    assert column_pairs(hub.upstream("overdue", column="days_late")) == before != set()
+    assert column_pairs(hub.upstream("overdue", column="days_late")) == before
+    assert any("holidays.day" in pair for pair in before)
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_a_model_that_a_newer_manifest_lacks_has_no_edges(local_hub, target, tmp_path, order):
-    def make_older(manifest):
-        manifest["metadata"]["generated_at"] = "2025-01-01T00:00:00Z"
-
-    old = shutil.copytree(target, tmp_path / "old")
-    edit(old / "manifest.json", make_older)
-    edit(target / "manifest.json", lambda manifest: manifest["nodes"].pop("model.library.shelf"))
-    for folder in [old, target][::order]:
-        local_hub.ingest(folder)
-    assert local_hub.upstream("shelf").edges == []
-    assert local(pairs(local_hub.upstream("shelf", at="2025-02-01"))) == {"raw_books>shelf"}
+@pytest.mark.parametrize("order", ["123", "132", "321", "312"])
+def test_a_model_that_a_newer_manifest_lacks_has_no_edges(local_hub, target, order):
+    whole = (target / "manifest.json").read_text()
+    for month in ["9", *order]:
+        manifest = json.loads(whole)
+        manifest["metadata"]["generated_at"] = f"{2999 if month == '9' else 2025}-0{month}-01T00:00:00Z"
+        if month in "23":
+            del manifest["nodes"]["model.library.shelf"]
+        (target / "manifest.json").write_text(json.dumps(manifest))
+        assert local_hub.ingest(target).rejected == (month == "9")
+    found = [local(pairs(local_hub.upstream("shelf", at=at))) for at in ("2025-01-15", "2025-02-15", None)]
+    assert found == [{"raw_books>shelf"}, set(), set()]
 
 
 def test_a_forgotten_namespace_is_reported_and_can_be_put_right(local_hub, target):

@@ -67,6 +67,8 @@ DAMAGE = {
     "not JSON": "Traceback (most recent call last):",
     "not an event": '{"hello": 1}',
     "a number": "42",
+    "a stray message": "ERROR disk full",
+    "its start missing": GOOD[25:],
     "nested without end": '{"a":' * 50_000,
 }
 
@@ -85,6 +87,17 @@ def test_a_bad_line_is_named_and_the_rest_are_kept(local_hub, tmp_path, damage):
 def test_a_broken_record_in_any_layout_costs_only_itself(local_hub, tmp_path, layout, victim):
     report = ingested(local_hub, tmp_path, LAYOUTS[layout].replace(f'"j{victim}"', f'j{victim}"'))
     assert (report.accepted, report.rejected) == (2, 1)
+
+
+def test_indented_lines(local_hub, tmp_path):
+    report = ingested(local_hub, tmp_path, "".join(f"  {text}\n" for text in (GOOD[:90], *map(dumped, EVENTS))))
+    assert (report.accepted, rejected_lines(report)) == (3, [1])
+
+
+@pytest.mark.parametrize("path", ["", "~no-such-user/x", "x" * 300])
+def test_a_path_that_names_nothing(local_hub, path):
+    with pytest.raises(UsageError, match="no such file"):
+        local_hub.ingest(path)
 
 
 def test_bytes_in_another_encoding_cost_only_their_record(local_hub, tmp_path):

@@ -60,6 +60,30 @@ def test_an_edit_replaces_the_lineage_and_no_edit_adds_nothing(any_hub, write, m
     assert any_hub.upstream("x").edges == []
 
 
+def test_an_edit_that_reads_no_column_ends_the_column_edges(hub, write):
+    for select in ("id", "COUNT(*) AS n"):
+        hub.ingest(write(job=f"CREATE TABLE x AS SELECT {select} FROM a"), **BIGQUERY)
+    assert (hub.downstream("a", column="id").edges, pairs(hub.downstream("a"))) == ([], {"a>x"})
+
+
+def test_a_statement_that_breaks_keeps_its_edges_and_one_that_is_removed_does_not(hub, write):
+    first, second = "CREATE TABLE x AS SELECT id FROM {};", "CREATE TABLE y AS SELECT id FROM a;"
+    steps = [("a", second), ("b", second.replace("id", "(id")), ("a", second), ("a", "SELECT (;")]
+    found = []
+    for source, rest in steps:
+        hub.ingest(write(job=first.format(source) + rest), **BIGQUERY)
+        found.append(pairs(hub.upstream("x")) | pairs(hub.upstream("y")))
+    assert found == [{"a>x", "a>y"}, {"b>x", "a>y"}, {"a>x", "a>y"}, {"a>x"}]
+
+
+def test_a_drop_holds_only_while_its_file_says_so(hub, write):
+    send(hub, run("j", 1, "a", "x"))
+    hub.ingest(write(teardown="DROP TABLE x"), **BIGQUERY)
+    assert pairs(hub.downstream("a")) == set()
+    hub.ingest(write(teardown="-- nothing"), **BIGQUERY)
+    assert pairs(hub.downstream("a")) == {"a>x"}
+
+
 def test_a_clone_of_a_repository_has_the_same_jobs(local_hub, tmp_path):
     for clone in ("here", "there"):
         (tmp_path / clone / "etl" / ".git").mkdir(parents=True)

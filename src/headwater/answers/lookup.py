@@ -1,6 +1,6 @@
 """From what a person typed to an asset or a job."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from headwater.model.names import typed
 from headwater.model.names.credentials import without_credentials
 from headwater.store import jobs, merges, names
 from headwater.store.database import Session
-from headwater.store.graph import Graph
 from headwater.store.store import folds_paths
 
 _SUGGESTIONS = 5
@@ -43,13 +42,6 @@ def find_asset(session: Session, text: str) -> Match:
         nearby = names.near(session, plain, last) | names.near(session, plain, text)
         raise not_found("asset", text, nearest(plain, {name: typed.plain(name) for name in nearby}))
     return Match(assets[0], assets[0] if assets[0] in found else min(found))
-
-
-def schemas_of(session: Session, fqns: Collection[str]) -> dict[str, dict[str, str | None]]:
-    shown = merges.shown_names(session, fqns)
-    known = Graph(session, ever=True).schemas({shown.get(fqn, fqn) for fqn in fqns})
-    found = {fqn: known.get(shown.get(fqn, fqn)) for fqn in fqns}
-    return {fqn: {column.name: column.type for column in schema} for fqn, schema in found.items() if schema}
 
 
 def find_job(session: Session, text: str) -> Job:

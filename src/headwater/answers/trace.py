@@ -10,8 +10,8 @@ from headwater.answers.lookup import find_asset, nearest, not_found
 from headwater.answers.presence import Presence
 from headwater.answers.walk import walk
 from headwater.model import limits
-from headwater.model.contents import EVERY_COLUMN, flattened
-from headwater.model.names.traits import column_identity
+from headwater.model.contents import EVERY_COLUMN, flattened, overlap
+from headwater.model.names.traits import Kind, column_identity, traits
 from headwater.model.results import Direction, Edge, Node, Trace
 from headwater.store.database import Session
 from headwater.store.graph import Graph
@@ -99,6 +99,8 @@ class _ColumnSteps:
             yield from (edge for name, edges in by_column.items() if name for edge in edges)
             return
         yield from by_column.get(column, ())
+        if traits(asset).kind is not Kind.PATH:  # in a file, a dot is as likely to be part of a column's name
+            yield from (edge for name, edges in by_column.items() if name and overlap(name, column) for edge in edges)
         for edge in by_column.get(EVERY_COLUMN, ()):
             passes_on = edge.source_column == edge.target_column == EVERY_COLUMN
             name = self._spelled[column]

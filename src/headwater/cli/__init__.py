@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that a question doesn't pay for the server."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -65,3 +66,6 @@ def main() -> None:
         for candidate in error.candidates:
             tell(f"  {candidate}")
         sys.exit(2)
+    except OSError as error:  # such as a full disk under stdout
+        tell(f"error: {error}")
+        os._exit(2)  # leaving in the usual way would try the write again

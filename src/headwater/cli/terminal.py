@@ -37,6 +37,7 @@ def tell(text: str) -> None:
 
 def show_json(result: object) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,6 +8,7 @@ import typer
 
 from headwater.cli.terminal import counted, printable
 from headwater.model import limits
+from headwater.model.contents import EVERY_COLUMN, overlap
 from headwater.model.errors import shortened
 from headwater.model.results import Edge, Trace
 
@@ -68,13 +69,17 @@ def _grown(trace: Trace) -> tuple[_Branch, int]:
         own, others = list[Edge](), list[Edge]()
         for edge in undrawn[asset]:
             near = ends(edge, trace.direction)[0][1]
-            (own if {column, near} & {None, "*"} or (near or "").lower() == column else others).append(edge)
+            (own if _touch(column, near and near.lower()) else others).append(edge)
         undrawn[asset] = others
         own.sort(key=lambda edge: (edge.type == "INDIRECT", str(ends(edge, trace.direction)[1]), edge.job or ""))
         branch.children = [_Branch(ends(edge, trace.direction)[1], edge) for edge in own[: limits.DRAWN_EDGES - drawn]]
         drawn += len(branch.children)
         queue += branch.children
     return root, drawn
+
+
+def _touch(first: str | None, second: str | None) -> bool:
+    return not first or not second or EVERY_COLUMN in (first, second) or first == second or overlap(first, second)
 
 
 def _label(branch: _Branch, trace: Trace, dropped: set[str]) -> str:

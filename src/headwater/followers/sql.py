@@ -3,20 +3,18 @@
 import logging
 import threading
 from functools import partial
-from typing import NamedTuple
 
 import msgspec
 
-from headwater.answers.lookup import schemas_of
+from headwater.answers.schemas import DatedSchema, schemas_at, schemas_of
 from headwater.followers.cursor import Saving, catch_up
 from headwater.followers.sql_findings import Matching, derived_event, findings
-from headwater.followers.sql_subjects import Json, Subject, subjects
+from headwater.followers.sql_subjects import Subject, subjects
 from headwater.model import limits
 from headwater.model.errors import InvalidEventError
 from headwater.model.keys import key_of
 from headwater.model.memo import Memo
 from headwater.model.records import Record
-from headwater.sources.sql.naming import Dataset
 from headwater.sources.sql.tasks import Outcome, Task, analyse_each
 from headwater.sql.results import Analysis, Problem, ProblemKind, Table
 from headwater.store import derivations, log
@@ -27,17 +25,42 @@ from headwater.workers import Worker, WorkerStoppedError
 
 _NAME = "sql"
 _REDONE_AT_ONCE = 500
-_MOST_ROUNDS = 4
+_MOST_ROUNDS = 6
 
 _logger = logging.getLogger(__name__)
 
 
-class _Result(NamedTuple):
-    subject: Subject
-    version: int
-    found: dict[Dataset, Json | None]
-    problems: list[Problem]
-    awaited: frozenset[str]
+class _Parse:
+    """One subject's analysis, as its schemas are gathered: the event's own, else the hub's as of its time."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.task = Task(subject.query, subject.dialect, fills_result=True)
+        self.outcome = Outcome(Analysis(), frozenset(), 0)
+        self.from_hub: dict[str, DatedSchema] = {}
+        self._own = {each.names[0]: each.schema for each in subject.datasets if each.schema}
+        self._asked: dict[Table, str] = {}
+        self._incomplete: set[Table] = set()
+
+    def take(self, outcome: Outcome) -> None:
+        self.outcome, matching = outcome, Matching(self.subject, outcome.analysis)
+        self._asked |= {table: dataset.fqn for table in outcome.asked if (dataset := matching.dataset(table))}
+        # The SQL ran, so a schema that lacks one of its columns is partial, as dbt-ol's are.
+        given = {table for table, _ in self.task.schemas}
+        self._incomplete |= given.intersection(problem.table for problem in outcome.analysis.problems)
+
+    @property
+    def wanted(self) -> set[tuple[str, int]]:
+        names = set(self._asked.values()) - self._own.keys() - self.from_hub.keys()
+        return {(name, self.subject.origin.occurred) for name in names}
+
+    def learn(self, known: dict[tuple[str, int], DatedSchema]) -> bool:
+        """Say whether it must be analysed again."""
+        self.from_hub |= {wanted[0]: known[wanted] for wanted in self.wanted}
+        usable = {table: name for table, name in self._asked.items() if table not in self._incomplete}
+        schemas = ((table, self._own.get(name) or self.from_hub[name].columns) for table, name in usable.items())
+        old, self.task = self.task, self.task._replace(schemas=frozenset(pair for pair in schemas if pair[1]))
+        return self.task != old
 
 
 def _unparsed(session: Session, position: int, limit: int) -> list[Record]:
@@ -88,33 +111,18 @@ class SqlFollower:
 
     def _handle(self, records: list[Record]) -> Saving:
         with self._store.read() as session:
-            found = list(subjects(session, records, self._store.reader))
-        tasks = [Task(subject.query, subject.dialect, fills_result=True) for subject in found]
-        schemas: dict[str, tuple[str, ...]] = {}
+            parses = [_Parse(subject) for subject in subjects(session, records, self._store.reader)]
         # Each round shows which tables' columns are wanted, and knowing those can call for more.
+        unsettled = parses
         for _ in range(_MOST_ROUNDS):
-            outcomes = self._analysed(tasks)
-            asked = [_asked(subject, outcome) for subject, outcome in zip(found, outcomes, strict=True)]
-            unknown = {name for each in asked for name in each.values()} - schemas.keys()
+            for parse, outcome in zip(unsettled, self._analysed([each.task for each in unsettled]), strict=True):
+                parse.take(outcome)
             with self._store.read() as session:
-                known = schemas_of(session, unknown)
-            schemas |= {name: tuple(known.get(name, ())) for name in unknown}
-            if not known:
+                known = schemas_at(session, {wanted for parse in unsettled for wanted in parse.wanted})
+            unsettled = [parse for parse in unsettled if parse.learn(known)]
+            if not unsettled:
                 break
-            tasks = [
-                task._replace(schemas=task.schemas | {(t, schemas[name]) for t, name in each.items() if schemas[name]})
-                for task, each in zip(tasks, asked, strict=True)
-            ]
-        results = [
-            _Result(
-                subject,
-                outcome.version,
-                *findings(subject, outcome),
-                frozenset(n for n in each.values() if not schemas[n]),
-            )
-            for subject, outcome, each in zip(found, outcomes, asked, strict=True)
-        ]
-        return partial(self._save, results)
+        return partial(self._save, parses)
 
     def _analysed(self, tasks: list[Task]) -> list[Outcome]:
         known = {task: outcome for task in set(tasks) if (outcome := self._outcomes.get(task))}
@@ -141,25 +149,28 @@ class SqlFollower:
         problem = Problem(1, ProblemKind.LIMIT, "The SQL took too much time or memory to analyse.")
         return [Outcome(Analysis(problems=(problem,)), frozenset(), 0)]
 
-    def _save(self, results: list[_Result], session: Session) -> None:
-        before = derivations.load(session, [result.subject.key for result in results])
+    def _save(self, parses: list[_Parse], session: Session) -> None:
+        before = derivations.load(session, [parse.subject.key for parse in parses])
         events, states = [], []
-        for subject, version, found, problems, awaited in results:
+        for parse in parses:
+            subject, version = parse.subject, parse.outcome.version
+            found, problems = findings(subject, parse.outcome)
             digest = key_of(msgspec.json.encode((subject.query, version, list(found.items()), problems)))
             old = before.get(subject.key, Derivation(subject.key, 0, 0, 0))
             revision = max(old.revision, subject.revision)
-            if digest != old.result and (revision or problems or any(found.values())):
+            if digest != old.result and (
+                revision or problems or any(each and (each["fields"] or each["dataset"]) for each in found.values())
+            ):
                 revision += 1
                 body = msgspec.json.encode(derived_event(subject, version, found, problems, revision))
                 try:
                     events.append(log.derived_entry(body, self._store.reader, subject.origin.occurred))
                 except InvalidEventError as error:
                     _logger.warning("The lineage parsed from record %d is not kept. %s", subject.origin.position, error)
-            states.append(Derivation(subject.key, subject.origin.position, revision, digest, awaited))
+            awaited = frozenset(name for name, schema in parse.from_hub.items() if not schema.columns)
+            used = frozenset(
+                (name, each.until) for each in parse.from_hub.values() if each.columns for name in each.names
+            )
+            states.append(Derivation(subject.key, subject.origin.position, revision, digest, awaited, used))
         self._store.append(session, events)
         derivations.save(session, states)
-
-
-def _asked(subject: Subject, outcome: Outcome) -> dict[Table, str]:
-    matching = Matching(subject, outcome.analysis)
-    return {table: dataset.fqn for table in outcome.asked if (dataset := matching.dataset(table))}

@@ -72,7 +72,11 @@ def findings(subject: Subject, outcome: Outcome) -> tuple[dict[Dataset, Json | N
             own = [each for each in statements if each.target and matching.output(each.target) == output]
             # A bare SELECT fills the output only if nothing in the SQL writes it.
             own = [each for each in own if each.target != RESULT] or own
-            found[output.dataset] = column_lineage([edge for each in own for edge in each.columns], matching.dataset)
+            found[output.dataset] = column_lineage(
+                [edge for each in own for edge in each.columns],
+                matching.dataset,
+                complete=bool(own) and not outcome.analysis.problems,
+            )
             problems += [
                 Problem(each.line, ProblemKind.UNRESOLVED, f"{table} is not among the event's datasets.")
                 for each in own

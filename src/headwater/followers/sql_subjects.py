@@ -27,6 +27,8 @@ class Known(NamedTuple):
     """Its FQN, then those of its symlinks."""
     is_output: bool
     lacks_columns: bool
+    schema: tuple[str, ...]
+    """The columns that the event itself gives it."""
 
 
 class Subject(NamedTuple):
@@ -44,27 +46,30 @@ class Subject(NamedTuple):
 
 
 def subjects(session: Session, records: list[Record], reader: EventReader) -> Iterator[Subject]:
+    values = Values(session)
     events = [(record, reader.read(record.body)) for record in records if record.body]
     for record, event in events:
         if event.version:
             yield from _subject(
-                key_of(pack(record.position)), record, [record], event.content, 0, event.version, reader
+                key_of(pack(record.position)), record, [record], event.content, 0, event.version, reader, values
             )
     stored = runs.load(session, {run_key(event.job.key, event.run_id) for _, event in events if event.run_id})
-    contents = Values(session).contents
+    contents = values.contents
     contents.load(mark.content for run in stored.values() for mark in run.marks)
     bodies = log.records_at(
         session, {mark.position for run in stored.values() for mark in run.marks if not mark.revision}
     )
     for key, run in stored.items():
         revision = max(mark.revision for mark in run.marks)
-        for showing in run_rules.showings(run, contents.__getitem__):
-            own = [mark for mark in showing.marks if not mark.revision]
-            if with_sql := [mark for mark in own if mark.has_sql]:
+        # A failed attempt counts if a later one succeeds, since that may inherit its datasets.
+        last_seen = max((showing.seen for showing in run_rules.showings(run, contents.__getitem__)), default=None)
+        for attempt in run_rules.attempts(run.marks):
+            own, with_sql = [mark for mark in attempt if not mark.revision], [mark for mark in attempt if mark.has_sql]
+            if with_sql and last_seen is not None and attempt[0].time <= last_seen:
                 content = accumulate([contents[mark.content] for mark in own])
                 told = list({mark.content: bodies[mark.position] for mark in own}.values())
                 subject_key, origin = key_of(pack((key, own[0].time))), bodies[with_sql[-1].position]
-                yield from _subject(subject_key, origin, told, content, revision, None, reader)
+                yield from _subject(subject_key, origin, told, content, revision, None, reader, values)
 
 
 def _subject(
@@ -75,6 +80,7 @@ def _subject(
     revision: int,
     version: str | None,
     reader: EventReader,
+    values: Values,
 ) -> Iterator[Subject]:
     decoded = {record.position: json.loads(record.body or "{}") for record in (origin, *told)}
     event = decoded[origin.position]
@@ -99,6 +105,7 @@ def _subject(
             (mention.fqn, *(mention.links if isinstance(mention.links, tuple) else ())),
             is_output,
             is_output and mention.columns is None and mention.fqn not in explained,
+            tuple(column.name for column in values.schemas[mention.schema]) if mention.schema else (),
         )
         for is_output, mentions in ((False, content.inputs), (True, content.outputs))
         for mention in mentions

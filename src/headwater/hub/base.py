@@ -126,7 +126,7 @@ class Hub(ABC):
 
         if format != "csv":
             raise UsageError(f"There is no export format {format!r}.", hint="Use csv.")
-        return write_csv(self._tables(), Path(folder).expanduser())
+        return write_csv(self._tables(), Path(os.path.expanduser(folder)))
 
     @abstractmethod
     def close(self) -> None: ...
@@ -144,7 +144,7 @@ class Hub(ABC):
 
     def _located(self, asset: StrPath) -> str:
         """A relative path means a file of the caller's, which a server knows nothing about."""
-        text = os.fspath(asset)
+        text = os.fspath(asset).encode(errors="replace").decode()
         if text.startswith(("./", "../", ".\\", "..\\", "~/")) or text in (".", ".."):
             return os.path.abspath(os.path.expanduser(text))
         if not os.path.isabs(text) and os.path.lexists(text):
@@ -193,6 +193,7 @@ def question(
         raise UsageError(f"The depth is {depth}.", hint="Give 0 or more, or leave it out for every level.")
     if column == "":
         raise UsageError("The column's name is empty.", hint="Name a column, or leave it out to trace the table.")
+    column = column and column.encode(errors="replace").decode()
     return Question(asset, direction, column, depth, None if at is None else _moment(at), ever)
 
 

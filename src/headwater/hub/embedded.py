@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import closing
 
 from headwater.answers import tables
-from headwater.answers.lookup import schemas_of
+from headwater.answers.schemas import schemas_of
 from headwater.answers.tables import Chunk
 from headwater.answers.trace import Question, trace
 from headwater.hub import edits

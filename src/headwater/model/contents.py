@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 T = TypeVar("T")
 
@@ -42,6 +43,8 @@ class Columns(Value, frozen=True):
 
     keys: tuple[int, ...]
     sources: tuple[str, ...]
+    is_partial: bool = False
+    """The SQL that it was parsed from had gaps."""
 
     def __or__(self, other: "Columns") -> "Columns":
         return Columns(_union(self.keys, other.keys), _union(self.sources, other.sources))
@@ -110,11 +113,13 @@ def _updated(old: Mention, new: Mention) -> Mention:
     )
 
 
-def by_dataset(mentions: Iterable[Mention]) -> tuple[Mention, ...]:
-    """One mention a dataset. Later ones are newer."""
+def by_dataset(mentions: Iterable[Mention], *, at_once: bool = False) -> tuple[Mention, ...]:
+    """One mention a dataset. Later ones are newer, except that one event's partitions all have their say."""
     merged: dict[str, Mention] = {}
     for mention in mentions:
         old = merged.get(mention.fqn)
+        if at_once and old and isinstance(old.columns, Columns) and isinstance(mention.columns, Columns):
+            mention = replace(mention, columns=old.columns | mention.columns)
         merged[mention.fqn] = mention if old is None else _updated(old, mention)
     return tuple(merged.values())
 
@@ -134,3 +139,8 @@ def flattened(schema: tuple[Column, ...], prefix: str = "") -> Iterator[tuple[st
     for column in schema:
         yield prefix + column.name, column
         yield from flattened(column.fields, f"{prefix}{column.name}.")
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether one column is a field inside the other."""
+    return first.startswith(second + ".") or second.startswith(first + ".")

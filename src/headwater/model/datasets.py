@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from headwater.model import facets, producers
 from headwater.model.contents import Change, Column, ColumnEdge, Columns, Mention, Stated
 from headwater.model.facets import Facets, LineageEntity
@@ -103,7 +105,10 @@ class DatasetReader:
             for column, field in (facet.fields or {}).items()
             for origin in field.input_fields or ()
         ]
-        return self._columns(edge for origin in origins for edge in _column_edges(*origin))
+        columns = self._columns(edge for origin in origins for edge in _column_edges(*origin))
+        if facet.complete:
+            return columns or Columns((), ())
+        return columns and replace(columns, is_partial=facet.complete is False)
 
     def _columns(self, edges: Iterable[ColumnEdge]) -> Columns | None:
         # Sorted, because producers list the same lineage in another order on every run.

@@ -188,13 +188,13 @@ class EventReader:
         warnings: list[str] = []
         values: dict[int, bytes] = {}
         stated: tuple[Stated, ...] | bool | None = None
-        streaming, integration, is_analysed, has_sql = None, "", False, False
+        streaming, integration, own, has_sql = None, "", None, False
         if job.facets:
             given = Facets(job.facets, "job.facets", warnings)
             if job_type := given.get("jobType", facets.JobType):
                 streaming = (job_type.processing_type or "").upper() in ("STREAMING", "SERVICE")
                 integration = job_type.integration or ""
-            is_analysed, has_sql = given.has("headwater"), given.has("sql")
+            own, has_sql = given.get("headwater", facets.Own), given.has("sql")
             reader = DatasetReader(fold_paths=self.fold_paths)
             stated, values = reader.job_lineage(given, (job.namespace, job.name)), reader.values
         job_local_links = producers.has_job_local_links(str(envelope.producer, "utf-8"), integration)
@@ -207,16 +207,17 @@ class EventReader:
                 if read.values or read.warnings:
                     values |= read.values
                     warnings += read.warnings
-                own = dataset.input_facets if is_input else dataset.output_facets
-                if (own or read.exact or read.statistics) and (access := _access(read, own, is_input, warnings)):
+                of_run = dataset.input_facets if is_input else dataset.output_facets
+                if (of_run or read.exact or read.statistics) and (access := _access(read, of_run, is_input, warnings)):
                     accesses.append(access)
-            sides.append(by_dataset(mentions) if len(mentions) > 1 else tuple(mentions))
+            sides.append(by_dataset(mentions, at_once=True) if len(mentions) > 1 else tuple(mentions))
         content = Content(sides[0], sides[1], stated, streaming)
         event = _event(time, jobs.job_named(job.namespace, job.name), content, values, warnings)
-        event.accesses, event.has_sql = tuple(accesses), has_sql and not is_analysed
+        event.accesses, event.has_sql = tuple(accesses), has_sql and not own
         if not envelope.run:
-            event.evidence = "parsed" if is_analysed else "declared"
-        event.declares = not envelope.run and (envelope.inputs, envelope.outputs, stated) != (None, None, None)
+            event.evidence = "parsed" if own else "declared"
+            is_silent = (envelope.inputs, envelope.outputs, stated) == (None, None, None)
+            event.declares = not is_silent and not (own and own.partial)
         return event
 
     def _dataset(self, dataset: _Dataset, where: str, *, is_input: bool, job_local_links: bool) -> _Read:
@@ -296,13 +297,17 @@ def _parent(facet: facets.ParentRun, own_key: bytes) -> Parent | None:
     return None if key == own_key else Parent(key, job, run_id, None if root in (key, own_key) else root)
 
 
-def check_acceptable(event: Event, now: int) -> None:
-    """The checks made at intake alone. What is in the log already is never judged by them again."""
-    if event.time is not None and event.time > now + limits.DAYS_AHEAD * times.DAY:
+def check_not_future(time: int, now: int) -> None:
+    if time > now + limits.DAYS_AHEAD * times.DAY:
         raise InvalidEventError(
-            f"eventTime {times.to_text(event.time)} is more than {limits.DAYS_AHEAD} days in the future.",
+            f"The time {times.to_text(time)} is more than {limits.DAYS_AHEAD} days in the future.",
             hint="Check the producer's clock and time zone.",
         )
+
+
+def check_acceptable(event: Event, now: int) -> None:
+    """The checks made at intake alone. What is in the log already is never judged by them again."""
+    check_not_future(event.time or 0, now)
     inputs, outputs = len(event.content.inputs), len(event.content.outputs)
     if inputs * outputs > limits.PAIRS and not isinstance(event.content.stated, tuple):
         raise InvalidEventError(

@@ -59,6 +59,8 @@ class OutputField(Struct, rename="camel"):
 class ColumnLineage(Struct):
     fields: dict[str, OutputField] | None = None
     dataset: list[InputField] | None = None
+    complete: bool | None = None
+    """Headwater's own addition. It tells SQL with no column edges from a producer that knows of none."""
 
 
 class LineageField(Struct):
@@ -121,6 +123,8 @@ class Own(Struct, gc=False):
     analyser: int
     revision: int = 0
     origin_version: str | None = None
+    partial: bool = False
+    """Some of the code could not be read, so the outputs that it leaves out keep their edges."""
 
 
 class ErrorMessage(Struct, gc=False):

@@ -63,7 +63,7 @@ class Inbound:
                 write = replace(write, seen=at)
             shape, moment = facts.shape(write.shape), write.moment
             if shape.effect is Effect.DROP:
-                if is_drop(shape, asset, facts):
+                if is_drop(shape, asset, facts) and not self._has_lapsed(write, shape):
                     drops.append(moment)
                 continue
             if shape.effect is Effect.WRITE and moment > written:
@@ -85,6 +85,11 @@ class Inbound:
         """The key of the latest schema written, 0 if it was deleted, or None if there was none."""
         moment, key = max(self._schemas, default=(_NEVER, None))
         return key if moment >= self._reborn else None
+
+    def _has_lapsed(self, write: Write, shape: Shape) -> bool:
+        """A DROP that was read in code, and not seen to happen, holds only while the code says so."""
+        endings = self._facts.endings.get(shape.job, _NO_ENDINGS)
+        return shape.evidence == "parsed" and (write.order < endings.declared or write.seen <= endings.retired)
 
     def _sighting(self, write: Write, shape: Shape) -> Sighting:
         shown, sources = self._facts.shown, dict(shape.sources)
@@ -110,8 +115,12 @@ class Inbound:
         live = [each for each in sightings if each.seen > endings.retired and each.write.moment >= self._reborn]
         current = _latest([each for each in live if each.order >= endings.declared])
         # Column lineage outlives a run or a declaration that has none.
-        with_columns = [each for each in live if each.column_sources and each.write.moment > columns_deleted]
-        return Flow(job, sightings, current, _latest(with_columns))
+        with_columns = [each for each in live if _has_columns(each) and each.write.moment > columns_deleted]
+        current_columns = _latest(with_columns)
+        if any(_is_partly_parsed(each.shape) for each in current_columns):
+            observed = _latest([each for each in with_columns if not each.shape.columns_parsed])
+            current_columns = [each for each in observed if each not in current_columns] + current_columns
+        return Flow(job, sightings, current, current_columns)
 
     def edges(self, *, ever: bool = False) -> Iterator[Found]:
         for flow in self.flows:
@@ -196,6 +205,15 @@ def present(asset: str, writes: list[Write], facts: Facts) -> tuple[bool, Iterab
     last = times.to_datetime(max([write.seen for write in writes]))
     edges = [Edge(source, asset, shape.job_label, evidence, run, first, last) for source, evidence in shape.sources]
     return False, [Found(edge, shape.job) for edge in edges]
+
+
+def _has_columns(sighting: Sighting) -> bool:
+    columns = sighting.shape.columns
+    return bool(sighting.column_sources) or (isinstance(columns, Columns) and not columns.sources)
+
+
+def _is_partly_parsed(shape: Shape) -> bool:
+    return shape.columns_parsed and isinstance(shape.columns, Columns) and shape.columns.is_partial
 
 
 def _latest(sightings: list[Sighting]) -> list[Sighting]:

@@ -26,7 +26,7 @@ class Job(NamedTuple):
 
 
 def _job(namespace: str, name: str) -> Job:
-    namespace = without_credentials(namespace)
+    namespace = without_credentials(namespace, is_namespace=True)
     name = without_credentials(name) if "://" in name else name
     return Job(key_of(pack((namespace, name))), f"{namespace}/{name}" if namespace else name, namespace, name)
 

@@ -62,7 +62,6 @@ class Showing(NamedTuple):
     seen: int
     completed: int | None
     adds_only: bool
-    marks: list[Mark]
 
 
 def add_events(run: Run, events: list[tuple[int, int, Event]]) -> None:
@@ -144,7 +143,7 @@ def showings(run: Run, content: Callable[[int], Content]) -> Iterator[Showing]:
         if sightings:
             adds_only = failed and RUNNING not in types
             earlier = _content_keys(before) if before else ()
-            yield Showing(earlier, _content_keys(attempt), sightings[0], sightings[-1], completed, adds_only, attempt)
+            yield Showing(earlier, _content_keys(attempt), sightings[0], sightings[-1], completed, adds_only)
         before += attempt
 
 

@@ -129,7 +129,7 @@ def essential(writes: list[Write], asset: str, facts: Facts) -> list[Write]:
     drops, last_written = [], None
     for write in writes:
         shape = facts.shape(write.shape)
-        if is_drop(shape, asset, facts):
+        if is_drop(shape, asset, facts) and shape.evidence != "parsed":  # which can lapse, so hides no other
             drops.append(write)
             continue
         if shape.effect is Effect.WRITE and (last_written is None or write.moment > last_written):

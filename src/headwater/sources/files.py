@@ -101,16 +101,16 @@ def find_files(paths: Sequence[str | os.PathLike[str]], on_read: Callable[[int],
     """Folders are searched to any depth, in order of name, leaving out what is hidden."""
     files = []
     for given in paths:
-        path = Path(given).expanduser()
-        if given == "-":
+        path = Path(os.path.expanduser(given))
+        if given == "-" and sys.stdin:
             files.append(SourceFile(None, is_named=True, on_read=on_read))
-        elif path.is_dir():
+        elif given != "" and os.path.isdir(path):
             files += [SourceFile(found, is_named=False, on_read=on_read) for found in _walk(path)]
-        elif path.exists():
+        elif given != "" and os.path.exists(path):
             files.append(SourceFile(path, is_named=True, on_read=on_read))
         else:
             hint = "Check the path; nothing was read."
-            raise UsageError("There is no such file or folder.", where=str(given), hint=hint)
+            raise UsageError("There is no such file or folder.", where=str(given) or "''", hint=hint)
     return files
 
 

@@ -39,6 +39,7 @@ class JsonRecords:
         self._failure: Exception | None = None
         self._in_array = False
         self._crowded_line = 0
+        self._has_bare_records = False
         self._first_keys = {"eventTime"}
         self.is_log = False
         """Whether log lines were seen. In a log, what isn't an event is no fault."""
@@ -51,6 +52,7 @@ class JsonRecords:
             elif first == "[" and not self._in_array and _ARRAY.match(self._text, self._at):
                 self._in_array, self._at = True, self._at + 1
             elif first == "{" or self._in_array:
+                self._has_bare_records = True
                 yield (last := self._whole_line() or self._value())
             else:
                 yield (last := self._other_line())
@@ -140,7 +142,8 @@ class JsonRecords:
 
     def _skip(self, cause: str) -> Rejected:
         """A broken record ends where a line is no deeper than its first, or where something opens as records do."""
-        indent = min(self._at - self._text.rfind("\n", 0, self._at) - 1, 8) if self._in_array else 0
+        margin = self._text[self._text.rfind("\n", 0, self._at) + 1 : self._at]
+        indent = min(len(margin), 8) if self._in_array or margin.isspace() else 0
         own_key = _FIRST_KEY.match(self._text, self._at)
         keys = "|".join(map(re.escape, self._first_keys.union(own_key.groups() if own_key else ())))
         next_line = r"\{" if self._in_array else r'[^\s"}\]]'
@@ -167,15 +170,19 @@ class JsonRecords:
     def _other_line(self) -> Cut:
         end = self._text.find("\n", self._at)
         line = self._text[self._at : end if end >= 0 else None]
-        is_comment = line.startswith(_COMMENTS)
-        self.is_log = self.is_log or bool(LOG_LINE.match(line))
+        where, is_comment = self._where, line.startswith(_COMMENTS)
+        # One stray message in a file of records doesn't make it a log.
+        self.is_log = self.is_log or (not self._has_bare_records and bool(LOG_LINE.match(line)))
         opening = _FIRST_KEY.search(line)
-        if opening and not is_comment and ('"eventTime"' in line or self.is_log):
-            where = self._where
+        if (
+            opening
+            and '"eventTime"' in line[opening.start() :]
+            and not is_comment
+            and '":' not in line[: opening.start()]
+        ):
             self._at += opening.start()
-            cut = self._whole_line() or self._value()
-            return Ignored(where) if isinstance(cut, Rejected) and b'"eventT' not in cut.body else cut
-        where, text = self._where, self._take_until(re.compile("\n"))
-        if is_comment or self.is_log:
+            return self._whole_line() or self._value()
+        text = self._take_until(re.compile("\n"))
+        if is_comment or (self.is_log and '"eventTime"' not in line):
             return Ignored(where)
         return Rejected(where, "This line is not JSON. Remove it, or put # before it.", _bytes(text))

@@ -13,7 +13,8 @@ _DERIVATIONS = Table(
     "ON CONFLICT (key) DO UPDATE"
     " SET position = excluded.position, revision = excluded.revision, result = excluded.result",
 )
-_AWAITED = Table("hw_awaited_schemas", {"name": "int", "derivation": "int", "fqn": "bytes"})
+_AWAITED = Table("hw_awaited_schemas", {"name": "int", "derivation": "int", "fqn": "bytes"}, "ON CONFLICT DO NOTHING")
+_USED = Table("hw_used_schemas", dict.fromkeys(["name", "until", "derivation"], "int"))
 
 
 class Derivation(NamedTuple):
@@ -25,6 +26,8 @@ class Derivation(NamedTuple):
     """A hash of what was derived."""
     awaited: frozenset[str] = frozenset()
     """The assets whose schemas it lacked."""
+    used: frozenset[tuple[str, int]] = frozenset()
+    """The names whose schemas it took from the hub, each with the time up to which a late write matters."""
 
 
 def note_unparsed(session: Session, positions: list[int]) -> None:
@@ -47,10 +50,22 @@ def save(session: Session, derivations: list[Derivation]) -> None:
     session.put(_DERIVATIONS, [each[:4] for each in derivations])
     stop_waiting(session, [each.key for each in derivations])
     session.put(_AWAITED, [(name_key(fqn), each.key, fqn.encode()) for each in derivations for fqn in each.awaited])
+    session.put(_USED, [(name_key(fqn), until, each.key) for each in derivations for fqn, until in each.used])
+
+
+def note_schemas(session: Session, written: dict[str, int]) -> None:
+    """A schema that arrives late puts the derivations that should have used it among the waiting."""
+    if written and session.rows("SELECT name FROM hw_used_schemas LIMIT 1"):
+        names = {name_key(name): name for name in written}
+        sql = "SELECT name, until, derivation FROM hw_used_schemas WHERE name {keys} AND until >= ?"
+        found = session.rows_in(sql, names, min(written.values()))
+        late = {(name, key, names[name].encode()) for name, until, key in found if until >= written[names[name]]}
+        session.put(_AWAITED, list(late))
 
 
 def stop_waiting(session: Session, keys: Collection[int]) -> None:
-    session.rows_in("DELETE FROM hw_awaited_schemas WHERE derivation {keys}", keys)
+    for table in (_AWAITED, _USED):
+        session.rows_in(f"DELETE FROM {table.name} WHERE derivation {{keys}}", keys)
 
 
 def awaited(session: Session) -> list[str]:

@@ -29,6 +29,10 @@ CREATE TABLE hw_derivations (
 CREATE TABLE hw_awaited_schemas (
     name {int} NOT NULL, derivation {int} NOT NULL, fqn {bytes} NOT NULL, PRIMARY KEY (name, derivation)) {clustered};
 CREATE INDEX hw_awaited_schemas_derivation ON hw_awaited_schemas (derivation);
+CREATE TABLE hw_used_schemas (
+    name {int} NOT NULL, until {int} NOT NULL, derivation {int} NOT NULL,
+    PRIMARY KEY (name, until, derivation)) {clustered};
+CREATE INDEX hw_used_schemas_derivation ON hw_used_schemas (derivation);
 CREATE TABLE hw_rejected (id {int} PRIMARY KEY, body {bytes} NOT NULL);
 
 CREATE TABLE hw_values (key {int} PRIMARY KEY, body {bytes} NOT NULL);

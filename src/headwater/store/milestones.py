@@ -16,7 +16,7 @@ MILESTONES = Table(
 class Milestone(IntEnum):
     DECLARED = 0
     DESCRIBED = 1
-    """By a job or dataset event that is silent about lineage."""
+    """By a job or dataset event that does not replace its job's edges."""
     RETIRED = 2
 
 
@@ -48,12 +48,14 @@ class Versions:
     """The latest version of each job's declaration, counting those earlier in the batch."""
 
     def __init__(self, session: Session, events: list[Event]) -> None:
-        self._latest = _latest(session, {event.job.key for event in events if event.time is None}, times.AFTER_ALL)
+        stored = _latest(session, {event.job.key for event in events if event.time is None}, times.AFTER_ALL)
+        oldest_first = sorted(stored.items(), key=lambda item: item[1])
+        self._latest = {job: version for (job, kind), version in oldest_first if kind != Milestone.RETIRED}
 
     def is_latest(self, event: Event) -> bool:
-        return self._latest.get((event.job.key, kind_of(event)), (0, ""))[1].partition("+")[0] == event.version
+        return self._latest.get(event.job.key, (0, ""))[1].partition("+")[0] == event.version
 
     def add(self, event: Event, version: str) -> None:
-        key, time = (event.job.key, kind_of(event)), times.now() if event.time is None else event.time
-        if key not in self._latest or time >= self._latest[key][0]:
-            self._latest[key] = time, version
+        time = times.now() if event.time is None else event.time
+        if event.job.key not in self._latest or time >= self._latest[event.job.key][0]:
+            self._latest[event.job.key] = time, version

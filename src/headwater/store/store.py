@@ -14,7 +14,7 @@ from headwater.model.memo import Memo
 from headwater.model.names.credentials import without_credentials
 from headwater.model.records import Edit, FoldPaths, RecordKind, decode_edit
 from headwater.model.results import RebuildReport, RejectedEvent
-from headwater.store import compression, cursors, log, migrations, rejected
+from headwater.store import compression, cursors, derivations, log, migrations, rejected
 from headwater.store.database import Database, Session
 from headwater.store.log import Entry
 from headwater.store.milestones import Versions
@@ -136,9 +136,8 @@ class Store:
     def append(self, session: Session, entries: list[Entry]) -> None:
         if entries:
             stamps = log.append(session, entries)
-            project(
-                session, [Projected(*stamp, e.fact) for stamp, e in zip(stamps, entries, strict=True)], self._stored
-            )
+            batch = [Projected(*stamp, entry.fact) for stamp, entry in zip(stamps, entries, strict=True)]
+            derivations.note_schemas(session, project(session, batch, self._stored))
 
     def rebuild(self, fold_paths: bool | None, sender: str | None) -> RebuildReport:
         """One transaction, so readers see the old projection until the new one is whole."""

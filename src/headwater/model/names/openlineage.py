@@ -10,7 +10,7 @@ from headwater.model.names.systems import BY_SCHEME, System
 
 _LOCATION = re.compile(r"(?is)(?:jdbc:)?([a-z][\w+-]*)(?::(?://([^/]*))?(.*))?")
 _GLUE = re.compile(r"(?:arn:)?aws(?:-[a-z-]+)?:glue:([^:]+):([^:/]+)[:/]?")
-_IDENTIFIER = re.compile(r'(?:"((?:[^"]|"")*+)"|`([^`]*+)`|\[([^\]]*+)\])(?=\.|\Z)|[^.]*')
+_IDENTIFIER = re.compile(r'(?:"((?:[^"]|""){0,255}+)"|`([^`]{0,255}+)`|\[([^][]{0,255}+)\])(?=\.|\Z)|[^.]*')
 _BIGQUERY_RESOURCE = re.compile(r"(?://bigquery\.googleapis\.com/)?projects/([^/]+)/datasets/([^/]+)/tables/(.+)")
 _BIGQUERY_DOMAIN = re.compile(r"([\w-]+(?:\.[\w-]+)+:[\w-]+)[.:](.*)")
 _PUBSUB = re.compile(r"(topic|subscription):(.+):([^:]+)")
@@ -40,7 +40,7 @@ def locate(text: str) -> Location:
 
 
 def to_fqn(namespace: str, name: str, *, fold_paths: bool = True) -> Named:
-    namespace, name = without_credentials(namespace), without_credentials(name)
+    namespace, name = without_credentials(namespace, is_namespace=True), without_credentials(name)
     if namespace in ("", fqn.CUSTOM):
         return Named(fqn.join(fqn.CUSTOM, fqn.segments_of(name)))
     if glue := _GLUE.fullmatch(namespace):
@@ -109,7 +109,8 @@ def _table(system: System, location: Location, name: str) -> Named | None:
     server, parts = _server(system, location.host), _identifiers(system, name)
     if system.prefix == fqn.CUSTOM:
         return Named(fallback(f"{system.schemes[0]}://{server}{location.path.rstrip('/')}", parts))
-    database = re.split("[?;]", location.path)[0].strip("/")
+    parameter = re.search(r"(?i);database(?:Name)?=([^;]+)", location.host + location.path)
+    database = parameter[1] if parameter else re.split("[?;:]", location.path)[0].strip("/")
     if database and len(parts) < (2 if system.prefix in ("mysql", "cassandra", "hive_metastore") else 3):
         parts = _identifiers(system, database) + parts
     return Named(fqn.join(system.prefix, _segments(system, server, parts)))
@@ -184,6 +185,6 @@ def _path(system: System, location: Location, name: str, fold_paths: bool) -> Na
 
 def warehouse_table(folder: str, name: str) -> str:
     """The FQN of a table whose only namespace is the folder that it is stored under."""
-    location = locate(without_credentials(folder))
+    location = locate(without_credentials(folder, is_namespace=True))
     scheme = BY_SCHEME[location.scheme].schemes[0]
     return fallback(f"{scheme}://{location.host}{location.path.rstrip('/')}", name.lower().split("."))

@@ -6,13 +6,16 @@ from datetime import date
 DATE = "{date}"
 
 _DATE = re.compile(
-    r"(?<![0-9])((?:19|20)[0-9]{2})([-_/.]?)([01][0-9])\2([0-3][0-9])(?![0-9])"
+    r"(?<![0-9])((?:19|20)[0-9]{2})([-_/.]?)([01][0-9])\2([0-3][0-9])(?=(?:[0-2][0-9](?:[0-5][0-9]){1,2})?(?![0-9]))"
     r"|\b(?:year|yyyy|y)=([0-9]{4})/(?:month|mm|m)=([0-9]{1,2})/(?:day|dd|d)=([0-9]{1,2})(?=/|$)"
 )
-_HEX_RUN = re.compile(r"[0-9a-f]{12}|[0-9a-f]{8}-[0-9a-f]{4}-")
+_HEX_RUN = re.compile(r"(?![0-9]{12})[0-9a-f]{12}|[0-9a-f]{8}-[0-9a-f]{4}-")
 _PARTITION = re.compile(r"\w[\w .-]*=.*")
 _DATA_FILE = re.compile(r"(?i).*\.(?:csv|tsv|txt|json|jsonl|ndjson|parquet|avro|orc|xlsx?|xml|gz|zip|zst|bz2)")
-_PART_FILE = re.compile(r"(?:run-\d+-)?part[-_.](?:[mr]-)?\d+(?:[-_.].*)?|\d{6}_\d+(?:_copy_\d+)?(?:\.\w+)*|_SUCCESS")
+_PART_FILE = re.compile(
+    r"(?:run-\d+-)?part(?:[-.](?:[mr]-)?\d+|_\d{3,})(?:[-_][\w-]*)?(?:\.(?!pdf|docx?|png|jpe?g)\w+)*"
+    r"|0\d{5}_\d+(?:_copy_\d+)?(?:\.\w+)*|_SUCCESS"
+)
 # These could be anybody's file names, so they count as parts only inside a partition folder.
 _PART_OF_PARTITION = re.compile(r"(?:data_\d+|\d+|[0-9a-f-]{32,}(?:-\d+)?)(?:\.\w+)+")
 

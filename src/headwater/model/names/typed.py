@@ -76,7 +76,7 @@ def plain(name: str) -> str:
 
 def tails(text: str, *, fold_paths: bool) -> list[str]:
     """The text as a tail, and as it would read once its partitions and dates are folded."""
-    tail = ".".join(fqn.segments_of(text)).strip("/") or text
+    tail = ".".join(segment.strip('"') for segment in fqn.segments_of(text)).strip("/") or text
     folded = paths.fold(tail) if fold_paths else tail
     return [tail, folded] if folded and folded != tail else [tail]
 

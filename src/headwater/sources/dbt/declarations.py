@@ -26,9 +26,12 @@ class Declared(NamedTuple):
     """Without its time."""
     analysis: Analysis | None
     """None if the manifest has no SQL for it."""
+    unreferenced: list[Dataset]
+    """The tables that its SQL names without `ref` or `source`."""
 
 
-def declarations(project: Project, context: Context) -> Iterator[Declared]:
+def declarations(project: Project, context: Context, earlier: dict[str, list[Dataset]]) -> Iterator[Declared]:
+    """`earlier` has the last manifest's `unreferenced` tables, for the models that this one has no SQL for."""
     datasets = {key: dataset for key, node in sorted(project.nodes.items()) if (dataset := project.dataset(node))}
     nodes = [project.nodes[key] for key in datasets]
     compiled = [node for node in nodes if node.sql and node.resource_type in BUILT]
@@ -49,8 +52,12 @@ def declarations(project: Project, context: Context) -> Iterator[Declared]:
     )
     for node in nodes:
         outcome = outcomes.get(node.unique_id)
-        event = _declaration(project, node, datasets[node.unique_id], outcome)
-        yield Declared(node, event, outcome.analysis if outcome else None)
+        parents, dataset = project.parents(node), datasets[node.unique_id]
+        read = [table for each in outcome.analysis.statements for table in each.inputs] if outcome else []
+        found = {named for table in read if (named := project.named_in_sql(node, table))} - parents - {dataset}
+        unreferenced = sorted(found) if outcome else earlier.get(node.unique_id, [])
+        event = _declaration(project, node, dataset, parents.union(unreferenced), outcome)
+        yield Declared(node, event, outcome.analysis if outcome else None, unreferenced)
 
 
 def _dataset(project: Project, node: Node, table: Table) -> Dataset | None:
@@ -58,15 +65,15 @@ def _dataset(project: Project, node: Node, table: Table) -> Dataset | None:
     return None if table == RESULT and node.resource_type == "snapshot" else project.named_in_sql(node, table)
 
 
-def _declaration(project: Project, node: Node, dataset: Dataset, outcome: Outcome | None) -> Json:
+def _declaration(project: Project, node: Node, dataset: Dataset, inputs: set[Dataset], outcome: Outcome | None) -> Json:
     statements = [each for each in outcome.analysis.statements if each.target == RESULT] if outcome else []
     facets = _described(project, node, statements[-1].schema if statements else None)
     if node.resource_type == "source":
         return envelope("DatasetEvent", dataset=dataset.json | {"facets": facets})
     named = partial(project.named_in_sql, node)
-    if lineage := column_lineage([edge for each in statements for edge in each.columns], named):
+    complete = bool(statements and outcome and not outcome.analysis.problems)
+    if lineage := column_lineage([edge for each in statements for edge in each.columns], named, complete=complete):
         facets["columnLineage"] = lineage
-    inputs = project.parents(node).union(filter(None, (named(table) for each in statements for table in each.inputs)))
     job_facets = {
         "jobType": facet(processingType="BATCH", integration="DBT", jobType=node.resource_type.upper()),
         "headwater": own_facet(VERSION, outcome.analysis.problems if outcome else (), file=node.original_file_path),

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
 
 from headwater.model import limits, times
 from headwater.model.documents import well_formed
 from headwater.model.errors import InvalidEventError
+from headwater.model.events import check_not_future
 from headwater.model.keys import key_of
 from headwater.model.names import fqn
 from headwater.sources import Checkpoint, Context, Event, Gap, Item, Rejected, SourceFile
@@ -18,6 +18,7 @@ from headwater.sources.dbt.artifacts import Catalog, Manifest, RunResults
 from headwater.sources.dbt.declarations import Declared, declarations
 from headwater.sources.dbt.project import Project
 from headwater.sources.dbt.results import runs
+from headwater.sources.dbt.versions import History, Version
 from headwater.sources.files import READ_ERRORS
 from headwater.sources.sql.openlineage import envelope
 
@@ -26,21 +27,11 @@ T = TypeVar("T")
 _FILE_NAMES = {"manifest": "manifest.json", "catalog": "catalog.json", "run-results": "run_results.json"}
 
 
-class _Latest(Struct):
-    """The newest manifest that the hub has of a project."""
-
-    generated: int = times.BEFORE_ALL
-    revision: int = 0
-    """Counts other readings of that manifest, with another catalog or namespace, each a microsecond later."""
-    digest: int = 0
-    jobs: list[str] = []
-
-
 def read_projects(artifacts: list[tuple[str, SourceFile]], context: Context) -> Iterator[Item]:
     folders: dict[Path | None, dict[str, list[SourceFile]]] = {}
     for kind, file in artifacts:
         folders.setdefault(file.path and file.path.parent, {}).setdefault(kind, []).append(file)
-    latest: dict[str, _Latest] = {}
+    histories: dict[str, History] = {}
     for folder, files in folders.items():
         for kind, name in _FILE_NAMES.items():
             if kind not in files and folder and (folder / name).is_file():
@@ -53,7 +44,7 @@ def read_projects(artifacts: list[tuple[str, SourceFile]], context: Context) -> 
         results = [(f, each) for f in files.get("run-results", ()) if (each := _decoded(f, RunResults, rejections))]
         for file in files.get("manifest", ()):
             if manifest := _decoded(file, Manifest, rejections):
-                yield from _project_items(file, manifest, (catalogs or [Catalog()])[-1], results, context, latest)
+                yield from _project_items(file, manifest, (catalogs or [Catalog()])[-1], results, context, histories)
         yield from rejections
 
 
@@ -61,7 +52,7 @@ def _decoded(file: SourceFile, shape: type[T], rejections: list[Rejected]) -> T 
     try:
         artifact = msgspec.json.decode(well_formed(file.text().encode(errors="replace"), limits.NESTING), type=shape)
         if isinstance(artifact, Manifest):
-            times.parse(artifact.metadata.generated_at)
+            check_not_future(times.parse(artifact.metadata.generated_at), times.now())
     except (*READ_ERRORS, InvalidEventError, ValueError) as error:
         cause = error.what if isinstance(error, InvalidEventError) else f"{error}."
         rejections.append(Rejected(file.name, f"This dbt artifact can't be read. {cause} Have dbt write it again."))
@@ -75,7 +66,7 @@ def _project_items(
     catalog: Catalog,
     results: list[tuple[SourceFile, RunResults]],
     context: Context,
-    latest: dict[str, _Latest],
+    histories: dict[str, History],
 ) -> Iterator[Item]:
     namespace = context.settings.get("namespace") or _namespace(file, manifest, [each for _, each in results])
     if namespace is None:
@@ -83,32 +74,25 @@ def _project_items(
         yield Gap(file.name, cause)
     job_namespace = context.settings.get("job_namespace", "dbt")
     project = Project(manifest, catalog, namespace or fqn.CUSTOM, job_namespace)
-    declared = list(declarations(project, context))
+    key = f"dbt {job_namespace} {manifest.metadata.project_id or manifest.metadata.project_name}"
+    history = histories.setdefault(key, msgspec.json.decode(context.position(key) or "{}", type=History))
+    declared = list(declarations(project, context, history.unreferenced))
     yield from _gaps(file, declared)
 
-    key = f"dbt {job_namespace} {manifest.metadata.project_id or manifest.metadata.project_name}"
-    old = latest.get(key) or msgspec.json.decode(context.position(key) or "{}", type=_Latest)
+    digest = key_of(msgspec.json.encode([each.event for each in declared]))
     jobs = [each.node.unique_id for each in declared if "job" in each.event]
-    new = _Latest(
-        times.parse(manifest.metadata.generated_at), 0, key_of(msgspec.json.encode([d.event for d in declared])), jobs
-    )
-    if new.generated == old.generated:
-        new.revision = old.revision + (new.digest != old.digest)
+    version = Version(times.parse(manifest.metadata.generated_at), digest, jobs)
+    removed = history.add(version)
+    if history.versions[-1] is version:
+        history.unreferenced = {each.node.unique_id: each.unreferenced for each in declared if each.unreferenced}
     for each in declared:
-        yield Event(f"{file.name} ({each.node.unique_id})", each.event | {"eventTime": _time(new)})
-    # What only the older of the two has was removed, as of the newer.
-    older, newer = (old, new) if new.generated >= old.generated else (new, old)
-    for job in sorted(set(older.jobs) - set(newer.jobs)):
-        ending = envelope("JobEvent", eventTime=_time(newer), job=project.job(job), inputs=[], outputs=[])
+        yield Event(f"{file.name} ({each.node.unique_id})", each.event | {"eventTime": times.to_text(version.time)})
+    for job, time in removed:
+        ending = envelope("JobEvent", eventTime=times.to_text(time), job=project.job(job), inputs=[], outputs=[])
         yield Event(f"{file.name} ({job})", ending)
-    latest[key] = newer
-    yield Checkpoint(key, msgspec.json.encode(newer).decode())
+    yield Checkpoint(key, msgspec.json.encode(history).decode())
     for results_file, each_results in results:
         yield from (Event(f"{results_file.name} ({node})", event) for node, event in runs(project, each_results))
-
-
-def _time(version: _Latest) -> str:
-    return times.to_text(version.generated + version.revision)
 
 
 def _namespace(file: SourceFile, manifest: Manifest, results: list[RunResults]) -> str | None:
@@ -124,7 +108,7 @@ def _namespace(file: SourceFile, manifest: Manifest, results: list[RunResults]) 
 
 
 def _gaps(file: SourceFile, declared: list[Declared]) -> Iterator[Gap]:
-    for node, _, analysis in declared:
+    for node, _, analysis, _ in declared:
         for problem in analysis.problems if analysis else ():
             yield Gap(f"{file.name} ({node.unique_id}, compiled line {problem.line})", problem.message)
     uncompiled = [

@@ -1,6 +1,8 @@
 """Each SQL file is a job, and what the file says is that job's declaration."""
 
+import json
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -8,8 +10,8 @@ from pathlib import Path
 
 from headwater.model.contents import EVERY_COLUMN
 from headwater.model.errors import UsageError
-from headwater.model.names import fqn
-from headwater.sources import Context, Event, Gap, Ignored, Item, Rejected, SourceFile
+from headwater.model.names import fqn, typed
+from headwater.sources import Checkpoint, Context, Event, Gap, Ignored, Item, Rejected, SourceFile
 from headwater.sources.files import READ_ERRORS
 from headwater.sources.sql import templates
 from headwater.sources.sql.naming import Dataset, Naming, dialect_of, file_dataset
@@ -31,6 +33,7 @@ class _Target:
     sources: set[Dataset] = field(default_factory=set)
     columns: list[ColumnEdge] = field(default_factory=list)
     schema: Schema | None = None
+    lines: set[int] = field(default_factory=set)
     is_written: bool = False
     ends_dropped: bool = False
 
@@ -61,7 +64,11 @@ def declarations(files: Sequence[SourceFile], context: Context) -> Iterator[Item
     alive = {name for of_file in targets for name, target in of_file.items() if not target.ends_dropped}
     for (file, unit), outcome, of_file in zip(read, outcomes, targets, strict=True):
         problems_found = outcome.analysis.problems
-        yield from (Gap(f"{file.name}:{problem.line}", problem.message) for problem in problems_found)
+        yield from (
+            Gap(f"{file.name}:{problem.line}", problem.message)
+            for problem in problems_found
+            if templates.UNSET not in problem.message
+        )
         is_unknown = templates.UNSET in unit.task.text or any(p.kind != ProblemKind.UNRESOLVED for p in problems_found)
         if is_unknown and not of_file:
             yield Ignored(file.name)  # declaring nothing would erase what the file said when it could be read
@@ -69,7 +76,17 @@ def declarations(files: Sequence[SourceFile], context: Context) -> Iterator[Item
         for name in alive.intersection(of_file):
             of_file[name].ends_dropped = False  # a set-up or teardown script drops what the others make
         job = {"namespace": settings.get("job_namespace", "sql"), "name": _job_name(file, of_file, settings)}
-        yield Event(file.name, _declaration(job, unit, outcome, of_file))
+        key = f"sql {job['namespace']} {job['name']}"
+        is_partial = is_unknown and _may_still_write(unit.task.text, json.loads(context.position(key) or "[]"), of_file)
+        yield Event(file.name, _declaration(job, unit, outcome, of_file, is_partial))
+        if not is_partial:
+            yield Checkpoint(key, json.dumps(sorted(of_file)))
+
+
+def _may_still_write(text: str, earlier: list[str], targets: dict[str, _Target]) -> bool:
+    """Whether a table that the file used to write may be in a statement that couldn't be read."""
+    missing = [typed.title(name).lower() for name in earlier if name not in targets]
+    return any(templates.UNSET in text or re.search(rf"\b{re.escape(name)}\b", text.lower()) for name in missing)
 
 
 def _dialect(settings: Mapping[str, str]) -> str:
@@ -104,6 +121,7 @@ def _targets(statements: Sequence[Statement], dataset: Namer) -> dict[str, _Targ
         if (target := target_of(statement.target)) is None:
             continue
         target.ends_dropped = statement.kind is StatementKind.DROP
+        target.lines.add(statement.line)
         target.is_written |= not target.ends_dropped
         target.sources.update(filter(None, map(dataset, statement.inputs)))
         target.schema = statement.schema or target.schema
@@ -120,12 +138,12 @@ def _targets(statements: Sequence[Statement], dataset: Namer) -> dict[str, _Targ
     return found
 
 
-def _declaration(job: Json, unit: Unit, outcome: Outcome, targets: dict[str, _Target]) -> Json:
-    outputs, entries = [], []
+def _declaration(job: Json, unit: Unit, outcome: Outcome, targets: dict[str, _Target], is_partial: bool) -> Json:
+    outputs, entries, gaps = [], [], {problem.line for problem in outcome.analysis.problems}
     for _, target in sorted(targets.items()):
         if not (target.is_written or target.ends_dropped):
             continue
-        facets = {"columnLineage": column_lineage(target.columns, unit.dataset)}
+        facets = {"columnLineage": column_lineage(target.columns, unit.dataset, complete=target.lines.isdisjoint(gaps))}
         if target.schema and not any(templates.is_unset(name) for name, _ in target.schema):
             facets["schema"] = facet(fields=[{"name": n} | ({"type": t} if t else {}) for n, t in target.schema])
         if target.ends_dropped:
@@ -136,7 +154,7 @@ def _declaration(job: Json, unit: Unit, outcome: Outcome, targets: dict[str, _Ta
     read = {unit.dataset(table) for statement in outcome.analysis.statements for table in statement.inputs}
     job_facets = {
         "lineage": facet(entries=entries),
-        "headwater": own_facet(outcome.version, outcome.analysis.problems),
+        "headwater": own_facet(outcome.version, outcome.analysis.problems, partial=is_partial),
         **sql_facets(unit.task.text, unit.task.dialect),
     }
     inputs = [each.json for each in sorted(filter(None, read))]

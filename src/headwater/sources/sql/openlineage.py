@@ -32,8 +32,10 @@ def sql_facets(text: str, dialect: str) -> Json:
     return {"sql": facet(query=text, dialect=dialect)} if 0 < len(text) <= _LONGEST_KEPT_SQL else {}
 
 
-def column_lineage(edges: Iterable[ColumnEdge], dataset: Callable[[Table], Dataset | None]) -> Json | None:
-    """An edge whose source can't be named is left out."""
+def column_lineage(
+    edges: Iterable[ColumnEdge], dataset: Callable[[Table], Dataset | None], *, complete: bool
+) -> Json | None:
+    """An edge whose source can't be named is left out. `complete` says that the analysis had no gaps."""
     origins: dict[str | None, dict[tuple[Dataset, str], list[Json]]] = {}
     for edge in edges:
         if source := dataset(edge.source):
@@ -41,6 +43,8 @@ def column_lineage(edges: Iterable[ColumnEdge], dataset: Callable[[Table], Datas
             how |= {"description": edge.expression} if edge.expression else {}
             known = origins.setdefault(edge.column, {}).setdefault((source, edge.source_column), [])
             known += [] if how in known else [how]
+        else:
+            complete = False
 
     def listed(column: str | None) -> list[Json]:
         # Sorted, so that the same SQL always makes the same event.
@@ -50,4 +54,4 @@ def column_lineage(edges: Iterable[ColumnEdge], dataset: Callable[[Table], Datas
         ]
 
     fields = {column: {"inputFields": listed(column)} for column in sorted(filter(None, origins))}
-    return facet(fields=fields, dataset=listed(None)) if origins else None
+    return facet(fields=fields, dataset=listed(None), complete=complete) if origins or complete else None

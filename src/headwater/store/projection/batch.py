@@ -39,7 +39,8 @@ def clear_projection(session: Session) -> None:
         session.rows(f"DELETE FROM hw_{table}")
 
 
-def project(session: Session, batch: list[Projected], stored: Memo[Any, Any]) -> None:
+def project(session: Session, batch: list[Projected], stored: Memo[Any, Any]) -> dict[str, int]:
+    """Returns the names that were written with a schema, each with the earliest time."""
     projection = _Batch(session, Values(session, stored))
     for position, time, fact in batch:
         if isinstance(fact, Event):
@@ -47,13 +48,14 @@ def project(session: Session, batch: list[Projected], stored: Memo[Any, Any]) ->
         else:
             projection.add_edit(time, fact)
     projection.save()
+    return projection.writes.with_schemas()
 
 
 class _Batch:
     def __init__(self, session: Session, values: Values) -> None:
         self._session, self._values = session, values
-        self._writes = WriteChanges(values)
-        self._runs = RunUpdate(session, values, self._writes)
+        self.writes = WriteChanges(values)
+        self._runs = RunUpdate(session, values, self.writes)
         self._names: set[str] = set()
         self._links: list[Link] = []
         self._unparsed: list[int] = []
@@ -70,7 +72,7 @@ class _Batch:
             self._job_seen[event.job] = time
         if event.version:
             self._milestones.add((event.job.key, milestones.kind_of(event), time, event.version.encode()))
-            self._writes.declare(event, time, event.version)
+            self.writes.declare(event, time, event.version)
             if event.has_sql and event.declares:
                 self._unparsed.append(position)
         else:
@@ -94,13 +96,13 @@ class _Batch:
         starts = self._runs.save()
         derivations.note_unparsed(session, self._unparsed + self._runs.unparsed)
         session.put(milestones.MILESTONES, list(self._milestones))
-        session.put(jobs.OUTPUTS, sorted(self._writes.job_outputs))
-        names.register(session, self._names, self._writes.names)
+        session.put(jobs.OUTPUTS, sorted(self.writes.job_outputs))
+        names.register(session, self._names, self.writes.names)
         self._values.save()
         patience, repaced = update_jobs(session, self._job_seen, starts)
         ended = {job for job, kind, *_ in self._milestones if kind != Milestone.DESCRIBED}
         remerged = merges.record(session, self._links) if self._links else set()
-        update_assets(session, self._values, self._writes, jobs.outputs(session, ended | repaced), remerged, patience)
+        update_assets(session, self._values, self.writes, jobs.outputs(session, ended | repaced), remerged, patience)
 
     def _save_dataset_facets(self) -> None:
         """Symlinks, and the schemas of inputs, hold however the run ends."""

@@ -31,7 +31,7 @@ class WriteChanges:
         """The run's writes as it now stands, each with the name that it writes to."""
         found = []
         family = key_of(pack((run.job, run.parent.key))) if run.parent else 0
-        for earlier, contents, since, seen, completed, adds_only, _ in rules.showings(
+        for earlier, contents, since, seen, completed, adds_only in rules.showings(
             run, self._values.contents.__getitem__
         ):
             for key, shape in self._shapes(run, earlier, contents):
@@ -52,6 +52,11 @@ class WriteChanges:
             new = list(set(new).difference(old))
         for name, write in new:
             self.added[name].append(write)
+
+    def with_schemas(self) -> dict[str, int]:
+        shapes = self._values.shapes
+        dated = ((name, [w.since for w in writes if shapes[w.shape].schema]) for name, writes in self.added.items())
+        return {name: min(times) for name, times in dated if times}
 
     def _shapes(self, run: Run, earlier: tuple[int, ...], own: tuple[int, ...]) -> Shapes:
         """Most runs repeat a known shape, and skip the rules."""
