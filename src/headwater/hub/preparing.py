@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 import msgspec
 
@@ -32,7 +32,9 @@ _Prepared = tuple[list[_EventEntry], list[RejectedEvent], dict[str, str], Ingest
 
 def deliveries(items: Iterator[Item], reader: EventReader, sender: str | None) -> Generator[Delivery, None, None]:
     first = _prepared(_batch(items, _ITEMS_BEFORE_HELP), reader, sender)
-    batches = (_batch(chain([item], items)) for item in items)
+    # Small at first, so that neither process waits long for the other to start.
+    sizes = chain([_ITEMS_BEFORE_HELP * factor for factor in (1, 1, 2, 3)], repeat(limits.BATCH_EVENTS))
+    batches = (_batch(chain([item], items), size) for item, size in zip(items, sizes, strict=False))
     batch = next(batches, None)
     if batch is None or usable_cores() < 2:
         yield first
@@ -48,7 +50,7 @@ def deliveries(items: Iterator[Item], reader: EventReader, sender: str | None) -
         yield _unpacked(worker.result(), reader, sender)
 
 
-def _batch(items: Iterator[Item], most: int = limits.BATCH_EVENTS) -> Iterator[Portable]:
+def _batch(items: Iterator[Item], most: int) -> Iterator[Portable]:
     size = 0
     for item in islice(items, most):
         if isinstance(item, Event):
