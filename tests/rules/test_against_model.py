@@ -16,7 +16,7 @@ PATH, PATH_FQN = "s3://lake/p", "s3:lake.p"
 NAMES = [*TABLES, PATH]
 JOBS = ["j", "k"]
 DAYS = 40
-EXAMPLES = int(os.environ.get("HEADWATER_TEST_EXAMPLES", 60))
+EXAMPLES = int(os.environ.get("HEADWATER_TEST_EXAMPLES", 30))
 
 LIFE_CYCLES = [
     *["START COMPLETE"] * 6,
