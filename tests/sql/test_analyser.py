@@ -49,12 +49,6 @@ def test_defaults_make_spellings_one_table_and_into_names_the_result():
     assert (statement.target, [str(table) for table in statement.inputs]) == (model, ["d.s.t"])
 
 
-def test_tables_leave_out_temporary_ones():
-    sql = "CREATE TEMP TABLE w AS SELECT * FROM t; CREATE TABLE o (LIKE m); INSERT INTO o SELECT * FROM w"
-    needed, written = parse(sql, "postgres").tables()
-    assert (set(map(str, needed)), set(map(str, written))) == ({"t", "m"}, {"o"})
-
-
 def test_a_problem_gives_its_line_and_no_literal(caplog):
     (problem,) = analysed("SELECT 1;\nDO $$ BEGIN\nCREATE WIDGET 'hunter2';\nEND $$").problems
     assert problem.line == 3

@@ -24,23 +24,11 @@ class Script:
         self._steps = steps
         self._traits = traits
 
-    def tables(self, defaults: tuple[str, ...] = ()) -> tuple[set[Table], set[Table]]:
-        """The permanent tables that it reads or whose columns it needs, and those that it writes."""
-        needed: set[Table] = set()
-        statements = self._run(needed.add, defaults, None, with_expressions=False).statements
-        needed.update(table for statement in statements for table in statement.inputs)
-        return needed, {statement.target for statement in statements if statement.target}
-
     def analyse(self, schema: SchemaLookup, *, defaults: tuple[str, ...] = (), into: Table | None = None) -> Analysis:
         """`schema` gives a table's columns in order, or None.
 
         `defaults` is (database, schema) or (database,). With `into`, the last bare SELECT creates that table.
         """
-        return self._run(schema, defaults, into, with_expressions=True)
-
-    def _run(
-        self, schema: SchemaLookup, defaults: Sequence[str], into: Table | None, *, with_expressions: bool
-    ) -> Analysis:
         failures: list[Exception] = []
 
         def columns(table: Table) -> Sequence[str] | None:
@@ -50,7 +38,7 @@ class Script:
                 failures.append(error)
                 raise
 
-        recorder = Recorder(Session(self._traits, columns, defaults), with_expressions=with_expressions)
+        recorder = Recorder(Session(self._traits, columns, defaults))
         with quietly():
             Runner(recorder, self._steps, into).run(self._steps)
         if failures:

@@ -19,14 +19,13 @@ _SUBTYPES: tuple[Subtype, ...] = (
 class Tracer:
     """Gathers the edges, inputs and gaps of one target."""
 
-    def __init__(self, traits: Traits, *, with_expressions: bool) -> None:
+    def __init__(self, traits: Traits) -> None:
         self.edges: list[ColumnEdge] = []
         self.inputs: dict[Table, None] = {}
         self.gaps: dict[Gap, None] = {}
         self._steps = 0
         self._texts: dict[int, str | None] = {}
         self._traits = traits
-        self._with_expressions = with_expressions
 
     def trace(self, flow: Flow, column: str | None) -> None:
         direct: dict[Origin, tuple[int, exp.Expr | None]] = {}
@@ -83,7 +82,7 @@ class Tracer:
         return found
 
     def _text(self, node: exp.Expr | None) -> str | None:
-        if node is None or not self._with_expressions:
+        if node is None:
             return None
         if id(node) not in self._texts:
             try:

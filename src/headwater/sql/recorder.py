@@ -22,14 +22,13 @@ def named_items(relation: Relation) -> list[Item]:
 
 
 class Recorder:
-    def __init__(self, session: Session, *, with_expressions: bool) -> None:
+    def __init__(self, session: Session) -> None:
         self.session = session
         self.line = 1
         self.guards: list[Flow] = []
         """The conditions of the blocks around the statement. The tables that they read are its inputs."""
         self.statements: list[Statement] = []
         self.problems: dict[Problem, None] = {}
-        self._with_expressions = with_expressions
 
     def columns_of(self, node: exp.Table) -> Sequence[str] | None:
         session = self.session
@@ -58,7 +57,7 @@ class Recorder:
         schema: Schema | None = None,
         renamed_from: Table | None = None,
     ) -> None:
-        tracer = Tracer(self.session.traits, with_expressions=self._with_expressions)
+        tracer = Tracer(self.session.traits)
         by_name: dict[str, list[Column]] = {}
         rows = Flow([(IDENTITY, written.rows), *((READ, guard) for guard in self.guards)])
         for item in named_items(written):

@@ -77,8 +77,8 @@ class _Statement:
         if kind == "quoted" and (takes_bare or self._in_options):
             return token.end(), f"{text[0]}{MASK}{text[0]}"
         is_bare = (takes_bare and self._is_assigned and text not in "(;") or (self._name == "BY" and kind == "word")
-        bare = _BARE_VALUE.match(token.string, token.start())
-        return (bare.end(), f"'{MASK}'") if is_bare and bare else None
+        bare = _BARE_VALUE.match(token.string, token.start()) if is_bare else None
+        return (bare.end(), f"'{MASK}'") if bare else None
 
     def _note(self, kind: str | None, text: str) -> None:
         word = text.upper() if kind == "word" else ""
