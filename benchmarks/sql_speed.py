@@ -92,7 +92,7 @@ def best_times(*works: Callable[[], object]) -> list[float]:
     times: list[list[float]] = [[] for _ in works]
     for _ in range(ROUNDS):
         for work, taken in zip(works, times, strict=True):
-            gc.collect()
+            gc.collect(1)
             start = time.process_time()
             work()
             taken.append(time.process_time() - start)
@@ -103,11 +103,16 @@ def main() -> int:
     rng = random.Random(1)
     queries = [analytic_query(rng, shape) for shape in range(120)]
     schema = MappingSchema({name: dict.fromkeys(columns, "int") for name, columns in TABLES.items()}, dialect=DIALECT)
-    ours, parsing, peer = best_times(
-        partial(analyse, queries),
-        lambda: all(sqlglot.parse_one(query, dialect=DIALECT) for query in queries),
-        lambda: all(lineage(None, query, schema, dialect=DIALECT) for query in queries),
-    )
+    # Query by query, since the machine's speed can change within a pass over them all.
+    each = [
+        best_times(
+            partial(analyse, [query]),
+            partial(sqlglot.parse_one, query, dialect=DIALECT),
+            partial(lineage, None, query, schema, dialect=DIALECT),
+        )
+        for query in queries
+    ]
+    ours, parsing, peer = map(sum, zip(*each, strict=True))
     print(f"{len(queries)} queries: analyser {ours:.3f} s, parsing {parsing:.3f} s, lineage() {peer:.3f} s")
     print(f"speed against lineage(): {peer / ours:.2f}× (at least 1.5)")
     print(f"time against parsing alone: {ours / parsing:.2f}× (at most 3)")
