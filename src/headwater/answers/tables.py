@@ -61,9 +61,7 @@ def _asset_chunks(session: Session, assets: list[str]) -> Iterator[Chunk]:
 
 
 def _time(moment: datetime | int | None) -> str | None:
-    if moment is None:
-        return None
-    return times.to_text(moment) if isinstance(moment, int) else moment.isoformat().replace("+00:00", "Z")
+    return None if moment is None else times.to_text(moment)
 
 
 def _evidence(edge: Edge) -> tuple[Cell, ...]:

@@ -8,7 +8,7 @@ import msgspec
 
 from headwater.answers.schemas import DatedSchema, schemas_at, schemas_of
 from headwater.followers.cursor import Saving, catch_up
-from headwater.followers.sql_findings import Matching, derived_event, findings
+from headwater.followers.sql_findings import Findings, Matching, derived_event, findings
 from headwater.followers.sql_subjects import Subject, subjects
 from headwater.model import limits
 from headwater.model.errors import InvalidEventError
@@ -122,7 +122,8 @@ class SqlFollower:
             unsettled = [parse for parse in unsettled if parse.learn(known)]
             if not unsettled:
                 break
-        return partial(self._save, parses)
+        # Worked out here, since saving holds the write lock.
+        return partial(self._save, parses, [findings(parse.subject, parse.outcome) for parse in parses])
 
     def _analysed(self, tasks: list[Task]) -> list[Outcome]:
         known = {task: outcome for task in set(tasks) if (outcome := self._outcomes.get(task))}
@@ -149,12 +150,11 @@ class SqlFollower:
         problem = Problem(1, ProblemKind.LIMIT, "The SQL took too much time or memory to analyse.")
         return [Outcome(Analysis(problems=(problem,)), frozenset(), 0)]
 
-    def _save(self, parses: list[_Parse], session: Session) -> None:
+    def _save(self, parses: list[_Parse], results: list[Findings], session: Session) -> None:
         before = derivations.load(session, [parse.subject.key for parse in parses])
         events, states = [], []
-        for parse in parses:
+        for parse, (found, problems) in zip(parses, results, strict=True):
             subject, version = parse.subject, parse.outcome.version
-            found, problems = findings(subject, parse.outcome)
             digest = key_of(msgspec.json.encode((subject.query, version, list(found.items()), problems)))
             old = before.get(subject.key, Derivation(subject.key, 0, 0, 0))
             revision = max(old.revision, subject.revision)

@@ -12,6 +12,8 @@ from headwater.sources.sql.openlineage import column_lineage, envelope, own_face
 from headwater.sources.sql.tasks import RESULT, Outcome
 from headwater.sql.results import Analysis, Problem, ProblemKind, Table
 
+Findings = tuple[dict[Dataset, Json | None], list[Problem]]
+
 
 class Matching:
     """A name is the dataset that it is a tail of. Otherwise it is placed only if the SQL's target shows how."""
@@ -62,7 +64,7 @@ def _ends_with(name: str, parts: tuple[str, ...], fold: Callable[[str], str]) ->
     return traits(name).kind is not Kind.PATH and list(map(fold, segments)) == list(map(fold, parts))
 
 
-def findings(subject: Subject, outcome: Outcome) -> tuple[dict[Dataset, Json | None], list[Problem]]:
+def findings(subject: Subject, outcome: Outcome) -> Findings:
     """The column lineage of each output that lacked it, and the gaps."""
     matching, statements = Matching(subject, outcome.analysis), outcome.analysis.statements
     problems = list(outcome.analysis.problems)

@@ -37,8 +37,8 @@ def to_datetime(micros: int) -> datetime:
     return _EPOCH + _MICROSECOND * micros
 
 
-def to_text(micros: int) -> str:
-    return to_datetime(micros).isoformat().replace("+00:00", "Z")
+def to_text(moment: int | datetime) -> str:
+    return (to_datetime(moment) if isinstance(moment, int) else moment).isoformat().replace("+00:00", "Z")
 
 
 def parse(text: str) -> int:

@@ -41,6 +41,14 @@ def dialect_named(name: str) -> str:
     raise UsageError(f"There is no SQL dialect '{shortened(name)}'.", hint=f"Choose from: {', '.join(NAMES)}.")
 
 
+def dialect_or_generic(name: str) -> str:
+    """For a name that nobody typed: events and manifests name dialects that the parser has never heard of."""
+    try:
+        return dialect_named(name)
+    except UsageError:
+        return dialect_named("ansi")
+
+
 @dataclass(frozen=True)
 class Traits:
     name: str

@@ -9,7 +9,6 @@ from functools import cache, partial
 from pathlib import Path
 
 from headwater.model.contents import EVERY_COLUMN
-from headwater.model.errors import UsageError
 from headwater.model.names import fqn, typed
 from headwater.sources import Checkpoint, Context, Event, Gap, Ignored, Item, Rejected, SourceFile
 from headwater.sources.files import READ_ERRORS
@@ -18,7 +17,7 @@ from headwater.sources.sql.naming import Dataset, Naming, dialect_of, file_datas
 from headwater.sources.sql.openlineage import Json, column_lineage, envelope, facet, own_facet, sql_facets
 from headwater.sources.sql.ordering import Unit, analyse_in_order
 from headwater.sources.sql.tasks import Outcome, Task
-from headwater.sql.analyser import dialect_named
+from headwater.sql.dialects import dialect_named, dialect_or_generic
 from headwater.sql.results import ColumnEdge, ProblemKind, Schema, Statement, StatementKind, Table
 from headwater.sql.tokens import readable
 
@@ -92,10 +91,7 @@ def _may_still_write(text: str, earlier: list[str], targets: dict[str, _Target])
 def _dialect(settings: Mapping[str, str]) -> str:
     if "dialect" in settings:
         return dialect_named(settings["dialect"])
-    try:
-        return dialect_named(dialect_of(settings.get("namespace", "")) or "ansi")
-    except UsageError:
-        return dialect_named("ansi")
+    return dialect_or_generic(dialect_of(settings.get("namespace", "")))
 
 
 def _dataset(naming: Naming, folders: tuple[Path, ...], table: Table) -> Dataset | None:

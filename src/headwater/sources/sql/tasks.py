@@ -6,7 +6,6 @@ from functools import lru_cache
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
 
-from headwater.model.errors import UsageError
 from headwater.sql.results import Analysis, Table
 from headwater.workers import Worker, usable_cores
 
@@ -37,12 +36,10 @@ class Outcome(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _parsed(text: str, dialect: str) -> "Script":
-    from headwater.sql.analyser import dialect_named, parse
+    from headwater.sql.analyser import parse
+    from headwater.sql.dialects import dialect_or_generic
 
-    try:
-        return parse(text, dialect_named(dialect))
-    except UsageError:  # events and manifests name dialects that the parser has never heard of
-        return parse(text, dialect_named("ansi"))
+    return parse(text, dialect_or_generic(dialect))
 
 
 def _analyse(task: Task) -> Outcome:
