@@ -99,8 +99,7 @@ def _table(system: System, location: Location, name: str) -> Named | None:
     if system.prefix == "dataproc_metastore":
         return Named(fqn.join(system.prefix, fqn.segments_of(name.removeprefix("dataproc_metastore:"))))
     if system.schemes[0] in ("duckdb", "sqlite"):  # a file's path stands where the host would
-        namespace = f"{system.schemes[0]}://{location.host}{location.path}"
-        return Named(fallback(namespace, _identifiers(system, name)))
+        return _in_file(system.schemes[0], location, _identifiers(system, name))
     if not location.host or system.prefix == "aws_glue":
         return None
     if system.prefix == "kafka":
@@ -114,6 +113,16 @@ def _table(system: System, location: Location, name: str) -> Named | None:
     if database and len(parts) < (2 if system.prefix in ("mysql", "cassandra", "hive_metastore") else 3):
         parts = _identifiers(system, database) + parts
     return Named(fqn.join(system.prefix, _segments(system, server, parts)))
+
+
+def _in_file(scheme: str, location: Location, parts: list[str]) -> Named:
+    """An absolute path says which database it is, so the database's own name and `main` add nothing."""
+    if location.host or not location.path.startswith("/"):
+        return Named(fallback(f"{scheme}://{location.host}{location.path}", parts))
+    path = posixpath.normpath("/" + location.path.lstrip("/"))
+    if len(parts) == 3 and parts[0] == posixpath.basename(path).split(".")[0].lower():
+        parts = parts[1:]
+    return Named(fallback(f"{scheme}://{path}", parts[1:] if len(parts) == 2 and parts[0] == "main" else parts))
 
 
 def _segments(system: System, server: str, parts: list[str]) -> list[str]:

@@ -46,10 +46,10 @@ def file_dataset(location: str, folders: tuple[Path, ...] = ()) -> Dataset:
             return Dataset(f"abfss://{container}@{host}", path or "/")
         return Dataset(f"{scheme}://{host}", path.partition("?")[0] or "/")
     if location.startswith("/") or location[1:3] in (":\\", ":/"):
-        return Dataset("file", location)
+        return Dataset("file", os.path.realpath(location) if os.path.exists(location.partition("*")[0]) else location)
     for folder in folders:
         if os.path.exists(folder / location.partition("*")[0]):
-            return Dataset("file", os.path.abspath(folder / location))
+            return Dataset("file", os.path.realpath(folder / location))
     return Dataset(fqn.CUSTOM, location.removeprefix("./"))
 
 
