@@ -1,0 +1,99 @@
+"""Settings: a flag outranks the environment, which outranks `headwater.toml`.
+
+To add one, give `Settings` a field and `_READERS` its reader. Its key in the file is the field's name,
+its variable is `HEADWATER_` and that name in capitals, and its flag is that name with hyphens.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from headwater.model.errors import UsageError, shortened
+from headwater.model.names.credentials import without_credentials
+
+FILE = "headwater.toml"
+_FILE_VARIABLE = "HEADWATER_SETTINGS"
+_PROJECT_ID = re.compile(r"(?:[a-z0-9.-]+:)?[a-z][a-z0-9-]*")
+_SERVER = re.compile(r"(?:\w+://)?(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?")
+
+
+class Settings(Struct, frozen=True):
+    project_number: dict[str, str] = {}
+    """Google Cloud's project ids, by their numbers."""
+    kafka_server: str | None = None
+
+    def for_sources(self) -> dict[str, str]:
+        """As a source's context has them."""
+        flat = {f"project_number.{number}": project for number, project in self.project_number.items()}
+        return flat | ({"kafka_server": self.kafka_server} if self.kafka_server else {})
+
+
+def _listed(value: object) -> list[str]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [part.strip() for item in items for part in str(item).split(",") if part.strip()]
+
+
+def _project_numbers(value: object) -> dict[str, str]:
+    pairs = [f"{number}={project}" for number, project in value.items()] if isinstance(value, Mapping) else value
+    found = {}
+    for pair in _listed(pairs):
+        number, _, project = (part.strip() for part in pair.partition("="))
+        if not (number.isdecimal() and _PROJECT_ID.fullmatch(project)):
+            raise ValueError(f"{shortened(pair)!r} is not NUMBER=ID, such as 123456789012=my-project")
+        found[number] = project
+    return found
+
+
+def _kafka_server(value: object) -> str:
+    servers = _listed(value)
+    if not servers or not all(map(_SERVER.fullmatch, servers)):
+        shown = without_credentials(",".join(servers), is_namespace=True)
+        raise ValueError(f"{shortened(shown)!r} is not HOST:PORT, such as kafka.internal:9092")
+    return ",".join(server.rpartition("://")[2] for server in servers)
+
+
+_READERS: dict[str, Callable[[object], object]] = {"project_number": _project_numbers, "kafka_server": _kafka_server}
+"""Each takes what a flag, a variable or the file gives, and raises ValueError with what is wrong."""
+
+
+def load(**flags: object) -> Settings:
+    """A flag that is None was not given. Mappings are merged key by key."""
+    given = _in_file()
+    variables = {name: f"HEADWATER_{name.upper()}" for name in _READERS}
+    given += [(name, os.environ[each], each) for name, each in variables.items() if os.environ.get(each)]
+    given += [(name, value, f"--{name.replace('_', '-')}") for name, value in flags.items() if value is not None]
+    values: dict[str, Any] = {}
+    for name, value, where in given:
+        try:
+            read = _READERS[name](value)
+        except ValueError as error:
+            raise UsageError(f"{error}.", where=where, hint="Correct it, or leave it out.") from None
+        values[name] = values.get(name, {}) | read if isinstance(read, dict) else read
+    return Settings(**values)
+
+
+def _in_file() -> list[tuple[str, object, str]]:
+    named = os.environ.get(_FILE_VARIABLE)
+    path = Path(os.path.expanduser(named or FILE))
+    if not (named or os.path.exists(path)):
+        return []
+    import tomllib
+
+    try:
+        raw = path.read_bytes()
+        table = tomllib.loads(raw.decode(json.detect_encoding(raw)))
+    except (OSError, ValueError, RecursionError) as error:
+        what = f"The settings can't be read: {getattr(error, 'strerror', None) or error}."
+        raise UsageError(
+            what, where=str(path), hint=f"Correct the file, or name another in {_FILE_VARIABLE}."
+        ) from None
+    found = [(key.lower().replace("-", "_"), value, f"{path}: {shortened(key)}") for key, value in table.items()]
+    for name, _, where in found:
+        if name not in _READERS:
+            raise UsageError("There is no such setting.", where=where, hint="These exist:", candidates=sorted(_READERS))
+    return found
