@@ -60,7 +60,7 @@ def test_every_route_is_documented(tmp_path):
 
 
 def test_every_public_name_source_system_and_exported_column_is_documented():
-    methods = [name for name in vars(headwater.Hub) if not name.startswith("_")]
+    methods = [name for name in dir(headwater.Hub) if not name.startswith("_")]
     sources = [entry.name for entry in entry_points(group="headwater.sources")]
     columns = [column for header in HEADERS.values() for column in header]
     systems = [system.schemes[0] for system in SYSTEMS]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from headwater.cli import edits, intake, questions, serving, sql
+from headwater.cli import edits, intake, outlets, questions, serving, sql
 from headwater.cli.terminal import tell
 from headwater.model.errors import HeadwaterError
 
@@ -17,7 +17,7 @@ for command in (
     sql.sql,
     questions.upstream,
     questions.downstream,
-    questions.export,
+    outlets.export,
     intake.rejected,
     edits.alias,
     edits.retire,

@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from headwater.cli.terminal import AsJson, counted, existing_hub, show, show_json, tell
-from headwater.hub import connect
+from headwater.cli.terminal import AsJson, counted, existing_hub, hub_to_write, show, show_json, tell
 from headwater.model import limits
 from headwater.model.errors import UsageError, shortened
 from headwater.model.results import Problem
@@ -29,12 +28,13 @@ def ingest(
     default_schema: Annotated[str | None, typer.Option(metavar="NAME", help="For SQL names that omit it.")] = None,
     var: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Fills {{ KEY }} in SQL files.")] = None,
     set: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Any other setting of a source.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be stored, and store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Store the lineage in files. Exits 1 if any record is rejected; the rest are kept."""
     variables, settings = _pairs("--var", var), _pairs("--set", set)
     collect_garbage_seldom()
-    with connect(context.obj) as hub, _progress_bar() as on_progress:
+    with hub_to_write(context, dry_run=dry_run) as hub, _progress_bar() as on_progress:
         report = hub.ingest(
             paths,
             format=format,
@@ -44,18 +44,23 @@ def ingest(
             default_schema=default_schema,
             var=variables,
             set=settings,
+            dry_run=dry_run,
             on_problem=_tell_problem,
             on_progress=on_progress,
         )
     if as_json:
         show_json(report)
     else:
+        for change in report.changes if dry_run else ():
+            show(change)
         counts = (
             f"{report.accepted:,} accepted, {counted(report.duplicates, 'duplicate')}, {report.rejected:,} rejected"
         )
         show(
             f"{counts}, {report.ignored:,} ignored" + f", {counted(report.warnings, 'warning')}" * bool(report.warnings)
         )
+    if dry_run:
+        tell("This was a dry run, so nothing was stored.")
     raise typer.Exit(1 if report.rejected else 0)
 
 

@@ -1,4 +1,4 @@
-"""`upstream`, `downstream` and `export`."""
+"""`upstream` and `downstream`."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from headwater.cli import diagrams
-from headwater.cli.terminal import AsJson, counted, existing_hub, show, show_json
+from headwater.cli.terminal import AsJson, existing_hub, show_json
 from headwater.cli.tree import tree
 from headwater.model.errors import UsageError
 from headwater.model.results import Direction
@@ -50,19 +50,3 @@ def _trace_command(direction: Direction, summary: str) -> Callable[..., None]:
 
 upstream = _trace_command("upstream", "Show where an asset, or one of its columns, comes from.")
 downstream = _trace_command("downstream", "Show where an asset, or one of its columns, goes.")
-
-
-def export(
-    context: typer.Context,
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="Made if it doesn't exist.")],
-    format: Annotated[str, typer.Option(metavar="csv", help="The files' format.")] = "csv",
-    as_json: AsJson = False,
-) -> None:
-    """Write the assets, relationships and runs as files."""
-    with existing_hub(context) as hub:
-        report = hub.export(folder, format=format)
-    if as_json:
-        show_json(report)
-        return
-    for name, rows in report.rows.items():
-        show(f"{report.folder}/{name}: {counted(rows, 'row')}")

@@ -1,6 +1,9 @@
 """What the commands share: opening the hub, and printing."""
 
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -16,10 +19,24 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON."
 def existing_hub(context: typer.Context) -> Hub:
     """A mistyped path must not leave an empty hub behind."""
     location = location_of(context.obj)
-    if "://" not in location and not Path(location).expanduser().exists():
+    if _is_absent(location):
         hint = "Make one with `headwater ingest` or `headwater serve`, or name yours with --hub."
         raise UsageError("There is no hub here.", where=location, hint=hint)
     return connect(location)
+
+
+@contextmanager
+def hub_to_write(context: typer.Context, *, dry_run: bool) -> Iterator[Hub]:
+    """A dry run must not leave a new hub behind either."""
+    with ExitStack() as stack:
+        location = location_of(context.obj)
+        if dry_run and _is_absent(location):
+            location = f"{stack.enter_context(tempfile.TemporaryDirectory())}/empty.db"
+        yield stack.enter_context(connect(location))
+
+
+def _is_absent(location: str) -> bool:
+    return "://" not in location and not Path(location).expanduser().exists()
 
 
 def printable(text: str) -> str:

@@ -80,3 +80,10 @@ def commit(store: Store, deliveries: Sequence[Delivery], wait_seconds: float) ->
         for delivery in deliveries:
             delivery.report.accepted = sum(next(are_new) for _ in delivery.entries)
             delivery.report.duplicates = len(delivery.entries) - delivery.report.accepted
+
+
+def rehearse(store: Store, delivery: Delivery) -> None:
+    """Count as `commit` would, and store nothing."""
+    with store.read() as session:
+        delivery.report.accepted = sum(store.are_new(session, delivery.entries))
+    delivery.report.duplicates = len(delivery.entries) - delivery.report.accepted

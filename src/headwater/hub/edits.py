@@ -1,19 +1,67 @@
-"""What a person can change. Each edit is checked and recorded in one transaction."""
+"""`alias`, `retire` and `rebuild`. Each edit is checked and recorded in one transaction."""
 
 from headwater.answers.lookup import Match, find_asset, find_job
+from headwater.hub.core import HubCore, StrPath
+from headwater.hub.operations import Operation
 from headwater.model import times
 from headwater.model.errors import NotFoundError, UsageError
 from headwater.model.merges import Link, LinkKind, symlinks_in_force
 from headwater.model.names import typed
 from headwater.model.records import Alias, RemoveAlias, RemoveSymlink, Retire
-from headwater.model.results import Asset, RetireReport
+from headwater.model.results import Asset, RebuildReport, RetireReport
 from headwater.store import jobs, merges
 from headwater.store.database import Session
 from headwater.store.graph import Graph
 from headwater.store.store import Store, folds_paths
 
 
-def alias(store: Store, first: str, second: str, *, remove: bool, sender: str | None) -> list[Asset]:
+class AliasRequest(Operation[list[Asset]]):
+    """Merge two names into one asset, or undo that."""
+
+    route = "alias"
+    name: str
+    shown: str
+    remove: bool = False
+
+    def run(self, store: Store, sender: str | None) -> list[Asset]:
+        return _alias(store, self.name, self.shown, remove=self.remove, sender=sender)
+
+
+class RetireRequest(Operation[RetireReport]):
+    """End a job's edges."""
+
+    route = "retire"
+    job: str
+
+    def run(self, store: Store, sender: str | None) -> RetireReport:
+        return _retire(store, self.job, sender)
+
+
+class RebuildRequest(Operation[RebuildReport]):
+    """Make the graph again from the log. Events get 503 meanwhile."""
+
+    route = "rebuild"
+    fold_paths: bool | None = None
+
+    def run(self, store: Store, sender: str | None) -> RebuildReport:
+        return store.rebuild(self.fold_paths, sender)
+
+
+class EditMethods(HubCore):
+    def alias(self, name: StrPath, shown: StrPath, *, remove: bool = False) -> list[Asset]:
+        """Say that two names are one asset, to be shown as the second. Returns the assets that they now are."""
+        return self._call(AliasRequest(self._located(name), self._located(shown), remove))
+
+    def retire(self, job: str) -> RetireReport:
+        """End a job's edges. They stay in history, and a later run brings them back."""
+        return self._call(RetireRequest(job))
+
+    def rebuild(self, *, fold_paths: bool | None = None) -> RebuildReport:
+        """Make the graph again from the log. `fold_paths` changes that setting, for the past too."""
+        return self._call(RebuildRequest(fold_paths))
+
+
+def _alias(store: Store, first: str, second: str, *, remove: bool, sender: str | None) -> list[Asset]:
     with store.write() as session:
         name, other = _name(session, first), _name(session, second)
         edit: Alias | RemoveAlias | RemoveSymlink
@@ -59,7 +107,7 @@ def _removal(links: list[Link], first: str, second: str, name: Match, other: Mat
     raise UsageError("No alias or symlink joins those two names.", hint=hint, candidates=pairs)
 
 
-def retire(store: Store, text: str, sender: str | None) -> RetireReport:
+def _retire(store: Store, text: str, sender: str | None) -> RetireReport:
     with store.write() as session:
         job = find_job(session, text)
         outputs = jobs.outputs(session, [job.key])

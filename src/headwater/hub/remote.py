@@ -2,23 +2,25 @@
 
 import gzip
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 import msgspec
 
 from headwater.answers.tables import Cell, Chunk
-from headwater.answers.trace import Question
 from headwater.hub import wire
-from headwater.hub.base import Hub, Schema
+from headwater.hub.base import Hub
+from headwater.hub.core import local_user
 from headwater.hub.delivery import json_of, report_of
+from headwater.hub.operations import Operation
 from headwater.hub.tally import Tally
-from headwater.model import documents, limits, times
+from headwater.model import documents, limits
 from headwater.model.errors import InvalidEventError, StoreError, UnavailableError, UsageError
 from headwater.model.names.credentials import without_credentials
-from headwater.model.results import Asset, IngestReport, RebuildReport, RejectedEvent, RetireReport, Trace
+from headwater.model.results import IngestReport
 from headwater.sources import Checkpoint, Event, Gap, Ignored, Item, Rejected
 
 T = TypeVar("T")
@@ -33,6 +35,7 @@ class RemoteHub(Hub):
     def __init__(self, url: str, token: str | None) -> None:
         self._label = without_credentials(url)
         headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        headers[wire.USER_HEADER] = quote(local_user() or "", errors="replace")
         try:
             self._client = httpx.Client(
                 base_url=f"{url.rstrip('/')}/api/v1/", headers=headers, timeout=httpx.Timeout(None, connect=10)
@@ -41,44 +44,29 @@ class RemoteHub(Hub):
             hint = "Write it like http://127.0.0.1:8000, and check HEADWATER_TOKEN."
             raise UsageError("This is not a valid URL or token.", where=self._label, hint=hint) from None
 
-    def retire(self, job: str) -> RetireReport:
-        return self._post("retire", wire.RetireRequest(job), RetireReport)
-
-    def rebuild(self, *, fold_paths: bool | None = None) -> RebuildReport:
-        return self._post("rebuild", wire.RebuildRequest(fold_paths), RebuildReport)
-
     def close(self) -> None:
         self._client.close()
 
-    def _deliver(self, items: Iterator[Item], tally: Tally) -> None:
-        batch, size = wire.IngestRequest([]), 0
+    def _deliver(self, items: Iterator[Item], tally: Tally, *, dry_run: bool = False) -> None:
+        batch, size = wire.IngestRequest([], dry_run=dry_run), 0
         for item in items:
             if isinstance(item, Ignored | Gap):
                 tally.add(report_of(item))
             elif isinstance(item, Checkpoint):
                 batch.positions[item.key] = item.value
-            else:
+            elif isinstance(item, Event | Rejected):
                 record = _sendable(item)
                 if batch.records and (size + len(record.text) > _BATCH_BYTES or len(batch.records) >= _BATCH_RECORDS):
                     tally.add(self._post("ingest", batch, IngestReport))
-                    batch, size = wire.IngestRequest([]), 0
+                    batch, size = wire.IngestRequest([], dry_run=dry_run), 0
                 batch.records.append(record)
                 size += len(record.text)
         batch.is_last = True
         tally.add(self._post("ingest", batch, IngestReport))
 
-    def _trace(self, question: Question) -> Trace:
-        at = None if question.at is None else times.to_text(question.at)
-        asked = wire.TraceRequest(
-            question.asset, question.direction, question.column, question.depth, at, question.ever
-        )
-        return self._post("trace", asked, Trace)
-
-    def _alias(self, name: str, shown: str, remove: bool) -> list[Asset]:
-        return self._post("alias", wire.AliasRequest(name, shown, remove), list[Asset])
-
-    def _rejected(self, limit: int) -> list[RejectedEvent]:
-        return self._call("GET", "rejected", list[RejectedEvent], params={"limit": limit})
+    def _run(self, operation: Operation[T]) -> T:
+        answer: T = self._post(operation.route, operation, operation.answer_type())
+        return answer
 
     def _tables(self) -> Iterator[Chunk]:
         with self._reaching(), self._client.stream("GET", "export") as response:
@@ -91,19 +79,11 @@ class RemoteHub(Hub):
                 *lines, pending = (pending + piece).split(b"\n")
                 yield from map(_decode_chunk, lines)
 
-    def _schemas(self, assets: Collection[str]) -> dict[str, Schema]:
-        return self._post("schemas", sorted(assets), dict[str, Schema])
-
-    def _position(self, key: str) -> str | None:
-        shape: Any = str | None
-        position: str | None = self._call("GET", "position", shape, params={"key": key})
-        return position
-
     def _post(self, route: str, body: object, shape: type[T]) -> T:
         headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
-        return self._call("POST", route, shape, headers=headers, content=gzip.compress(msgspec.json.encode(body), 1))
+        return self._request("POST", route, shape, headers=headers, content=gzip.compress(msgspec.json.encode(body), 1))
 
-    def _call(self, method: str, route: str, shape: type[T], **request: Any) -> T:
+    def _request(self, method: str, route: str, shape: type[T], **request: Any) -> T:
         with self._reaching():
             response = self._client.request(method, route, **request)
             for _ in range(_BUSY_RETRIES):

@@ -20,6 +20,7 @@ class Tally:
         report.rejected += batch.rejected
         report.ignored += batch.ignored
         report.warnings += batch.warnings
+        report.changes += batch.changes[: limits.PROBLEMS_LISTED - len(report.changes)]
         for problem in batch.problems:
             if problem.kind == "warning":
                 # A producer makes the same mistake in every event of a file.

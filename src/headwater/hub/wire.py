@@ -4,7 +4,9 @@ from msgspec import Struct, field
 
 from headwater.model import errors
 from headwater.model.errors import HeadwaterError
-from headwater.model.results import Direction
+
+USER_HEADER = "Headwater-User"
+"""Who the caller says it is, for the history of edits."""
 
 STATUS_OF: dict[type[HeadwaterError], int] = {
     errors.NotFoundError: 404,
@@ -51,26 +53,4 @@ class IngestRequest(Struct):
     positions: dict[str, str] = field(default_factory=dict)
     is_last: bool = False
     """Asks the server to finish parsing the events' SQL before it replies."""
-
-
-class TraceRequest(Struct):
-    asset: str
-    direction: Direction
-    column: str | None = None
-    depth: int | None = None
-    at: str | None = None
-    ever: bool = False
-
-
-class AliasRequest(Struct):
-    name: str
-    shown: str
-    remove: bool = False
-
-
-class RetireRequest(Struct):
-    job: str
-
-
-class RebuildRequest(Struct):
-    fold_paths: bool | None = None
+    dry_run: bool = False

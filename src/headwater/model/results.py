@@ -69,6 +69,8 @@ class IngestReport(Struct):
     ignored: int = 0
     warnings: int = 0
     problems: list[Problem] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
+    """What changed in the catalog, in words. It stops at the same limit."""
 
 
 class RejectedEvent(Struct):

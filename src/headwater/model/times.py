@@ -5,6 +5,8 @@ import time
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+from headwater.model.errors import UsageError, shortened
+
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
 DAY = 24 * 60 * MINUTE
@@ -49,3 +51,12 @@ def parse(text: str) -> int:
         tidied = _JAVA_ZONE.sub("", text.strip()).upper().replace(" UTC", "Z")
         moment = datetime.fromisoformat(tidied)
     return from_datetime(moment)
+
+
+def asked(text: str) -> int:
+    """A time that a person gave as an argument."""
+    try:
+        return parse(text)
+    except ValueError:
+        hint = "Write it like 2026-03-02 or 2026-03-02T05:00:00+01:00; with no zone it is UTC."
+        raise UsageError(f"{shortened(text)!r} is not a time.", hint=hint) from None

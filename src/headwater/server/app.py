@@ -14,7 +14,7 @@ from headwater.followers.sql import SqlFollower
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import Error, ErrorReply
 from headwater.model.errors import HeadwaterError, UsageError
-from headwater.server import edits, intake, questions
+from headwater.server import export, intake, operations
 from headwater.server.background import Background
 from headwater.server.bodies import error_reply, reply
 from headwater.server.committer import Committer
@@ -55,8 +55,8 @@ def create_app(hub: EmbeddedHub) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     intake.add_routes(app, hub, committer, follower, schemas)
-    questions.add_routes(app, hub, schemas)
-    edits.add_routes(app, hub, schemas)
+    operations.add_routes(app, hub, schemas)
+    export.add_routes(app, hub)
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:

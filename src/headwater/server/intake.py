@@ -9,7 +9,7 @@ from msgspec import Struct
 from starlette.concurrency import run_in_threadpool
 
 from headwater.followers.sql import SqlFollower
-from headwater.hub.delivery import Delivery
+from headwater.hub.delivery import Delivery, rehearse
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import IngestRequest
 from headwater.model import documents, limits
@@ -92,8 +92,8 @@ def add_routes(app: FastAPI, hub: EmbeddedHub, committer: Committer, follower: S
         delivery = Delivery(hub._store.reader, hub._sender)
         sent = await read_request(request, IngestRequest)
         await run_in_threadpool(_add_records, delivery, sent)
-        await committer.submit(delivery)
-        if sent.is_last:
+        await (run_in_threadpool(rehearse, hub._store, delivery) if sent.dry_run else committer.submit(delivery))
+        if sent.is_last and not sent.dry_run:
             await run_in_threadpool(follower.catch_up)
         return reply(delivery.report)
 

@@ -24,11 +24,24 @@ class Schemas:
         self.components |= components
         return {"application/json": {"schema": schema}}
 
-    def route(self, answer: Any, body: Any = None) -> Json:
+    def parameters(self, request: type) -> list[Json]:
+        """A request's fields as a query string."""
+        self._content(request)
+        schema = self.components[request.__name__]
+        return [
+            {"name": name, "in": "query", "required": name in schema["required"], "schema": _not_null(field)}
+            for name, field in schema["properties"].items()
+        ]
+
+    def route(self, answer: Any, body: Any = None, parameters: list[Json] | None = None) -> Json:
         """The arguments for a route's decorator."""
         responses: dict[int | str, Json] = {200: {"description": "Done.", "content": self._content(answer)}}
         responses |= {
             code: {"description": text, "content": self._content(ErrorReply)} for code, text in _ERRORS.items()
         }
         extra = {"requestBody": {"required": True, "content": self._content(body)}} if body else None
-        return {"responses": responses, "openapi_extra": extra}
+        return {"responses": responses, "openapi_extra": {"parameters": parameters} if parameters else extra}
+
+
+def _not_null(schema: Json) -> Json:
+    return next((each for each in schema.get("anyOf", ()) if each != {"type": "null"}), schema)

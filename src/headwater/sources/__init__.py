@@ -1,6 +1,29 @@
 """A format in, OpenLineage events out. Every format, Headwater's own too, is written against these names."""
 
 from headwater.sources.files import SourceFile
-from headwater.sources.interface import Checkpoint, Context, Event, Gap, Ignored, Item, JsonRecord, Rejected, Source
+from headwater.sources.interface import (
+    Change,
+    Checkpoint,
+    Context,
+    Event,
+    Gap,
+    Ignored,
+    Item,
+    JsonRecord,
+    Rejected,
+    Source,
+)
 
-__all__ = ["Checkpoint", "Context", "Event", "Gap", "Ignored", "Item", "JsonRecord", "Rejected", "Source", "SourceFile"]
+__all__ = [
+    "Change",
+    "Checkpoint",
+    "Context",
+    "Event",
+    "Gap",
+    "Ignored",
+    "Item",
+    "JsonRecord",
+    "Rejected",
+    "Source",
+    "SourceFile",
+]

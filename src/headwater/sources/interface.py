@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from headwater.model.changes import CatalogEdit
 from headwater.sources.files import SourceFile
 
 
@@ -45,7 +46,14 @@ class Checkpoint(Struct, frozen=True, gc=False):
     value: str
 
 
-Item = Event | Rejected | Ignored | Gap | Checkpoint
+class Change(Struct, frozen=True, gc=False):
+    """An edit of the catalog, such as `{"edit": "annotate", "asset": …}`. Changes are applied after the events."""
+
+    where: str
+    change: CatalogEdit | Mapping[str, Any]
+
+
+Item = Event | Change | Rejected | Ignored | Gap | Checkpoint
 
 
 class JsonRecord(Struct, frozen=True, gc=False):

@@ -109,13 +109,13 @@ class Store:
     ) -> list[bool]:
         """Append and project in one transaction. Says of each entry whether it was new."""
         with self.write(wait_seconds) as session:
-            are_new = self._are_new(session, entries)
+            are_new = self.are_new(session, entries)
             self.append(session, list(compress(entries, are_new)))
             rejected.keep(session, refused)
             cursors.save_source_positions(session, positions)
         return are_new
 
-    def _are_new(self, session: Session, entries: list[Entry]) -> list[bool]:
+    def are_new(self, session: Session, entries: list[Entry]) -> list[bool]:
         for entry in entries:
             if entry.fold_paths != self.reader.fold_paths:  # the setting changed after it was prepared
                 entry.fact = self.reader.read(compression.decompress(entry.compressed))

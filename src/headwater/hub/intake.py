@@ -1,0 +1,90 @@
+"""`ingest` and `rejected`."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from headwater.hub import operations
+from headwater.hub.changes import deliver_changes
+from headwater.hub.core import HubCore, SourceContext, StrPath
+from headwater.hub.tally import Tally
+from headwater.model import limits
+from headwater.model.errors import UsageError
+from headwater.model.results import IngestReport, Problem, RejectedEvent
+from headwater.sources import Change, Item
+from headwater.store import rejected
+from headwater.store.database import Session
+
+
+class RejectedRequest(operations.Reading[list[RejectedEvent]]):
+    """The records that were refused, newest first."""
+
+    route = "rejected"
+    limit: int = limits.REJECTED_KEPT
+
+    def read(self, session: Session) -> list[RejectedEvent]:
+        if self.limit < 1:
+            raise UsageError(f"The limit is {self.limit}.", hint="Give 1 or more.")
+        return rejected.recent(session, min(self.limit, limits.REJECTED_KEPT))
+
+
+class IntakeMethods(HubCore):
+    def ingest(
+        self,
+        *paths: StrPath | Iterable[StrPath],
+        format: str | None = None,
+        dialect: str | None = None,
+        namespace: str | None = None,
+        default_database: str | None = None,
+        default_schema: str | None = None,
+        var: Mapping[str, str] | None = None,
+        set: Mapping[str, str] | None = None,
+        dry_run: bool = False,
+        on_problem: Callable[[Problem], None] | None = None,
+        on_progress: Callable[[int, int | None], None] | None = None,
+    ) -> IngestReport:
+        """Store the lineage in files and folders. A bad record is reported, and the rest are kept.
+
+        `on_problem` hears of each problem as it is found, and `on_progress` of the bytes read and their total.
+        """
+        from headwater.sources.files import find_files
+        from headwater.sources.reading import Reading, load_sources
+
+        done, total = 0, None
+
+        def on_read(size: int) -> None:
+            nonlocal done
+            done += size
+            if on_progress:
+                on_progress(done, total)
+
+        listed = [each for path in paths for each in ([path] if isinstance(path, str | os.PathLike) else path)]
+        sources, files = load_sources(format), find_files(listed, on_read)
+        if on_progress and all(file.path and file.path.is_file() for file in files):
+            total = sum(file.path.stat().st_size for file in files if file.path)
+        flags = {
+            "dialect": dialect,
+            "namespace": namespace,
+            "default_database": default_database,
+            "default_schema": default_schema,
+            **{f"var.{name}": value for name, value in (var or {}).items()},
+        }
+        settings = {**(set or {}), **{name: str(value) for name, value in flags.items() if value is not None}}
+        tally = Tally(on_problem)
+        items = Reading(sources, SourceContext(self, settings), forced=format is not None).items(files)
+        changes: list[Change] = []
+        self._deliver(_without_changes(items, changes), tally, dry_run=dry_run)
+        deliver_changes(self, changes, tally, dry_run=dry_run)
+        return tally.report
+
+    def rejected(self, *, limit: int = limits.REJECTED_KEPT) -> list[RejectedEvent]:
+        """The records that were refused, newest first."""
+        return self._call(RejectedRequest(limit))
+
+
+def _without_changes(items: Iterator[Item], changes: list[Change]) -> Iterator[Item]:
+    """Changes are applied after the events, which may bring the assets that they name."""
+    for item in items:
+        if type(item) is Change:
+            changes.append(item)
+        else:
+            yield item

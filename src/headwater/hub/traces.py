@@ -1,0 +1,71 @@
+"""`upstream` and `downstream`."""
+
+from headwater.answers.trace import Question, trace
+from headwater.hub.core import HubCore, StrPath, Time, moment, time_text
+from headwater.hub.operations import Reading
+from headwater.model.errors import UsageError
+from headwater.model.results import Direction, Trace
+from headwater.store.database import Session
+
+
+def check_column(column: str | None) -> None:
+    if column == "":
+        raise UsageError("The column's name is empty.", hint="Name a column, or leave it out for the table.")
+
+
+class _Tracing(Reading[Trace]):
+    asset: str
+    column: str | None = None
+    depth: int | None = None
+    at: str | None = None
+    ever: bool = False
+
+    def traced(self, session: Session, direction: Direction) -> Trace:
+        if self.depth is not None and self.depth < 0:
+            raise UsageError(f"The depth is {self.depth}.", hint="Give 0 or more, or leave it out for every level.")
+        check_column(self.column)
+        return trace(session, Question(self.asset, direction, self.column, self.depth, moment(self.at), self.ever))
+
+
+class UpstreamRequest(_Tracing):
+    """Where an asset, or one of its columns, comes from."""
+
+    route = "upstream"
+
+    def read(self, session: Session) -> Trace:
+        return self.traced(session, "upstream")
+
+
+class DownstreamRequest(_Tracing):
+    """Where an asset, or one of its columns, goes."""
+
+    route = "downstream"
+
+    def read(self, session: Session) -> Trace:
+        return self.traced(session, "downstream")
+
+
+class TraceMethods(HubCore):
+    def upstream(
+        self,
+        asset: StrPath,
+        *,
+        column: str | None = None,
+        depth: int | None = None,
+        at: Time | None = None,
+        ever: bool = False,
+    ) -> Trace:
+        """Where an asset, or one of its columns, comes from."""
+        return self._call(UpstreamRequest(self._located(asset), column, depth, time_text(at), ever))
+
+    def downstream(
+        self,
+        asset: StrPath,
+        *,
+        column: str | None = None,
+        depth: int | None = None,
+        at: Time | None = None,
+        ever: bool = False,
+    ) -> Trace:
+        """Where an asset, or one of its columns, goes."""
+        return self._call(DownstreamRequest(self._located(asset), column, depth, time_text(at), ever))

@@ -1,0 +1,83 @@
+"""What a person can say in the catalog.
+
+A source or a caller gives assets as they were typed. The log keeps the same shapes with FQNs in their place.
+In an optional field, None changes nothing and an empty value takes back what people had written.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+FieldType = Literal["string", "int", "double", "bool", "datetime", "enum"]
+FieldValue = str | int | float | bool
+
+
+class Tagged(Struct, tag_field="edit", frozen=True, omit_defaults=True):
+    """Any edit in the log."""
+
+
+class Annotate(Tagged, tag="annotate", frozen=True, forbid_unknown_fields=True):
+    asset: str
+    column: str | None = None
+    description: str | None = None
+    notes: str | None = None
+    owners: list[str] | None = None
+    tags: list[str] | None = None
+    untag: list[str] = []
+    kind: str | None = None
+    url: str | None = None
+    origin: str | None = None
+    """The name of the file that says this. Its `tags` replace those that the same file gave before."""
+
+
+class ManualChange(Tagged, tag="manual-change", frozen=True, forbid_unknown_fields=True):
+    asset: str
+    text: str
+    column: str | None = None
+    at: str | None = None
+
+
+class Link(Tagged, tag="link", frozen=True, forbid_unknown_fields=True):
+    source: str
+    target: str
+    source_column: str | None = None
+    target_column: str | None = None
+    description: str | None = None
+    remove: bool = False
+
+
+class PutEntryGroup(Tagged, tag="entry-group", frozen=True, forbid_unknown_fields=True):
+    id: str
+    description: str | None = None
+    remove: bool = False
+
+
+class EntryField(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    name: str
+    type: FieldType = "string"
+    required: bool = False
+    values: list[str] = []
+    """Those that an enum allows."""
+
+
+class PutEntryType(Tagged, tag="entry-type", frozen=True, forbid_unknown_fields=True):
+    id: str
+    fields: list[EntryField] = []
+    description: str | None = None
+    kind: str | None = None
+    """The kind of the assets that its entries are bound to."""
+    remove: bool = False
+
+
+class PutEntry(Tagged, tag="entry", frozen=True, forbid_unknown_fields=True):
+    id: str
+    group: str
+    type: str = ""
+    asset: str = ""
+    fields: dict[str, FieldValue] = {}
+    """Text is converted to each field's type."""
+    description: str | None = None
+    remove: bool = False
+
+
+CatalogEdit = Annotate | ManualChange | Link | PutEntryGroup | PutEntryType | PutEntry

@@ -1,0 +1,78 @@
+"""A route for each of the hub's operations."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from headwater.hub import core, edits, intake, traces
+from headwater.hub.embedded import EmbeddedHub
+from headwater.hub.operations import Operation, Reading
+from headwater.hub.wire import USER_HEADER
+from headwater.model.errors import UsageError
+from headwater.server.bodies import read_request, reply
+from headwater.server.schemas import Schemas
+
+OPERATIONS: tuple[type[Operation[Any]], ...] = (
+    traces.UpstreamRequest,
+    traces.DownstreamRequest,
+    core.LookUpRequest,
+    core.SchemasRequest,
+    core.PositionRequest,
+    intake.RejectedRequest,
+    edits.AliasRequest,
+    edits.RetireRequest,
+    edits.RebuildRequest,
+)
+_USER = re.compile(r"[\w.@+\\ -]{1,100}")
+
+
+def add_routes(app: FastAPI, hub: EmbeddedHub, schemas: Schemas) -> None:
+    for kind in OPERATIONS:
+        _add_operation(app, hub, schemas, kind)
+
+
+def _add_operation(app: FastAPI, hub: EmbeddedHub, schemas: Schemas, kind: type[Operation[Any]]) -> None:
+    path, name, answer = f"/api/v1/{kind.route}", re.sub(r"\W", "_", kind.route), kind.answer_type()
+
+    def run(operation: Operation[Any], request: Request) -> Response:
+        user = unquote(request.headers.get(USER_HEADER, ""))
+        return reply(operation.run(hub._store, f"{hub._sender}:{user}" if _USER.fullmatch(user) else hub._sender))
+
+    if issubclass(kind, Reading):
+        parameters = schemas.parameters(kind)
+        lists = {each["name"] for each in parameters if each["schema"].get("type") == "array"}
+
+        @app.get(path, name=f"get_{name}", description=kind.__doc__, **schemas.route(answer, parameters=parameters))
+        def get(request: Request) -> Response:
+            return run(_from_query(request, kind, lists), request)
+
+    @app.post(path, name=name, description=kind.__doc__, **schemas.route(answer, kind))
+    async def post(request: Request) -> Response:
+        return await run_in_threadpool(run, await read_request(request, kind), request)
+
+
+def _from_query(request: Request, kind: type[Operation[Any]], lists: set[str]) -> Operation[Any]:
+    query = request.query_params
+    given: dict[str, Any] = {}
+    for field in msgspec.structs.fields(kind):
+        if field.encode_name in query:
+            text = query.getlist(field.encode_name) if field.encode_name in lists else query[field.encode_name]
+            # Converted leniently, the text "null" would be taken for no value.
+            try:
+                is_text = field.type in (str, str | None)
+                given[field.encode_name] = text if is_text else msgspec.convert(text, field.type, strict=False)
+            except msgspec.ValidationError as error:
+                raise _wrong_query(error, f"query {field.encode_name}") from None
+    try:
+        operation: Operation[Any] = msgspec.convert({**query, **given}, kind)
+    except msgspec.ValidationError as error:
+        raise _wrong_query(error, "query") from None
+    return operation
+
+
+def _wrong_query(error: Exception, where: str) -> UsageError:
+    return UsageError(f"{error}.", where=where, hint="/openapi.json describes the routes.")
