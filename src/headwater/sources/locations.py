@@ -30,10 +30,10 @@ def local_path(path: StrPath) -> str:
 
 
 def local_file(path: StrPath) -> Dataset:
-    return Dataset("file", _as_text(local_path(path)))
+    return Dataset("file", as_text(local_path(path)))
 
 
-def _as_text(path: str) -> str:
+def as_text(path: str) -> str:
     return os.fsencode(path).decode(errors="replace").replace(os.sep, "/")
 
 
@@ -62,7 +62,7 @@ class Database:
 def database_file(path: StrPath, dialect: str) -> Database:
     """`dialect` is sqlite or duckdb."""
     real = local_path(path)
-    namespace = f"{dialect}:///{_as_text(real).lstrip('/')}"
+    namespace = f"{dialect}:///{as_text(real).lstrip('/')}"
     # DuckDB names a database after its file.
     return Database(
         namespace, dialect, os.path.basename(real).split(".")[0] if dialect == "duckdb" else None, path=real

@@ -124,7 +124,7 @@ class _Lines:
     """Remembers the lines of the row being read, so that they can be read again."""
 
     def __init__(self, chunks: Iterable[str]) -> None:
-        self._fresh = _split(chunks)
+        self._fresh = lines_of(chunks)
         self._again: deque[str] = deque()
         self._size = 0
         self.taken: list[str] = []
@@ -149,19 +149,20 @@ class _Lines:
         del self.taken[1:]
 
 
-def _split(chunks: Iterable[str]) -> Iterator[str]:
+def lines_of(chunks: Iterable[str]) -> Iterator[str]:
+    """Each with its newline. One that is past the limit is cut a little beyond it."""
     rest = ""
     for chunk in chunks:
         first, *others = chunk.split("\n")
         rest += first if len(rest) <= ROW_CHARACTERS else ""
         for following in others:
-            yield (rest if rest.isascii() else legible(rest)) + "\n"
+            yield (rest if rest.isascii() else _legible(rest)) + "\n"
             rest = following
     if rest:
-        yield legible(rest) + "\n"
+        yield _legible(rest) + "\n"
 
 
-def legible(line: str) -> str:
+def _legible(line: str) -> str:
     """Bytes that aren't UTF-8 are Windows-1252. Files that were joined have a byte-order mark in the middle."""
     if _NOT_UTF8.search(line):
         line = line.encode(errors="surrogateescape").decode("cp1252", "replace")

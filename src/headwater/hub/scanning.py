@@ -1,0 +1,47 @@
+"""`scan`."""
+
+import os
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from headwater.hub.core import HubCore, SourceContext, StrPath
+from headwater.hub.operations import Reading
+from headwater.hub.tally import Tally
+from headwater.model.results import IngestReport, Problem
+from headwater.store.database import Session
+from headwater.store.store import folds_paths
+
+
+class Settings(Struct):
+    fold_paths: bool
+
+
+class SettingsRequest(Reading[Settings]):
+    """The hub's settings that bear on names."""
+
+    route = "settings"
+
+    def read(self, session: Session) -> Settings:
+        return Settings(folds_paths(session))
+
+
+class ScanMethods(HubCore):
+    def scan(
+        self,
+        *targets: StrPath | Iterable[StrPath],
+        schema: str | Iterable[str] = (),
+        header: bool | None = None,
+        on_problem: Callable[[Problem], None] | None = None,
+    ) -> IngestReport:
+        """Store the columns and sizes of files, buckets and databases, and the lineage of views. No value is kept.
+
+        `accepted` counts the assets that are new or have changed, and `duplicates` the others.
+        """
+        from headwater.sources.scan.targets import Scan
+
+        listed = [each for one in targets for each in ([one] if isinstance(one, str | os.PathLike) else one)]
+        scan = Scan([os.fspath(each) for each in listed], {schema} if isinstance(schema, str) else set(schema), header)
+        tally, settings = Tally(on_problem), self._run(SettingsRequest())
+        self._deliver(scan.items(SourceContext(self, {}), fold_dates=settings.fold_paths), tally)
+        return tally.report

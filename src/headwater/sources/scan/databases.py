@@ -1,0 +1,147 @@
+"""One event for each table and view of a database, and one for each that has gone since the last scan."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from headwater.model.names import typed
+from headwater.sources.interface import Checkpoint, Context, Event, Gap, Ignored, Item, Rejected
+from headwater.sources.locations import Database, as_text
+from headwater.sources.scan.columns import UnreadableError, metric_facets, schema_facets
+from headwater.sources.scan.relations import Relation
+from headwater.sources.sql.naming import Dataset, Naming
+from headwater.sources.sql.openlineage import Json, envelope, facet
+from headwater.sql.results import Table
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
+JOB_NAMESPACE = "views"
+
+# Elsewhere, a table that the user may no longer see would look like one that was dropped.
+_LISTS_EVERYTHING = ("sqlite", "duckdb", "postgres")
+
+
+class _Seen(NamedTuple):
+    schema: str | None
+    name: str
+    is_view: bool
+    is_gone: bool = False
+    came_back: bool = False
+
+
+def database_items(database: Database, url: "URL | None", schemas: set[str], context: Context) -> Iterator[Item]:
+    label = as_text(database.path) if database.path else f"{database.namespace}/{database.name or ''}"
+    try:
+        relations = _relations(database, url, schemas)
+    except UnreadableError as error:
+        yield Rejected(label, str(error))
+        return
+    hubs = {relation.schema for relation in relations if relation.name == "hw_log"}
+    relations = [each for each in relations if not (each.schema in hubs and each.name.startswith("hw_"))]
+    if not relations:
+        where = f" in {', '.join(sorted(schemas))}" if schemas else ""
+        yield Ignored(label, "It is a Headwater hub." if hubs else f"It has no tables{where}.")
+
+    key = f"scan {database.namespace} {database.name or ''}"
+    seen = msgspec.json.decode(context.position(key) or "{}", type=dict[str, _Seen])
+    found = {database.table(each.schema, each.name).fqn: each for each in relations}
+    columns = cache(partial(_columns, found, context))
+    dbt_namespace = _dbt_namespace(database, context) if found else None
+    for fqn, relation in found.items():
+        dataset, before = database.table(relation.schema, relation.name), seen.get(fqn)
+        where = f"{label} ({'.'.join(filter(None, [relation.schema, relation.name]))})"
+        if relation.fault:
+            yield Rejected(where, relation.fault)
+            continue
+        came_back = bool(before and (before.is_gone or before.came_back))
+        seen[fqn] = _Seen(relation.schema, relation.name, relation.is_view, came_back=came_back)
+        facets = _facets(relation, database, dbt_namespace)
+        if relation.definition:
+            yield from _view_items(where, relation, database, facets, columns)
+            continue
+        if before and before.is_view and not relation.is_view:
+            yield Event(where, envelope("JobEvent", job=_job(dataset), inputs=[], outputs=[]))
+        if came_back:  # a description alone would not undo the drop
+            facets["lifecycleStateChange"] = facet(lifecycleStateChange="CREATE")
+        yield Event(where, envelope("DatasetEvent", dataset=dataset.json | {"facets": facets}))
+    for fqn, before in seen.items():
+        was_looked_for = not schemas or (before.schema or "main") in schemas
+        if fqn not in found and not before.is_gone and was_looked_for and database.dialect in _LISTS_EVERYTHING:
+            seen[fqn] = before._replace(is_gone=True)
+            yield Event(f"{label} ({before.name})", _drop(database.table(before.schema, before.name), before.is_view))
+    if dbt_namespace:
+        yield Checkpoint(f"scan owner {dbt_namespace}", label)
+    if seen:
+        yield Checkpoint(key, msgspec.json.encode(seen).decode())
+
+
+def _relations(database: Database, url: "URL | None", schemas: set[str]) -> list[Relation]:
+    if database.path and database.dialect == "duckdb":
+        from headwater.sources.scan import duckdb
+
+        found = duckdb.relations(database.path)
+    else:
+        from headwater.sources.scan import engines
+
+        found = engines.relations(url or engines.sqlite_url(database.path or ""), schemas)
+    return [each for each in found if not schemas or (each.schema or "main") in schemas]
+
+
+def _columns(found: dict[str, Relation], context: Context, fqn: str) -> list[str] | None:
+    """A view may read a table that this scan leaves out."""
+    known = [column.name for column in found[fqn].columns] if fqn in found else context.schemas([fqn]).get(fqn, ())
+    return list(known) or None
+
+
+def _facets(relation: Relation, database: Database, dbt_namespace: str | None) -> Json:
+    facets = {
+        "datasetType": facet(datasetType="VIEW" if relation.is_view else "TABLE"),
+        "headwater_layout": facet(partitionKeys=relation.partition_keys, rowsEstimated=relation.rows_estimated),
+        **schema_facets(relation.columns),
+        **metric_facets(relation.rows, relation.size),
+    }
+    if relation.comment:
+        facets["documentation"] = facet(description=relation.comment)
+    if dbt_namespace:
+        other = Naming(dbt_namespace, "duckdb", database.name, relation.schema).dataset(Table((relation.name,)))
+        facets["symlinks"] = facet(identifiers=[other.json | {"type": "TABLE"}])
+    return facets
+
+
+def _dbt_namespace(database: Database, context: Context) -> str | None:
+    """dbt names a DuckDB file by the relative path in its profile. Of two files, the first scanned keeps that name."""
+    if database.dialect != "duckdb" or not database.path:
+        return None
+    path = Path(database.path)
+    project = next((folder for folder in path.parents if os.path.exists(folder / "dbt_project.yml")), path.parent)
+    namespace = f"duckdb://{as_text(str(path.relative_to(project)))}"
+    owner = context.position(f"scan owner {namespace}")
+    return namespace if owner in (None, as_text(database.path)) else None
+
+
+def _job(view: Dataset) -> Json:
+    return {"namespace": JOB_NAMESPACE, "name": typed.plain(view.fqn)}
+
+
+def _view_items(
+    where: str, view: Relation, database: Database, facets: Json, columns: Callable[[str], list[str] | None]
+) -> Iterator[Item]:
+    from headwater.sources.scan.views import lineage_of
+
+    dataset, lineage = database.table(view.schema, view.name), lineage_of(view, database, columns)
+    yield from (Gap(where, problem.message) for problem in lineage.problems)
+    job = _job(dataset) | {"facets": lineage.job_facets}
+    outputs = [dataset.json | {"facets": facets | lineage.dataset_facets}]
+    yield Event(where, envelope("JobEvent", job=job, inputs=[each.json for each in lineage.inputs], outputs=outputs))
+
+
+def _drop(dataset: Dataset, is_view: bool) -> Json:
+    dropped = dataset.json | {"facets": {"lifecycleStateChange": facet(lifecycleStateChange="DROP")}}
+    if is_view:
+        return envelope("JobEvent", job=_job(dataset), inputs=[], outputs=[dropped])
+    return envelope("DatasetEvent", dataset=dropped)

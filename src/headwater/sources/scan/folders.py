@@ -1,0 +1,102 @@
+"""Finds files, and gathers partitions, part files and daily files into the assets that they make up."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from urllib.parse import unquote
+
+from headwater.model.names import paths
+from headwater.sources.interface import Rejected
+from headwater.sources.scan.storage import Entry, Storage
+
+DELTA_LOG = "_delta_log"
+
+_PARTITION_VALUE = re.compile(r"(?<==)[^/=]*(?=/|$)")
+_PIECE_OF_DATE = re.compile(r".*(?:19|20)[0-9]{2}|[0-9]{1,2}.*")
+
+
+def partitions(path: str) -> dict[str, str]:
+    """The keys and values of the `key=value` folders that a file is directly in, from the outermost."""
+    folders = path.split("/")[:-1]
+    found = []
+    while folders and paths.is_partition(folders[-1]):
+        key, _, value = folders.pop().partition("=")
+        found.append((unquote(key), "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)))
+    return dict(reversed(found))
+
+
+def without_values(path: str) -> str:
+    return _PARTITION_VALUE.sub("…", path)
+
+
+class Folders:
+    """`assets` has each asset's path, with its files by their paths."""
+
+    def __init__(self, storage: Storage, *, fold_dates: bool) -> None:
+        self._storage, self._fold_dates = storage, fold_dates
+        self._walked: set[str] = set()
+        self.assets: dict[str, dict[str, Entry]] = {}
+        self.delta_tables: set[str] = set()
+        self.problems: list[Rejected] = []
+
+    def add(self, given: Entry) -> None:
+        for file in self._walk(given.path, lambda _: True) if given.is_folder else [given]:
+            if self._asset_of(file.path) == file.path:
+                file = file._replace(path=self._storage.real(file.path))
+            self.assets.setdefault(self._asset_of(file.path), {})[file.path] = file
+        self._walked.add(given.path)
+
+    def complete(self) -> None:
+        """One day or one partition is named as the whole asset is, so it must be counted with the rest."""
+        begun: dict[str, set[str]] = {}
+        for asset in self.assets:
+            above = asset.partition(paths.DATE)[0].rpartition("/")[0] if paths.DATE in asset else asset
+            if asset not in self.assets[asset] and self._walked.isdisjoint(_lineage(above)):
+                begun.setdefault(above, set()).add(asset)
+        for above, wanted in begun.items():
+            on_the_way = {folder for asset in wanted for folder in _lineage(asset)}
+            for file in self._walk(above, partial(self._may_lead_to, on_the_way)):
+                if (asset := self._asset_of(file.path)) in wanted:
+                    self.assets[asset][file.path] = file
+
+    def _asset_of(self, path: str) -> str:
+        """Whatever is in a partition folder is a part, though its name alone wouldn't say so."""
+        whole = paths.whole(path.rpartition("/")[0] if partitions(path) else path)
+        if not self._fold_dates:
+            return whole
+        bucket, slash, rest = whole.partition("/")  # a bucket's name is never folded
+        return bucket + slash + paths.without_dates(rest)
+
+    def _may_lead_to(self, on_the_way: set[str], folder: str) -> bool:
+        name = folder.rpartition("/")[2]
+        return self._asset_of(folder) in on_the_way or bool(_PIECE_OF_DATE.fullmatch(name))
+
+    def _walk(self, top: str, descends: Callable[[str], bool]) -> Iterator[Entry]:
+        """Names that start with a dot or an underscore are hidden, as they are from Hive and Spark."""
+        level, seen = [top], set(_lineage(top))  # a link to a folder above would lead everywhere
+        while level:
+            listings, level = self._storage.map(self._listed, level), []
+            for entry in (entry for listing in listings for entry in listing):
+                if entry.name == DELTA_LOG:
+                    self.delta_tables.add(entry.path.rpartition("/")[0])
+                elif entry.name.startswith(".") or (entry.name.startswith("_") and not paths.is_partition(entry.name)):
+                    continue
+                elif not entry.is_folder:
+                    yield entry
+                elif descends(entry.path) and (real := self._storage.real(entry.path)) not in seen:
+                    seen.add(real)
+                    level.append(entry.path if paths.is_partition(entry.name) else real)
+
+    def _listed(self, folder: str) -> list[Entry]:
+        try:
+            return sorted(self._storage.entries(folder))
+        except self._storage.errors as error:
+            where, cause = self._storage.label(folder), self._storage.cause(error)
+            self.problems.append(Rejected(without_values(where), without_values(cause)))
+            return []
+
+
+def _lineage(path: str) -> list[str]:
+    """The path, and every folder above it."""
+    parts = path.split("/")
+    return ["/".join(parts[:end]) or "/" for end in range(1, len(parts) + 1)]

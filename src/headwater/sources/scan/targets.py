@@ -1,0 +1,129 @@
+"""Sorts what the user named into files, buckets and databases, and scans each."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from headwater.model.errors import UsageError
+from headwater.model.names.credentials import without_credentials
+from headwater.sources import locations
+from headwater.sources.interface import Checkpoint, Context, Item, Rejected
+from headwater.sources.locations import Database
+from headwater.sources.scan.databases import database_items
+from headwater.sources.scan.files import file_items
+from headwater.sources.scan.folders import Folders, without_values
+from headwater.sources.scan.formats import suffix_of
+from headwater.sources.scan.storage import Bucket, Storage
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
+_SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"}
+_URL = re.compile(r"(?s)([A-Za-z][\w+.:-]+)://(.*)")
+_DATABASE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
+_BESIDE_A_DATABASE = ("-shm", "-wal", "-journal", ".wal")
+
+
+class Scan:
+    """Making one checks every target, so that a mistyped one stops the scan before anything is stored."""
+
+    def __init__(self, targets: Sequence[str], schemas: set[str], has_header: bool | None) -> None:
+        self._schemas, self._has_header = schemas, has_header
+        self._storages: dict[str, Storage] = {"file": Storage()}
+        self._paths: dict[str, list[str]] = {"file": []}
+        self._databases: dict[Database, URL | None] = {}
+        for target in targets:
+            url = _URL.fullmatch(target)
+            if url is None or url[1].lower() == "file":
+                self._add_local(target)
+            elif url[1].lower() in _SCHEMES:
+                self._add_bucket(_SCHEMES[url[1].lower()], url[2].strip("/"))
+            else:
+                self._add_database(target)
+
+    def _add_local(self, target: str) -> None:
+        path = locations.local_path(target) if target and "\0" not in target else ""
+        if not (os.path.isfile(path) or os.path.isdir(path)):
+            raise _missing(target)
+        if not path.endswith(_BESIDE_A_DATABASE):
+            self._paths["file"].append(path.replace(os.sep, "/"))
+
+    def _add_bucket(self, scheme: str, path: str) -> None:
+        if not re.fullmatch(r"[\w.-]+", path.partition("/")[0]):
+            hint = f"Write {scheme}://bucket/path, and give credentials as the cloud's own tools take them."
+            raise UsageError(f"An address at {scheme}:// doesn't start with a bucket's name.", hint=hint)
+        if scheme not in self._storages:
+            self._storages[scheme] = Bucket(scheme)
+        self._paths.setdefault(scheme, []).append(path)
+
+    def _add_database(self, target: str) -> None:
+        from headwater.sources.scan.engines import usable
+
+        url = locations.parsed_url(target)
+        database = locations.database(url)
+        if database is None:
+            raise UsageError("A database in memory can't be scanned.", hint="Name its file, as in sqlite:///shop.db.")
+        if database.path and not os.path.isfile(database.path):
+            raise _missing(database.path)
+        self._databases[database] = None if database.path else usable(url)
+
+    def items(self, context: Context, *, fold_dates: bool) -> Iterator[Item]:
+        for scheme, paths in self._paths.items():
+            yield from self._file_items(self._storages[scheme], paths, fold_dates)
+        remembering = _Remembering(context)
+        for database, url in self._databases.items():
+            try:
+                for item in database_items(database, url, self._schemas, remembering):
+                    if isinstance(item, Checkpoint):
+                        remembering.positions[item.key] = item.value
+                    yield item
+            except UsageError as error:  # a missing extra, which only the file's contents could show
+                yield Rejected(locations.as_text(database.path or ""), str(error))
+
+    def _file_items(self, storage: Storage, paths: list[str], fold_dates: bool) -> Iterator[Item]:
+        folders, named = Folders(storage, fold_dates=fold_dates), set(paths)
+        for path in dict.fromkeys(paths):
+            try:
+                folders.add(storage.entry(path))
+            except storage.errors as error:
+                yield Rejected(without_values(storage.label(path)), without_values(storage.cause(error)))
+        folders.complete()
+        yield from folders.problems
+        for files in () if isinstance(storage, Bucket) else folders.assets.values():
+            for path in list(files):
+                if path.endswith(_BESIDE_A_DATABASE):
+                    del files[path]
+                elif (path in named or suffix_of(path) in _DATABASE_SUFFIXES) and (dialect := _dialect_of(path)):
+                    self._databases[locations.database_file(files.pop(path).path, dialect)] = None
+        yield from file_items(storage, folders, named, self._has_header)
+
+
+class _Remembering:
+    """Sees this scan's own checkpoints, which may not be committed yet."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self.settings, self.schemas = context, context.settings, context.schemas
+        self.positions: dict[str, str] = {}
+
+    def position(self, key: str) -> str | None:
+        return self.positions.get(key) or self._context.position(key)
+
+
+def _missing(target: str) -> UsageError:
+    # What isn't a path may be a connection string.
+    where = without_credentials(target.rpartition("@")[2] if ":" in target else target)
+    where = re.sub(r"(?is)(password|pwd)\s*=.*", r"\1=***", where)
+    hint = "Check the path, or give a database as a URL; nothing was read."
+    return UsageError("There is no such file or folder.", where=where or "''", hint=hint)
+
+
+def _dialect_of(path: str) -> str | None:
+    # Closing a file lets go of this process's locks on it, and an open hub may be holding some.
+    if os.path.exists(f"{path}-shm"):
+        return "sqlite"
+    with suppress(OSError), open(path, "rb") as file:
+        start = file.read(16)
+        return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
+    return None

@@ -1,0 +1,80 @@
+"""s3fs against moto's server, and gcsfs against an emulator, both on loopback."""
+
+import gzip
+import io
+import os
+
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.postgres import free_port
+from tests.support.scans import columns, rows, scanned
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}
+    for name, value in settings.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    files = fsspec.filesystem("s3", skip_instance_cache=True)
+    files.mkdir("lake")
+    yield files
+    files.rm("lake", recursive=True)
+    server.stop()
+
+
+@pytest.fixture
+def gs(monkeypatch):
+    from gcp_storage_emulator.server import create_server
+
+    server = create_server("127.0.0.1", port := free_port(), in_memory=True, default_bucket="lake")
+    server.start()
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
+    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # which would ask Google's own gRPC service
+    monkeypatch.setitem(fsspec.config.conf, "gs", {"token": "anon"})
+    files = fsspec.filesystem("gs", skip_instance_cache=True)
+    assert type(files).__name__ == "GCSFileSystem"
+    yield files
+    server.stop()
+
+
+def parquet(table):
+    pq.write_table(pa.table(table), written := io.BytesIO())
+    return written.getvalue()
+
+
+@pytest.mark.parametrize(("scheme", "prefix"), [("s3", "s3"), ("gs", "gcs")])
+def test_a_bucket(local_hub, request, scheme, prefix):
+    files = request.getfixturevalue(scheme)
+    files.pipe_file("lake/events/day=1/part-0.parquet", parquet({"id": [1, 2]}))
+    files.pipe_file("lake/events/day=2/part-0.parquet", parquet({"id": [3]}))
+    files.pipe_file("lake/in/my prices.csv.gz", gzip.compress(b"sku;price\na;1\n"))
+    files.pipe_file("lake/in/cut.parquet", b"PAR1")
+    found, _ = scanned(f"{scheme}://lake")
+    assert {name: (rows(facets), columns(facets)) for name, facets in found.items()} == {
+        "events": (3, {"id": "int64", "day": "int64"}),
+        "my prices.csv.gz": (1, {"sku": "string", "price": "int64"}),
+    }
+    assert found["events"]["dataQualityMetrics"]["lastUpdated"].endswith("Z")
+    report = local_hub.scan(f"{scheme}://lake/", f"{scheme}://lake/typo")
+    assert (report.accepted, report.rejected) == (2, 2)
+    assert local_hub.upstream("events").root == f"{prefix}:lake.events"
+    assert local_hub.scan(f"{scheme}://lake/events/day=2", f"{scheme}://lake/in/my prices.csv.gz").duplicates == 2
+    files.pipe_file("lake/events/day=3/part-0.parquet", parquet({"id": [4]}))
+    assert local_hub.scan(f"{scheme}://lake").accepted == 1
+
+
+def test_only_the_end_of_a_parquet_object_is_fetched(s3, monkeypatch):
+    from s3fs import S3File
+
+    s3.pipe_file("lake/big.parquet", parquet({"blob": [os.urandom(1_000) for _ in range(3_000)]}))
+    fetched, fetch = [], S3File._fetch_range
+    monkeypatch.setattr(S3File, "_fetch_range", lambda *call: fetched.append(call[2] - call[1]) or fetch(*call))
+    assert rows(scanned("s3a://lake/big.parquet")[0]["big.parquet"]) == 3_000
+    assert 0 < sum(fetched) < 100_000

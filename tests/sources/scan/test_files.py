@@ -1,0 +1,237 @@
+import gzip
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from headwater import NotFoundError, UsageError
+from tests.support.scans import columns, everything_stored, rows, scanned
+from tests.support.servers import command
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, dict):
+        pq.write_table(pa.table(content), path)
+    else:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def test_parquet_is_read_from_its_footer_with_nested_types(tmp_path):
+    table = {
+        "id": pa.array([1, 2], pa.int32()),
+        "city": pa.array(["a", "b"]).dictionary_encode(),
+        "buyer": [{"name": "x", "home": {"zip": 1}}, None],
+        "lines": [[{"sku": "s"}], []],
+        "labels": pa.array([[("k", 1.5)], []], pa.map_(pa.string(), pa.float64())),
+    }
+    content = put(tmp_path / "orders.parquet", table).read_bytes()
+    footer = int.from_bytes(content[-8:-4], "little") + 8
+    put(tmp_path / "orders.parquet", content[:4] + bytes(len(content) - footer - 4) + content[-footer:])
+    found, problems = scanned(tmp_path)
+    assert columns(found["orders.parquet"]) == {
+        "id": "int32",
+        "city": "string",
+        "buyer": "struct",
+        "buyer.name": "string",
+        "buyer.home": "struct",
+        "buyer.home.zip": "int64",
+        "lines": "list<struct>",
+        "lines.sku": "string",
+        "labels": "map<string, double>",
+    }
+    assert (rows(found["orders.parquet"]), problems) == (2, [])
+
+
+@pytest.mark.parametrize(
+    "target", ["", "events", "events/day=2026-03-01", "events/day=2026-03-02/land=FR/mine.parquet"]
+)
+def test_a_hive_folder_is_one_asset_from_wherever_it_is_entered(tmp_path, target):
+    files = [
+        put(tmp_path / "events/day=2026-03-01/land=FR/part-0.parquet", {"id": [1, 2]}),
+        put(tmp_path / "events/day=2026-03-01/land=__HIVE_DEFAULT_PARTITION__/000000_0", {"id": [3]}),
+        put(tmp_path / "events/day=2026-03-02/land=FR/mine.parquet", {"id": [4], "added": ["x"]}),
+    ]
+    put(tmp_path / "events/_SUCCESS", "")
+    put(tmp_path / "events/_temporary/0/part-1.parquet", {"id": [5]})
+    found, problems = scanned(tmp_path / target)
+    assert (list(found), problems) == (["events"], [])
+    assert columns(found["events"]) == {"id": "int64", "added": "string", "day": "date", "land": "string"}
+    assert found["events"]["headwater_layout"]["partitionKeys"] == ["day", "land"]
+    metrics = found["events"]["dataQualityMetrics"]
+    assert [metrics[key] for key in ("rowCount", "fileCount", "bytes")] == [4, 3, sum(f.stat().st_size for f in files)]
+
+
+def test_part_files_and_daily_files_fold(tmp_path):
+    put(tmp_path / "out/part-00000-a.csv", "id,price\n1,2\n")
+    put(tmp_path / "out/part-00001-a.csv", "id,price\n2,2.5\n")
+    put(tmp_path / "in/sales_20260301.csv", "id,lost\n1,2\n")
+    put(tmp_path / "in/sales_20260302.csv", "id,gained\n1,2\n2,2\n")
+    put(tmp_path / "in/2026/03/01/fx.csv", "rate\n1.1\n")
+    put(tmp_path / "in/2026/04/02/fx.csv", "rate\n1.2\n")
+    found, _ = scanned(tmp_path)
+    assert {name: (rows(facets), columns(facets)) for name, facets in found.items()} == {
+        "out": (2, {"id": "int64", "price": "double"}),
+        "sales_{date}.csv": (3, {"id": "int64", "gained": "int64"}),
+        "fx.csv": (2, {"rate": "double"}),
+    }
+    one_day, _ = scanned(
+        tmp_path / "in/sales_20260301.csv", tmp_path / "in/2026/03/01", tmp_path / "out/part-00000-a.csv"
+    )
+    assert one_day == found
+
+
+def test_daily_files_stay_apart_in_a_hub_that_does_not_fold(local_hub, tmp_path):
+    put(tmp_path / "sales_20260301.csv", "id\n1\n")
+    put(tmp_path / "sales_20260302.csv", "id\n1\n")
+    local_hub.rebuild(fold_paths=False)
+    assert local_hub.scan(tmp_path).accepted == 2
+
+
+def test_a_delta_tables_rows_are_unknown(tmp_path):
+    put(tmp_path / "t/part-00000-a.parquet", {"id": [1]})
+    put(tmp_path / "t/_delta_log/0.json", "{}")
+    found, [problem] = scanned(tmp_path)
+    assert (rows(found["t"]), columns(found["t"]), "Delta" in problem.cause) == (None, {"id": "int64"}, True)
+
+
+CLEAN = 'id,café,price,paid,day\n1,"a, b\nc",2.5,true,2026-03-01\n2,d,3,False,\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", CLEAN),
+        ("a.CSV", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("a.csv", CLEAN.encode("cp1252")),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())),
+        ("a.csv", CLEAN.replace(",", ";").replace("2.5", "2,5")),
+        ("a.csv", "sep=;\n" + CLEAN.replace(",", ";")),
+        ("a.tsv", CLEAN.replace(",", "\t")),
+        ("a.txt", CLEAN.replace(",", "\t").encode("utf-16")),
+        ("a.csv", "Sales report\nExported:,2026-03-02\n\n" + CLEAN + ",,,,\n\n"),
+        ("a.csv", "Sales report,,,,\n,,,,\n" + CLEAN),
+        ("a.csv", CLEAN.replace("day\n", "day,\n").replace("01\n", "01,\n").replace("id,", " id , ", 1)),
+        ("export", CLEAN),
+    ],
+)
+def test_delimited_text_as_people_save_it(tmp_path, name, content):
+    found, problems = scanned(put(tmp_path / name, content))
+    assert columns(found[name]) == {"id": "int64", "café": "string", "price": "double", "paid": "bool", "day": "date"}
+    assert (rows(found[name]), problems) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "count"),
+    [
+        ("name,city\nAnn,Oslo\n", ["name", "city"], 1),
+        ("who,how\nAnn,a@b.example\n", ["who", "how"], 1),
+        ("id,name\n", ["id", "name"], 0),
+        (",a,a\n0,1,2\n", ["column_1", "a", "a.1"], 1),
+        ("country,2019,2020\nFR,1,2\n", ["country", "2019", "2020"], 1),
+        ("", [], 0),
+        ("Ann,31\nBob,45\n", ["column_1", "column_2"], 2),
+        ("Ann,Oslo\nBob,Rome\n", ["column_1", "column_2"], 2),
+        ("Ann,NA\nBob,45\n", ["column_1", "column_2"], 2),
+        ("Ann,\nBob,45\nCy,2\n", ["column_1", "column_2"], 3),
+        ("Ann,Oslo,\nBob,Rome,45\nCy,Pisa,2\n", ["column_1", "column_2", "column_3"], 3),
+        ("ann@b.example,name\n", ["column_1", "column_2"], 1),
+    ],
+)
+def test_a_first_row_names_the_columns_only_if_it_is_plainly_a_header(tmp_path, content, names, count):
+    found, problems = scanned(put(tmp_path / "a.csv", content))
+    assert (list(columns(found["a.csv"])), rows(found["a.csv"])) == (names, count)
+    assert ["--header" in problem.cause for problem in problems] == [True] * ("column_2" in names)
+
+
+def test_the_user_can_say_whether_there_is_a_header(tmp_path):
+    path = put(tmp_path / "a.csv", "wer,wo\nAnn,Oslo\n")
+    assert list(columns(scanned(path, header=True)[0]["a.csv"])) == ["wer", "wo"]
+    found, problems = scanned(put(path, "name,city\nAnn,Oslo\n"), header=False)
+    assert (rows(found["a.csv"]), problems) == (2, [])
+
+
+def test_a_type_holds_for_every_row(tmp_path):
+    found, _ = scanned(put(tmp_path / "a.csv", "n,zip,late\n" + "1,01234,1\n" * 5_000 + "1.5,99999,x\n"))
+    assert columns(found["a.csv"]) == {"n": "double", "zip": "string", "late": "string"}
+
+
+def test_json_lines(tmp_path):
+    records = [
+        {
+            "id": 1,
+            "by": {"name": "a"},
+            "tags": [{"k": "x"}],
+            "seen": {"ann@b.example": 1},
+            "pets": {"rex": 1},
+            "n": None,
+        },
+        {"id": 2.5, "by": {"name": "b", "age": float("nan")}, "tags": [], "pets": {"tom": 1}, "odd": 1},
+        {"id": 3, "pets": {"kit": 1}, "odd": [1]},
+    ]
+    content = "\n".join(map(json.dumps, records)) + '\n\n{"cut": '
+    found, [problem] = scanned(put(tmp_path / "a.json.gz", gzip.compress(content.encode())))
+    assert columns(found["a.json.gz"]) == {
+        "id": "double",
+        "by": "struct",
+        "by.name": "string",
+        "by.age": "double",
+        "tags": "list<struct>",
+        "tags.k": "string",
+        "seen": "map",
+        "pets": "map",
+        "n": None,
+        "odd": "json",
+    }
+    assert (rows(found["a.json.gz"]), "line 5" in problem.cause) == (3, True)
+
+
+def test_an_unreadable_file_is_reported_and_no_value_is_stored(local_hub, tmp_path):
+    put(tmp_path / "t/who=SECRET/part-0.parquet", {"name": ["SECRET"]})
+    put(tmp_path / "t/who=SECRET/part-1.parquet", "SECRET")
+    put(tmp_path / "bare.csv", "SECRET,1\nSECRET,2\n")
+    put(tmp_path / "open.csv", 'id,name\n1,"SECRET\n2,b\n')
+    put(tmp_path / "bad.jsonl", "SECRET\n")
+    put(tmp_path / "cut.csv.gz", gzip.compress(b"id\nSECRET\n" * 999)[:-12])
+    put(tmp_path / "book.csv", b"PK\3\4\0\0SECRET")
+    put(tmp_path / "notes.md", "SECRET")
+    (tmp_path / "gone.csv").symlink_to("nowhere.csv")
+    report = local_hub.scan(tmp_path)
+    assert (report.accepted, report.rejected, report.ignored) == (3, 5, 1)
+    assert "SECRET" not in everything_stored(local_hub)
+    assert any(problem.where.endswith("who=SECRET/part-1.parquet") for problem in report.problems)
+
+
+def test_a_second_scan_records_only_what_changed(any_hub, tmp_path, monkeypatch):
+    put(tmp_path / "data/a.csv", "id\n1\n")
+    put(tmp_path / "data/b.parquet", {"id": [1]})
+    (tmp_path / "link").symlink_to("data")
+    (tmp_path / "data/loop").symlink_to("..")
+    (tmp_path / "data/same.csv").symlink_to("a.csv")
+    monkeypatch.chdir(tmp_path)
+    assert any_hub.scan("data").accepted == 2
+    again = any_hub.scan("link/../data/a.csv", (tmp_path / "link").as_uri())
+    assert (again.accepted, again.duplicates) == (0, 2)
+    put(tmp_path / "data/a.csv", "id,more\n1,2\n")
+    assert any_hub.scan("./link").accepted == 1
+    assert any_hub.upstream(
+        "link/a.csv", column="more"
+    ).root == f"filesystem:localhost.`{tmp_path}/data/a.csv`".replace("`/", "`")
+
+
+def test_a_mistyped_target_stores_nothing(local_hub, tmp_path):
+    with pytest.raises(UsageError, match="no such file"):
+        local_hub.scan(put(tmp_path / "a.csv", "id\n1\n"), tmp_path / "typo.csv")
+    with pytest.raises(NotFoundError):
+        local_hub.upstream("a.csv")
+
+
+def test_the_command(tmp_path):
+    put(tmp_path / "a.csv", "id\n1\n")
+    assert json.loads(command("scan", ".", "--json", cwd=tmp_path).stdout)["accepted"] == 1
+    put(tmp_path / "b.parquet", "no")
+    done = command("scan", ".", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "0 new or changed, 1 unchanged, 1 unreadable, 1 ignored\n")
+    assert "b.parquet: rejected: It has no Parquet footer" in done.stderr

@@ -1,0 +1,42 @@
+"""What a scan has stored."""
+
+import json
+
+from headwater.sources.scan.targets import Scan
+from headwater.store import log
+
+
+class _EmptyHub:
+    settings, schemas = {}, None
+
+    def position(self, key):
+        return None
+
+
+def scanned(*targets, header=None):
+    """The facets of each dataset by its name's last part, and every other item."""
+    items = list(Scan(list(map(str, targets)), set(), header).items(_EmptyHub(), fold_dates=True))
+    datasets = [
+        item.body.get("dataset") or item.body["outputs"][0] for item in items if hasattr(item, "body") and item.body
+    ]
+    problems = [item for item in items if hasattr(item, "cause")]
+    return {dataset["name"].rpartition("/")[2]: dataset["facets"] for dataset in datasets}, problems
+
+
+def columns(facets):
+    def flattened(fields, prefix):
+        for field in fields:
+            yield prefix + field["name"], field.get("type")
+            yield from flattened(field.get("fields", ()), f"{prefix}{field['name']}.")
+
+    return dict(flattened(facets.get("schema", {}).get("fields", ()), ""))
+
+
+def rows(facets):
+    return facets.get("dataQualityMetrics", {}).get("rowCount")
+
+
+def everything_stored(hub):
+    with hub._store.read() as session:
+        bodies = [json.loads(record.body) for record in log.every_record(session)]
+    return f"{bodies} {hub.rejected()}"
