@@ -7,7 +7,10 @@ from headwater.store import log
 
 
 class _EmptyHub:
-    settings, schemas = {}, None
+    settings = None
+
+    def schemas(self, assets):
+        return {}
 
     def position(self, key):
         return None

@@ -8,16 +8,19 @@ for row in rows(file.chunks(), header):
 import csv
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from headwater.model import limits
+from headwater.sources.files import SourceFile
 
 DELIMITERS = (",", ";", "\t", "|")
 ROWS_ABOVE_HEADER = 30
 ROW_CHARACTERS = 16 * limits.MIB
 
+_SUFFIXES = (".csv", ".tsv", ".txt", ".log", "")
+_OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _SEPARATOR_LINE = re.compile(r'(?i)"?sep=(.)"?[,;\t]*\n')
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _GUARDED_FORMULA = re.compile(r"'(?= *[=+\-@\t\r\n])")
@@ -48,6 +51,11 @@ class Header(NamedTuple):
             named[name] = named[name] or (cell[1:] if _GUARDED_FORMULA.match(cell) else cell).strip()
         return named
 
+    def respelled(self, spellings: Mapping[str, str]) -> "Header":
+        """With each key's usual spelling, unless another column has that already."""
+        usual = (spellings.get(each, each) for each in self.keys)
+        return self._replace(keys=[old if new in self.keys else new for old, new in zip(self.keys, usual, strict=True)])
+
     def fault(self, row: Row) -> str | None:
         """Why the row's cells can't be matched with these."""
         if any(cell.strip() for cell in row.cells[len(self.cells) :]):
@@ -76,6 +84,13 @@ def find_header(head: str, fits: Callable[[list[str]], bool]) -> Header | None:
                 found.append(Header(delimiter, row.line, [cell.strip() for cell in row.cells], keys))
                 break
     return min(found, key=lambda header: (header.line, -len(header.cells)), default=None)
+
+
+def header_of(file: SourceFile, fits: Callable[[list[str]], bool]) -> Header | None:
+    """For a source to recognise its files by. It is quick to pass over JSON, and other files in a folder."""
+    if (file.is_named or file.suffix in _SUFFIXES) and not _OPENS_AS_JSON.match(file.head):
+        return find_header(file.head, fits)
+    return None
 
 
 def rows(chunks: Iterable[str], header: Header) -> Iterator[Row]:
