@@ -11,7 +11,14 @@ import typer
 from headwater.cli.terminal import AsJson, counted, existing_hub, hub_to_write, show, show_json, tell
 from headwater.model import limits
 from headwater.model.errors import UsageError, shortened
-from headwater.model.results import Problem
+from headwater.model.results import IngestReport, Problem
+
+ProjectNumber = Annotated[
+    list[str] | None, typer.Option(metavar="NUMBER=ID", help="A Google Cloud project's id, for payloads that lack it.")
+]
+KafkaServer = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="The Kafka that Kafka Connect uses, which names its topics.")
+]
 
 
 def ingest(
@@ -28,6 +35,8 @@ def ingest(
     default_schema: Annotated[str | None, typer.Option(metavar="NAME", help="For SQL names that omit it.")] = None,
     var: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Fills {{ KEY }} in SQL files.")] = None,
     set: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Any other setting of a source.")] = None,
+    project_number: ProjectNumber = None,
+    kafka_server: KafkaServer = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be stored, and store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -44,10 +53,16 @@ def ingest(
             default_schema=default_schema,
             var=variables,
             set=settings,
+            project_number=project_number,
+            kafka_server=kafka_server,
             dry_run=dry_run,
-            on_problem=_tell_problem,
+            on_problem=tell_problem,
             on_progress=on_progress,
         )
+    finish(report, as_json, dry_run=dry_run)
+
+
+def finish(report: IngestReport, as_json: bool, *, dry_run: bool = False) -> None:
     if as_json:
         show_json(report)
     else:
@@ -75,7 +90,7 @@ def collect_garbage_seldom() -> None:
     gc.set_threshold(200_000, 20, 100)
 
 
-def _tell_problem(problem: Problem) -> None:
+def tell_problem(problem: Problem) -> None:
     tell(f"{problem.where}: {problem.kind}: {problem.cause}")
 
 

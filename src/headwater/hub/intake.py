@@ -38,6 +38,8 @@ class IntakeMethods(HubCore):
         default_schema: str | None = None,
         var: Mapping[str, str] | None = None,
         set: Mapping[str, str] | None = None,
+        project_number: Mapping[str, str] | Iterable[str] | None = None,
+        kafka_server: str | None = None,
         dry_run: bool = False,
         on_problem: Callable[[Problem], None] | None = None,
         on_progress: Callable[[int, int | None], None] | None = None,
@@ -46,6 +48,7 @@ class IntakeMethods(HubCore):
 
         `on_problem` hears of each problem as it is found, and `on_progress` of the bytes read and their total.
         """
+        from headwater.settings import load
         from headwater.sources.files import find_files
         from headwater.sources.reading import Reading, load_sources
 
@@ -68,7 +71,8 @@ class IntakeMethods(HubCore):
             "default_schema": default_schema,
             **{f"var.{name}": value for name, value in (var or {}).items()},
         }
-        settings = {**(set or {}), **{name: str(value) for name, value in flags.items() if value is not None}}
+        settings = load(project_number=project_number, kafka_server=kafka_server).for_sources() | dict(set or {})
+        settings |= {name: str(value) for name, value in flags.items() if value is not None}
         tally = Tally(on_problem)
         items = Reading(sources, SourceContext(self, settings), forced=format is not None).items(files)
         changes: list[Change] = []

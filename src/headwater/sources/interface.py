@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -62,6 +63,8 @@ class JsonRecord(Struct, frozen=True, gc=False):
     where: str
     text: bytes
     keys: Collection[str]
+    path: Path | None = None
+    """Of the file, if it is in one."""
 
     def value(self) -> Any:
         return json.loads(self.text)

@@ -6,6 +6,7 @@ It streams, and after a broken record it finds the start of the next.
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
@@ -31,9 +32,17 @@ def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
+def record_of(where: str, text: bytes) -> JsonRecord | None:
+    """None unless the text is one JSON object."""
+    try:
+        return JsonRecord(where, text, _top_level(text))
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+        return None
+
+
 class JsonRecords:
-    def __init__(self, name: str, chunks: Iterator[str]) -> None:
-        self._name, self._chunks = name, chunks
+    def __init__(self, name: str, chunks: Iterator[str], path: Path | None = None) -> None:
+        self._name, self._chunks, self._path = name, chunks, path
         self._text, self._at, self._line = "", 0, 1
         self._ended = False
         self._failure: Exception | None = None
@@ -104,7 +113,7 @@ class JsonRecords:
         if end > 0:
             text = _bytes(self._text[self._at : end].rstrip(" \t,"))
             try:
-                record = JsonRecord(f"{self._name}:{self._line}", text, _top_level(text))
+                record = JsonRecord(f"{self._name}:{self._line}", text, _top_level(text), self._path)
             except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
                 pass
             else:
@@ -131,7 +140,7 @@ class JsonRecords:
         keys = list(value) if isinstance(value, dict) else []
         if len(self._first_keys) < 16:
             self._first_keys.update(keys[:1])
-        record = JsonRecord(self._where, _bytes(self._text[self._at : end]), keys)
+        record = JsonRecord(self._where, _bytes(self._text[self._at : end]), keys, self._path)
         self._advance(end)
         return record
 

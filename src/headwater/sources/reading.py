@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterator
 from importlib.metadata import entry_points
 
+from headwater.model import limits
 from headwater.model.errors import HeadwaterError, UsageError
+from headwater.model.masking.payloads import allow_listed
 from headwater.sources.files import READ_ERRORS, SourceFile
 from headwater.sources.interface import Context, Ignored, Item, JsonRecord, Rejected, Source
-from headwater.sources.json_records import LOG_LINE, JsonRecords
+from headwater.sources.json_records import LOG_LINE, JsonRecords, record_of
+from headwater.sources.wrappers import Unwrapper, is_wrapper
 
 GROUP = "headwater.sources"
 _LAST_ASKED = "openlineage"  # it claims whatever looks at all like an event, to say what is wrong with it
@@ -16,6 +19,7 @@ _LOG_SUFFIXES = (".log", ".out", ".txt", "")
 _OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*\]\s*$|\s*$')
 _HAS_OBJECT = re.compile(r'\{\s*"')
 _MOST_HELD_BACK = 1_000
+_MOST_KEPT_BYTES = 5 * limits.REJECTED_BODY_CHARACTERS
 
 
 def load_sources(format: str | None) -> dict[str, Source]:
@@ -36,6 +40,15 @@ def _overrides(source: Source, method: str) -> bool:
     return getattr(type(source), method) is not getattr(Source, method)
 
 
+def _allow_listed(item: Item) -> Item:
+    """What is pushed or wrapped can be anything at all, so of a refusal only what is known to be harmless is kept."""
+    if isinstance(item, Rejected):
+        return Rejected(
+            item.where, item.cause, allow_listed(item.body[:_MOST_KEPT_BYTES].decode(errors="replace")).encode()
+        )
+    return item
+
+
 class Reading:
     """With `forced`, the one source is given every file that was named, whether or not it claims it."""
 
@@ -44,6 +57,7 @@ class Reading:
         self._of_files = [source for source in sources.values() if _overrides(source, "read_files")]
         self._of_records = [source for source in sources.values() if _overrides(source, "read_record")]
         self._formats = ", ".join(sorted(sources))
+        self._unwrapper = Unwrapper()
 
     def items(self, files: list[SourceFile]) -> Iterator[Item]:
         claimed: dict[Source, list[SourceFile]] = {}
@@ -78,31 +92,54 @@ class Reading:
         return bool(_HAS_OBJECT.search(file.head) or LOG_LINE.match(file.head))
 
     def _json_items(self, file: SourceFile) -> Iterator[Item]:
-        records = JsonRecords(file.name, file.chunks())
+        records = JsonRecords(file.name, file.chunks(), file.path)
         # A folder holds other JSON too. Its records are faults only in a file that has lineage in it.
         held_back: list[Item] | None = None if file.is_named else []
         for record in records:
             if not isinstance(record, JsonRecord):
                 yield record
                 continue
-            for source in self._of_records:
-                if source.claims_record(record) or (self._forced and not records.is_log and held_back is None):
-                    if held_back is not None:
-                        yield from held_back
-                        held_back = None
-                    yield from self._read_record(source, record)
-                    break
+            if (items := self._claimed(record, self._forced and not records.is_log and held_back is None)) is not None:
+                if held_back is not None:
+                    yield from held_back
+                    held_back = None
+                yield from items
+            elif records.is_log:
+                yield Ignored(record.where)
+            elif held_back is None:
+                yield self._unclaimed(record)
+            elif len(held_back) < _MOST_HELD_BACK:
+                held_back.append(self._unclaimed(record))
             else:
-                if records.is_log:
-                    yield Ignored(record.where)
-                elif held_back is None:
-                    yield self._unclaimed(record)
-                elif len(held_back) < _MOST_HELD_BACK:
-                    held_back.append(self._unclaimed(record))
-                else:
-                    break
+                break
         if held_back:
             yield Ignored(file.name, "It is JSON, but in no format that holds lineage.")
+
+    def pushed_items(self, where: str, body: bytes) -> Iterator[Item]:
+        """Of a request's body. One that isn't JSON may be anything, so none of it is kept."""
+        if record := record_of(where, body):
+            yield from map(_allow_listed, self._record_items(record))
+        elif _OPENS_AS_JSON.match(text := body.decode("utf-8-sig", "surrogateescape")) and text.strip():
+            for cut in JsonRecords(where, iter([text])):
+                yield from map(_allow_listed, self._record_items(cut) if isinstance(cut, JsonRecord) else [cut])
+        else:
+            yield Rejected(where, f"The body, of {len(body):,} bytes, is not a JSON object. Check what sends it.")
+
+    def _record_items(self, record: JsonRecord) -> Iterator[Item]:
+        yield from self._claimed(record, self._forced) or [self._unclaimed(record)]
+
+    def _claimed(self, record: JsonRecord, forced: bool) -> Iterator[Item] | None:
+        if is_wrapper(record):
+            return self._unwrapped(record)
+        for source in self._of_records:
+            if forced or source.claims_record(record):
+                return self._read_record(source, record)
+        return None
+
+    def _unwrapped(self, record: JsonRecord) -> Iterator[Item]:
+        for inner in self._unwrapper.contents(record):
+            for item in self._record_items(inner) if isinstance(inner, JsonRecord) else [inner]:
+                yield _allow_listed(item)
 
     def _unclaimed(self, record: JsonRecord) -> Rejected:
         cause = f"This JSON is in no known format ({self._formats}). An event is an object with eventTime and a job."

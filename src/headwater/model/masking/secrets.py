@@ -11,7 +11,8 @@ MASK = "***"
 # RE2 looks for all of these in one pass, six times as fast as Python can, and most events have none.
 _SUSPECT = re2.Set.SearchSet()
 _SUSPECT.Add(
-    r'(?i)pass|pwd|secret|token|credential|auth|cookie|bearer|identified|crypt|[^"]key|sig(?:nature)?=|@|\\u00[2-7]'
+    r'(?i)pass|pwd|secret|token|credential|auth|cookie|bearer|identified|crypt|[^"]key|sig(?:nature)?=|\\u00[2-7]'
+    r'|[:/](?:[^"\\]|\\.)*@|oracle:|sqlplus'  # a login, and not just anyone's email address
     r"|akia|asia[0-9a-z]{4}|aiza|ya29|gh[pousr]_|_pat|glpat|xox|dapi|\bsk[-_]|eyj|hooks\.slack|sas\b| -[up]| --user"
 )
 _SUSPECT.Compile()

@@ -1,0 +1,61 @@
+"""Takes the literals and comments out of BigQuery's SQL. They can be customers' values, and change in every run."""
+
+import re
+from hashlib import sha256
+
+Skeleton = tuple[tuple[str, str, str], ...]
+
+_ORDINAL = r"\d{1,3}+(?=\s*+(?:[,);]|\Z|--|/\*)|\s++[a-z])"
+_SORTED_BY = rf"(?:{_ORDINAL}|[a-z_`][\w.`]*+(?:\([a-z_.,\s]*+\))?+)(?:\s++(?:ASC|DESC|NULLS|FIRST|LAST)\b)*+"
+_URI = r"""(?:'\w++://[^'\n?]*+'|"\w++://[^"\n?]*+")"""
+# These are names, though they look like values: ordinals, a type's size, a pivot's columns, and files.
+_STRUCTURE = rf"""
+      BY\s++(?:{_SORTED_BY}\s*+,\s*+){{0,200}}{_ORDINAL}
+    | (?:BIG)?(?:NUMERIC|DECIMAL|STRING|BYTES)\(\d{{1,7}}+(?:,\s*+\d{{1,2}}+)?\)
+    | FOR\s++[\w`]++\s++IN\s*+\((?:[^()'"]|'[^'\n]*+'|"[^"\n]*+")*+\)
+    | URIS?\s*+=\s*+\[?(?:\s*+{_URI}\s*+,?)++"""
+_PIECES = re.compile(
+    rf"""(?sx)
+    ((?: [^\w'"`\#/.-]++
+       | (?=[BDFNSUbdfnsu])(?i:{_STRUCTURE})
+       | [^\W\d]\w*+(?:(?:-\w++){{1,30}}+(?=\.[^\W\d]|\.`))?+(?:[.$]\w++)*+
+       | `[^`\n]*+`? | /(?!\*) | -(?!-) | \.(?!\d)
+    )*+)
+    (?: (?=(['"]))
+        (?: \'\'\'(?:[^'\\]++|\\.|'(?!''))*+'{{0,3}} | \"\"\"(?:[^"\\]++|\\.|"(?!""))*+"{{0,3}}
+          | '(?:[^'\\]++|\\.)*+'? | "(?:[^"\\]++|\\.)*+"? )
+      | \.?\d[\w.]*+(?:(?<=[eE])[+-]\d++)?+
+      | (?=([-\#/])) (?: (?:--|\#)[^\n]*+ | /\*.*?(?:\*/|\Z) )
+    )"""
+)
+_VALUE = r"-?(?:'\?'|\?)"
+_LIST = re.compile(rf"(?i)((?:\bIN\s*+\(|\[)\s*+{_VALUE})(?:\s*+,\s*+{_VALUE})++(?=\s*+[)\]])")
+_ROWS = re.compile(r"(?i)(\bVALUES\s*+(\([^()]*+\)))(?:\s*+,\s*+\2)++")
+_ANY_VALUE = re.compile(
+    r"(?:\b(?:date|datetime|time|timestamp|numeric|json)\s*+|\b[rb]{1,2})?'\?'|\b(?:null|true|false)\b"
+)
+_NOISE = re.compile(r"[\s`;]++|\$\d++|(?<![\w)\]?])(?<![\w)\]?]\s)-(?=\?)")
+_MORE_VALUES = re.compile(r"(?<=\?)(?:,\?)++|(?<=\(\?\))(?:,(?:struct)?\(\?\))++")
+_FINGERPRINTED_CHARACTERS = 20_000  # the audit log cuts SQL at 50 KB, and the JOBS view doesn't
+
+
+def skeleton(sql: str) -> Skeleton:
+    """Equal for texts that differ only in their literals and comments, and quick to work out."""
+    return tuple(_PIECES.findall(f"{sql}\n#"))  # each piece ends in something that is left out
+
+
+def text_of(pieces: Skeleton) -> str:
+    """A string becomes `'?'` and a number `?`, so that it can still be parsed."""
+    text = "".join(kept + ("'?'" if quote else " " if comment else "?") for kept, quote, comment in pieces)
+    return _ROWS.sub(r"\1", _LIST.sub(r"\1", text)).strip()
+
+
+def without_literals(sql: str) -> str:
+    return text_of(skeleton(sql))
+
+
+def fingerprint(text: str) -> str:
+    """Of SQL without literals. Layout, case, partitions, and the number and types of the values don't change it."""
+    bare = _NOISE.sub("", _ANY_VALUE.sub("?", text.lower()))
+    bare = _MORE_VALUES.sub("", _MORE_VALUES.sub("", bare))
+    return sha256(bare[:_FINGERPRINTED_CHARACTERS].encode()).hexdigest()[:12]

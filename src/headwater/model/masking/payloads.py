@@ -1,0 +1,102 @@
+"""What is kept of a cloud payload that was refused: its shape, and only the values that are known to be harmless.
+
+Transfers' and connectors' configs hold keys under any name, and Pub/Sub hides them in base64, so no search for
+secrets would do. What is left is enough to ingest it again.
+"""
+
+import base64
+import json
+import re
+from collections.abc import Iterable
+
+from headwater.model.masking.literals import without_literals
+from headwater.model.masking.secrets import MASK
+from headwater.model.masking.text import mask_text
+
+_PAYLOAD = re.compile(
+    r'"(?:specversion|data_base64|subscription|message_?[iI]d|proto_?[pP]ayload\w*|data_?[sS]ource_?[iI]d|transferConfig'
+    r'|connector\.class|sdk_?[pP]ipeline_?[oO]ptions|current_?[sS]tate|job_type|jobReference)\\?"\s*+:'
+    r'|/transferConfigs/|"data"\s*+:\s*+"[\w+/-]{16}|"(?:params|config)"\s*+:\s*+\{'
+)
+_ALLOWED = re.compile(
+    r"@type|specversion|type|id|time|subscription|messageid|publishtime|eventtype|payloadformat|insertid|logname"
+    r"|timestamp|methodname|servicename|resourcename|name|state|code|reason|uid|index|totalsplits|location|after"
+    r"|(?:run|schedule|start|end|update|create|creation|currentstate)time|currentstate|principalemail|useremail"
+    r"|datasourceid|destination(?:datasetid|table|uris|tablenametemplate)|datapath(?:template)?|storageaccount"
+    r"|container|jdbcurl|redshiftschema|tablenamepatterns|source(?:projectid|datasetid|uris|tables?|model)"
+    r"|(?:project|dataset|table|job|parentjob)id|(?:parent)?jobname|job(?:state|type)|statementtype|writedisposition"
+    r"|referenced(?:tables|views)|defaultdataset|lookerstudioreportid|(?:query)?outputrowcount|connectorclass"
+)
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?(?:\s*+:(?!//))?|[\[\]{}]|[^\s"\[\]{},]++')
+_KEY = re.compile(r'"([\w.@-]{1,80})"\s*+:')
+_LOGIN_OR_OPTIONS = re.compile(r"(?s)(?<=://)[^/?;]*+(?<=@)|(?<=://)[^/:]*+:[^@]*+@|(?:[?]|;(?=[^;]*=)).*")
+_DEEPEST = 8
+_SHORTEST_SECRET = 6
+
+
+def is_payload(text: str) -> bool:
+    """Also if it is broken or cut off. An OpenLineage event is not one."""
+    return bool(_PAYLOAD.search(text)) and not ('"eventTime"' in text and '"namespace"' in text)
+
+
+def allow_listed(text: str, depth: int = 0) -> str:
+    """Goes token by token, so the JSON may be broken. Doing it twice changes nothing."""
+    key, lists = "", []
+
+    def kept(found: re.Match[str]) -> str:
+        nonlocal key
+        token = found[0]
+        if token in "[{":
+            lists.append(key if token == "[" else "")
+            key = lists[-1]
+        elif token in "]}":
+            del lists[-1:]
+            key = lists[-1] if lists else ""
+        elif named := _KEY.fullmatch(token):
+            key = re.sub(r"[_.]", "", named[1].lower())
+        else:
+            own, key = key, lists[-1] if lists else ""
+            return f'"{MASK}":' if token.startswith('"') and token.endswith(":") else _value(own, token, depth)
+        return token
+
+    return _TOKEN.sub(kept, text)
+
+
+def _value(key: str, token: str, depth: int) -> str:
+    if token in ("true", "false", "null", '""', MASK, f'"{MASK}"') or (token.isdecimal() and _ALLOWED.fullmatch(key)):
+        return token
+    if not token.startswith('"'):
+        return f'"{MASK}"' if token.isdecimal() else MASK
+    try:
+        value = json.loads(token).encode(errors="replace").decode()
+    except ValueError:
+        return f'"{MASK}"'
+    if key == "query":
+        value = mask_text(without_literals(value))
+    elif key in ("data", "database64") and depth < _DEEPEST and (inner := _as_text(value)):
+        value = base64.b64encode(allow_listed(inner, depth + 1).encode()).decode()
+    else:
+        value = mask_text(_LOGIN_OR_OPTIONS.sub("", value)) if _ALLOWED.fullmatch(key) else MASK
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _as_text(data: str) -> str | None:
+    text = (from_base64(data) or b"").decode(errors="replace")
+    return text if text.lstrip().startswith(("{", "[")) else None
+
+
+def from_base64(text: str) -> bytes | None:
+    """In either alphabet, padded or not, as Google's JSON allows."""
+    compact = "".join(text.split()).rstrip("=").replace("-", "+").replace("_", "/")
+    try:
+        return base64.b64decode(compact + "=" * (-len(compact) % 4), validate=True)
+    except ValueError:
+        return None
+
+
+def without_values(message: str, values: Iterable[object]) -> str:
+    """An error's message may quote the config that caused it."""
+    for value in sorted({str(each) for each in values if each is not None}, key=len, reverse=True):
+        if len(value) >= _SHORTEST_SECRET:
+            message = message.replace(value, MASK)
+    return mask_text(message)

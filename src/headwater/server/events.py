@@ -1,0 +1,50 @@
+"""The route that Eventarc and Pub/Sub push to."""
+
+from functools import cache
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from headwater.hub.core import SourceContext
+from headwater.hub.delivery import Delivery
+from headwater.hub.embedded import EmbeddedHub
+from headwater.model import limits
+from headwater.model.errors import InvalidEventError
+from headwater.model.results import IngestReport
+from headwater.server.bodies import read_body, reply
+from headwater.server.committer import Committer
+from headwater.server.schemas import Schemas
+from headwater.settings import Settings
+from headwater.sources import Change, Rejected
+from headwater.sources.reading import Reading, load_sources
+
+
+def add_routes(app: FastAPI, hub: EmbeddedHub, committer: Committer, settings: Settings, schemas: Schemas) -> None:
+    @cache
+    def reading() -> Reading:
+        return Reading(load_sources(None), SourceContext(hub, settings.for_sources()), forced=False)
+
+    def read(delivery: Delivery, where: str, body: bytes) -> None:
+        for count, item in enumerate(reading().pushed_items(where, body)):
+            if count == limits.BATCH_EVENTS:
+                delivery.refuse(where, f"It has over {count:,} records, and the rest are left out. Send fewer.", b"")
+                return
+            is_edit = isinstance(item, Change)
+            delivery.add(Rejected(where, "An edit of the catalog can't be pushed. Ingest it.") if is_edit else item)
+
+    @app.post("/api/v1/events", **schemas.route(IngestReport, dict[str, Any]))
+    async def post_pushed(request: Request) -> Response:
+        """Store a payload of any source: bare, in a Pub/Sub message, or in a binary or structured CloudEvent.
+
+        Any status but success makes Google send it again. So a message that can never be read is acknowledged,
+        once it is on disk among the rejected events.
+        """
+        delivery = Delivery(hub._store.reader, hub._sender)
+        where = f"POST {request.scope['path']} from {request.client.host if request.client else 'a socket'}"
+        try:
+            await run_in_threadpool(read, delivery, where, await read_body(request, limits.REQUEST_BYTES))
+        except InvalidEventError as error:
+            delivery.refuse(where, str(error), b"")
+        await committer.submit(delivery)
+        return reply(delivery.report)

@@ -1,0 +1,77 @@
+"""A BigQuery job, whichever format it was read from."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from headwater.sources.google.names import TableName
+
+Kind = Literal["QUERY", "LOAD", "COPY", "EXTRACT"]
+Labels = dict[str, str | None] | list[dict[str, str | None]] | None
+
+KINDS: dict[str | None, Kind] = {
+    "QUERY": "QUERY",
+    "LOAD": "LOAD",
+    "IMPORT": "LOAD",
+    "COPY": "COPY",
+    "EXTRACT": "EXTRACT",
+    "EXPORT": "EXTRACT",
+}
+UNKNOWN_REPORT = ""
+
+
+class Work(Struct, frozen=True, gc=False):
+    """What a job does, apart from its SQL. Recurring jobs repeat it."""
+
+    kind: Kind
+    project: str
+    destination: TableName | None = None
+    tables: tuple[TableName, ...] = ()
+    """Those that BigQuery says it read."""
+    uris: tuple[str, ...] = ()
+    statement_type: str | None = None
+    disposition: str | None = None
+    default_dataset: tuple[str, str] | None = None
+    report: str | None = None
+    """The Looker Studio report that asked."""
+    schema: str | None = None
+    """Of a load, as JSON."""
+    is_in_script: bool = False
+    is_cut: bool = False
+    """Whether the log left out some of its SQL or URIs."""
+
+
+class Job(Struct, gc=False):
+    id: str
+    work: Work
+    state: str
+    """As an OpenLineage event type."""
+    started: int | None
+    ended: int | None
+    sql: str | None = None
+    parent: str | None = None
+    user: str | None = None
+    error: str | None = None
+    rows: int | None = None
+    size: int | None = None
+
+
+def state_of(is_done: bool, error: Mapping[str, object] | None) -> tuple[str, str | None]:
+    """An absent error, a null, `{}` and an object of nulls all mean that there was none."""
+    if not is_done:
+        return "START", None
+    if not error or not any(error.values()):
+        return "COMPLETE", None
+    is_cancelled = error.get("reason") == "stopped" or str(error.get("code")) == "1"
+    message = error.get("message") or error.get("reason") or f"Error {error.get('code')}"
+    return "ABORT" if is_cancelled else "FAIL", str(message)
+
+
+def report_of(labels: Labels) -> str | None:
+    if not labels:
+        return None
+    named = {each.get("key") or "": each.get("value") for each in labels} if isinstance(labels, list) else labels
+    return named.get("looker_studio_report_id") or (
+        UNKNOWN_REPORT if named.get("requestor") == "looker_studio" else None
+    )

@@ -1,0 +1,95 @@
+"""Tells Google's payloads apart, and hands each to its reader."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from headwater.sources import Ignored, Item, JsonRecord, Rejected, SourceFile, tabular
+from headwater.sources.files import READ_ERRORS
+from headwater.sources.google import audit, dataflow, job_rows
+from headwater.sources.google.job_events import JobEvents
+from headwater.sources.google.names import UnreadableError, in_camel_case
+from headwater.sources.google.transfers import Transfers, run_of
+
+_OF_AN_ENTRY = frozenset(["protoPayload", "proto_payload", "protopayload_auditlog", "logName"])
+_OF_A_TRANSFER = frozenset(["dataSourceId", "data_source_id", "destinationDatasetId", "runTime"])
+_STARTS_A_TRANSFER = ("StartManualTransferRuns", "ScheduleTransferRuns")
+
+
+def is_known(keys: Collection[str]) -> bool:
+    is_transfer = "name" in keys and not _OF_A_TRANSFER.isdisjoint(keys)
+    is_job = "jobReference" in keys or job_rows.is_row(keys) or dataflow.is_job(keys)
+    return is_transfer or is_job or "transferConfigs" in keys or not _OF_AN_ENTRY.isdisjoint(keys)
+
+
+def csv_header(file: SourceFile) -> tabular.Header | None:
+    return tabular.find_header(file.head, lambda keys: "project_id" in keys and job_rows.is_row(keys))
+
+
+class Payloads:
+    """Remembers recurring work, so one should serve a whole ingest."""
+
+    def __init__(self, settings: Mapping[str, str]) -> None:
+        self.settings = settings
+        self._jobs = JobEvents(settings)
+        self._transfers = Transfers(settings, self._jobs)
+
+    def items(self, record: JsonRecord) -> list[Item]:
+        return _or_rejected(record.where, record.text, partial(self._read, record))
+
+    def csv_items(self, file: SourceFile) -> Iterator[Item]:
+        if not (header := csv_header(file)):
+            yield Rejected(file.name, "It has no header with project_id, job_id and job_type. Export JOBS with one.")
+            return
+        try:
+            for row in tabular.rows(file.chunks(), header):
+                where, cells = f"{file.name}:{row.line}", header.named(row)
+                if fault := header.fault(row):
+                    yield Rejected(where, fault)
+                else:
+                    body = msgspec.json.encode({"job_type": None} | cells)
+                    yield from _or_rejected(where, body, partial(self._row, where, cells))
+        except READ_ERRORS as error:
+            yield Rejected(file.name, f"The rest can't be read: {error}. Copy the file again.")
+
+    def _row(self, where: str, cells: Mapping[str, Any]) -> list[Item]:
+        return self._jobs.items(where, job_rows.row_job(cells))
+
+    def _read(self, record: JsonRecord) -> Iterable[Item]:
+        where, keys = record.where, record.keys
+        if "proto_payload" in keys:
+            return self._entry(where, msgspec.json.encode(in_camel_case(record.value())))
+        if not _OF_AN_ENTRY.isdisjoint(keys):
+            return self._entry(where, record.text)
+        if "jobReference" in keys:
+            return self._jobs.items(where, audit.api_job(record.text))
+        if job_rows.is_row(keys):
+            return self._row(where, record.value())
+        if dataflow.is_job(keys):
+            return dataflow.items(where, in_camel_case(record.value()), self.settings)
+        if "transferConfigs" in keys:
+            return [Ignored(where, "These are transfers' configs. Only their runs make lineage: use `pull transfers`.")]
+        return self._transfers.items(where, run_of(record.value()))
+
+    def _entry(self, where: str, text: bytes) -> Iterable[Item]:
+        entry = audit.read_entry(text)
+        payload = entry.proto_payload or entry.protopayload_auditlog
+        if payload is None:
+            return [Ignored(where)]
+        method = payload.method_name
+        if method.endswith(_STARTS_A_TRANSFER) if method else b"transferConfig" in bytes(payload.request):
+            return self._transfers.logged(where, entry, payload)
+        return self._jobs.items(where, audit.logged_job(entry, payload))
+
+
+def _or_rejected(where: str, body: bytes, read: Callable[[], Iterable[Item]]) -> list[Item]:
+    try:
+        return list(read())
+    except UnreadableError as error:
+        return [Rejected(where, str(error), body)]
+    except msgspec.DecodeError as error:
+        return [Rejected(where, f"It is not in the shape that Google gives it: {error}. Send it unchanged.", body)]
+    except UnicodeError:
+        return [Rejected(where, "The text is not UTF-8. Save or send it as UTF-8.", body)]

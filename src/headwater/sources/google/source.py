@@ -1,0 +1,70 @@
+"""Google's payloads. Every `ingest` loads this module, so the work is in others."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from headwater.sources import Context, Item, JsonRecord, Source, SourceFile
+
+if TYPE_CHECKING:
+    from headwater.sources.google.payloads import Payloads
+
+_TELLING = frozenset(
+    [
+        "protoPayload",
+        "proto_payload",
+        "protopayload_auditlog",
+        "logName",
+        "jobReference",
+        "dataSourceId",
+        "data_source_id",
+        "destinationDatasetId",
+        "runTime",
+        "transferConfigs",
+        "job_id",
+        "currentState",
+        "current_state",
+        "pipelineDescription",
+    ]
+)
+
+
+class Google(Source):
+    """Transfer runs, log entries, BigQuery jobs and Dataflow jobs."""
+
+    _payloads: "Payloads | None" = None
+
+    def claims_record(self, record: JsonRecord) -> bool:
+        keys = record.keys
+        if "protoPayload" in keys:
+            return True
+        if _TELLING.isdisjoint(keys) or "eventTime" in keys:
+            return False
+        from headwater.sources.google.payloads import is_known
+
+        return is_known(keys)
+
+    def read_record(self, record: JsonRecord, context: Context) -> Iterable[Item]:
+        if self._payloads is None or self._payloads.settings is not context.settings:
+            from headwater.sources.google.payloads import Payloads
+
+            self._payloads = Payloads(context.settings)
+        return self._payloads.items(record)
+
+
+class JobsCsv(Source):
+    """INFORMATION_SCHEMA.JOBS, as delimited text."""
+
+    def claims_file(self, file: SourceFile) -> bool:
+        start = file.head[:8_000].lower()
+        if start.lstrip().startswith(("{", "[")) or "job" not in start or file.suffix == ".sql":
+            return False
+        from headwater.sources.google.payloads import csv_header
+
+        return csv_header(file) is not None
+
+    def read_files(self, files: Sequence[SourceFile], context: Context) -> Iterator[Item]:
+        from headwater.sources.google.payloads import Payloads
+
+        payloads = Payloads(context.settings)
+        for file in files:
+            yield from payloads.csv_items(file)

@@ -1,0 +1,37 @@
+"""A transfer's templates: `{run_date}` and `{run_time-1.5h|"%Y%m%d%H"}`."""
+
+import re
+
+from headwater.model import times
+from headwater.model.errors import shortened
+from headwater.sources.google.names import UnreadableError
+
+_PIECE = re.compile(r"\\([{}])|\{([^{}]*)\}")
+_TIME = re.compile(r"""\s*run_time\s*(?:([+-])\s*((?:[\d.]+[hms])+))?\s*\|\s*\\?["'](.*?)\\?["']\s*""")
+_OFFSET = re.compile(r"([\d.]+)([hms])")
+_UNITS = {"h": 60 * times.MINUTE, "m": times.MINUTE, "s": times.SECOND}
+
+
+def rendered(template: str, run_time: int | None) -> str:
+    return _PIECE.sub(lambda piece: piece[1] or _value(piece[2], run_time), template)
+
+
+def as_wildcards(template: str) -> str:
+    """In a path, a template stands for many files, as a wildcard does."""
+    return _PIECE.sub(lambda piece: piece[1] or "*", template)
+
+
+def _value(parameter: str, run_time: int | None) -> str:
+    if run_time is None:
+        raise UnreadableError(f"It has the template {{{shortened(parameter)}}} and no runTime. Send the whole run.")
+    if parameter.strip() == "run_date":
+        return f"{times.to_datetime(run_time):%Y%m%d}"
+    try:
+        if found := _TIME.fullmatch(parameter):
+            offset = round(sum(float(amount) * _UNITS[unit] for amount, unit in _OFFSET.findall(found[2] or "")))
+            return times.to_datetime(run_time + (-offset if found[1] == "-" else offset)).strftime(found[3])
+    except (ValueError, OverflowError):
+        pass
+    raise UnreadableError(
+        f'The template {{{shortened(parameter)}}} is not understood. Use {{run_date}} or {{run_time-1h|"%Y%m%d"}}.'
+    )

@@ -1,0 +1,113 @@
+"""A connector's config, and the regular expressions and routers in it."""
+
+import re
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+
+import re2
+
+from headwater.model.errors import shortened
+
+_LITERAL = re.compile(r"(?:[\w-]|\\?\.)+")
+_GROUP = re.compile(r"\\(.)|\$(\d)|\$\{(\w+)\}")
+_PROVIDED = re.compile(r"\$\{\w+:[^}]*\}")
+_MOVES_RECORDS = re.compile(r"(?i)rout|topic")
+_ALLOWED = re.compile(
+    r"connector\.class|topics?(?:\.(?:regex|dir|prefix|delimiter))?|(?i:topic2table\.?map)|topicsToTables|project|query"
+    r"|defaultDataset|datasets|(?i:sanitize\.?topics)|s3\.bucket\.name|connection\.url|(?:catalog|schema)\.pattern"
+    r"|table\.(?:name\.format|whitelist|blacklist|(?:in|ex)clude\.list)"
+    r"|transforms(?:\..+\.(?:type|regex|replacement|predicate))?"
+    r"|database\.(?:hostname|port|dbname|names|server\.name|pdb\.name|history\.kafka\.topic)"
+    r"|schema\.history\.internal\.kafka\.topic"
+)
+_LOGIN = re.compile(r"//[^/]*@|(?<=thin:)[^@]*@|(?i:[?;&](?!database|currentSchema)[^;&]*)")
+_QUIET = re2.Options()
+_QUIET.log_errors = False
+
+
+class UnresolvedError(Exception):
+    """The config doesn't say. The message names keys, and never quotes a value that could be a secret."""
+
+
+class Config:
+    """Has only the allow-listed keys. The others' values are kept just to be hidden where a message quotes them."""
+
+    def __init__(self, given: Mapping[str, object]) -> None:
+        values = {key: str(value).strip() for key, value in given.items() if value is not None}
+        self._values = {key: value for key, value in values.items() if _ALLOWED.fullmatch(key)}
+        self.secrets = [value for key, value in values.items() if key not in self._values and key != "name"]
+        if url := self._values.get("connection.url"):
+            self.secrets += [part for login in _LOGIN.findall(url) for part in re.split("[/:@=]", login)[1:]]
+
+    def has(self, key: str) -> bool:
+        return key in self._values
+
+    def get(self, *keys: str, default: str = "") -> str:
+        """The first of the keys that has a value."""
+        key = next((key for key in keys if self._values.get(key)), None)
+        if key and _PROVIDED.search(self._values[key].partition("?")[0].partition(";")[0]):
+            raise UnresolvedError(f"its {key} comes from a config provider")
+        return self._values[key] if key else default
+
+    def needed(self, *keys: str) -> str:
+        if value := self.get(*keys):
+            return value
+        raise UnresolvedError(f"it has no {keys[0]}")
+
+    def listed(self, *keys: str) -> list[str]:
+        return [entry.strip() for entry in self.get(*keys).split(",") if entry.strip()]
+
+    def is_on(self, *keys: str) -> bool:
+        return self.get(*keys).lower() == "true"
+
+    @property
+    def digest(self) -> str:
+        """Of what decides its lineage. A URL's login and options don't."""
+        said = self._values | {"connection.url": _LOGIN.sub("", self._values.get("connection.url", ""))}
+        return sha256(repr(sorted(said.items())).encode()).hexdigest()[:16]
+
+
+def literal(entry: str) -> str | None:
+    """The name that an entry of a list spells, unless it is a real regular expression."""
+    return entry.replace("\\", "") if _LITERAL.fullmatch(entry) else None
+
+
+def pattern(regex: str) -> Any:
+    """RE2 takes time in proportion to the text, whatever the expression."""
+    try:
+        return re2.compile(regex, _QUIET)
+    except re2.error:
+        raise UnresolvedError(f"the regular expression {shortened(regex, 60)!r} is not supported") from None
+
+
+def replaced(regex: str, replacement: str, topic: str) -> str | None:
+    """As Java's replaceFirst does it, and only if the whole topic matches."""
+    compiled = pattern(regex)
+    if not compiled.fullmatch(topic):
+        return None
+    found = compiled.search(topic)
+    try:
+        text = _GROUP.sub(lambda part: part[1] or found.group(part[3] or int(part[2])) or "", replacement)
+    except IndexError:
+        raise UnresolvedError(f"{shortened(replacement, 60)!r} names a group that its regex lacks") from None
+    return topic[: found.start()] + text + topic[found.end() :]
+
+
+def routers(config: Config) -> list[tuple[str, str]]:
+    """The regex and the replacement of each RegexRouter, in order. Transforms of values change no name."""
+    found = []
+    for alias in config.listed("transforms"):
+        prefix = f"transforms.{alias}"
+        kind = config.get(f"{prefix}.type").rpartition(".")[2]
+        if kind == "RegexRouter" and not config.get(f"{prefix}.predicate"):
+            found.append((config.needed(f"{prefix}.regex"), config.get(f"{prefix}.replacement")))
+        elif _MOVES_RECORDS.search(kind):
+            raise UnresolvedError(f"its transform {shortened(f'{alias} ({kind})')} routes record by record")
+    return found
+
+
+def routed(config: Config, topic: str) -> str:
+    for regex, replacement in routers(config):
+        topic = replaced(regex, replacement, topic) or topic
+    return topic

@@ -1,0 +1,60 @@
+"""Writes the run events of work that Headwater only hears about."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from headwater.model import times
+from headwater.sources.sql.naming import Dataset
+from headwater.sources.sql.openlineage import Json, envelope, facet
+
+RUN_FACET = "headwater_run"
+
+_encode = msgspec.json.Encoder().encode
+
+
+def job(namespace: str, name: str, integration: str, kind: str, *, streaming: bool = False, **facets: Json) -> Json:
+    job_type = facet(processingType="STREAMING" if streaming else "BATCH", integration=integration, jobType=kind)
+    return {"namespace": namespace, "name": name, "facets": {"jobType": job_type, **facets}}
+
+
+def fed(output: Dataset, sources: Iterable[Dataset], **facets: Json) -> Json:
+    """An output that says which inputs are its own. With none, it says nothing about them."""
+    if inputs := [source.json | {"type": "DATASET"} for source in sorted(set(sources))]:
+        facets["lineage"] = facet(inputs=inputs)
+    return output.json | {"facets": facets}
+
+
+def sides(pairs: Iterable[tuple[Dataset, Dataset]]) -> Json:
+    """The `inputs` and `outputs` of an event that has exactly these edges."""
+    sources: dict[Dataset, list[Dataset]] = {}
+    for source, output in sorted(pairs):
+        sources.setdefault(output, []).append(source)
+    inputs = sorted({source for each in sources.values() for source in each})
+    return {"inputs": [each.json for each in inputs], "outputs": [fed(*each) for each in sorted(sources.items())]}
+
+
+def run_event(
+    state: str,
+    time: int,
+    run_id: str,
+    rest: Json,
+    *,
+    started: int | None = None,
+    error: str | None = None,
+    actor: str | None = None,
+    **own: Any,
+) -> bytes:
+    """`rest` has the job and the datasets. `own` goes in Headwater's run facet."""
+    facets = {}
+    if started is not None and started <= time and state != "START":
+        own["startTime"] = times.to_text(started)
+    if own:
+        facets[RUN_FACET] = facet(**own)
+    if actor:
+        facets["headwater_actor"] = facet(name=actor)
+    if error:
+        facets["errorMessage"] = facet(message=error, programmingLanguage="UNKNOWN")
+    run = {"runId": run_id, "facets": facets}
+    return _encode(envelope("RunEvent", eventType=state, eventTime=times.to_text(time), run=run, **rest))
