@@ -1,6 +1,7 @@
 """Headwater, a cross-platform data-lineage hub. This module and `headwater.sources` are the public API."""
 
 from headwater.hub import Hub, connect
+from headwater.model.descriptions import ChangeReport, Description, Registry, SearchResult
 from headwater.model.errors import (
     AmbiguousNameError,
     HeadwaterError,
@@ -25,6 +26,8 @@ from headwater.model.results import (
 __all__ = [
     "AmbiguousNameError",
     "Asset",
+    "ChangeReport",
+    "Description",
     "Edge",
     "ExportReport",
     "HeadwaterError",
@@ -34,8 +37,10 @@ __all__ = [
     "NotFoundError",
     "Problem",
     "RebuildReport",
+    "Registry",
     "RejectedEvent",
     "RetireReport",
+    "SearchResult",
     "StoreError",
     "Trace",
     "UnavailableError",

@@ -23,7 +23,7 @@ class Match(NamedTuple):
     """The one of the asset's names that the text fits."""
 
 
-def find_asset(session: Session, text: str) -> Match:
+def find_asset(session: Session, text: str, *, suggest: bool = True) -> Match:
     fold_paths = folds_paths(session)
     spellings = typed.spellings(text, fold_paths=fold_paths)
     found = names.existing(session, [text, *spellings])[:1]
@@ -32,10 +32,13 @@ def find_asset(session: Session, text: str) -> Match:
     if not found:  # nothing says how a name with no platform treats case, and SQL files' are folded
         plain_names = (name for name in names.ending_with(session, text) if name.startswith("custom:"))
         found = [name for name in plain_names if typed.has_tail(name.lower(), text.lower())]
+    found = found or [name for name in spellings if names.within(session, name, 2)][:1]  # a bucket, say
     shown = merges.shown_names(session, found)
     assets = sorted({shown.get(name, name) for name in found})
     if len(assets) > 1:
-        raise _ambiguous(text, "assets", assets)
+        raise ambiguous(text, "assets", assets)
+    if not assets and not suggest:
+        raise not_found("asset", text, [])
     if not assets:
         plain = typed.plain(spellings[0]) if spellings else text
         last = typed.parts(spellings[0])[-1] if spellings else text.replace("/", ".").rpartition(".")[2]
@@ -53,9 +56,14 @@ def find_job(session: Session, text: str) -> Job:
         or [job for job in every if job.name.endswith(f".{text}")]
     )
     if len(found) > 1:
-        raise _ambiguous(text, "jobs", sorted(job.label or "" for job in found))
+        raise ambiguous(text, "jobs", sorted(job.label or "" for job in found))
     if not found:
-        raise not_found("job", text, nearest(text, {job.label or "": job.label or "" for job in every}))
+        raise not_found(
+            "job",
+            text,
+            nearest(text, {job.label or "": job.label or "" for job in every}),
+            hint="`headwater show ASSET` lists the jobs that write an asset.",
+        )
     return found[0]
 
 
@@ -72,17 +80,24 @@ def nearest(text: str, candidates: dict[str, str]) -> list[str]:
     return [name for score, name in ranked[:_SUGGESTIONS] if -score >= 0.55]
 
 
-def not_found(kind: str, text: str, candidates: Iterable[str], where: str | None = None) -> NotFoundError:
+def not_found(
+    kind: str,
+    text: str,
+    candidates: Iterable[str],
+    where: str | None = None,
+    *,
+    hint: str = "`headwater search` finds parts of names.",
+) -> NotFoundError:
     listed = [shortened(candidate, 500) for candidate in candidates]
-    hint = "The nearest are:" if listed else "`headwater export` lists all that the hub knows."
+    hint = "The nearest are:" if listed else hint
     what = f"No {kind} is named {shortened(without_credentials(text))!r}."
     return NotFoundError(what, where=where, hint=hint, candidates=listed)
 
 
-def _ambiguous(text: str, kind: str, candidates: list[str]) -> AmbiguousNameError:
+def ambiguous(text: str, kind: str, candidates: list[str], hint: str = "Give more of the name") -> AmbiguousNameError:
     cut = f" (the first {limits.CANDIDATES})" if len(candidates) > limits.CANDIDATES else ""
     return AmbiguousNameError(
         f"{shortened(text)!r} fits {len(candidates):,} {kind}.",
-        hint=f"Give more of the name{cut}:",
+        hint=f"{hint}{cut}:",
         candidates=candidates[: limits.CANDIDATES],
     )

@@ -6,13 +6,14 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headwater.answers.lookup import find_asset, nearest, not_found
+from headwater.answers.columns import find_column
+from headwater.answers.lookup import find_asset
 from headwater.answers.presence import Presence
 from headwater.answers.walk import walk
-from headwater.model import limits
-from headwater.model.contents import EVERY_COLUMN, flattened, overlap
+from headwater.model.contents import EVERY_COLUMN, overlap
 from headwater.model.names.traits import Kind, column_identity, traits
 from headwater.model.results import Direction, Edge, Node, Trace
+from headwater.store import merges, names
 from headwater.store.database import Session
 from headwater.store.graph import Graph
 
@@ -32,10 +33,12 @@ class Question(Struct, frozen=True):
 def trace(session: Session, question: Question) -> Trace:
     root = find_asset(session, question.asset).asset
     graph = Graph(session, at=question.at, ever=question.ever, columns=question.column is not None)
+    contents: list[str] = []
     tables = _TableSteps(graph, question)
     gaps: list[Edge] = []
     if question.column is None:
-        depths, edges, truncated = walk(root, tables, question.depth)
+        contents = tables.present(contents_of(session, root))
+        depths, edges, truncated = walk(root, tables, question.depth, contents)
     else:
         columns = _ColumnSteps(tables, question.direction)
         points, found, truncated = walk(columns.point(root, question.column), columns, question.depth)
@@ -45,17 +48,27 @@ def trace(session: Session, question: Question) -> Trace:
             depths.setdefault(asset, depth)
         gaps = [gap for asset, depth in depths.items() if depth != question.depth for gap in columns.gaps(asset)]
         if all(columns.near_column(edge) is None for edge in edges):
-            _check_column(session, root, question.column)
+            find_column(session, root, question.column)
     graph.load(depths)
-    dropped = graph.dropped
-    nodes = [Node(asset, depth, asset in dropped) for asset, depth in depths.items()]
+    dropped, contained = graph.dropped, set(contents)
+    nodes = [Node(asset, depth, asset in dropped, asset in contained) for asset, depth in depths.items()]
     return Trace(root, question.direction, question.column, nodes, edges, truncated, gaps)
+
+
+def contents_of(session: Session, asset: str) -> list[str]:
+    """The assets in a bucket, a folder or a schema, at any depth."""
+    inside = [
+        each for name in merges.members(session, [asset]).get(asset, [asset]) for each in names.within(session, name)
+    ]
+    shown = merges.shown_names(session, inside)
+    return sorted({shown.get(name, name) for name in inside} - {asset})
 
 
 class _TableSteps:
     def __init__(self, graph: Graph, question: Question) -> None:
         is_upstream = question.direction == "upstream"
         self._edges = graph.edges_into if is_upstream else graph.edges_out_of
+        self._graph, self._ever = graph, question.ever
         self._presence = Presence(graph, ever=question.ever)
         self.near = attrgetter("target" if is_upstream else "source")
         self.far = attrgetter("source" if is_upstream else "target")
@@ -63,6 +76,10 @@ class _TableSteps:
     def __call__(self, assets: list[str]) -> tuple[list[Edge], list[str]]:
         edges = self._presence.apply(self._edges(assets))
         return edges, list(map(self.far, edges))
+
+    def present(self, assets: list[str]) -> list[str]:
+        self._graph.load(assets)
+        return [each for each in assets if self._ever or each not in self._graph.dropped or self._presence.stays(each)]
 
 
 class _ColumnSteps:
@@ -105,18 +122,3 @@ class _ColumnSteps:
             passes_on = edge.source_column == edge.target_column == EVERY_COLUMN
             name = self._spelled[column]
             yield replace(edge, source_column=name, target_column=name) if passes_on else edge
-
-
-def _check_column(session: Session, asset: str, column: str) -> None:
-    """A misspelt column must not pass for one with no lineage. Without a schema there is no telling."""
-    graph = Graph(session, ever=True, columns=True)
-    schema = graph.schemas([asset]).get(asset)
-    if not schema:
-        return
-    used = [edge.target_column for edge in graph.edges_into([asset])]
-    used += [edge.source_column for edge in graph.edges_out_of([asset])]
-    names = [name for name in (*used, *dict(flattened(schema))) if name and name != EVERY_COLUMN]
-    known = {column_identity(asset, name): name for name in names}
-    if column_identity(asset, column) not in known:
-        spelled = {name: name for name in sorted(known.values())}
-        raise not_found("known column", column, nearest(column, spelled) or list(spelled)[: limits.CANDIDATES], asset)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from headwater.cli import edits, intake, outlets, questions, serving, sql
+from headwater.cli import browsing, catalog, edits, intake, outlets, questions, serving, sql
 from headwater.cli.terminal import tell
 from headwater.model.errors import HeadwaterError
 
@@ -17,6 +17,14 @@ for command in (
     sql.sql,
     questions.upstream,
     questions.downstream,
+    browsing.show,
+    browsing.search,
+    catalog.annotate,
+    catalog.link,
+    catalog.entry_group,
+    catalog.entry_type,
+    catalog.entry,
+    catalog.entries,
     outlets.export,
     intake.rejected,
     edits.alias,

@@ -18,7 +18,7 @@ class _Arrow(NamedTuple):
     is_dashed: bool
 
 
-def _layout(trace: Trace, edges: list[Edge]) -> tuple[list[list[str]], list[_Arrow]]:
+def _layout(trace: Trace, edges: list[Edge], most_inside: int | None = None) -> tuple[list[list[str]], list[_Arrow]]:
     """Each box's lines of text, the root's first, and the arrows between the boxes."""
     numbers: dict[End, int] = {}
     boxes: list[list[str]] = []
@@ -42,6 +42,8 @@ def _layout(trace: Trace, edges: list[Edge]) -> tuple[list[list[str]], list[_Arr
         )
         for edge in edges
     ]
+    inside = [node.fqn for node in trace.nodes if node.contained][:most_inside]
+    arrows += [_Arrow(0, box(name, None), ["contains"], True) for name in inside]
     # A filter reaches a table as a whole, and the path goes on from that table's columns.
     wholes = {asset: number for (asset, column), number in numbers.items() if trace.column and column is None}
     arrows += [
@@ -61,7 +63,7 @@ def mermaid(trace: Trace) -> Iterator[str]:
         return re.sub(r"[^\w .:/(),-]", lambda found: f"#{ord(found[0])};", text)
 
     edges = trace.edges[: limits.DRAWN_EDGES]  # Mermaid refuses a large diagram outright
-    boxes, arrows = _layout(trace, edges)
+    boxes, arrows = _layout(trace, edges, limits.DRAWN_EDGES)
     yield "flowchart LR"
     for number, lines in enumerate(boxes):
         yield f'  n{number}["{"<br>".join(map(quoted, lines))}"]'

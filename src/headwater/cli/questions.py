@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from headwater.cli import diagrams
-from headwater.cli.terminal import AsJson, existing_hub, show_json
+from headwater.cli.terminal import AsJson, AssetName, existing_hub, show_json
 from headwater.cli.tree import tree
 from headwater.model.errors import UsageError
 from headwater.model.results import Direction
@@ -25,7 +25,7 @@ _DRAWERS = {Drawing.TREE: tree, Drawing.MERMAID: diagrams.mermaid, Drawing.DOT: 
 def _trace_command(direction: Direction, summary: str) -> Callable[..., None]:
     def command(
         context: typer.Context,
-        asset: Annotated[str, typer.Argument(metavar="ASSET", help="An FQN, a URI, a path, or a name's unique tail.")],
+        asset: AssetName,
         column: Annotated[str | None, typer.Option(metavar="NAME", help="Follow one column.")] = None,
         depth: Annotated[int | None, typer.Option(min=0, metavar="N", help="Stop after N levels.")] = None,
         at: Annotated[str | None, typer.Option(metavar="TIME", help="The graph as it was then (ISO 8601).")] = None,

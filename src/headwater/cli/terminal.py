@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +11,10 @@ import msgspec
 import typer
 
 from headwater.hub import Hub, connect, location_of
-from headwater.model.errors import UsageError
+from headwater.model.errors import UsageError, shortened
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+AssetName = Annotated[str, typer.Argument(metavar="ASSET", help="An FQN, a URI, a path, or a name's unique tail.")]
 
 
 def existing_hub(context: typer.Context) -> Hub:
@@ -59,3 +60,15 @@ def show_json(result: object) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
+    if malformed := [pair for pair in given or () if "=" not in pair]:
+        raise UsageError(f"{flag} {shortened(malformed[0])!r} has no value.", hint=f"Write {flag} KEY=VALUE.")
+    return dict(pair.split("=", 1) for pair in given or ())
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """In columns. One that is empty in every row takes no room."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(c.ljust(width) for c, width in zip(row, widths, strict=True) if width).rstrip() for row in rows]

@@ -37,7 +37,7 @@ def evidence(edge: Edge) -> list[str]:
     how = " ".join(filter(None, [edge.type, edge.subtype])).lower().replace("_", " ")
     state = "past" if not edge.current else "stale" if edge.stale else ""
     seen = state and f"{state}, last seen {edge.last_seen:%Y-%m-%d}"
-    return [note for note in (how, edge.masking and "masked", edge.job, edge.evidence, seen) if note]
+    return [note for note in (how, edge.masking and "masked", edge.job, edge.evidence, edge.description, seen) if note]
 
 
 def tree(trace: Trace) -> Iterator[str]:
@@ -46,7 +46,11 @@ def tree(trace: Trace) -> Iterator[str]:
     waiting = [(root, "", "")]
     while waiting:
         branch, own_indent, indent = waiting.pop()
-        yield own_indent + _label(branch, trace, dropped)
+        yield (
+            own_indent
+            + _label(branch, trace, dropped)
+            + typer.style("  inside it", dim=True) * (branch is not root and not branch.edge)
+        )
         for i, child in enumerate(reversed(branch.children)):
             waiting.append((child, indent + ("├── " if i else "└── "), indent + ("│   " if i else "    ")))
     yield from map(printable, _notes(trace, drawn, trace.root in dropped))
@@ -73,6 +77,9 @@ def _grown(trace: Trace) -> tuple[_Branch, int]:
         undrawn[asset] = others
         own.sort(key=lambda edge: (edge.type == "INDIRECT", str(ends(edge, trace.direction)[1]), edge.job or ""))
         branch.children = [_Branch(ends(edge, trace.direction)[1], edge) for edge in own[: limits.DRAWN_EDGES - drawn]]
+        if branch is root:
+            inside = [node.fqn for node in trace.nodes if node.contained]
+            branch.children += [_Branch((name, None)) for name in inside[: limits.DRAWN_EDGES - len(branch.children)]]
         drawn += len(branch.children)
         queue += branch.children
     return root, drawn
@@ -84,7 +91,7 @@ def _touch(first: str | None, second: str | None) -> bool:
 
 def _label(branch: _Branch, trace: Trace, dropped: set[str]) -> str:
     asset, column = branch.end
-    text = typer.style(printable(shortened(asset, _LONGEST_NAME)), bold=branch.edge is None)
+    text = typer.style(printable(shortened(asset, _LONGEST_NAME)), bold=branch.edge is None and asset == trace.root)
     if trace.column:
         text += " " + typer.style(printable(f"[{shortened(column or 'every column')}]"), fg="cyan")
     if asset in dropped:
@@ -98,11 +105,12 @@ def _label(branch: _Branch, trace: Trace, dropped: set[str]) -> str:
 
 
 def _notes(trace: Trace, drawn: int, is_dropped: bool) -> Iterator[str]:
-    if not trace.edges and not trace.truncated:
+    total = len(trace.edges) + sum(node.contained for node in trace.nodes)
+    if not total and not trace.truncated:
         hint = " --ever shows its past." if is_dropped else ""
         yield f"Nothing is known {trace.direction} of {'this column' if trace.column else 'it'}.{hint}"
-    if drawn < len(trace.edges):
-        yield f"Cut off at {drawn} of {len(trace.edges):,} edges. Use --depth for less, or --json for all."
+    if drawn < total:
+        yield f"Cut off at {drawn} of {total:,} edges. Use --depth for less, or --json for all."
     if trace.truncated:
         yield "Cut off by --depth: there is more beyond."
     if trace.gaps:

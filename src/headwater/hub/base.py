@@ -3,13 +3,15 @@
 from abc import abstractmethod
 from typing import Self
 
+from headwater.hub.browsing import BrowsingMethods
+from headwater.hub.catalog import CatalogMethods
 from headwater.hub.edits import EditMethods
 from headwater.hub.intake import IntakeMethods
 from headwater.hub.outlets import OutletMethods
 from headwater.hub.traces import TraceMethods
 
 
-class Hub(IntakeMethods, TraceMethods, EditMethods, OutletMethods):
+class Hub(IntakeMethods, TraceMethods, BrowsingMethods, CatalogMethods, EditMethods, OutletMethods):
     """Made by `headwater.connect`. Methods and arguments are named as the commands and flags are."""
 
     @abstractmethod

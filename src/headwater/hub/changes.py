@@ -1,10 +1,70 @@
-"""Applies edits of the catalog."""
+"""Applies the edits that `ingest` has read. One that is refused doesn't stop the rest."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
 
 from headwater.hub.core import HubCore
+from headwater.hub.editor import Editor
+from headwater.hub.operations import Operation
 from headwater.hub.tally import Tally
+from headwater.model import limits
+from headwater.model.changes import CatalogEdit
+from headwater.model.errors import HeadwaterError, UsageError
+from headwater.model.results import IngestReport, Problem, RejectedEvent
 from headwater.sources import Change
+from headwater.store import rejected
+from headwater.store.store import Store
+
+_AT_ONCE = 500
+
+
+class SentChange(msgspec.Struct):
+    where: str
+    change: dict[str, Any]
+
+
+class _RehearsedError(HeadwaterError):
+    """Rolls a dry run back."""
+
+
+class ChangesRequest(Operation[IngestReport]):
+    """Apply the edits of the catalog that a remote `ingest` has read from its files."""
+
+    route = "changes"
+    changes: list[SentChange]
+    dry_run: bool = False
+
+    def run(self, store: Store, sender: str | None) -> IngestReport:
+        report, refused = IngestReport(), list[RejectedEvent]()
+        with suppress(_RehearsedError), store.write() as session:
+            editor = Editor(store, session, sender)
+            for sent in self.changes:
+                try:
+                    is_new = editor.apply(msgspec.convert(sent.change, CatalogEdit))
+                except (UsageError, msgspec.ValidationError) as error:
+                    cause = " ".join(str(error).replace("\n  ", " ", 1).split("\n  ", 4)[:1]) + _others(error)
+                    refused.append(rejected.describe(sent.where, cause, msgspec.json.encode(sent.change), sender))
+                else:
+                    report.accepted += is_new
+                    report.duplicates += not is_new
+            rejected.keep(session, refused)
+            if self.dry_run:
+                raise _RehearsedError("")
+        report.rejected, report.changes = len(refused), editor.report.changes
+        report.changes += [f"{asset} is a new asset" for asset in editor.report.created]
+        report.problems = [Problem("rejected", event.where, event.cause) for event in refused]
+        return report
+
+
+def _others(error: Exception) -> str:
+    return "".join(f", {name}" for name in getattr(error, "candidates", [])[1:5])
 
 
 def deliver_changes(hub: HubCore, changes: list[Change], tally: Tally, *, dry_run: bool) -> None:
-    if changes:
-        raise NotImplementedError
+    """A dry run is one transaction, so that an entry can see the type that is declared above it."""
+    sent = [SentChange(each.where, msgspec.to_builtins(each.change)) for each in changes]
+    size = limits.BATCH_EVENTS if dry_run else _AT_ONCE
+    for start in range(0, len(sent), size):
+        tally.add(hub._call(ChangesRequest(sent[start : start + size], dry_run)))

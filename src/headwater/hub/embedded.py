@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from headwater.answers import tables
 from headwater.answers.tables import Chunk
+from headwater.followers.search import update_index
 from headwater.hub.base import Hub
 from headwater.hub.core import local_user
 from headwater.hub.delivery import commit, rehearse
@@ -43,6 +44,7 @@ class EmbeddedHub(Hub):
         if not dry_run:
             with closing(SqlFollower(self._store)) as follower:
                 follower.catch_up()
+            update_index(self._store)
 
     def _tables(self) -> Iterator[Chunk]:
         with self._store.read() as session:

@@ -68,6 +68,14 @@ class Change(IntEnum):
     """One partition was renamed, and the dataset that it left lives on."""
 
 
+class Gaps(Value, frozen=True):
+    """What the producer admits that it could not follow into an output."""
+
+    assumed: tuple[str, ...]
+    unresolved: tuple[tuple[str, str], ...]
+    """Each column, or "" for any, with the reason."""
+
+
 class Mention(Value, frozen=True):
     fqn: str
     links: tuple[str, ...] | bool | None = None
@@ -78,6 +86,7 @@ class Mention(Value, frozen=True):
     previous: str | None = None
     parsed: Columns | bool | None = None
     """Column lineage that Headwater parsed from the job's SQL. What the producer sends outranks it."""
+    gaps: Gaps | None = None
 
 
 class Content(Value, frozen=True):
@@ -85,6 +94,13 @@ class Content(Value, frozen=True):
     outputs: tuple[Mention, ...] = ()
     stated: tuple[Stated, ...] | bool | None = None
     streaming: bool | None = None
+    is_declared: bool = False
+    """A person wrote the run down, and nothing observed it."""
+
+    @property
+    def targets(self) -> list[str]:
+        stated = self.stated if isinstance(self.stated, tuple) else ()
+        return [*[mention.fqn for mention in self.outputs], *[each.target for each in stated]]
 
 
 def _union(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
@@ -110,6 +126,7 @@ def _updated(old: Mention, new: Mention) -> Mention:
         lifecycle.change,
         lifecycle.previous,
         _newer(old.parsed, new.parsed),
+        _newer(old.gaps, new.gaps),
     )
 
 
@@ -131,7 +148,7 @@ def accumulate(contents: list[Content]) -> Content:
         stated, streaming = _newer(stated, content.stated), _newer(streaming, content.streaming)
     inputs = by_dataset(mention for content in contents for mention in content.inputs)
     outputs = by_dataset(mention for content in contents for mention in content.outputs)
-    return Content(inputs, outputs, stated, streaming)
+    return Content(inputs, outputs, stated, streaming, any(content.is_declared for content in contents))
 
 
 def flattened(schema: tuple[Column, ...], prefix: str = "") -> Iterator[tuple[str, Column]]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from headwater.model import facets, producers
-from headwater.model.contents import Change, Column, ColumnEdge, Columns, Mention, Stated
+from headwater.model.contents import Change, Column, ColumnEdge, Columns, Gaps, Mention, Stated
 from headwater.model.facets import Facets, LineageEntity
 from headwater.model.keys import key_of, pack
 from headwater.model.names.openlineage import Named, to_fqn
@@ -31,16 +31,16 @@ class DatasetReader:
         convert = _cached_fqn if len(namespace) + len(name) <= _LONGEST_CACHED_NAME else to_fqn
         return convert(namespace, name, fold_paths=self._fold_paths)
 
-    def mention(self, named: Named, given: Facets, *, is_input: bool) -> Mention:
+    def mention(self, named: Named, given: Facets, fields: facets.Schema | None, *, is_input: bool) -> Mention:
         links = _unless_deleted(given, "symlinks", self._links(named, given))
-        schema = _unless_deleted(given, "schema", self._schema(given))
+        schema = _unless_deleted(given, "schema", self._schema(fields))
         if is_input:
             return Mention(named.fqn, links, schema)
         columns = _unless_deleted(given, "columnLineage", self.column_lineage(given, "columnLineage"))
         stated = _unless_deleted(given, "lineage", self._dataset_lineage(named, given))
         change, previous = self._lifecycle(named, given)
         lifecycle = _unless_deleted(given, "lifecycleStateChange", change)
-        return Mention(named.fqn, links, schema, columns, stated, lifecycle, previous)
+        return Mention(named.fqn, links, schema, columns, stated, lifecycle, previous, gaps=self._gaps(given))
 
     def job_lineage(self, given: Facets, job: tuple[str, str]) -> tuple[Stated, ...] | bool | None:
         facet = given.get("lineage", facets.JobLineage)
@@ -80,9 +80,19 @@ class DatasetReader:
         )
         return tuple(sorted({other.fqn for other in others if other} - {named.fqn})) or None
 
-    def _schema(self, given: Facets) -> int | None:
-        facet = given.get("schema", facets.Schema)
+    def _schema(self, facet: facets.Schema | None) -> int | None:
         return self._keep(_schema_columns(facet.fields)) if facet and facet.fields else None
+
+    def _gaps(self, given: Facets) -> Gaps | None:
+        facet = given.get("headwater_gaps", facets.Gaps)
+        if facet is None:
+            return None
+        assumed = {self.named(each.namespace, each.name).fqn for each in facet.assumed_inputs}
+        unresolved = {
+            (each.column or "", ": ".join(filter(None, [each.location, each.reason])))
+            for each in facet.unresolved_columns
+        }
+        return Gaps(tuple(sorted(assumed)), tuple(sorted(unresolved)))
 
     def _lifecycle(self, named: Named, given: Facets) -> tuple[Change | None, str | None]:
         facet = given.get("lifecycleStateChange", facets.Lifecycle)

@@ -17,9 +17,13 @@ from headwater.model.facets import Facets
 from headwater.model.jobs import Job
 from headwater.model.keys import key_of, pack, run_key
 from headwater.model.memo import Memo
+from headwater.model.names.openlineage import Named
+from headwater.model.statements import Aspect, Statement, measure_in, statements_in
 
 _SPEC_HINT = "A run event needs eventTime, run.runId, job.namespace and job.name; a dataset needs namespace and name."
 PARSED_FACET = "headwater_columnLineage"
+
+CODE_FACETS = ("sql", "sourceCode", "sourceCodeLocation")
 
 _LONGEST_ERROR = 4_000
 
@@ -45,6 +49,15 @@ class Parent(Value, frozen=True):
     root: bytes | None
 
 
+class Verdict(Value, frozen=True):
+    """The outcome of one quality assertion."""
+
+    name: str
+    column: str | None
+    success: bool
+    severity: str | None
+
+
 class Access(Value, frozen=True):
     """What one run reports of its own read or write of a dataset."""
 
@@ -54,6 +67,7 @@ class Access(Value, frozen=True):
     rows: int | None = None
     size: int | None = None
     files: int | None = None
+    verdicts: tuple[Verdict, ...] = ()
 
 
 class Event(Struct, array_like=True, gc=False):
@@ -80,6 +94,10 @@ class Event(Struct, array_like=True, gc=False):
     """Whether it has SQL that nothing has analysed yet."""
     revision: int = 0
     """For a derived event: how many times its origin has been analysed."""
+    statements: tuple[Statement, ...] = ()
+    code: int = 0
+    """A checksum of the facets that tell of the job's code, or 0."""
+    actor: str | None = None
 
 
 class _Dataset(Struct, rename="camel", gc=False):
@@ -120,6 +138,8 @@ class _Read(NamedTuple):
     statistics: facets.Statistics | None
     values: dict[int, bytes]
     warnings: list[str]
+    statements: tuple[Statement, ...]
+    verdicts: tuple[Verdict, ...]
 
 
 _decode = msgspec.json.Decoder(_Envelope).decode
@@ -178,7 +198,7 @@ class EventReader:
         read = self._dataset(dataset, "dataset", is_input=False, job_local_links=False)
         mention = read.mention
         event = _event(time, jobs.stand_in_for(mention.fqn), Content((), (mention,)), dict(read.values), read.warnings)
-        event.evidence = "declared"
+        event.evidence, event.statements = "declared", read.statements
         event.declares = mention.stated is not None or bool(mention.columns)
         return event
 
@@ -188,13 +208,15 @@ class EventReader:
         warnings: list[str] = []
         values: dict[int, bytes] = {}
         stated: tuple[Stated, ...] | bool | None = None
-        streaming, integration, own, has_sql = None, "", None, False
+        streaming, integration, own, has_sql, code, is_declared = None, "", None, False, 0, False
+        statements: list[Statement] = []
         if job.facets:
             given = Facets(job.facets, "job.facets", warnings)
             if job_type := given.get("jobType", facets.JobType):
                 streaming = (job_type.processing_type or "").upper() in ("STREAMING", "SERVICE")
                 integration = job_type.integration or ""
             own, has_sql = given.get("headwater", facets.Own), given.has("sql")
+            code, is_declared = given.checksum(CODE_FACETS), bool(envelope.run) and given.has("headwater_declared")
             reader = DatasetReader(fold_paths=self.fold_paths)
             stated, values = reader.job_lineage(given, (job.namespace, job.name)), reader.values
         job_local_links = producers.has_job_local_links(str(envelope.producer, "utf-8"), integration)
@@ -208,12 +230,17 @@ class EventReader:
                     values |= read.values
                     warnings += read.warnings
                 of_run = dataset.input_facets if is_input else dataset.output_facets
-                if (of_run or read.exact or read.statistics) and (access := _access(read, of_run, is_input, warnings)):
+                statements += read.statements
+                is_told = of_run or read.exact or read.statistics or read.verdicts
+                if is_told and (access := _access(read, of_run, is_input, warnings, statements)):
                     accesses.append(access)
             sides.append(by_dataset(mentions, at_once=True) if len(mentions) > 1 else tuple(mentions))
-        content = Content(sides[0], sides[1], stated, streaming)
+        content = Content(sides[0], sides[1], stated, streaming, is_declared)
         event = _event(time, jobs.job_named(job.namespace, job.name), content, values, warnings)
         event.accesses, event.has_sql = tuple(accesses), has_sql and not own
+        event.statements, event.code = tuple(statements), code
+        if is_declared:
+            event.evidence = "declared"
         if not envelope.run:
             event.evidence = "parsed" if own else "declared"
             is_silent = (envelope.inputs, envelope.outputs, stated) == (None, None, None)
@@ -231,9 +258,11 @@ class EventReader:
         reader = DatasetReader(fold_paths=self.fold_paths, job_local_links=job_local_links)
         named = reader.named(dataset.namespace, dataset.name)
         given = Facets(dataset.facets, f"{shortened(named.fqn)}: facets", warnings)
-        mention = reader.mention(named, given, is_input=is_input)
-        read = _Read(mention, named.exact, given.get(_STATISTICS[is_input], facets.Statistics), reader.values, warnings)
-        return self._datasets.put(key, read, 1_000 + 3 * len(named.fqn) + sum(map(len, reader.values.values())))
+        schema, statistics = given.get("schema", facets.Schema), given.get(_STATISTICS[is_input], facets.Statistics)
+        mention, said = reader.mention(named, given, schema, is_input=is_input), statements_in(named, given, schema)
+        read = _Read(mention, named.exact, statistics, reader.values, warnings, said, _verdicts(given))
+        weight = sum(map(len, reader.values.values())) + sum(len(statement[2]) for statement in said)
+        return self._datasets.put(key, read, 1_000 + 3 * len(named.fqn) + weight)
 
 
 def _event(time: int | None, job: Job, content: Content, values: dict[int, bytes], warnings: list[str]) -> Event:
@@ -256,14 +285,26 @@ def _time(text: str | None) -> int | None:
         ) from None
 
 
-def _access(read: _Read, own: Raw, is_input: bool, warnings: list[str]) -> Access | None:
-    fqn, statistics = read.mention.fqn, read.statistics
+def _access(read: _Read, own: Raw, is_input: bool, warnings: list[str], said: list[Statement]) -> Access | None:
+    fqn, statistics, verdicts = read.mention.fqn, read.statistics, read.verdicts
     if own:
         given = Facets(own, shortened(fqn) + (": inputFacets" if is_input else ": outputFacets"), warnings)
         statistics = given.get(_STATISTICS[is_input], facets.Statistics) or statistics
+        if not given.names().isdisjoint(("dataQualityAssertions", "dataQualityMetrics")):
+            verdicts = _verdicts(given) or verdicts
+            if measure := measure_in(Named(fqn, read.exact), given):
+                said.append((fqn, int(Aspect.MEASURE), pack(measure)))
     if statistics:
-        return Access(is_input, fqn, read.exact, statistics.row_count, statistics.size, statistics.file_count)
-    return Access(is_input, fqn, read.exact) if read.exact else None
+        return Access(is_input, fqn, read.exact, statistics.row_count, statistics.size, statistics.file_count, verdicts)
+    return Access(is_input, fqn, read.exact, verdicts=verdicts) if read.exact or verdicts else None
+
+
+def _verdicts(given: Facets) -> tuple[Verdict, ...]:
+    facet = given.get("dataQualityAssertions", facets.Assertions)
+    return tuple(
+        Verdict(each.name or each.assertion or "assertion", each.column or None, each.success, each.severity)
+        for each in (facet and facet.assertions) or ()
+    )
 
 
 def _add_run(event: Event, envelope: _Envelope, run: _Run) -> None:
@@ -285,6 +326,8 @@ def _add_run(event: Event, envelope: _Envelope, run: _Run) -> None:
             event.parent = _parent(parent, run_key(event.job.key, event.run_id))
         if (error := given.first(producers.ERROR_FACETS, facets.ErrorMessage)) and error.message:
             event.error = shortened(error.message, _LONGEST_ERROR)
+        if actor := given.get("headwater_actor", facets.Person):
+            event.actor = shortened(actor.name)
 
 
 def _parent(facet: facets.ParentRun, own_key: bytes) -> Parent | None:

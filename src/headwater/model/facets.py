@@ -1,8 +1,9 @@
 """The facets that Headwater reads, in the spec's own shapes, with only what it can't do without required."""
 
-from collections.abc import Callable
+from collections.abc import Callable, KeysView
 from functools import cache
 from typing import Any, TypeVar
+from zlib import crc32
 
 import msgspec
 from msgspec import Raw, Struct
@@ -131,6 +132,90 @@ class ErrorMessage(Struct, gc=False):
     message: str | None = None
 
 
+class Documentation(Struct, gc=False):
+    description: str | None = None
+
+
+class ColumnDocumentation(Struct):
+    fields: dict[str, str]
+
+
+class Person(Struct, gc=False):
+    name: str
+
+
+class Ownership(Struct):
+    owners: list[Person] | None = None
+
+
+class Tag(Struct, gc=False):
+    key: str
+    value: str | bool | int | float | None = None
+    field: str | None = None
+
+
+class Tags(Struct):
+    tags: list[Tag] | None = None
+
+
+class DatasetType(Struct, rename="camel", gc=False):
+    dataset_type: str = ""
+
+
+class DataSource(Struct, gc=False):
+    uri: str | None = None
+
+
+class Storage(Struct, rename="camel", gc=False):
+    storage_layer: str | None = None
+    file_format: str | None = None
+
+
+class Layout(Struct, rename="camel"):
+    partition_keys: list[str] | None = None
+    rows_estimated: bool = False
+
+
+class Metrics(Struct, rename="camel", gc=False):
+    row_count: int | None = None
+    bytes: int | None = None
+    file_count: int | None = None
+    last_updated: str | None = None
+
+
+class Assertion(Struct, gc=False):
+    success: bool
+    assertion: str | None = None
+    name: str | None = None
+    column: str | None = None
+    severity: str | None = None
+
+
+class Assertions(Struct):
+    assertions: list[Assertion] | None = None
+
+
+class UnresolvedColumn(Struct, gc=False):
+    column: str | None = None
+    reason: str | None = None
+    location: str | None = None
+
+
+class Gaps(Struct, rename="camel"):
+    assumed_inputs: list[Identifier] = []
+    unresolved_columns: list[UnresolvedColumn] = []
+
+
+class SourceCode(Struct, rename="camel", gc=False):
+    source_code: str | None = None
+
+
+class SourceCodeLocation(Struct, gc=False):
+    url: str | None = None
+    path: str | None = None
+    version: str | None = None
+
+
 class _Tombstone(Struct, rename={"deleted": "_deleted"}, gc=False):
     deleted: Any = None
 
@@ -173,6 +258,17 @@ class Facets:
 
     def has(self, name: str) -> bool:
         return name in self._facets
+
+    def names(self) -> KeysView[str]:
+        return self._facets.keys()
+
+    def checksum(self, names: tuple[str, ...]) -> int:
+        """0 if there is none of them."""
+        total = 0
+        for name in names:
+            if name in self._facets:
+                total = crc32(self._facets[name], total)
+        return total
 
     def first(self, names: tuple[str, ...], shape: type[T]) -> T | None:
         for name in names:

@@ -144,7 +144,7 @@ class Inbound:
     def _edge(self, source: str, evidence: str, latest: Sighting, showing: list[Sighting], current: bool) -> Edge:
         first = min([each.write.earliest for each in showing])
         last = max([each.seen for each in showing])
-        run = None if latest.shape.is_declared else latest.write.run
+        run = latest.write.run if latest.shape.is_run else None
         label = latest.shape.job_label
         return Edge(
             source, self.asset, label, evidence, run, times.to_datetime(first), times.to_datetime(last), current

@@ -20,4 +20,9 @@ def name_key(name: str) -> int:
 
 def run_key(job: int, run_id: str) -> bytes:
     """Twice as wide as the other keys, because a hub can hold billions of runs."""
-    return sha256(f"{job} {run_id}".encode()).digest()[:16]
+    return run_key_start(run_id) + job.to_bytes(8, signed=True)[:6]
+
+
+def run_key_start(run_id: str) -> bytes:
+    """Lets a run be found by its id alone."""
+    return sha256(run_id.encode()).digest()[:10]

@@ -5,6 +5,8 @@ from enum import IntEnum
 import msgspec
 from msgspec import Struct
 
+from headwater.model.changes import CatalogEdit, Tagged
+
 
 class RecordKind(IntEnum):
     OPENLINEAGE = 1
@@ -27,34 +29,30 @@ class Record(Struct, gc=False):
     """JSON. None once it is pruned."""
 
 
-class _Edit(Struct, tag_field="edit", frozen=True):
-    pass
-
-
-class Alias(_Edit, tag="alias", frozen=True):
+class Alias(Tagged, tag="alias", frozen=True):
     name: str
     shown: str
 
 
-class RemoveAlias(_Edit, tag="remove-alias", frozen=True):
+class RemoveAlias(Tagged, tag="remove-alias", frozen=True):
     name: str
     other: str
 
 
-class RemoveSymlink(_Edit, tag="remove-symlink", frozen=True):
+class RemoveSymlink(Tagged, tag="remove-symlink", frozen=True):
     name: str
     other: str
 
 
-class Retire(_Edit, tag="retire", frozen=True):
+class Retire(Tagged, tag="retire", frozen=True):
     namespace: str
     name: str
 
 
-class FoldPaths(_Edit, tag="fold-paths", frozen=True):
+class FoldPaths(Tagged, tag="fold-paths", frozen=True):
     enabled: bool
 
 
-Edit = Alias | RemoveAlias | RemoveSymlink | Retire | FoldPaths
+Edit = Alias | RemoveAlias | RemoveSymlink | Retire | FoldPaths | CatalogEdit
 
 decode_edit = msgspec.json.Decoder[Edit](Edit).decode

@@ -14,6 +14,8 @@ class Node(Struct, gc=False):
     fqn: str
     depth: int
     dropped: bool = False
+    contained: bool = False
+    """It is inside the root, which is a bucket, a folder or a schema."""
 
 
 class Edge(Struct, gc=False):
@@ -34,6 +36,8 @@ class Edge(Struct, gc=False):
     subtype: str | None = None
     expression: str | None = None
     masking: bool | None = None
+    description: str | None = None
+    """What the person who made the link said of it."""
 
 
 class Trace(Struct):

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headwater.model.contents import Content, Value, accumulate
 from headwater.model.events import Access, Event, EventType, Parent
@@ -28,6 +29,8 @@ class Mark(Value, frozen=True):
     error: str | None = None
     has_sql: bool = False
     revision: int = 0
+    code: int = 0
+    actor: str | None = None
 
     @property
     def is_heartbeat(self) -> bool:
@@ -67,7 +70,7 @@ class Showing(NamedTuple):
 def add_events(run: Run, events: list[tuple[int, int, Event]]) -> None:
     """Each event comes with its time and its position in the log."""
     marks = [
-        Mark(time, e.type, e.content_key, position, e.accesses, e.error, e.has_sql, e.revision)
+        Mark(time, e.type, e.content_key, position, e.accesses, e.error, e.has_sql, e.revision, e.code, e.actor)
         for time, position, e in events
     ]
     add_marks(run, marks)
@@ -86,7 +89,13 @@ def add_marks(run: Run, new: list[Mark]) -> None:
 
 
 def _order(mark: Mark) -> tuple[int, int, int, int, bytes]:
-    return mark.time, mark.type, mark.revision, mark.content, pack((mark.accesses, mark.error, mark.has_sql))
+    return (
+        mark.time,
+        mark.type,
+        mark.revision,
+        mark.content,
+        pack((mark.accesses, mark.error, mark.has_sql, mark.code, mark.actor)),
+    )
 
 
 def attempts(marks: list[Mark]) -> list[list[Mark]]:
@@ -154,7 +163,9 @@ def attempt_content(earlier: list[Content], own: list[Content]) -> Content:
         return content
     before = accumulate(earlier)
     stated = before.stated if content.stated is None and not content.inputs else content.stated
-    return Content(content.inputs or before.inputs, content.outputs or before.outputs, stated)
+    return Content(
+        content.inputs or before.inputs, content.outputs or before.outputs, stated, None, content.is_declared
+    )
 
 
 def claims_of(descendants: Iterable[Run], content: Callable[[int], Content]) -> tuple[Claim, ...]:
@@ -200,8 +211,9 @@ def accesses(run: Run, content: Callable[[int], Content]) -> list[Access]:
     for mark in run.marks:
         for access in mark.accesses:
             key = (access.is_input, access.fqn, access.exact)
-            if key not in latest or access != Access(*key):
-                latest[key] = access
+            old = latest.get(key, access)
+            counted = old if (access.rows, access.size, access.files) == (None, None, None) else access
+            latest[key] = replace(counted, verdicts=access.verdicts or old.verdicts)
     reported = {key[:2] for key in latest}
     whole = accumulate([content(key) for key in _content_keys(run.marks)])
     touched = [(True, mention.fqn) for mention in whole.inputs] + [(False, mention.fqn) for mention in whole.outputs]

@@ -35,6 +35,13 @@ class Shape(Value, frozen=True):
     columns_parsed: bool = False
     after_write: bool = False
     """For a drop: the same run wrote it first. Otherwise a run that does both leaves the asset alive."""
+    is_declared_run: bool = False
+    unresolved: tuple[tuple[str, str], ...] = ()
+    """Columns whose origin the producer could not follow, each with the reason."""
+
+    @property
+    def is_run(self) -> bool:
+        return self.evidence == "observed" or self.is_declared_run
 
     @property
     def is_declared(self) -> bool:
@@ -96,6 +103,8 @@ def _write(
                 sources[source] = evidence if source in inputs else "parsed"
             elif sources.get(source, "assumed") == "assumed" and not (stated or isinstance(content.stated, tuple)):
                 sources[source] = "parsed"
+    if output.gaps:
+        sources |= dict.fromkeys(output.gaps.assumed, "assumed")
     if output.previous:
         sources[output.previous] = evidence
     sources.pop(output.fqn, None)
@@ -112,6 +121,8 @@ def _write(
         output.previous,
         output.schema,
         columns_parsed,
+        is_declared_run=content.is_declared,
+        unresolved=output.gaps.unresolved if output.gaps else (),
     )
 
 

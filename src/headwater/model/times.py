@@ -43,6 +43,14 @@ def to_text(moment: int | datetime) -> str:
     return (to_datetime(moment) if isinstance(moment, int) else moment).isoformat().replace("+00:00", "Z")
 
 
+def span_in_words(seconds: float) -> str:
+    for unit, length, least in (("day", 86_400, 0.98), ("hour", 3_600, 0.98), ("minute", 60, 1)):
+        if seconds >= least * length:
+            count = f"{seconds / length:,.{int(seconds < 10 * length)}f}".removesuffix(".0")
+            return f"{count} {unit}{'s' * (count != '1')}"
+    return f"{seconds:.2g} s"
+
+
 def parse(text: str) -> int:
     """Read ISO 8601, raising ValueError for anything else."""
     try:

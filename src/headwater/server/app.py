@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from headwater.followers.search import update_index
 from headwater.followers.sql import SqlFollower
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import Error, ErrorReply
@@ -34,9 +35,13 @@ _HOME = """<!doctype html>
 def create_app(hub: EmbeddedHub) -> FastAPI:
     committer, follower, schemas = Committer(hub._store), SqlFollower(hub._store), Schemas()
 
+    def follow() -> None:
+        follower.catch_up()
+        update_index(hub._store)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        background = Background(follower.catch_up, lambda: committer.is_busy)
+        background = Background(follow, lambda: committer.is_busy)
         background.start()
         yield
         background.stopping.set()

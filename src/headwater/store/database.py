@@ -42,6 +42,18 @@ class Session(ABC):
     @abstractmethod
     def table_names(self) -> set[str]: ...
 
+    @abstractmethod
+    def index(self, documents: Sequence[tuple[int, str]]) -> None:
+        """Add to the text index: ids, each with its terms, which are letters and digits, between spaces."""
+
+    @abstractmethod
+    def unindex(self, documents: Sequence[tuple[int, str]] | None) -> None:
+        """Take out what `index` was given, or with None, everything."""
+
+    @abstractmethod
+    def matching(self, column: str, terms: Sequence[str]) -> tuple[str, str]:
+        """The condition that a column is the id of a document with all the terms, and the value for its `?`."""
+
 
 class _Connection(Protocol):
     def close(self) -> None: ...

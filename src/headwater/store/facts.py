@@ -55,6 +55,12 @@ class StoredFacts:
         merged = merges.members(self._session, assets) if self._has_merges else {}
         return {asset: merged.get(asset) or [asset] for asset in assets}
 
+    def latest_writes(self, names: Iterable[str], most: int) -> list[Write]:
+        """Of those that had begun to count, oldest first."""
+        sql = "SELECT since, key, body FROM hw_writes WHERE name = ? AND since <= ? ORDER BY since DESC LIMIT ?"
+        rows = [row for name in names for row in self._session.rows(sql, name_key(name), self._at, most)]
+        return [decode_write(body) for *_, body in sorted(rows)[-most:]]
+
     def histories(self, assets: Collection[str]) -> dict[str, list[Write]]:
         """Every write that had begun to count."""
         owner = {name_key(name): asset for asset, names in self.members(assets).items() for name in names}

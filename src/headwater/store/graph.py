@@ -5,15 +5,20 @@ from collections.abc import Collection, Iterable
 
 from headwater.model import jobs as job_rules
 from headwater.model import times
+from headwater.model.changes import Link
 from headwater.model.contents import Column, Columns
 from headwater.model.inbound import Found, Inbound
 from headwater.model.keys import name_key
+from headwater.model.notes import HandMade, hand_made, with_hand_made
 from headwater.model.results import Edge
 from headwater.model.writes import Write
-from headwater.store import assets, jobs
+from headwater.store import assets, jobs, notes
 from headwater.store.database import Session
 from headwater.store.facts import StoredFacts
 from headwater.store.values import Values
+
+Loaded = tuple[str, bool, list[Edge]]
+"""An asset, whether it is dropped, and the edges into it."""
 
 
 class Graph:
@@ -31,6 +36,7 @@ class Graph:
         self._out_of: dict[str, list[Edge]] = defaultdict(list)
         self._written_schemas: dict[str, int | None] = {}
         self._patience: dict[int, int | None] = {}
+        self._has_links = notes.any_links(session)
         self.dropped: set[str] = set()
         """Among the assets read so far."""
 
@@ -42,21 +48,39 @@ class Graph:
         return [edge for asset in targets for edge in self._into.get(asset, ())]
 
     def edges_out_of(self, sources: Collection[str]) -> list[Edge]:
-        self._load(assets.consumers(self._session, sources))
+        linked = self._hand_made("source", set(map(name_key, sources))) if self._has_links else {}
+        self._load(assets.consumers(self._session, sources).union(map(name_key, linked)))
         return [edge for asset in sources for edge in self._out_of.get(asset, ())]
 
     def _load(self, keys: set[int]) -> None:
         keys -= self._loaded
         self._loaded |= keys
         out_of = self._out_of
-        for asset, dropped, edges in self._stored(keys) if self._is_plain else self._judged(keys):
+        found = self._stored(keys) if self._is_plain else self._judged(keys)
+        for asset, dropped, edges in self._with_links(keys, found) if self._has_links else found:
             self._into[asset] = edges
             if dropped:
                 self.dropped.add(asset)
             for edge in edges:
                 out_of[edge.source].append(edge)
 
-    def _stored(self, keys: set[int]) -> Iterable[tuple[str, bool, list[Edge]]]:
+    def _hand_made(self, end: str, keys: set[int]) -> dict[str, dict[str, HandMade]]:
+        made = [note for note in notes.links_at(self._session, end, keys) if note.time <= self._at]
+        self._facts.load_names(
+            name for note in made if isinstance(link := note.edit, Link) for name in (link.source, link.target)
+        )
+        return hand_made(made, self._facts.shown)
+
+    def _with_links(self, keys: set[int], found: Iterable[Loaded]) -> Iterable[Loaded]:
+        """People's links are laid over the producers' edges as they are read, so no producer can undo them."""
+        linked = {asset: made for asset, made in self._hand_made("name", keys).items() if name_key(asset) in keys}
+        loaded = {asset: (dropped, edges) for asset, dropped, edges in found}
+        for asset, (dropped, edges) in ({asset: (False, []) for asset in linked} | loaded).items():
+            if asset in linked:
+                edges = with_hand_made(edges, linked[asset], ever=self._ever, columns=self._columns)
+            yield asset, dropped, edges
+
+    def _stored(self, keys: set[int]) -> Iterable[Loaded]:
         now = self._now
         for present in assets.presents(self._session, keys):
             target = present.asset
@@ -66,7 +90,7 @@ class Graph:
             ]
             yield target, present.dropped, edges
 
-    def _judged(self, keys: set[int]) -> Iterable[tuple[str, bool, list[Edge]]]:
+    def _judged(self, keys: set[int]) -> Iterable[Loaded]:
         writes = {asset: row.summary.writes for asset, row in assets.kept(self._session, keys).items()}
         if self._at != times.AFTER_ALL:
             writes |= self._facts.histories(

@@ -39,13 +39,13 @@ def every_job(session: Session) -> Iterator[StoredJob]:
         yield from (_decode(body) for (body,) in rows)
 
 
-def recent_starts(session: Session, job: int, at: int = times.AFTER_ALL) -> list[Start]:
+def recent_starts(session: Session, job: int, at: int = times.AFTER_ALL, most: int = rules.RECENT_RUNS) -> list[Start]:
     rows = session.rows(
         "SELECT started, key, parent FROM hw_runs WHERE job = ? AND started <= ?"
         " ORDER BY started DESC, key DESC LIMIT ?",
         job,
         at,
-        rules.RECENT_RUNS,
+        most,
     )
     return [(started, key, parent or b"") for started, key, parent in rows]
 
@@ -54,3 +54,8 @@ def outputs(session: Session, jobs: Collection[int]) -> set[str]:
     """Every name that the jobs may have written."""
     sql = "SELECT fqn FROM hw_job_outputs JOIN hw_names ON hw_names.key = hw_job_outputs.name WHERE job {keys}"
     return {fqn.decode() for (fqn,) in session.rows_in(sql, jobs)}
+
+
+def writers(session: Session, names: Collection[int]) -> set[int]:
+    """Every job that may have written, or tried to write, any of the names."""
+    return {job for (job,) in session.rows_in("SELECT job FROM hw_job_outputs WHERE name {keys}", names)}

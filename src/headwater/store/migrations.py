@@ -8,7 +8,7 @@ from headwater.store.database import Session
 
 class Migration(NamedTuple):
     statements: str
-    """Separated by semicolons. `{int}`, `{bytes}` and `{clustered}` are spelled by each database."""
+    """Separated by semicolons. `{int}`, `{bytes}`, `{clustered}` and `{text_index}` are spelled by each database."""
     rebuilds: bool = False
     """Whether the projection must be made again from the log afterwards."""
 
@@ -38,7 +38,8 @@ CREATE TABLE hw_rejected (id {int} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_values (key {int} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_names (
     key {int} PRIMARY KEY, reported {int} NOT NULL, fqn {bytes} NOT NULL,
-    backwards {bytes} NOT NULL, leaf {bytes} NOT NULL);
+    backwards {bytes} NOT NULL, leaf {bytes} NOT NULL, place {bytes} NOT NULL);
+CREATE INDEX hw_names_place ON hw_names (place);
 CREATE INDEX hw_names_backwards ON hw_names (backwards);
 CREATE INDEX hw_names_leaf ON hw_names (leaf);
 CREATE TABLE hw_links (key {int} PRIMARY KEY, name {int} NOT NULL, other {int} NOT NULL, body {bytes} NOT NULL);
@@ -51,8 +52,10 @@ CREATE TABLE hw_read_schemas (
 
 CREATE TABLE hw_jobs (key {int} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_job_outputs (job {int} NOT NULL, name {int} NOT NULL, PRIMARY KEY (job, name)) {clustered};
+CREATE INDEX hw_job_outputs_name ON hw_job_outputs (name);
 CREATE TABLE hw_milestones (
     job {int} NOT NULL, kind {int} NOT NULL, occurred {int} NOT NULL, version {bytes} NOT NULL,
+    position {int} NOT NULL,
     PRIMARY KEY (job, kind, occurred, version)) {clustered};
 CREATE TABLE hw_runs (
     key {bytes} NOT NULL UNIQUE, job {int} NOT NULL, started {int} NOT NULL, parent {bytes}, root {bytes},
@@ -60,6 +63,8 @@ CREATE TABLE hw_runs (
 CREATE INDEX hw_runs_job ON hw_runs (job, started);
 CREATE INDEX hw_runs_parent ON hw_runs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX hw_runs_root ON hw_runs (root) WHERE root IS NOT NULL;
+CREATE TABLE hw_notable_runs (
+    name {int} NOT NULL, occurred {int} NOT NULL, run {bytes} NOT NULL, PRIMARY KEY (name, occurred, run)) {clustered};
 CREATE TABLE hw_unparsed (position {int} PRIMARY KEY);
 CREATE TABLE hw_heartbeats (
     run {bytes} NOT NULL, position {int} NOT NULL, body {bytes} NOT NULL, PRIMARY KEY (run, position)) {clustered};
@@ -69,7 +74,25 @@ CREATE TABLE hw_writes (
     PRIMARY KEY (name, since, key)) {clustered};
 CREATE INDEX hw_writes_family ON hw_writes (family) WHERE family IS NOT NULL;
 CREATE TABLE hw_assets (key {int} PRIMARY KEY, present {bytes} NOT NULL, summary {bytes} NOT NULL);
-CREATE TABLE hw_feeds (source {int} NOT NULL, target {int} NOT NULL, PRIMARY KEY (source, target)) {clustered}
+CREATE TABLE hw_feeds (source {int} NOT NULL, target {int} NOT NULL, PRIMARY KEY (source, target)) {clustered};
+
+CREATE TABLE hw_statements (
+    name {int} NOT NULL, aspect {int} NOT NULL, occurred {int} NOT NULL, body {bytes} NOT NULL,
+    PRIMARY KEY (name, aspect)) {clustered};
+CREATE TABLE hw_past_statements (
+    name {int} NOT NULL, aspect {int} NOT NULL, occurred {int} NOT NULL, value {int} NOT NULL, body {bytes} NOT NULL,
+    PRIMARY KEY (name, aspect, occurred, value)) {clustered};
+CREATE TABLE hw_notes (
+    name {int} NOT NULL, position {int} NOT NULL, source {int}, body {bytes} NOT NULL,
+    PRIMARY KEY (name, position)) {clustered};
+CREATE INDEX hw_notes_source ON hw_notes (source) WHERE source IS NOT NULL;
+CREATE TABLE hw_entries (key {int} PRIMARY KEY, name {int}, body {bytes} NOT NULL);
+CREATE INDEX hw_entries_name ON hw_entries (name);
+CREATE TABLE hw_unindexed (key {int} PRIMARY KEY);
+CREATE TABLE hw_documents (
+    id {int} PRIMARY KEY, key {int} NOT NULL UNIQUE, fqn {bytes} NOT NULL, title TEXT NOT NULL, name TEXT NOT NULL,
+    columns TEXT NOT NULL, labels TEXT NOT NULL, prose TEXT NOT NULL, filters TEXT NOT NULL);
+{text_index}
 """
 
 MIGRATIONS = [Migration(_FORMAT_1)]

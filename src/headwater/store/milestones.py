@@ -9,7 +9,9 @@ from headwater.model.writes import Endings
 from headwater.store.database import Session, Table
 
 MILESTONES = Table(
-    "hw_milestones", {"job": "int", "kind": "int", "occurred": "int", "version": "bytes"}, "ON CONFLICT DO NOTHING"
+    "hw_milestones",
+    {"job": "int", "kind": "int", "occurred": "int", "version": "bytes", "position": "int"},
+    "ON CONFLICT DO NOTHING",
 )
 
 
@@ -34,6 +36,13 @@ def _latest(session: Session, jobs: Collection[int], at: int) -> dict[tuple[int,
         at,
     )
     return {(job, kind): (occurred, version.decode()) for job, kind, occurred, version in sorted(rows)}
+
+
+def latest_position(session: Session, job: int, at: int = times.AFTER_ALL) -> tuple[int, int] | None:
+    """When the job was last declared or described, and where that is in the log."""
+    sql = "SELECT occurred, position FROM hw_milestones WHERE job = ? AND kind <> ? AND occurred <= ?"
+    rows = session.rows(f"{sql} ORDER BY occurred DESC, version DESC LIMIT 1", job, int(Milestone.RETIRED), at)
+    return (rows[0][0], rows[0][1]) if rows else None
 
 
 def endings(session: Session, jobs: Collection[int], at: int) -> dict[int, Endings]:

@@ -3,16 +3,16 @@
 from collections.abc import Collection, Iterator
 
 from headwater.model.keys import name_key
-from headwater.model.names import typed
+from headwater.model.names import containers, typed
 from headwater.store.database import Session, Table
 
 _NAMES = Table(
     "hw_names",
-    {"key": "int", "reported": "int", "fqn": "bytes", "backwards": "bytes", "leaf": "bytes"},
+    {"key": "int", "reported": "int", "fqn": "bytes", "backwards": "bytes", "leaf": "bytes", "place": "bytes"},
     "ON CONFLICT (key) DO UPDATE SET reported = excluded.reported",
 )
 # A name that only column lineage gave exists while some edge comes from it. A late event can take that back.
-_EXISTS = "(reported = 1 OR EXISTS (SELECT 1 FROM hw_feeds WHERE source = hw_names.key))"
+EXISTS = "(reported = 1 OR EXISTS (SELECT 1 FROM hw_feeds WHERE source = hw_names.key))"
 _NEIGHBOURS = 40
 _AFTER_ANY_TEXT = b"\xff"
 
@@ -24,20 +24,29 @@ def register(session: Session, reported: set[str], inferred: set[str]) -> None:
     for key, name in sorted(by_key.items()):
         if known.get(key, -1) < (is_reported := int(name in reported)):
             parts = typed.parts(name)
-            rows.append(
-                (key, is_reported, name.encode(), typed.backwards_key("".join(parts)), typed.leaf_key(parts[-1]))
-            )
+            keys = typed.backwards_key("".join(parts)), typed.leaf_key(parts[-1]), containers.place_key(name)
+            rows.append((key, is_reported, name.encode(), *keys))
     session.put(_NAMES, rows)
 
 
 def _select(session: Session, condition: str, *values: object) -> list[str]:
     return [
-        fqn.decode() for (fqn,) in session.rows(f"SELECT fqn FROM hw_names WHERE {_EXISTS} AND {condition}", *values)
+        fqn.decode() for (fqn,) in session.rows(f"SELECT fqn FROM hw_names WHERE {EXISTS} AND {condition}", *values)
     ]
 
 
 def existing(session: Session, names: Collection[str]) -> list[str]:
     return [name for name in names if name in _select(session, "key = ?", name_key(name))]
+
+
+def named(session: Session, keys: Collection[int]) -> list[str]:
+    return [fqn.decode() for (fqn,) in session.rows_in("SELECT fqn FROM hw_names WHERE key {keys}", keys)]
+
+
+def within(session: Session, container: str, most: int = 2**62) -> list[str]:
+    start = containers.place_key(container)
+    found = _select(session, "place >= ? AND place < ? ORDER BY place LIMIT ?", start, start + _AFTER_ANY_TEXT, most)
+    return [name for name in found if container in containers.containers_of(name)]
 
 
 def ending_with(session: Session, text: str) -> list[str]:
@@ -62,5 +71,5 @@ def near(session: Session, plain: str, last_part: str) -> set[str]:
 def every_asset(session: Session) -> Iterator[list[str]]:
     """The shown names in order, a chunk at a time."""
     is_shown = "NOT EXISTS (SELECT 1 FROM hw_merges WHERE name = hw_names.key AND asset <> name)"
-    for rows in session.stream(f"SELECT fqn FROM hw_names WHERE {_EXISTS} AND {is_shown} ORDER BY fqn"):
+    for rows in session.stream(f"SELECT fqn FROM hw_names WHERE {EXISTS} AND {is_shown} ORDER BY fqn"):
         yield [fqn.decode() for (fqn,) in rows]

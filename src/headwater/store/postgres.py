@@ -15,6 +15,10 @@ from headwater.model.names.credentials import without_credentials
 from headwater.store.database import STREAM_ROWS, Database, Row, Session, Table
 
 _TYPES = {"int": "bigint", "bytes": "bytea", "text": "text"}
+_TEXT_INDEX = """
+    CREATE TABLE hw_terms (id bigint PRIMARY KEY, terms tsvector NOT NULL);
+    CREATE INDEX hw_terms_terms ON hw_terms USING gin (terms)
+"""
 _LOCK_CLASS = 0x48574452
 # With one writer at a time, positions are committed in order, so a follower can't pass over a late one.
 _BEGIN_WRITING = f"""
@@ -74,6 +78,21 @@ class PostgresSession(Session):
     def table_names(self) -> set[str]:
         return {name for (name,) in self.rows("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")}
 
+    def index(self, documents: Sequence[tuple[int, str]]) -> None:
+        if documents:
+            sql = "INSERT INTO hw_terms SELECT id, terms::tsvector FROM unnest(%b::bigint[], %b::text[]) t (id, terms)"
+            self.rows(sql, *map(list, zip(*documents, strict=True)))
+            self.rows("SELECT gin_clean_pending_list('hw_terms_terms')")  # or every search would read that list
+
+    def unindex(self, documents: Sequence[tuple[int, str]] | None) -> None:
+        if documents is None:
+            self.rows("DELETE FROM hw_terms")
+        else:
+            self.rows_in("DELETE FROM hw_terms WHERE id {keys}", [number for number, _ in documents])
+
+    def matching(self, column: str, terms: Sequence[str]) -> tuple[str, str]:
+        return f"{column} = ANY(ARRAY(SELECT id FROM hw_terms WHERE terms @@ ?::text::tsquery))", " & ".join(terms)
+
 
 class Postgres(Database[Connection]):
     is_shared = True
@@ -82,7 +101,7 @@ class Postgres(Database[Connection]):
     def __init__(self, url: str) -> None:
         super().__init__()
         self.label = without_credentials(url)
-        self.types = {**_TYPES, "clustered": ""}
+        self.types = {**_TYPES, "clustered": "", "text_index": _TEXT_INDEX}
         self._url = url
 
     def _connect(self) -> Connection:

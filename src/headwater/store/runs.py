@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import msgspec
 
 from headwater.model import runs as rules
-from headwater.model.keys import pack
+from headwater.model.keys import pack, run_key_start
 from headwater.model.runs import Mark, Run
 from headwater.store.database import Session, Table
 
@@ -15,6 +15,8 @@ _RUNS = Table(
     "ON CONFLICT (key) DO UPDATE"
     " SET started = excluded.started, parent = excluded.parent, root = excluded.root, body = excluded.body",
 )
+NOTABLE = Table("hw_notable_runs", {"name": "int", "occurred": "int", "run": "bytes"}, "ON CONFLICT DO NOTHING")
+"""The runs that failed to write a name, or that tested it."""
 _HEARTBEATS = Table("hw_heartbeats", {"run": "bytes", "position": "int", "body": "bytes"}, "ON CONFLICT DO NOTHING")
 
 _decode_run = msgspec.msgpack.Decoder(Run).decode
@@ -25,6 +27,18 @@ def load(session: Session, keys: Collection[bytes], column: str = "key") -> dict
     """By their own keys, or by their `parent` or `root`."""
     rows = session.rows_in(f"SELECT key, body FROM hw_runs WHERE {column} {{keys}}", keys)
     return {key: _decode_run(body) for key, body in rows}
+
+
+def with_id(session: Session, run_id: str) -> list[Run]:
+    start = run_key_start(run_id)
+    rows = session.rows("SELECT body FROM hw_runs WHERE key >= ? AND key <= ?", start, start + b"\xff" * 6)
+    return [run for (body,) in rows if (run := _decode_run(body)).run_id == run_id]
+
+
+def notable(session: Session, name: int, at: int, most: int) -> list[bytes]:
+    """The latest first."""
+    sql = "SELECT run FROM hw_notable_runs WHERE name = ? AND occurred <= ? ORDER BY occurred DESC LIMIT ?"
+    return [run for (run,) in session.rows(sql, name, at, most)]
 
 
 def save(session: Session, runs: dict[bytes, Run]) -> None:

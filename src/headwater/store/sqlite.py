@@ -11,6 +11,7 @@ from headwater.store.database import STREAM_ROWS, Database, Row, Session, Table
 
 _KEYS_PER_STATEMENT = 512
 _OPENING_SECONDS = 10
+_TEXT_INDEX = "CREATE VIRTUAL TABLE hw_terms USING fts5(terms, content='', detail=none, tokenize=ascii)"
 _PRAGMAS = """
     PRAGMA synchronous = FULL;
     PRAGMA cache_size = -32768;
@@ -54,6 +55,18 @@ class SqliteSession(Session):
     def table_names(self) -> set[str]:
         return {name for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
+    def index(self, documents: Sequence[tuple[int, str]]) -> None:
+        self.many("INSERT INTO hw_terms (rowid, terms) VALUES (?, ?)", documents)
+
+    def unindex(self, documents: Sequence[tuple[int, str]] | None) -> None:
+        if documents is None:
+            self.rows("INSERT INTO hw_terms (hw_terms) VALUES ('delete-all')")
+        else:
+            self.many("INSERT INTO hw_terms (hw_terms, rowid, terms) VALUES ('delete', ?, ?)", documents)
+
+    def matching(self, column: str, terms: Sequence[str]) -> tuple[str, str]:
+        return f"{column} IN (SELECT rowid FROM hw_terms(?))", " ".join(f'"{term}"' for term in terms)
+
 
 class Sqlite(Database[sqlite3.Connection]):
     is_shared = False
@@ -62,7 +75,7 @@ class Sqlite(Database[sqlite3.Connection]):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.label = str(path)
-        self.types = {"int": "INTEGER", "bytes": "BLOB", "clustered": "WITHOUT ROWID"}
+        self.types = {"int": "INTEGER", "bytes": "BLOB", "clustered": "WITHOUT ROWID", "text_index": _TEXT_INDEX}
         self._path = path.absolute()
         self._in_wal_mode = False
 

@@ -136,7 +136,7 @@ class Store:
     def append(self, session: Session, entries: list[Entry]) -> None:
         if entries:
             stamps = log.append(session, entries)
-            batch = [Projected(*stamp, entry.fact) for stamp, entry in zip(stamps, entries, strict=True)]
+            batch = [Projected(*stamp, entry.fact, entry.sender) for stamp, entry in zip(stamps, entries, strict=True)]
             derivations.note_schemas(session, project(session, batch, self._stored))
 
     def rebuild(self, fold_paths: bool | None, sender: str | None) -> RebuildReport:
@@ -162,7 +162,8 @@ class Store:
         batch, count = [], 0
         for count, record in enumerate(log.every_record(session), 1):
             if record.body:
-                batch.append(Projected(record.position, record.occurred, readers[record.kind](record.body)))
+                fact = readers[record.kind](record.body)
+                batch.append(Projected(record.position, record.occurred, fact, record.sender))
             if count % limits.BATCH_EVENTS == 0:
                 project(session, batch, self._stored)
                 batch = []

@@ -28,14 +28,17 @@ def update_assets(
     rejudged: set[str],
     remerged: set[str],
     patience: dict[int, int | None],
-) -> None:
-    """`rejudged` names have the writes that they had. `remerged` assets have gained or lost names."""
+) -> set[str]:
+    """`rejudged` names have the writes that they had. `remerged` assets have gained or lost names.
+
+    Returns the assets whose columns may have changed.
+    """
     facts = StoredFacts(session, values)
     facts.load_names([*changes.added, *changes.removed, *rejudged, *remerged])
     added, removed = _by_asset(changes.added, facts), _by_asset(changes.removed, facts)
     affected = {*added, *removed, *remerged, *(facts.shown.get(name, name) for name in rejudged)}
     if not affected:
-        return
+        return set()
     readers = assets.consumers(session, remerged)
     keys = {asset: name_key(asset) for asset in affected}
     rows = assets.kept(session, readers.union(keys.values()))
@@ -48,7 +51,7 @@ def update_assets(
     _insert_writes(session, changes.added)
 
     patience |= {key: job.patience for key, job in jobs.load(session, facts.jobs - patience.keys()).items()}
-    saved, emptied, fed, unfed = [], [], [], []
+    saved, emptied, fed, unfed, reshaped = [], [], [], [], set()
     for asset, row in rows.items():
         key, writes = keys[asset], row.summary.writes
         shapes = {write.shape for write in writes}
@@ -58,6 +61,8 @@ def update_assets(
             fed += [(source, key) for source in new - old]
             unfed += [(source, key) for source in old - new]
             row.feeders = sorted(new)
+        if asset in removed or (len(shapes) > 1 and len({facts.shape(shape).schema for shape in shapes}) > 1):
+            reshaped.add(asset)
         if writes:
             saved.append((key, pack(_present(asset, writes, facts, patience)), pack(row)))
         elif asset in old_shapes:
@@ -66,6 +71,7 @@ def update_assets(
     session.put(assets.ASSETS, sorted(saved))
     session.many("DELETE FROM hw_feeds WHERE source = ? AND target = ?", unfed)
     session.put(assets.FEEDS, sorted(fed))
+    return reshaped
 
 
 def _by_asset(by_name: dict[str, list[Write]], facts: StoredFacts) -> dict[str, list[Write]]:

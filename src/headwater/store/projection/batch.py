@@ -8,19 +8,22 @@ from headwater.model.events import Event
 from headwater.model.keys import name_key
 from headwater.model.memo import Memo
 from headwater.model.merges import Link, LinkKind
-from headwater.model.records import Alias, Edit, RemoveAlias, RemoveSymlink, Retire
-from headwater.store import derivations, jobs, merges, milestones, names
+from headwater.model.notes import Note
+from headwater.model.records import Alias, Edit, FoldPaths, RemoveAlias, RemoveSymlink, Retire
+from headwater.store import derivations, jobs, merges, milestones, names, search
 from headwater.store.database import Row, Session, Table
 from headwater.store.milestones import Milestone
 from headwater.store.projection.assets import update_assets
+from headwater.store.projection.catalog import CatalogUpdate
 from headwater.store.projection.jobs import update_jobs
 from headwater.store.projection.runs import RunUpdate
 from headwater.store.projection.writes import WriteChanges
 from headwater.store.values import Values
 
-_TABLES = (
-    "values names links merges read_schemas jobs job_outputs milestones runs heartbeats unparsed writes assets feeds"
-)
+_TABLES = """
+    values names links merges read_schemas jobs job_outputs milestones runs heartbeats notable_runs unparsed writes
+    assets feeds statements past_statements notes entries unindexed documents
+"""
 _READ_SCHEMAS = Table(
     "hw_read_schemas",
     {"name": "int", "value": "int", "seen": "int"},
@@ -32,21 +35,23 @@ class Projected(NamedTuple):
     position: int
     time: int
     fact: Event | Edit
+    sender: str | None
 
 
 def clear_projection(session: Session) -> None:
     for table in _TABLES.split():
         session.rows(f"DELETE FROM hw_{table}")
+    session.unindex(None)
 
 
 def project(session: Session, batch: list[Projected], stored: Memo[Any, Any]) -> dict[str, int]:
     """Returns the names that were written with a schema, each with the earliest time."""
     projection = _Batch(session, Values(session, stored))
-    for position, time, fact in batch:
+    for position, time, fact, sender in batch:
         if isinstance(fact, Event):
             projection.add_event(position, time, fact)
         else:
-            projection.add_edit(time, fact)
+            projection.add_edit(position, time, fact, sender)
     projection.save()
     return projection.writes.with_schemas()
 
@@ -59,7 +64,8 @@ class _Batch:
         self._names: set[str] = set()
         self._links: list[Link] = []
         self._unparsed: list[int] = []
-        self._milestones: set[Row] = set()
+        self._catalog = CatalogUpdate()
+        self._milestones: dict[Row, int] = {}
         self._content_seen: dict[int, int] = {}
         self._job_seen: dict[job_rules.Job, int] = {}
 
@@ -70,15 +76,17 @@ class _Batch:
             self._content_seen[event.content_key] = time
         if time >= self._job_seen.get(event.job, time):
             self._job_seen[event.job] = time
+        for statement in event.statements:
+            self._catalog.statements.add((time, statement))
         if event.version:
-            self._milestones.add((event.job.key, milestones.kind_of(event), time, event.version.encode()))
+            self._milestones[event.job.key, milestones.kind_of(event), time, event.version.encode()] = position
             self.writes.declare(event, time, event.version)
             if event.has_sql and event.declares:
                 self._unparsed.append(position)
         else:
             self._runs.add(position, time, event)
 
-    def add_edit(self, time: int, edit: Edit) -> None:
+    def add_edit(self, position: int, time: int, edit: Edit, sender: str | None) -> None:
         match edit:
             case Alias(name, shown):
                 self._names |= {name, shown}
@@ -88,21 +96,28 @@ class _Batch:
             case RemoveSymlink(name, other):
                 self._links.append(Link(LinkKind.SPLIT, name, other, time))
             case Retire(namespace, name):
-                self._milestones.add((job_rules.job_named(namespace, name).key, int(Milestone.RETIRED), time, b""))
+                self._milestones[job_rules.job_named(namespace, name).key, int(Milestone.RETIRED), time, b""] = position
+            case FoldPaths():
+                pass  # the store's own setting
+            case _:
+                self._catalog.add(Note(position, time, sender, edit))
 
     def save(self) -> None:
         session = self._session
         self._save_dataset_facets()
         starts = self._runs.save()
         derivations.note_unparsed(session, self._unparsed + self._runs.unparsed)
-        session.put(milestones.MILESTONES, list(self._milestones))
+        session.put(milestones.MILESTONES, [(*row, position) for row, position in self._milestones.items()])
         session.put(jobs.OUTPUTS, sorted(self.writes.job_outputs))
-        names.register(session, self._names, self.writes.names)
+        names.register(session, self._names | self._catalog.names, self.writes.names)
         self._values.save()
         patience, repaced = update_jobs(session, self._job_seen, starts)
         ended = {job for job, kind, *_ in self._milestones if kind != Milestone.DESCRIBED}
         remerged = merges.record(session, self._links) if self._links else set()
-        update_assets(session, self._values, self.writes, jobs.outputs(session, ended | repaced), remerged, patience)
+        rejudged = jobs.outputs(session, ended | repaced)
+        reshaped = update_assets(session, self._values, self.writes, rejudged, remerged, patience)
+        described = self._catalog.save(session)
+        search.note_changed(session, self._names | self.writes.names | remerged | reshaped | described)
 
     def _save_dataset_facets(self) -> None:
         """Symlinks, and the schemas of inputs, hold however the run ends."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from headwater.model import runs as rules
 from headwater.model.events import Event, EventType
 from headwater.model.jobs import Start
-from headwater.model.keys import run_key
+from headwater.model.keys import name_key, run_key
 from headwater.model.runs import Run
 from headwater.model.writes import Write
 from headwater.store import runs
@@ -23,11 +23,16 @@ class RunUpdate:
     def __init__(self, session: Session, values: Values, writes: WriteChanges) -> None:
         self._session, self._values, self._writes = session, values, writes
         self._events: dict[bytes, list[tuple[int, int, Event]]] = defaultdict(list)
+        self._notable: set[tuple[int, int, bytes]] = set()
         self.unparsed: list[int] = []
         """Positions of the events that leave a run with SQL, and an output without column lineage."""
 
     def add(self, position: int, time: int, event: Event) -> None:
-        self._events[run_key(event.job.key, event.run_id or "")].append((time, position, event))
+        key = run_key(event.job.key, event.run_id or "")
+        self._events[key].append((time, position, event))
+        for access in event.accesses:
+            if access.verdicts:
+                self._notable.add((name_key(access.fqn), time, key))
 
     def save(self) -> dict[int, list[Start]]:
         """Returns the starts of each job's runs that are new or have moved."""
@@ -54,7 +59,19 @@ class RunUpdate:
             self._writes.replace(before.get(key, []), writes)
             if writes and key in touched and any(mark.has_sql for mark in touched[key].marks):
                 self._note_unparsed(key, writes)
+        for key, run in touched.items():
+            if not after[key] or len(run.marks) > 2 or run.marks[-1].type is not EventType.COMPLETE:
+                self._note_outputs(key, run)
+        self._session.put(runs.NOTABLE, sorted(self._notable))
         return starts
+
+    def _note_outputs(self, key: bytes, run: Run) -> None:
+        """A run that failed or is still going leaves no write by which its outputs could find it."""
+        failures = [mark.time for mark in run.marks if mark.type > EventType.COMPLETE]
+        for content in {mark.content for mark in run.marks}:
+            for name in map(name_key, self._values.contents[content].targets):
+                self._writes.job_outputs.add((run.job, name))
+                self._notable.update([(name, time, key) for time in failures])
 
     def _load(self, keys: Collection[bytes], column: str = "key") -> dict[bytes, Run]:
         found = runs.load(self._session, keys, column)

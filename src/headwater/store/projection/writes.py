@@ -65,7 +65,7 @@ class WriteChanges:
         if shapes is None:
             contents = self._values.contents
             content = rules.attempt_content([contents[key] for key in earlier], [contents[key] for key in own])
-            shapes = self._keep(Job(run.job, run.job_label), content, "observed")
+            shapes = self._keep(Job(run.job, run.job_label), content, "declared" if content.is_declared else "observed")
             stored.put(known_by, shapes, 400)
         for key, shape in shapes:
             self._values.shapes[key] = shape

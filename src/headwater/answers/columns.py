@@ -1,0 +1,77 @@
+"""The columns that an asset is known to have, and finding the one that a person means."""
+
+from collections.abc import Collection, Iterable
+
+from headwater.answers.lookup import find_asset, nearest, not_found
+from headwater.model import limits
+from headwater.model.contents import EVERY_COLUMN, Column, flattened
+from headwater.model.errors import AmbiguousNameError, NotFoundError
+from headwater.model.names import fqn
+from headwater.model.names.traits import Kind, column_identity, traits
+from headwater.store import names
+from headwater.store.database import Session
+from headwater.store.graph import Graph
+
+_MOST_NESTED = 4
+
+
+def columns_in_lineage(session: Session, assets: Collection[str], *, ever: bool = False) -> dict[str, list[str]]:
+    graph = Graph(session, ever=ever, columns=True)
+    used = [(edge.target, edge.target_column) for edge in graph.edges_into(assets)]
+    used += [(edge.source, edge.source_column) for edge in graph.edges_out_of(assets)]
+    found: dict[str, dict[str, str]] = {asset: {} for asset in assets}
+    for asset, column in used:
+        if column and column != EVERY_COLUMN:
+            found[asset].setdefault(column_identity(asset, column), column)
+    return {asset: sorted(columns.values()) for asset, columns in found.items()}
+
+
+def known_schemas(session: Session, graph: Graph, assets: Collection[str]) -> dict[str, tuple[Column, ...]]:
+    """Where nothing has given a schema, the columns that lineage names stand in for it."""
+    schemas = graph.schemas(assets)
+    unknown = columns_in_lineage(session, [asset for asset in assets if asset not in schemas])
+    return schemas | {asset: tuple(Column(name, None, None, ()) for name in used) for asset, used in unknown.items()}
+
+
+def find_column(session: Session, asset: str, column: str, *, also: Iterable[str] = (), sure: bool = False) -> str:
+    """As the asset spells it. Without a schema a misspelling can't be told, so any name passes unless `sure`."""
+    schema = Graph(session, ever=True).schemas([asset]).get(asset, ())
+    known = {column_identity(asset, name): name for name in (*also, *dict(flattened(schema)))}
+    if column_identity(asset, column) not in known:
+        known = {
+            column_identity(asset, name): name for name in columns_in_lineage(session, [asset], ever=True)[asset]
+        } | known
+    if found := known.get(column_identity(asset, column)):
+        return found
+    if not schema and not sure:
+        return column
+    spelled = {name: name for name in sorted(known.values())}
+    raise not_found("known column", column, nearest(column, spelled) or list(spelled)[: limits.CANDIDATES], asset)
+
+
+def find_asset_or_column(session: Session, text: str) -> tuple[str, str | None]:
+    """`orders.amount` is a column of `orders` where no asset has that name."""
+    try:
+        return find_asset(session, text).asset, None
+    except NotFoundError:
+        parts = text.split(".")
+        for cut in range(len(parts) - 1, max(0, len(parts) - 1 - _MOST_NESTED), -1):
+            try:
+                asset = find_asset(session, ".".join(parts[:cut]), suggest=False).asset
+            except (NotFoundError, AmbiguousNameError):
+                continue
+            if _is_container(session, asset):
+                break
+            column = ".".join(parts[cut:])
+            if traits(asset).kind is not Kind.PATH:
+                return asset, find_column(session, asset, column, sure=asset.startswith("custom:"))
+            try:
+                return asset, find_column(session, asset, column, sure=True)
+            except NotFoundError:  # it may as well be a file's extension
+                break
+        raise
+
+
+def _is_container(session: Session, asset: str) -> bool:
+    is_dataset = asset.startswith("bigquery:") and len(fqn.split(asset)[1]) < 3
+    return is_dataset or bool(names.within(session, asset, 2))

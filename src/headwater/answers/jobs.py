@@ -1,0 +1,125 @@
+"""`show` for a job or a run."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from headwater.answers.lookup import ambiguous, find_job, not_found
+from headwater.answers.runs import RHYTHM_RUNS, Runs, freshness
+from headwater.model import facets, statements
+from headwater.model import jobs as job_rules
+from headwater.model import runs as run_rules
+from headwater.model.descriptions import Business, Description, Operational, RunSummary, Technical
+from headwater.model.facets import Facets
+from headwater.model.jobs import Job
+from headwater.model.profiles import contact_of
+from headwater.store import jobs, log, merges, milestones, runs
+from headwater.store.database import Session
+from headwater.store.graph import Graph
+
+
+class _Job(msgspec.Struct):
+    facets: msgspec.Raw = msgspec.Raw()
+
+
+class _Event(msgspec.Struct):
+    job: _Job | None = None
+
+
+class JobFacts(NamedTuple):
+    description: str | None = None
+    owners: list[str] | None = None
+    tags: list[str] | None = None
+    sql: str | None = None
+    dialect: str | None = None
+    source: str | None = None
+    location: str | None = None
+    version: str | None = None
+
+
+def job_facts(session: Session, positions: Iterable[int]) -> JobFacts:
+    """What the events say of their job, given oldest first. These are seldom asked for, so they stay in the log."""
+    positions, known = list(positions), JobFacts()
+    records = log.records_at(session, positions)
+    for position in positions:
+        job = msgspec.json.decode(records[position].body or b"{}", type=_Event).job
+        given = Facets(job.facets if job else msgspec.Raw(), "", [])
+        sql, source = given.get("sql", facets.Sql), given.get("sourceCode", facets.SourceCode)
+        location = given.get("sourceCodeLocation", facets.SourceCodeLocation)
+        said = JobFacts(
+            statements.description_in(given),
+            statements.owners_in(given),
+            [tag for _, tag in statements.tags_in(given)],
+            sql.query if sql else None,
+            sql.dialect if sql else None,
+            source.source_code if source else None,
+            (location.url or location.path) if location else None,
+            location.version if location else None,
+        )
+        known = known._replace(**{name: value for name, value in said._asdict().items() if value})
+    return known
+
+
+def show_job(session: Session, text: str, most_runs: int) -> Description:
+    job, reader = find_job(session, text), Runs(session)
+    recent = reader.load(
+        [key for _, key, _ in jobs.recent_starts(session, job.key, most=max(RHYTHM_RUNS, most_runs + 1))]
+    )
+    dated = [(mark.time, mark.position) for run in recent[:2] for mark in run.marks]
+    dated += filter(None, [milestones.latest_position(session, job.key)])
+    description = _described(session, job.label or "", job.name, [position for _, position in sorted(dated)])
+    summaries = [reader.summary(run) for run in recent[:most_runs]]
+    ends = [ended for state, _, _, ended, _ in map(run_rules.outcome, recent) if state == "COMPLETE" and ended]
+    description.operational = Operational(summaries, len(recent) > most_runs, freshness(ends))
+    inputs, outputs = _current_ends(session, job)
+    last_inputs, last_outputs = _ends(reader.summary(recent[0])) if recent else ([], [])
+    description.technical.inputs, description.technical.outputs = inputs or last_inputs, outputs or last_outputs
+    description.technical.updated_at = freshness(ends).last_written_at
+    return description
+
+
+def show_run(session: Session, text: str, job: str | None) -> Description:
+    found = runs.with_id(session, job_rules.run_id(text))
+    if job is not None:
+        key = find_job(session, job).key
+        found = [run for run in found if run.job == key]
+    if not found:
+        raise not_found("run", text, [], hint="`headwater show` lists the runs of an asset or a job.")
+    if len(found) > 1:
+        raise ambiguous(text, "runs", sorted(run.job_label or "" for run in found), "Name the job with --job")
+    run = found[0]
+    description = _described(session, run.job_label or "", run.run_id, [mark.position for mark in run.marks])
+    summary, technical = Runs(session).summary(run), description.technical
+    description.subject = description.kind = "run"
+    description.operational = Operational([summary], assertions=summary.assertions)
+    technical.inputs, technical.outputs = _ends(summary)
+    technical.rows, technical.bytes, technical.updated_at = summary.rows, summary.bytes, summary.ended_at
+    return description
+
+
+def _described(session: Session, label: str, name: str, positions: list[int]) -> Description:
+    facts = job_facts(session, positions)
+    code = " at ".join(filter(None, [facts.location, facts.version])) or None
+    owners = facts.owners or []
+    return Description(
+        fqn=label,
+        subject="job",
+        name=name,
+        kind="job",
+        technical=Technical(sql=facts.sql, code=code),
+        business=Business(facts.description, None, owners, list(map(contact_of, owners)), tags=facts.tags or []),
+        operational=Operational(),
+    )
+
+
+def _current_ends(session: Session, job: Job) -> tuple[list[str], list[str]]:
+    written = jobs.outputs(session, [job.key])
+    shown = merges.shown_names(session, written)
+    edges = [e for e in Graph(session).edges_into({shown.get(name, name) for name in written}) if e.job == job.label]
+    return sorted({edge.source for edge in edges}), sorted({edge.target for edge in edges})
+
+
+def _ends(run: RunSummary) -> tuple[list[str], list[str]]:
+    inputs, outputs = (sorted({each.fqn for each in run.assets if each.role == role}) for role in ("input", "output"))
+    return inputs, outputs

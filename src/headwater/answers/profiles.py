@@ -1,0 +1,55 @@
+"""The profiles of many assets at once."""
+
+from collections.abc import Collection
+
+from headwater.model import times
+from headwater.model.changes import Annotate, PutEntry, PutEntryType
+from headwater.model.keys import name_key
+from headwater.model.names.containers import containers_of
+from headwater.model.profiles import Meaning, Profile
+from headwater.model.statements import WITH_HISTORY
+from headwater.store import entries, merges, notes, statements
+from headwater.store.database import Session
+
+
+def profiles(session: Session, assets: Collection[str], at: int = times.AFTER_ALL) -> dict[str, Profile]:
+    """By shown name. With `at`, people's edits and producers' owners and tags are as they were then."""
+    found = _own_profiles(session, assets, at)
+    above = {
+        asset: [container for name in profile.names for container in containers_of(name)]
+        for asset, profile in found.items()
+        if not profile.own.owners
+    }
+    candidates = {container for containers in above.values() for container in containers}
+    shown = merges.shown_names(session, candidates)
+    holders = _own_profiles(session, {shown.get(name, name) for name in candidates}, at)
+    if owned := {name: holder for name in candidates if (holder := holders[shown.get(name, name)]).own.owners}:
+        for asset, containers in above.items():
+            found[asset].inherited = next((owned[name] for name in containers if name in owned), None)
+    return found
+
+
+def _own_profiles(session: Session, assets: Collection[str], at: int) -> dict[str, Profile]:
+    members = merges.members(session, assets) if merges.any_exist(session) else {}
+    found = {
+        asset: Profile(asset, [asset, *(name for name in members.get(asset, ()) if name != asset)], Meaning(asset))
+        for asset in assets
+    }
+    by_key = {name_key(name): profile for profile in found.values() for name in profile.names}
+    said = statements.latest(session, by_key)
+    if at != times.AFTER_ALL:
+        said = [each for each in said if each.aspect not in WITH_HISTORY] + statements.history(session, by_key, at)
+    for key, aspect, time, value in said:
+        by_key[key].add_statement(aspect, time, value)
+
+    made = [(key, note.edit) for key, note in notes.about(session, by_key) if note.time <= at]
+    registered = {(edit.group, edit.id): edit for _, edit in made if isinstance(edit, PutEntry)}
+    if registered:
+        types = {each.id: each.kind for each in entries.groups_and_types(session) if isinstance(each, PutEntryType)}
+        for _, entry in sorted(registered.items()):
+            if not entry.remove:
+                by_key[name_key(entry.asset)].add_entry(entry, types.get(entry.type))
+    for key, edit in made:
+        if isinstance(edit, Annotate):
+            by_key[key].of(edit.column).written.add(edit)
+    return found

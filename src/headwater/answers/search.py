@@ -1,0 +1,103 @@
+"""`search`, and the documents that it looks through."""
+
+from collections.abc import Collection, Iterator
+
+from headwater.answers.columns import known_schemas
+from headwater.answers.profiles import profiles
+from headwater.model import limits
+from headwater.model import search as rules
+from headwater.model.contents import Column, flattened
+from headwater.model.descriptions import SearchHit, SearchResult
+from headwater.model.errors import UsageError
+from headwater.model.names import fqn, typed
+from headwater.model.names.systems import BY_SCHEME
+from headwater.model.profiles import Profile, kind_named, owner_spellings, tag_spellings
+from headwater.model.search import Document, Query, filter_term
+from headwater.store import search as index
+from headwater.store.database import Session
+from headwater.store.graph import Graph
+
+_AT_ONCE = 1_000
+_LONGEST_PROSE = 100_000
+
+
+def documents(session: Session, assets: Collection[str]) -> dict[str, Document]:
+    schemas = known_schemas(session, Graph(session, ever=True), assets)
+    return {asset: _document(profile, schemas[asset]) for asset, profile in profiles(session, assets).items()}
+
+
+def _document(profile: Profile, schema: tuple[Column, ...]) -> Document:
+    columns, meanings = dict(flattened(schema)), [profile.own, *profile.columns.values()]
+    owners = [*profile.owners, *(owner for meaning in meanings[1:] for owner in meaning.owners)]
+    tags = [tag for meaning in meanings for tag in meaning.tags]
+    prose = [text for meaning in meanings for text in (meaning.description, meaning.written.notes) if text]
+    prose += [str(text) for entry in profile.entries for text in entry.fields.values()]
+    filters = {
+        filter_term("kind", profile.kind),
+        *(filter_term("platform", platform) for name in profile.names for platform in _platforms(name)),
+        *(filter_term("owner", spelling) for owner in owners for spelling in owner_spellings(owner)),
+        *(filter_term("tag", spelling) for tag in tags for spelling in tag_spellings(tag)),
+        *(filter_term("group", entry.group) for entry in profile.entries),
+    }
+    return Document(
+        rules.field([*map(typed.title, profile.names), *(entry.id for entry in profile.entries)]),
+        rules.field([*profile.names, *(entry.id for entry in profile.entries)]),
+        rules.field([*columns, *(meaning.name for meaning in meanings[1:])]),
+        rules.field([*owners, *tags]),
+        rules.field(prose)[:_LONGEST_PROSE],
+        " ".join(sorted(filters)),
+    )
+
+
+def _platforms(name: str) -> list[str]:
+    """A system that has no FQN of its own, such as DuckDB, is found by its scheme too."""
+    scheme = name.removeprefix("custom:`").partition("://")[0]
+    return [fqn.platform_of(name), *([scheme] if scheme in BY_SCHEME else [])]
+
+
+def query_of(text: str, filters: dict[str, str | None]) -> Query:
+    words = rules.words_of(text)
+    if len(words) > limits.SEARCH_WORDS or len(text) > 100 * limits.SEARCH_WORDS:
+        raise UsageError(
+            f"The text has more than {limits.SEARCH_WORDS} words, or is too long.", hint="Search for less."
+        )
+    if "://" in text and (spelled := typed.spellings(text.strip(), fold_paths=False)):
+        words = rules.words_of(typed.plain(spelled[0]))
+    if (platform := filters.get("platform")) and (system := BY_SCHEME.get(platform.lower())):
+        filters = filters | {"platform": system.schemes[0] if system.prefix == fqn.CUSTOM else system.prefix}
+    if kind := filters.get("kind"):
+        filters = filters | {"kind": kind_named(kind)}
+    return Query(words, [filter_term(name, value) for name, value in filters.items() if value])
+
+
+def search(session: Session, text: str, filters: dict[str, str | None], limit: int | None, offset: int) -> SearchResult:
+    query = query_of(text, filters)
+    found = index.find(session, query) if query.words or text.strip() in ("", "*") else []
+    page = found[offset:][:limit]
+    return SearchResult(
+        list(hits(session, page, query, filters.get("tag"))), len(found), offset, offset + len(page) < len(found)
+    )
+
+
+def hits(session: Session, assets: list[str], query: Query, tag: str | None) -> Iterator[SearchHit]:
+    for start in range(0, len(assets), _AT_ONCE):
+        chunk, graph = assets[start : start + _AT_ONCE], Graph(session, ever=True)
+        schemas = known_schemas(session, graph, chunk)
+        for asset, profile in profiles(session, chunk).items():
+            columns = _fitting_columns(profile, schemas[asset], query, tag)
+            about = profile.kind, profile.description, profile.owners, profile.tags
+            yield SearchHit(asset, typed.title(asset), profile.platform, *about, columns, asset in graph.dropped)
+
+
+def _fitting_columns(profile: Profile, schema: tuple[Column, ...], query: Query, tag: str | None) -> list[str]:
+    """Those that hold the words which the asset's name doesn't."""
+    in_name = rules.field(profile.names)
+    words = [word for word in query.words if word not in in_name] or query.words
+    found = []
+    for name in dict.fromkeys([*dict(flattened(schema)), *(meaning.name for meaning in profile.columns.values())]):
+        meaning = profile.of(name)
+        text = rules.field([name, meaning.description or "", *meaning.tags])
+        is_tagged = tag and any(tag.casefold() in tag_spellings(each) for each in meaning.tags)
+        if is_tagged or (words and all((word if len(word) > 2 else f" {word}") in text for word in words)):
+            found.append(name)
+    return found

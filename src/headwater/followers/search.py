@@ -1,0 +1,33 @@
+"""Keeps the search index up with the assets that have changed."""
+
+from headwater.answers.search import documents
+from headwater.model.search import Document
+from headwater.store import merges, names, search
+from headwater.store.database import Session
+from headwater.store.store import Store
+
+_AT_ONCE = 1_000
+
+
+def update_index(store: Store) -> None:
+    """A chunk at a time, so that other writers get their turns."""
+    while True:
+        with store.read() as session:
+            if not search.has_unindexed(session):
+                return
+        with store.write() as session:
+            _index(session, search.take_unindexed(session, _AT_ONCE))
+
+
+def _index(session: Session, changed: list[str]) -> None:
+    shown = merges.shown_names(session, changed)
+    new = documents(session, {shown.get(name, name) for name in changed})
+    absorbed: dict[str, Document | None] = {name: None for name, asset in shown.items() if name != asset}
+    old = search.replace(session, absorbed | new)
+    # Owners are among the labels, and what an asset contains inherits them.
+    relabelled = [asset for asset, each in new.items() if each.labels != (old[asset].labels if asset in old else "| ")]
+    members = merges.members(session, relabelled)
+    inside = {
+        name for asset in relabelled for each in members.get(asset, [asset]) for name in names.within(session, each)
+    }
+    search.note_changed(session, inside - new.keys())

@@ -1,0 +1,123 @@
+"""`show`, `search` and `entries`."""
+
+from contextlib import suppress
+
+import msgspec
+
+from headwater.answers.columns import find_asset_or_column
+from headwater.answers.entries import registry
+from headwater.answers.jobs import show_job, show_run
+from headwater.answers.lookup import find_asset
+from headwater.answers.search import search
+from headwater.answers.show import show_asset
+from headwater.followers.search import update_index
+from headwater.hub.core import HubCore, StrPath
+from headwater.hub.operations import Reading
+from headwater.hub.traces import check_column
+from headwater.model import limits
+from headwater.model.descriptions import Description, Registry, SearchResult
+from headwater.model.errors import NotFoundError, UsageError
+from headwater.store.database import Session
+from headwater.store.store import Store
+
+
+class ShowRequest(Reading[Description]):
+    """The technical, business and operational metadata of an asset, a column, a job or a run."""
+
+    route = "show"
+    asset: str | None = None
+    column: str | None = None
+    job: str | None = None
+    run_id: str | None = msgspec.field(default=None, name="run")
+    runs: int = limits.RUNS_SHOWN
+
+    def read(self, session: Session) -> Description:
+        check_column(self.column)
+        if not 0 <= self.runs <= limits.MOST_RUNS_SHOWN:
+            raise UsageError(f"--runs is {self.runs}.", hint=f"Give 0 to {limits.MOST_RUNS_SHOWN:,}, or use `export`.")
+        names_a_job = (self.job, self.run_id) != (None, None)
+        if (self.asset is None) != names_a_job or (names_a_job and self.column):
+            raise UsageError("There must be one thing to show.", hint="Name an asset, or give --job or --run.")
+        if self.run_id is not None:
+            return show_run(session, self.run_id, self.job)
+        if self.asset is None:
+            return show_job(session, self.job or "", self.runs)
+        if self.column:
+            return show_asset(session, find_asset(session, self.asset).asset, self.column, self.runs)
+        try:
+            asset, column = find_asset_or_column(session, self.asset)
+        except NotFoundError as error:
+            with suppress(NotFoundError):
+                return show_run(session, self.asset, None)
+            try:
+                return show_job(session, self.asset, self.runs)
+            except NotFoundError as no_job:
+                raise (no_job if no_job.candidates and not error.candidates else error) from None
+        return show_asset(session, asset, column, self.runs)
+
+
+class SearchRequest(Reading[SearchResult]):
+    """The assets whose names, columns, descriptions, owners or tags hold every word of the text, the best first."""
+
+    route = "search"
+    text: str = ""
+    platform: str | None = None
+    owner: str | None = None
+    tag: str | None = None
+    kind: str | None = None
+    group: str | None = None
+    limit: int | None = None
+    offset: int = 0
+
+    def run(self, store: Store, sender: str | None) -> SearchResult:
+        if self.offset < 0 or (self.limit or 0) < 0:
+            raise UsageError("The limit or the offset is negative.", hint="Give 0 or more.")
+        update_index(store)
+        return super().run(store, sender)
+
+    def read(self, session: Session) -> SearchResult:
+        filters = {name: getattr(self, name) for name in ("platform", "owner", "tag", "kind", "group")}
+        return search(session, self.text, filters, self.limit, self.offset)
+
+
+class EntriesRequest(Reading[Registry]):
+    """The entry groups, entry types and entries."""
+
+    route = "entries"
+    group: str | None = None
+
+    def read(self, session: Session) -> Registry:
+        return registry(session, self.group)
+
+
+class BrowsingMethods(HubCore):
+    def show(
+        self,
+        asset: StrPath | None = None,
+        *,
+        column: str | None = None,
+        job: str | None = None,
+        run: str | None = None,
+        runs: int = limits.RUNS_SHOWN,
+    ) -> Description:
+        """What an asset, a column, a job or a run is, whose it is, and how it has been running."""
+        return self._call(ShowRequest(None if asset is None else self._located(asset), column, job, run, runs))
+
+    def search(
+        self,
+        text: str = "",
+        *,
+        platform: str | None = None,
+        owner: str | None = None,
+        tag: str | None = None,
+        kind: str | None = None,
+        group: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> SearchResult:
+        """Find assets by any part of their names, columns, descriptions, owners and tags."""
+        return self._call(SearchRequest(text, platform, owner, tag, kind, group, limit, offset))
+
+    def entries(self, *, group: str | None = None) -> Registry:
+        """The entry groups, entry types and entries."""
+        return self._call(EntriesRequest(group))

@@ -1,0 +1,108 @@
+"""What a search matches, and what it ranks first.
+
+The index holds every three letters in a row of every word, and each word's first one and two. So any part of
+a word is found by exact terms alone, which both databases intersect without reading a common term's whole list.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from headwater.model.keys import name_key
+
+_WORD = re.compile(r"[^\W_]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_PIECE = 3
+_MOST_PIECES_ASKED = 12
+
+
+class Document(NamedTuple):
+    """Each text is words between spaces, with a bar between one item and the next."""
+
+    title: str
+    name: str
+    columns: str
+    labels: str
+    prose: str
+    filters: str
+
+
+class Query(NamedTuple):
+    words: list[str]
+    filters: list[str]
+
+
+def words_of(text: str) -> list[str]:
+    plain = text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+    return _WORD.findall(plain.casefold())
+
+
+@lru_cache(maxsize=16_384)
+def _phrase(text: str) -> str:
+    return " ".join(words_of(text))
+
+
+def field(items: Iterable[str]) -> str:
+    return "| " + "".join([f"{_phrase(item)} | " for item in dict.fromkeys(items)])
+
+
+@lru_cache(maxsize=4_096)
+def filter_term(name: str, value: str) -> str:
+    return f"f{name_key(f'{name} {value.strip().casefold()}') % 2**48:012x}"
+
+
+@lru_cache(maxsize=16_384)
+def _pieces(word: str) -> tuple[str, ...]:
+    pieces = [word[:1], word[:2], *(word[i : i + _PIECE] for i in range(len(word) - _PIECE + 1))]
+    if not word.isascii():  # in a script without spaces, a word of two letters can start anywhere
+        pieces += [*word, *(word[i : i + 2] for i in range(len(word) - 1))]
+    return tuple(pieces)
+
+
+def terms(document: Document) -> set[str]:
+    words = set(" ".join(document[1:-1]).split()) - {"|"}
+    return set(document.filters.split()).union(*map(_pieces, words))
+
+
+def wanted_terms(query: Query) -> list[str]:
+    found = list(query.filters)
+    for word in query.words:
+        pieces = [word[i : i + _PIECE] for i in range(max(1, len(word) - _PIECE + 1))]
+        found += pieces[:: len(pieces) // _MOST_PIECES_ASKED + 1]
+    return list(dict.fromkeys(found))
+
+
+def required(query: Query) -> Iterator[str]:
+    """LIKE patterns. A word holds nothing that LIKE treats specially."""
+    return (f"%{word}%" for word in query.words if len(word) > _PIECE)
+
+
+def weights(query: Query) -> Iterator[list[tuple[str, str, int]]]:
+    """A document's score is the sum, over these lists, of the weight of the first pattern that its field fits."""
+    if not query.words:
+        return
+    phrase = " ".join(query.words)
+    yield [
+        ("title", f"%| {phrase} |%", 200),
+        ("name", f"% {phrase} |%", 60),
+        ("title", f"%| {phrase}%", 40),
+        ("title", f"% {phrase}%", 30),
+        ("columns", f"%| {phrase} |%", 12),
+        ("labels", f"%| {phrase} |%", 10),
+        ("prose", f"% {phrase} %", 2),
+    ]
+    for word in query.words:
+        whole, start, part = f"% {word} %", f"% {word}%", f"%{word}%"
+        yield [
+            ("title", whole, 30),
+            ("title", start, 25),
+            ("title", part, 20),
+            ("name", start, 9),
+            ("labels", start, 7),
+            ("columns", start, 6),
+            ("name", part, 5),
+            ("prose", start, 4),
+            ("columns", part, 3),
+        ]

@@ -1,0 +1,44 @@
+"""Projects what producers and people say about assets."""
+
+from headwater.model.changes import Annotate, Link, ManualChange, PutEntry, PutEntryGroup, PutEntryType
+from headwater.model.notes import Note
+from headwater.model.statements import Statement
+from headwater.store import entries, notes, statements
+from headwater.store.database import Session
+from headwater.store.entries import Registered
+
+
+class CatalogUpdate:
+    def __init__(self) -> None:
+        self.statements: set[tuple[int, Statement]] = set()
+        self.names: set[str] = set()
+        """Those that the edits bring into being."""
+        self._notes: list[tuple[str, Note]] = []
+        self._registered: list[Registered] = []
+
+    def add(self, note: Note) -> None:
+        edit = note.edit
+        if isinstance(edit, PutEntryGroup | PutEntryType | PutEntry):
+            self._registered.append(edit)
+        if isinstance(edit, Link):
+            self._notes.append((edit.target, note))
+            self.names |= {edit.source, edit.target}
+        elif isinstance(edit, Annotate | ManualChange | PutEntry):
+            self._notes.append((edit.asset, note))
+            self.names.add(edit.asset)
+
+    def save(self, session: Session) -> set[str]:
+        """Returns the names whose description may have changed."""
+        changed = statements.save(session, self.statements) if self.statements else set()
+        notes.save(session, self._notes)
+        if self._registered:
+            changed |= self._rebound(session)
+            entries.save(session, self._registered)
+        return changed | self.names
+
+    def _rebound(self, session: Session) -> set[str]:
+        """The assets that entries are leaving, or whose entries' types change."""
+        before = [entries.stored(session, edit) for edit in self._registered if isinstance(edit, PutEntry)]
+        types = {edit.id for edit in self._registered if isinstance(edit, PutEntryType)}
+        before += [entry for entry in (entries.every_entry(session) if types else ()) if entry.type in types]
+        return {entry.asset for entry in before if isinstance(entry, PutEntry)}

@@ -1,0 +1,64 @@
+"""The latest statement of each aspect of a name, and the history of its owners and tags."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import msgspec
+
+from headwater.model import times
+from headwater.model.keys import key_of, name_key
+from headwater.model.statements import WITH_HISTORY, Aspect, Statement
+from headwater.store.database import Session, Table
+
+_COLUMNS = {"name": "int", "aspect": "int", "occurred": "int", "body": "bytes"}
+_LATEST = Table(
+    "hw_statements",
+    _COLUMNS,
+    "ON CONFLICT (name, aspect) DO UPDATE SET occurred = excluded.occurred, body = excluded.body",
+)
+_HISTORY = Table("hw_past_statements", _COLUMNS | {"value": "int"}, "ON CONFLICT DO NOTHING")
+
+
+class Said(NamedTuple):
+    name: int
+    aspect: Aspect
+    time: int
+    value: Any
+
+
+def save(session: Session, dated: set[tuple[int, Statement]]) -> set[str]:
+    """Returns the names of which something new is said."""
+    names = {name: name_key(name) for name in {statement[0] for _, statement in dated}}
+    latest = {(name, aspect): (time, body) for time, (name, aspect, body) in sorted(dated)}
+    sql = "SELECT name, aspect, occurred, body FROM hw_statements WHERE name {keys}"
+    stored = {(row[0], row[1]): row[2:] for row in session.rows_in(sql, names.values())}
+    rows, changed = [], set()
+    for (name, aspect), new in latest.items():
+        old = stored.get((names[name], aspect), (times.BEFORE_ALL, b""))
+        if new > old:
+            rows.append((names[name], aspect, *new))
+            if new[1] != old[1] and aspect != Aspect.MEASURE:
+                changed.add(name)
+    session.put(_LATEST, rows)
+    past = [
+        (names[name], aspect, time, body, key_of(body))
+        for time, (name, aspect, body) in dated
+        if aspect in WITH_HISTORY
+    ]
+    session.put(_HISTORY, sorted(past))
+    return changed
+
+
+def latest(session: Session, names: Collection[int]) -> list[Said]:
+    """Oldest first."""
+    return _read(session.rows_in("SELECT occurred, body, name, aspect FROM hw_statements WHERE name {keys}", names))
+
+
+def history(session: Session, names: Collection[int], until: int) -> list[Said]:
+    """Of the aspects that have one. Oldest first."""
+    sql = "SELECT occurred, body, name, aspect FROM hw_past_statements WHERE name {keys} AND occurred <= ?"
+    return _read(session.rows_in(sql, names, until))
+
+
+def _read(rows: list[tuple[Any, ...]]) -> list[Said]:
+    return [Said(name, Aspect(aspect), time, msgspec.msgpack.decode(body)) for time, body, name, aspect in sorted(rows)]
