@@ -7,13 +7,15 @@ from typing import Annotated
 
 import typer
 
-from headwater.cli import browsing, catalog, edits, intake, outlets, questions, serving, sql
+from headwater.cli import browsing, catalog, edits, intake, outlets, pull, questions, scan, serving, sql
 from headwater.cli.terminal import tell
 from headwater.model.errors import HeadwaterError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     intake.ingest,
+    scan.scan,
+    pull.pull,
     sql.sql,
     questions.upstream,
     questions.downstream,

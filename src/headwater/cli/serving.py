@@ -9,11 +9,13 @@ from typing import Annotated
 
 import typer
 
+from headwater.cli.intake import KafkaServer, ProjectNumber
 from headwater.cli.terminal import show, tell
 from headwater.cli.tree import tree
 from headwater.hub import connect, is_remote, location_of
 from headwater.model.errors import UsageError
 from headwater.model.names.credentials import without_credentials
+from headwater.settings import Settings, load
 
 Host = Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port; 0 takes any free one.")]
@@ -22,12 +24,18 @@ _LOOPBACK, _PORT = "127.0.0.1", 8000
 _DEMO_HUB = "headwater-demo.db"
 
 
-def serve(context: typer.Context, host: Host = _LOOPBACK, port: Port = _PORT) -> None:
-    """Take OpenLineage events and answer questions over HTTP."""
-    _serve(location_of(context.obj), host, port)
+def serve(
+    context: typer.Context,
+    host: Host = _LOOPBACK,
+    port: Port = _PORT,
+    project_number: ProjectNumber = None,
+    kafka_server: KafkaServer = None,
+) -> None:
+    """Take OpenLineage events and Google's pushes, and answer questions, over HTTP."""
+    _serve(location_of(context.obj), host, port, load(project_number=project_number, kafka_server=kafka_server))
 
 
-def _serve(location: str, host: str, port: int) -> None:
+def _serve(location: str, host: str, port: int, settings: Settings) -> None:
     from headwater.hub.embedded import EmbeddedHub
     from headwater.server import running
 
@@ -41,7 +49,7 @@ def _serve(location: str, host: str, port: int) -> None:
         if not ipaddress.ip_address(address).is_loopback:
             tell("warning: there is no access control, so anyone who can reach this address can read and write.")
         gc.freeze()
-        running.run(hub, listener)
+        running.run(hub, listener, settings)
 
 
 def demo(
@@ -68,4 +76,4 @@ def demo(
     hub_flag = f"--hub {shlex.quote(without_credentials(location))}"
     tell(f"Try: headwater {hub_flag} downstream raw_customers --column region")
     if serve and not is_remote(location):
-        _serve(location, host, port)
+        _serve(location, host, port, load())

@@ -8,10 +8,14 @@ from headwater.hub.catalog import CatalogMethods
 from headwater.hub.edits import EditMethods
 from headwater.hub.intake import IntakeMethods
 from headwater.hub.outlets import OutletMethods
+from headwater.hub.pulling import PullMethods
+from headwater.hub.scanning import ScanMethods
 from headwater.hub.traces import TraceMethods
 
 
-class Hub(IntakeMethods, TraceMethods, BrowsingMethods, CatalogMethods, EditMethods, OutletMethods):
+class Hub(
+    IntakeMethods, ScanMethods, PullMethods, TraceMethods, BrowsingMethods, CatalogMethods, EditMethods, OutletMethods
+):
     """Made by `headwater.connect`. Methods and arguments are named as the commands and flags are."""
 
     @abstractmethod

@@ -10,6 +10,7 @@ import msgspec
 from headwater.model import limits
 from headwater.model.errors import InvalidEventError, TooLargeError
 from headwater.model.masking import is_suspect, mask_broken_json, mask_json
+from headwater.model.masking.payloads import allow_listed, is_payload
 
 # Raw keeps a number's digits as they were sent.
 _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
@@ -109,9 +110,11 @@ def canonical(document: bytes, without: str | None = None) -> bytes:
 
 def masked_text(document: bytes) -> str:
     """A refused record, however broken, as text that is safe to keep."""
+    # The margin lets a secret that straddles the cut be recognised first.
+    text = document[: 5 * limits.REJECTED_BODY_CHARACTERS].replace(b"\0", b"").decode(errors="replace")
+    if is_payload(text):
+        return allow_listed(text)
     try:
         return clean(document).decode()
     except InvalidEventError:
-        # The margin lets a secret that straddles the cut be recognised first.
-        text = document[: 5 * limits.REJECTED_BODY_CHARACTERS].replace(b"\0", b"").decode(errors="replace")
         return mask_broken_json(text)

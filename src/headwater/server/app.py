@@ -15,11 +15,12 @@ from headwater.followers.sql import SqlFollower
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import Error, ErrorReply
 from headwater.model.errors import HeadwaterError, UsageError
-from headwater.server import export, intake, operations
+from headwater.server import events, export, intake, operations
 from headwater.server.background import Background
 from headwater.server.bodies import error_reply, reply
 from headwater.server.committer import Committer
 from headwater.server.schemas import Schemas
+from headwater.settings import Settings, load
 
 _HOME = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>Headwater</title>
@@ -32,7 +33,7 @@ _HOME = """<!doctype html>
 </html>"""
 
 
-def create_app(hub: EmbeddedHub) -> FastAPI:
+def create_app(hub: EmbeddedHub, settings: Settings | None = None) -> FastAPI:
     committer, follower, schemas = Committer(hub._store), SqlFollower(hub._store), Schemas()
 
     def follow() -> None:
@@ -60,6 +61,7 @@ def create_app(hub: EmbeddedHub) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     intake.add_routes(app, hub, committer, follower, schemas)
+    events.add_routes(app, hub, committer, settings or load(), schemas)
     operations.add_routes(app, hub, schemas)
     export.add_routes(app, hub)
 

@@ -8,7 +8,7 @@ import msgspec
 from fastapi import FastAPI, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from headwater.hub import browsing, catalog, changes, core, edits, intake, traces
+from headwater.hub import browsing, catalog, changes, core, edits, intake, scanning, traces
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.operations import Operation, Reading
 from headwater.hub.wire import USER_HEADER
@@ -31,6 +31,7 @@ OPERATIONS: tuple[type[Operation[Any]], ...] = (
     core.LookUpRequest,
     core.SchemasRequest,
     core.PositionRequest,
+    scanning.SettingsRequest,
     intake.RejectedRequest,
     edits.AliasRequest,
     edits.RetireRequest,

@@ -7,6 +7,7 @@ import uvicorn
 from headwater.hub.embedded import EmbeddedHub
 from headwater.model.errors import UsageError
 from headwater.server.app import create_app
+from headwater.settings import Settings
 
 # Longer than clients keep an idle connection, so that it isn't closed under a request.
 _KEEP_ALIVE_SECONDS = 75
@@ -23,9 +24,13 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(hub: EmbeddedHub, listener: socket.socket) -> None:
+def run(hub: EmbeddedHub, listener: socket.socket, settings: Settings | None = None) -> None:
     """Until interrupted. Requests under way are finished first."""
     config = uvicorn.Config(
-        create_app(hub), log_level="warning", access_log=False, timeout_keep_alive=_KEEP_ALIVE_SECONDS, ws="none"
+        create_app(hub, settings),
+        log_level="warning",
+        access_log=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        ws="none",
     )
     uvicorn.Server(config).run([listener])

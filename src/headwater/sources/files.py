@@ -8,7 +8,6 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -79,9 +78,11 @@ class SourceFile:
             yield lines.decode(piece)
         yield lines.decode(b"", final=True)
 
+    def _open(self) -> io.BufferedReader:
+        return open(self.path or sys.stdin.fileno(), "rb", closefd=bool(self.path))
+
     def _unzipped(self, counted: bool) -> Iterator[bytes]:
-        with ExitStack() as stack:
-            raw = stack.enter_context(open(self.path or sys.stdin.fileno(), "rb", closefd=bool(self.path)))
+        with self._open() as raw:
             stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
             done = 0
             while piece := stream.read1(_CHUNK_BYTES):

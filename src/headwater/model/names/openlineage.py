@@ -8,6 +8,9 @@ from headwater.model.names import fqn, paths
 from headwater.model.names.credentials import without_credentials
 from headwater.model.names.systems import BY_SCHEME, System
 
+FQN_NAMESPACE = "dataplex"
+"""Its names are FQNs, for the systems that OpenLineage has no names for."""
+
 _LOCATION = re.compile(r"(?is)(?:jdbc:)?([a-z][\w+-]*)(?::(?://([^/]*))?(.*))?")
 _GLUE = re.compile(r"(?:arn:)?aws(?:-[a-z-]+)?:glue:([^:]+):([^:/]+)[:/]?")
 _IDENTIFIER = re.compile(r'(?:"((?:[^"]|""){0,255}+)"|`([^`]{0,255}+)`|\[([^][]{0,255}+)\])(?=\.|\Z)|[^.]*')
@@ -43,6 +46,8 @@ def to_fqn(namespace: str, name: str, *, fold_paths: bool = True) -> Named:
     namespace, name = without_credentials(namespace, is_namespace=True), without_credentials(name)
     if namespace in ("", fqn.CUSTOM):
         return Named(fqn.join(fqn.CUSTOM, fqn.segments_of(name)))
+    if namespace == FQN_NAMESPACE and fqn.split(name)[0]:
+        return Named(name)
     if glue := _GLUE.fullmatch(namespace):
         parts = re.split("[/.]", name.lower().removeprefix("table/"), maxsplit=1)
         return Named(fqn.join("aws_glue:table", [*glue.groups(), *parts]))

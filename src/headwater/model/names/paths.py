@@ -28,17 +28,30 @@ def tidy(path: str) -> str:
 
 
 def fold(path: str) -> str:
+    return without_dates(whole(path))
+
+
+def whole(path: str) -> str:
+    """The dataset that a part file or a partition belongs to."""
     parts = path.split("/")
-    in_partition = len(parts) > 1 and _is_partition(parts[-2])
+    in_partition = len(parts) > 1 and is_partition(parts[-2])
     if _PART_FILE.fullmatch(parts[-1]) or (in_partition and _PART_OF_PARTITION.fullmatch(parts[-1])):
         parts.pop()
-    while parts and _is_partition(parts[-1]):
+    while parts and is_partition(parts[-1]):
         parts.pop()
-    return _DATE.sub(_without_date, "/".join(parts))
+    return "/".join(parts)
 
 
-def _is_partition(part: str) -> bool:
-    return bool(_PARTITION.fullmatch(part)) and not _DATA_FILE.fullmatch(part)
+def without_dates(path: str) -> str:
+    return _DATE.sub(_without_date, path)
+
+
+def is_partition(part: str) -> bool:
+    return bool(_PARTITION.fullmatch(part)) and not is_data_file(part)
+
+
+def is_data_file(name: str) -> bool:
+    return bool(_DATA_FILE.fullmatch(name))
 
 
 def _without_date(found: re.Match[str]) -> str:
