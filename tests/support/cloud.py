@@ -119,7 +119,9 @@ class Job:
             "jobStatus": {"jobState": self.state} | ({"errorResult": self.error} if self.error else {}),
             "jobStats": self._times() | parent | ({"queryStats": read} if self.kind == "QUERY" else {}),
         }
-        change = {"jobChange": {"after": "DONE", "job": job}} if self.state == "DONE" else {"jobInsertion": {"job": job}}
+        change = (
+            {"jobChange": {"after": "DONE", "job": job}} if self.state == "DONE" else {"jobInsertion": {"job": job}}
+        )
         return self._entry({"methodName": "google.cloud.bigquery.v2.JobService.InsertJob", "metadata": change})
 
     @staticmethod
@@ -134,7 +136,9 @@ class Job:
             "jobStatus": {"state": self.state, "error": self.error or {}},
             "jobStatistics": self._times() | {"referencedTables": list(map(self._reference, self.reads))},
         }
-        return self._entry({"methodName": "jobservice.jobcompleted", "serviceData": {"jobCompletedEvent": {"job": job}}})
+        return self._entry(
+            {"methodName": "jobservice.jobcompleted", "serviceData": {"jobCompletedEvent": {"job": job}}}
+        )
 
     def api(self, created=None):
         created = int((created or datetime.fromisoformat(at(self.minute))).timestamp() * 1000)

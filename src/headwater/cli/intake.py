@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from headwater.cli.terminal import AsJson, counted, existing_hub, hub_to_write, show, show_json, tell
+from headwater.cli.terminal import AsJson, counted, existing_hub, hub_to_write, pairs, show, show_json, tell
 from headwater.model import limits
-from headwater.model.errors import UsageError, shortened
+from headwater.model.errors import shortened
 from headwater.model.results import IngestReport, Problem
 
 ProjectNumber = Annotated[
@@ -41,7 +41,7 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Store the lineage in files. Exits 1 if any record is rejected; the rest are kept."""
-    variables, settings = _pairs("--var", var), _pairs("--set", set)
+    variables, settings = pairs("--var", var), pairs("--set", set)
     collect_garbage_seldom()
     with hub_to_write(context, dry_run=dry_run) as hub, _progress_bar() as on_progress:
         report = hub.ingest(
@@ -77,12 +77,6 @@ def finish(report: IngestReport, as_json: bool, *, dry_run: bool = False) -> Non
     if dry_run:
         tell("This was a dry run, so nothing was stored.")
     raise typer.Exit(1 if report.rejected else 0)
-
-
-def _pairs(flag: str, given: list[str] | None) -> dict[str, str]:
-    if malformed := [pair for pair in given or () if "=" not in pair]:
-        raise UsageError(f"{flag} {shortened(malformed[0])!r} has no value.", hint=f"Write {flag} KEY=VALUE.")
-    return dict(pair.split("=", 1) for pair in given or ())
 
 
 def collect_garbage_seldom() -> None:

@@ -8,6 +8,7 @@ import msgspec
 
 from headwater.answers.schemas import DatedSchema, schemas_at, schemas_of
 from headwater.followers.cursor import Saving, catch_up
+from headwater.followers.scripts import join_scripts
 from headwater.followers.sql_findings import Findings, Matching, derived_event, findings
 from headwater.followers.sql_subjects import Subject, subjects
 from headwater.model import limits
@@ -81,6 +82,7 @@ class SqlFollower:
 
     def catch_up(self) -> None:
         with self._lock:
+            join_scripts(self._store)  # which leaves SQL to be parsed
             catch_up(self._store, _NAME, self._handle, _unparsed)
             while self._redo_some():
                 pass

@@ -94,6 +94,11 @@ class Event(Struct, array_like=True, gc=False):
     """Whether it has SQL that nothing has analysed yet."""
     revision: int = 0
     """For a derived event: how many times its origin has been analysed."""
+    began: int | None = None
+    adds: bool | None = None
+    sql_hash: str | None = None
+    scopes: tuple[str, ...] = ()
+    """These four are from the `headwater_run` facet."""
     statements: tuple[Statement, ...] = ()
     code: int = 0
     """A checksum of the facets that tell of the job's code, or 0."""
@@ -324,6 +329,13 @@ def _add_run(event: Event, envelope: _Envelope, run: _Run) -> None:
         given = Facets(run.facets, "run.facets", event.warnings)
         if parent := given.first(producers.PARENT_FACETS, facets.ParentRun):
             event.parent = _parent(parent, run_key(event.job.key, event.run_id))
+        if own := given.get("headwater_run", facets.OwnRun):
+            event.adds, event.sql_hash = own.adds, own.sql_hash
+            event.scopes = tuple(own.script.scopes) if own.script else ()
+            try:
+                event.began = min(times.parse(own.start_time), event.time) if own.start_time else None
+            except ValueError:
+                given.warn("headwater_run", "its startTime is not a time")
         if (error := given.first(producers.ERROR_FACETS, facets.ErrorMessage)) and error.message:
             event.error = shortened(error.message, _LONGEST_ERROR)
         if actor := given.get("headwater_actor", facets.Person):

@@ -128,6 +128,29 @@ class Own(Struct, gc=False):
     """Some of the code could not be read, so the outputs that it leaves out keep their edges."""
 
 
+class ScriptStep(Struct):
+    """A statement of a script, whose temporary tables are named here and not among its datasets."""
+
+    scopes: list[str]
+    reads: list[str] = []
+    writes: str | None = None
+    replaces: bool = False
+    query: str | None = None
+    step: int | None = None
+    joined: str | None = None
+    """On the event that gives the statement its real sources: a digest of what it says."""
+
+
+class OwnRun(Struct, rename="camel", gc=False):
+    """The `headwater_run` run facet, for work that is told of once, when it is over."""
+
+    start_time: str | None = None
+    adds: bool | None = None
+    """Whether its outputs keep what they held, and so their edges. An event that says False is believed."""
+    sql_hash: str | None = None
+    script: ScriptStep | None = None
+
+
 class ErrorMessage(Struct, gc=False):
     message: str | None = None
 

@@ -31,6 +31,8 @@ class Mark(Value, frozen=True):
     revision: int = 0
     code: int = 0
     actor: str | None = None
+    began: int | None = None
+    adds: bool | None = None
 
     @property
     def is_heartbeat(self) -> bool:
@@ -70,7 +72,20 @@ class Showing(NamedTuple):
 def add_events(run: Run, events: list[tuple[int, int, Event]]) -> None:
     """Each event comes with its time and its position in the log."""
     marks = [
-        Mark(time, e.type, e.content_key, position, e.accesses, e.error, e.has_sql, e.revision, e.code, e.actor)
+        Mark(
+            time,
+            e.type,
+            e.content_key,
+            position,
+            e.accesses,
+            e.error,
+            e.has_sql,
+            e.revision,
+            e.code,
+            e.actor,
+            e.began,
+            e.adds,
+        )
         for time, position, e in events
     ]
     add_marks(run, marks)
@@ -94,7 +109,7 @@ def _order(mark: Mark) -> tuple[int, int, int, int, bytes]:
         mark.type,
         mark.revision,
         mark.content,
-        pack((mark.accesses, mark.error, mark.has_sql, mark.code, mark.actor)),
+        pack((mark.accesses, mark.error, mark.has_sql, mark.code, mark.actor, mark.began, mark.adds)),
     )
 
 
@@ -150,7 +165,7 @@ def showings(run: Run, content: Callable[[int], Content]) -> Iterator[Showing]:
         else:
             sightings = [mark.time for mark in attempt if mark.type is COMPLETE and not failed]
         if sightings:
-            adds_only = failed and RUNNING not in types
+            adds_only = (failed and RUNNING not in types) or {mark.adds for mark in attempt} - {None} == {True}
             earlier = _content_keys(before) if before else ()
             yield Showing(earlier, _content_keys(attempt), sightings[0], sightings[-1], completed, adds_only)
         before += attempt
@@ -197,9 +212,9 @@ def outcome(run: Run) -> Outcome:
     last = tries[-1]
     worst = max(mark.type for mark in last)
     ended = min(mark.time for mark in last if mark.type is worst) if worst >= COMPLETE else None
-    begun = [mark.time for mark in run.marks if mark.type is START] or [
-        mark.time for mark in run.marks if mark.type is RUNNING and (ended is None or mark.time <= ended)
-    ]
+    begun = [mark.time for mark in run.marks if mark.type is START]
+    begun += [mark.began for mark in run.marks if mark.began is not None]
+    begun = begun or [mark.time for mark in run.marks if mark.type is RUNNING and (ended is None or mark.time <= ended)]
     state = worst.name if ended is not None else "RUNNING" if begun else "UNKNOWN"
     error = next((mark.error for mark in reversed(last) if mark.error), None)
     return Outcome(state, len(tries), min(begun, default=None), ended, error)

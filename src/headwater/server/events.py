@@ -6,11 +6,13 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from headwater.followers.scripts import join_scripts
 from headwater.hub.core import SourceContext
 from headwater.hub.delivery import Delivery
 from headwater.hub.embedded import EmbeddedHub
 from headwater.model import limits
 from headwater.model.errors import InvalidEventError
+from headwater.model.events import Event
 from headwater.model.results import IngestReport
 from headwater.server.bodies import read_body, reply
 from headwater.server.committer import Committer
@@ -47,4 +49,6 @@ def add_routes(app: FastAPI, hub: EmbeddedHub, committer: Committer, settings: S
         except InvalidEventError as error:
             delivery.refuse(where, str(error), b"")
         await committer.submit(delivery)
+        if any(isinstance(entry.fact, Event) and entry.fact.scopes for entry in delivery.entries):
+            await run_in_threadpool(join_scripts, hub._store)
         return reply(delivery.report)

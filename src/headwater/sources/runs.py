@@ -49,7 +49,7 @@ def run_event(
     """`rest` has the job and the datasets. `own` goes in Headwater's run facet."""
     facets = {}
     if started is not None and started <= time and state != "START":
-        own["startTime"] = times.to_text(started)
+        own["startTime"] = times.to_datetime(started)
     if own:
         facets[RUN_FACET] = facet(**own)
     if actor:
@@ -57,4 +57,4 @@ def run_event(
     if error:
         facets["errorMessage"] = facet(message=error, programmingLanguage="UNKNOWN")
     run = {"runId": run_id, "facets": facets}
-    return _encode(envelope("RunEvent", eventType=state, eventTime=times.to_text(time), run=run, **rest))
+    return _encode(envelope("RunEvent", eventType=state, eventTime=times.to_datetime(time), run=run, **rest))

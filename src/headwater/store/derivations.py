@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from typing import NamedTuple
+from zlib import crc32
 
+from headwater.model.events import Event
 from headwater.model.keys import name_key
 from headwater.store.database import Session, Table
 
-_UNPARSED = Table("hw_unparsed", {"position": "int"})
+_UNPARSED = Table("hw_unparsed", dict.fromkeys(["position", "lane", "kind", "occurred"], "int"))
 _DERIVATIONS = Table(
     "hw_derivations",
     dict.fromkeys(["key", "position", "revision", "result"], "int"),
@@ -30,13 +32,34 @@ class Derivation(NamedTuple):
     """The names whose schemas it took from the hub, each with the time up to which a late write matters."""
 
 
-def note_unparsed(session: Session, positions: list[int]) -> None:
-    session.put(_UNPARSED, [(position,) for position in positions])
+def note_unparsed(session: Session, events: list[tuple[int, int, Event]]) -> None:
+    """Each comes with its time and its position."""
+    rows: list[tuple[int | None, ...]] = []
+    for time, position, event in events:
+        if event.sql_hash:
+            kind = event.job.key ^ event.content_key ^ crc32(event.sql_hash.encode())
+            # Runs that only add don't undo each other, so it doesn't matter which came between.
+            rows.append((position, kind if event.adds else event.job.key, kind, time))
+        else:
+            rows.append((position, None, None, None))
+    session.put(_UNPARSED, rows)
 
 
 def unparsed_after(session: Session, position: int, limit: int) -> list[int]:
+    """Of a stretch of runs that say that they are alike, only the first and the last.
+
+    Column lineage outlives a run that has none, so those between would add nothing but work.
+    """
+    beside = (
+        "(SELECT kind FROM hw_unparsed n WHERE n.lane = u.lane AND (n.occurred, n.position) {} (u.occurred, u.position)"
+        " ORDER BY n.occurred {order}, n.position {order} LIMIT 1)"
+    )
     rows = session.rows(
-        "SELECT position FROM hw_unparsed WHERE position > ? ORDER BY position LIMIT ?", position, limit
+        "SELECT position FROM hw_unparsed u WHERE position > ? AND NOT coalesce("
+        f"kind = {beside.format('>', order='ASC')} AND kind = {beside.format('<', order='DESC')}, FALSE)"
+        " ORDER BY position LIMIT ?",
+        position,
+        limit,
     )
     return [position for (position,) in rows]
 

@@ -65,7 +65,10 @@ CREATE INDEX hw_runs_parent ON hw_runs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX hw_runs_root ON hw_runs (root) WHERE root IS NOT NULL;
 CREATE TABLE hw_notable_runs (
     name {int} NOT NULL, occurred {int} NOT NULL, run {bytes} NOT NULL, PRIMARY KEY (name, occurred, run)) {clustered};
-CREATE TABLE hw_unparsed (position {int} PRIMARY KEY);
+CREATE TABLE hw_unparsed (position {int} PRIMARY KEY, lane {int}, kind {int}, occurred {int});
+CREATE INDEX hw_unparsed_lane ON hw_unparsed (lane, occurred, position, kind) WHERE lane IS NOT NULL;
+CREATE TABLE hw_script_steps (scope {int} NOT NULL, position {int} NOT NULL, PRIMARY KEY (scope, position)) {clustered};
+CREATE INDEX hw_script_steps_position ON hw_script_steps (position);
 CREATE TABLE hw_heartbeats (
     run {bytes} NOT NULL, position {int} NOT NULL, body {bytes} NOT NULL, PRIMARY KEY (run, position)) {clustered};
 

@@ -110,11 +110,9 @@ class _Planner:
         if sql and sql.verb and not (sql.verb == "SCRIPT" and work.statement_type):
             return sql.verb
         first, *rest = (work.statement_type or "SELECT").split("_")
-        return (
-            f"{first} {'VIEW' if 'VIEW' in rest else 'TABLE' if 'TABLE' in rest else ''}"
-            * (first in ("CREATE", "DROP"))
-            or first
-        )
+        if first not in ("CREATE", "DROP"):
+            return first
+        return f"{first} {next((word for word in rest if word in ('FUNCTION', 'MODEL', 'VIEW')), 'TABLE')}"
 
     def plan(self) -> _Plan:
         writes = self._query_writes() if self._work.kind == "QUERY" else self._moves()
@@ -124,18 +122,15 @@ class _Planner:
         read = {source for write in writes.values() for source in write.sources if not _is_anonymous(source)}
         inputs = {_dataset(source) for source in read if not _temporary(source)}
         written = {_dataset(place): write for place, write in writes.items() if not _temporary(place)}
-        outputs = [
-            runs.fed(output, {_dataset(each) for each in write.sources & read if not _temporary(each)} - {output})
-            for output, write in sorted(written.items(), key=lambda item: item[0])
-        ]
-        for output in outputs:
-            output["facets"] |= written[Dataset(output["namespace"], output["name"])].facets
-        own: Json = {"adds": True} if self._verb not in _DML and self._adds(writes, inputs & written.keys()) else {}
-        own |= {"adds": False} if not own and self._work.disposition else {}
-        script, facets = self._script(writes, read), {}
-        if script:  # its lineage is whole only once its script is joined
-            outputs = [output | {"facets": _without_lineage(output["facets"])} for output in outputs]
-        elif self._sql:
+        script, outputs = self._script(writes, read), []
+        for output, write in sorted(written.items(), key=lambda item: item[0]):
+            # In a script, its sources are stated only once the script is joined.
+            sources = set() if script else {_dataset(each) for each in write.sources & read} - {output}
+            outputs.append(runs.fed(output, sources, **write.facets))
+        adds = self._adds(writes, reads_itself=bool(inputs & written.keys()), is_step=bool(script))
+        own: Json = {} if adds is None else {"adds": adds}
+        facets = {}
+        if self._sql and not (script or self._work.is_cut):
             facets, own["sqlHash"] = sql_facets(self._sql.text, BIGQUERY), self._sql.hash
         namespace, name = self._job_name(writes)
         job = runs.job(namespace, name, "BIGQUERY", self._work.kind, **facets)
@@ -143,14 +138,15 @@ class _Planner:
         encoded = [output | {"facets": _raw(output["facets"])} for output in outputs]
         return _Plan(self._project, {"job": _raw(job), "inputs": _raw(listed)}, encoded, own, script, tuple(self._gaps))
 
-    def _adds(self, writes: dict[Place, _Write], reads_itself: object) -> bool:
-        """Whether what its target held before is still there. If that is not known, it is not taken to be gone."""
-        if reads_itself or any(isinstance(place, TableName) and place.is_partition for place in writes):
+    def _adds(self, writes: dict[Place, _Write], *, reads_itself: bool, is_step: bool) -> bool | None:
+        """Whether the job's earlier edges still hold. Where that is not known, they are not taken to be gone."""
+        if self._verb in _DML:  # its job is its SQL, unless that is missing or is only part of the story
+            return is_step or self._sql is None or None
+        if reads_itself or any(not isinstance(place, TableName) or place.is_partition for place in writes):
             return True
-        if self._verb in ("SELECT", "COPY", "EXTRACT", "EXPORT") or self._work.kind == "LOAD":
-            replaces = (self._work.disposition or "").startswith(("WRITE_TRUNCATE", "WRITE_EMPTY"))
-            return not (replaces and all(isinstance(place, TableName) for place in writes))
-        return bool(self._sql and self._sql.only_adds)
+        if self._verb == "SELECT" or self._work.kind != "QUERY":
+            return not (self._work.disposition or "").startswith(("WRITE_TRUNCATE", "WRITE_EMPTY"))
+        return (self._sql and self._sql.only_adds) or None
 
     def _job_name(self, writes: dict[Place, _Write]) -> tuple[str, str]:
         names = sorted(map(_title, writes))
@@ -173,7 +169,7 @@ class _Planner:
             "reads": sorted(filter(None, map(_temporary, read))),
             "writes": next(filter(None, map(_temporary, writes)), None),
             "replaces": self._verb in ("CREATE TABLE", "TRUNCATE"),
-            "query": self._sql and self._sql.text,
+            "query": self._sql.text if self._sql and not self._work.is_cut else None,
         }
 
     def _table(self, table: TableName) -> TableName:
@@ -273,10 +269,6 @@ def _title(place: Place) -> str:
         return f"{place.project}.temporary" if place.temporary else place.whole.name
     folded = paths.fold(paths.tidy(place.name))
     return place.name if place.namespace == fqn.CUSTOM else f"{place.namespace}/{folded}"
-
-
-def _without_lineage(facets: Json) -> Json:
-    return {name: value for name, value in facets.items() if name != "lineage"}
 
 
 def _every_column(sources: set[Place]) -> Json:

@@ -58,7 +58,7 @@ class Texts:
     """Gives the same `Sql` for every run of a recurring query."""
 
     def __init__(self) -> None:
-        self._known: Memo[literals.Skeleton, Sql] = Memo(32 * limits.MIB)
+        self._known: Memo[literals.Skeleton | str, Sql] = Memo(32 * limits.MIB)
 
     def of(self, sql: str) -> Sql:
         pieces = literals.skeleton(sql)
@@ -67,7 +67,8 @@ class Texts:
         text = literals.text_of(pieces)
         if _DYNAMIC.search(text):  # here a literal is SQL
             return Sql(text, parsed_as=sql)
-        return self._known.put(pieces, Sql(text), 1_000 + 4 * len(text) + 100 * len(pieces))
+        found = self._known.get(text) or self._known.put(text, Sql(text), 1_000 + 3 * len(text))
+        return self._known.put(pieces, found, len(text) + 150 * len(pieces))
 
 
 def _analysed(task: Task) -> Analysis:

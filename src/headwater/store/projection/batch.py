@@ -10,7 +10,7 @@ from headwater.model.memo import Memo
 from headwater.model.merges import Link, LinkKind
 from headwater.model.notes import Note
 from headwater.model.records import Alias, Edit, FoldPaths, RemoveAlias, RemoveSymlink, Retire
-from headwater.store import derivations, jobs, merges, milestones, names, search
+from headwater.store import derivations, jobs, merges, milestones, names, scripts, search
 from headwater.store.database import Row, Session, Table
 from headwater.store.milestones import Milestone
 from headwater.store.projection.assets import update_assets
@@ -22,7 +22,7 @@ from headwater.store.values import Values
 
 _TABLES = """
     values names links merges read_schemas jobs job_outputs milestones runs heartbeats notable_runs unparsed writes
-    assets feeds statements past_statements notes entries unindexed documents
+    script_steps assets feeds statements past_statements notes entries unindexed documents
 """
 _READ_SCHEMAS = Table(
     "hw_read_schemas",
@@ -63,7 +63,8 @@ class _Batch:
         self._runs = RunUpdate(session, values, self.writes)
         self._names: set[str] = set()
         self._links: list[Link] = []
-        self._unparsed: list[int] = []
+        self._unparsed: list[tuple[int, int, Event]] = []
+        self._steps: list[tuple[str, int]] = []
         self._catalog = CatalogUpdate()
         self._milestones: dict[Row, int] = {}
         self._content_seen: dict[int, int] = {}
@@ -82,9 +83,11 @@ class _Batch:
             self._milestones[event.job.key, milestones.kind_of(event), time, event.version.encode()] = position
             self.writes.declare(event, time, event.version)
             if event.has_sql and event.declares:
-                self._unparsed.append(position)
+                self._unparsed.append((time, position, event))
         else:
             self._runs.add(position, time, event)
+            if event.scopes:
+                self._steps += [(scope, position) for scope in event.scopes]
 
     def add_edit(self, position: int, time: int, edit: Edit, sender: str | None) -> None:
         match edit:
@@ -107,6 +110,7 @@ class _Batch:
         self._save_dataset_facets()
         starts = self._runs.save()
         derivations.note_unparsed(session, self._unparsed + self._runs.unparsed)
+        scripts.note(session, self._steps)
         session.put(milestones.MILESTONES, [(*row, position) for row, position in self._milestones.items()])
         session.put(jobs.OUTPUTS, sorted(self.writes.job_outputs))
         names.register(session, self._names | self._catalog.names, self.writes.names)

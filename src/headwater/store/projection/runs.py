@@ -24,8 +24,8 @@ class RunUpdate:
         self._session, self._values, self._writes = session, values, writes
         self._events: dict[bytes, list[tuple[int, int, Event]]] = defaultdict(list)
         self._notable: set[tuple[int, int, bytes]] = set()
-        self.unparsed: list[int] = []
-        """Positions of the events that leave a run with SQL, and an output without column lineage."""
+        self.unparsed: list[tuple[int, int, Event]] = []
+        """The events that leave a run with SQL, and an output without column lineage."""
 
     def add(self, position: int, time: int, event: Event) -> None:
         key = run_key(event.job.key, event.run_id or "")
@@ -90,7 +90,7 @@ class RunUpdate:
     def _note_unparsed(self, key: bytes, writes: list[tuple[str, Write]]) -> None:
         shapes = [self._values.shapes[write.shape] for _, write in writes]
         if any(shape.columns is None or shape.columns_parsed for shape in shapes):
-            self.unparsed += [position for _, position, event in self._events[key] if not event.revision][-1:]
+            self.unparsed += [each for each in self._events[key] if not each[2].revision][-1:]
 
     def _has_edges(self, writes: list[tuple[str, Write]]) -> bool:
         return any(self._values.shapes[write.shape].sources for _, write in writes)
