@@ -48,8 +48,10 @@ def test_rebuild_needs_the_log_alone(hub):
     hub.retire("k")
     before = exported(hub)
     with hub._store.write() as session:
+        session.unindex(None)
         for table in session.table_names() - {"hw_log", "hw_meta"}:
-            session.rows(f"DELETE FROM {table}")
+            if not table.startswith("hw_terms"):  # the text index's own
+                session.rows(f"DELETE FROM {table}")
     assert (exported(hub)["assets"], hub.rebuild().records, exported(hub)) == ([], 6, before)
 
 

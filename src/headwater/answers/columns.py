@@ -16,11 +16,8 @@ _MOST_NESTED = 4
 
 
 def columns_in_lineage(session: Session, assets: Collection[str], *, ever: bool = False) -> dict[str, list[str]]:
-    graph = Graph(session, ever=ever, columns=True)
-    used = [(edge.target, edge.target_column) for edge in graph.edges_into(assets)]
-    used += [(edge.source, edge.source_column) for edge in graph.edges_out_of(assets)]
     found: dict[str, dict[str, str]] = {asset: {} for asset in assets}
-    for asset, column in used:
+    for asset, column in sorted({each for each in Graph(session, ever=ever).columns_named(assets) if each[0] in found}):
         if column and column != EVERY_COLUMN:
             found[asset].setdefault(column_identity(asset, column), column)
     return {asset: sorted(columns.values()) for asset, columns in found.items()}

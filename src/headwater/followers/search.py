@@ -6,7 +6,7 @@ from headwater.store import merges, names, search
 from headwater.store.database import Session
 from headwater.store.store import Store
 
-_AT_ONCE = 1_000
+_AT_ONCE = 2_000
 
 
 def update_index(store: Store) -> None:

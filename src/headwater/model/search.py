@@ -50,7 +50,7 @@ def field(items: Iterable[str]) -> str:
 
 @lru_cache(maxsize=4_096)
 def filter_term(name: str, value: str) -> str:
-    return f"f{name_key(f'{name} {value.strip().casefold()}') % 2**48:012x}"
+    return f"filter{name_key(f'{name} {value.strip().casefold()}') % 2**48:012x}"
 
 
 @lru_cache(maxsize=16_384)
@@ -58,7 +58,16 @@ def _pieces(word: str) -> tuple[str, ...]:
     pieces = [word[:1], word[:2], *(word[i : i + _PIECE] for i in range(len(word) - _PIECE + 1))]
     if not word.isascii():  # in a script without spaces, a word of two letters can start anywhere
         pieces += [*word, *(word[i : i + 2] for i in range(len(word) - 1))]
-    return tuple(pieces)
+    return (*pieces, *_numbered_pieces(word))
+
+
+def _numbered_pieces(word: str) -> list[str]:
+    """There are few digits, so three of them single out too little."""
+    if word.isalpha():
+        return []
+    return [
+        piece for size in (4, 5) for i in range(len(word) - size + 1) if not (piece := word[i : i + size]).isalpha()
+    ]
 
 
 def terms(document: Document) -> set[str]:
@@ -70,6 +79,7 @@ def wanted_terms(query: Query) -> list[str]:
     found = list(query.filters)
     for word in query.words:
         pieces = [word[i : i + _PIECE] for i in range(max(1, len(word) - _PIECE + 1))]
+        pieces = [*_numbered_pieces(word)[::-1], *pieces]
         found += pieces[:: len(pieces) // _MOST_PIECES_ASKED + 1]
     return list(dict.fromkeys(found))
 

@@ -1,7 +1,7 @@
 """The graph in one of its three views, read a level at a time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from headwater.model import jobs as job_rules
 from headwater.model import times
@@ -11,7 +11,8 @@ from headwater.model.inbound import Found, Inbound
 from headwater.model.keys import name_key
 from headwater.model.notes import HandMade, hand_made, with_hand_made
 from headwater.model.results import Edge
-from headwater.model.writes import Write
+from headwater.model.shapes import Shape
+from headwater.model.writes import Write, is_steady
 from headwater.store import assets, jobs, notes
 from headwater.store.database import Session
 from headwater.store.facts import StoredFacts
@@ -91,13 +92,8 @@ class Graph:
             yield target, present.dropped, edges
 
     def _judged(self, keys: set[int]) -> Iterable[Loaded]:
-        writes = {asset: row.summary.writes for asset, row in assets.kept(self._session, keys).items()}
-        if self._at != times.AFTER_ALL:
-            writes |= self._facts.histories(
-                [asset for asset, summary in writes.items() if self._changed_since(summary)]
-            )
+        writes = self._writes(keys)
         every_write = [write for group in writes.values() for write in group]
-        self._facts.load(every_write)
         if self._at == times.AFTER_ALL:
             unknown = self._facts.jobs - self._patience.keys()
             self._patience |= dict.fromkeys(unknown)
@@ -115,6 +111,13 @@ class Graph:
                 found = inbound.edges(ever=self._ever)
             yield asset, inbound.dropped, list(map(self._marked, found))
 
+    def _writes(self, keys: set[int]) -> dict[str, list[Write]]:
+        writes = {asset: row.summary.writes for asset, row in assets.kept(self._session, keys).items()}
+        if self._at != times.AFTER_ALL:
+            writes |= self._facts.histories([asset for asset, kept in writes.items() if self._changed_since(kept)])
+        self._facts.load([write for group in writes.values() for write in group])
+        return writes
+
     def _changed_since(self, summary: list[Write]) -> bool:
         return any(write.seen > self._at or write.claims for write in summary)
 
@@ -127,10 +130,43 @@ class Graph:
             edge.stale = patience is not None and unseen >= patience
         return edge
 
+    def _load_schemas(self, wanted: list[str]) -> None:
+        """Without the cost of their edges."""
+        for asset, writes in self._writes(set(map(name_key, wanted))).items():
+            if self._at == times.AFTER_ALL and is_steady(writes, self._facts):
+                schema = self._facts.shape(writes[0].shape).schema
+                self._written_schemas[asset] = None if schema is None else int(schema)
+            else:
+                inbound = Inbound(asset, writes, self._facts, self._at)
+                self._written_schemas[asset] = inbound.schema
+                if inbound.dropped:
+                    self.dropped.add(asset)
+
+    def columns_named(self, wanted: Collection[str]) -> Iterator[tuple[str, str]]:
+        """The assets' columns that column lineage names: each job's latest, or in the `ever` view all."""
+        keys, mappings = set(map(name_key, wanted)), self._values.mappings
+        lineages: dict[object, tuple[str, Shape, Columns]] = {}
+        for asset, writes in self._writes(keys | assets.consumers(self._session, wanted)).items():
+            for write in sorted(writes, key=lambda write: write.order):
+                if isinstance((shape := self._facts.shape(write.shape)).columns, Columns):
+                    lineages[write.shape if self._ever else (asset, shape.job)] = asset, shape, shape.columns
+        mappings.load(key for *_, columns in lineages.values() for key in columns.keys)
+        for asset, shape, columns in lineages.values():
+            respelled = dict(shape.respelled)
+            sources = {name: self._facts.shown.get(each := respelled.get(name, name), each) for name in columns.sources}
+            for edge in (edge for key in columns.keys for edge in mappings[key]):
+                yield sources[edge.source], edge.source_column
+                yield asset, edge.column or ""
+        for end in ("source", "name") if self._has_links else ():
+            for made in (each for by_source in self._hand_made(end, keys).values() for each in by_source.values()):
+                for link in made.edges(ever=self._ever, columns=True):
+                    yield link.source, link.source_column or ""
+                    yield link.target, link.target_column or ""
+
     def schemas(self, wanted: Collection[str]) -> dict[str, tuple[Column, ...]]:
         """The schema last written. A reader may list only the columns that it used, so those just fill a void."""
         assert not self._is_plain
-        self.load(wanted)
+        self._load_schemas([asset for asset in wanted if asset not in self._written_schemas])
         keys = {asset: [key] for asset in wanted if (key := self._written_schemas.get(asset))}
         unwritten = [asset for asset in wanted if self._written_schemas.get(asset) is None]
         owner = {name_key(name): asset for asset, names in self._facts.members(unwritten).items() for name in names}

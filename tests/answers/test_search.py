@@ -1,0 +1,83 @@
+import pytest
+
+import headwater
+from tests.support.events import column_lineage, dataset, dataset_event, run, schema, send, short
+
+
+@pytest.fixture
+def estate(any_hub):
+    tables = {
+        "customers": {"schema": schema("id", "emailAddress")},
+        "raw_customers_v2": {"schema": schema("id")},
+        "orders": {"schema": schema("id", "customer_id")},
+        "churn": {"documentation": {"description": "Scores for customers who may leave the café."}},
+        "客户订单表": {},
+    }
+    send(any_hub, [dataset_event(1, dataset(name, **facets)) for name, facets in tables.items()])
+    send(any_hub, run("dump", 1, "s3://lake/customers.csv", "kafka://broker/clicks"))
+    return any_hub
+
+
+def found(hub, text="", **filters):
+    return [short(hit.fqn) for hit in hub.search(text, **filters).hits]
+
+
+def test_names_rank_above_columns_above_descriptions(estate):
+    assert found(estate, "customers") == ["customers", "s3:lake.`customers.csv`", "raw_customers_v2", "churn"]
+    assert found(estate, "Customer")[-2:] == ["orders", "churn"]
+    assert found(estate, "dw.customers")[0] == "customers"
+    assert found(estate, "s3a://lake/customers.csv") == ["s3:lake.`customers.csv`"]
+
+
+def test_any_part_of_a_word_fits(estate):
+    texts = {
+        "stomers v2": "raw_customers_v2",
+        "ADDRESS": "customers",
+        "cafe": "churn",
+        "订单": "客户订单表",
+        "rd": None,
+    }
+    assert {text: found(estate, text) for text in texts} == {text: [hit] if hit else [] for text, hit in texts.items()}
+    assert estate.search("address").hits[0].columns == ["emailAddress"]
+    assert found(estate, "ordersco") == found(estate, "scorders") == []
+
+
+def test_the_text_is_never_a_query_language(estate):
+    for text in ('"', "%", "' OR 1=1 --", "a & !b:*", "NEAR(x y)", "\\", "\0"):
+        assert found(estate, text) == []
+    assert found(estate, '"orders"*') == ["orders"]
+    with pytest.raises(headwater.UsageError, match="more than 40 words"):
+        estate.search("a " * 41)
+
+
+def test_filters_follow_edits(estate):
+    estate.annotate("orders", owner="Sales data <sales@example.com>", tag="tier=gold")
+    estate.annotate("customers", column="emailAddress", tag="PII")
+    estate.annotate("churn", kind="ML model")
+    for owner in ("sales data", "sales@example.com", "sales"):
+        assert found(estate, owner=owner) == ["orders"]
+    assert found(estate, tag="tier") == found(estate, "gold") == found(estate, "sales") == ["orders"]
+    assert [(hit.name, hit.columns) for hit in estate.search(tag="pii").hits] == [("customers", ["emailAddress"])]
+    assert (found(estate, kind="model"), found(estate, kind="topic")) == (["churn"], ["kafka:`broker:9092`.clicks"])
+    assert found(estate, "customers", platform="s3a") == ["s3:lake.`customers.csv`"]
+    estate.annotate("orders", owner="finance", untag="tier=gold")
+    estate.rebuild()
+    assert found(estate, owner="sales") == found(estate, "gold") == []
+
+
+def test_pages_add_up_to_the_whole(estate):
+    pages = [estate.search(limit=3, offset=offset) for offset in (0, 3, 6)]
+    assert [(page.total, len(page.hits), page.truncated) for page in pages] == [
+        (7, 3, True),
+        (7, 3, True),
+        (7, 1, False),
+    ]
+    assert [hit for page in pages for hit in page.hits] == estate.search().hits
+
+
+def test_columns_come_and_go_with_the_schema(hub):
+    for number, (column, other) in enumerate([("alpha", "beta"), ("beta", "alpha"), ("alpha", "beta")]):
+        send(hub, run("load", number, "raw", [dataset("t", schema=schema(column))]))
+        assert (found(hub, column), found(hub, other)) == (["t"], [])
+    send(hub, run("copy", 5, "source", [dataset("target", columnLineage=column_lineage(made="source.used"))]))
+    assert (found(hub, "made"), found(hub, "used")) == (["target"], ["source"])
