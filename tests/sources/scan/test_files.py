@@ -114,6 +114,8 @@ CLEAN = 'id,café,price,paid,day\n1,"a, b\nc",2.5,true,2026-03-01\n2,d,3,False,\
         ("a.csv", "Sales report\nExported:,2026-03-02\n\n" + CLEAN + ",,,,\n\n"),
         ("a.csv", "Sales report,,,,\n,,,,\n" + CLEAN),
         ("a.csv", CLEAN.replace("day\n", "day,\n").replace("01\n", "01,\n").replace("id,", " id , ", 1)),
+        ("a.csv", CLEAN.replace("2026-03-01", "01.03.2026").replace("2.5", '"1,234.5"')),
+        ("a.csv", CLEAN.replace("2026-03-01", "1 March 2026").replace(",3,", ",#DIV/0!,").replace(",d,", ",d\0,")),
         ("export", CLEAN),
     ],
 )
@@ -193,13 +195,14 @@ def test_an_unreadable_file_is_reported_and_no_value_is_stored(local_hub, tmp_pa
     put(tmp_path / "t/who=SECRET/part-1.parquet", "SECRET")
     put(tmp_path / "bare.csv", "SECRET,1\nSECRET,2\n")
     put(tmp_path / "open.csv", 'id,name\n1,"SECRET\n2,b\n')
+    put(tmp_path / "keyed.jsonl", '{"SECRET": 1}\n{"b": 1}\n{"c": 1}\n')
     put(tmp_path / "bad.jsonl", "SECRET\n")
     put(tmp_path / "cut.csv.gz", gzip.compress(b"id\nSECRET\n" * 999)[:-12])
     put(tmp_path / "book.csv", b"PK\3\4\0\0SECRET")
     put(tmp_path / "notes.md", "SECRET")
     (tmp_path / "gone.csv").symlink_to("nowhere.csv")
     report = local_hub.scan(tmp_path)
-    assert (report.accepted, report.rejected, report.ignored) == (3, 5, 1)
+    assert (report.accepted, report.rejected, report.ignored) == (4, 5, 1)
     assert "SECRET" not in everything_stored(local_hub)
     assert any(problem.where.endswith("who=SECRET/part-1.parquet") for problem in report.problems)
 

@@ -132,14 +132,14 @@ def _links(key: Node | None, item: Node) -> Found:
         raise YamlError(key, "links must be a list. Start each link with `- from:`.")
     fields = Fields(item, ("from", "to", "from_column", "to_column", "description", "remove"), _LINK_SPELLINGS)
     sources, targets = (fields.texts(end) or [fields.needed(end)] for end in ("from", "to"))
-    columns, to_column = fields.texts("from_column") or [], fields.text("to_column")
+    columns, to_column = fields.texts("from_column") or [], fields.text("to_column") or None
     if bool(columns) != bool(to_column):
         raise YamlError(item, "A link between columns needs both from_column and to_column.")
     if len(sources) * len(targets) * max(1, len(columns)) > 10_000:
         raise YamlError(item, "This item stands for over 10,000 links. Split it.")
     description, remove = fields.text("description"), fields.flag("remove")
-    for source, target, column in product(sources, targets, [*columns] or [None]):
-        yield item, Link(source, target, column, to_column, description, remove)
+    for source, target, column in product(sources, targets, columns or [""]):
+        yield item, Link(source, target, column or None, to_column, description, remove)
 
 
 def _entry_group(key: Node | None, item: Node) -> Found:

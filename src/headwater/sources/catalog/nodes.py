@@ -37,7 +37,7 @@ def documents(text: str) -> list[Node]:
         return [node for node in yaml.compose_all(text, _LOADER) if not is_null(node)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = "Indent with spaces, and put quotes around text that holds a colon or starts with a sign."
+        hint = "Indent with plain spaces, and put quotes around text that holds a colon or starts with a sign."
         raise YamlError(line, f"This is not YAML: {error.problem}. {hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.partition(chr(error.character))[0].count("\n") + 1

@@ -10,16 +10,23 @@ from headwater.sources.sql.openlineage import Json, facet
 LIKE_A_VALUE = re.compile(r"\S@\S|://|[0-9]{5}|^[\W0-9_]*[0-9][\W0-9_TZ]*$|[0-9a-f]{8}-|.{150}")
 """Text that is hardly a column's name: an address, a number, a date, an id or a paragraph."""
 
-_MISSING = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", r"\N"])
-_DAY = r"[0-9]{4}-[01][0-9]-[0-3][0-9]"
-_TIME = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)? ?(?:Z|UTC|[+-][0-9:]{2,5})?"
+_MISSING = frozenset(["", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", r"\N"]).union(
+    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"]
+)
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_DAY = (
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+    rf"|\d\d?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?, \d{{4}})"
+)
+_TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AP]M|Z|UTC|[+-][\d:]{2,5})?"
+_GROUPED = r"[+-]?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?|(?:[. \xa0\u202f]\d{3})+,\d+)"
 _WHOLE = r"[+-]?(?:0|[1-9][0-9]{0,17})"  # a code with a leading zero is text
 # From the narrowest. Each matches many cells at once, a line to each.
 _TYPES = {
     name: re.compile(rf"(?:(?:{pattern}) *\n)*+")
     for name, pattern in {
         "int64": _WHOLE,
-        "double": rf"(?:{_WHOLE}(?:[.,][0-9]+)?|[+-]?\.[0-9]+)(?:[eE][+-]?[0-9]+)?",
+        "double": rf"(?:{_WHOLE}(?:[.,][0-9]+)?|[+-]?\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{_GROUPED}|-?(?i:inf|infinity)",
         "bool": "(?i:true|false)",
         "date": _DAY,
         "timestamp": f"{_DAY}(?:[T ]{_TIME})?",

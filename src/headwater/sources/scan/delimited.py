@@ -25,7 +25,7 @@ _UNSURE = (
 
 
 def read(head: str, chunks: Iterable[str], has_header: bool | None, *, is_tsv: bool) -> Contents:
-    if "\0" in head:
+    if _is_binary(head):
         raise UnreadableError("It is not text. If it is a workbook, save it as CSV.")
     delimiter, sample = _layout(head)
     if not sample:
@@ -52,8 +52,13 @@ def read(head: str, chunks: Iterable[str], has_header: bool | None, *, is_tsv: b
 
 def opens_as_table(head: str) -> bool:
     """For a file whose name doesn't say."""
-    counts = [len(row.cells) for row in _layout(head)[1]] if "\0" not in head else []
+    counts = [len(row.cells) for row in _layout(head)[1]] if not _is_binary(head) else []
     return len(counts) > 1 and _usual(counts) > 1 and counts.count(_usual(counts)) >= 0.9 * len(counts)
+
+
+def _is_binary(head: str) -> bool:
+    """A fixed-width export may pad its cells with NUL, but not its first line."""
+    return "\0" in head.partition("\n")[0] or ("\0" in head and not {"\1", "\2", "\3"}.isdisjoint(head))
 
 
 def _layout(head: str) -> tuple[str, list[Row]]:

@@ -64,11 +64,8 @@ class _Shape:
         # Fields come back record after record, and the keys of a map don't.
         if self.is_map or (self.objects > 2 and len(self.fields) > 2 and self.keys_seen < 1.2 * len(self.fields)):
             return "map", ()
-        return "struct", self.columns()
-
-    def columns(self) -> tuple[Column, ...]:
         described = ((name, *shape.described()) for name, shape in self.fields.items())
-        return tuple(Column(name, type, None, fields) for name, type, fields in described)
+        return "struct", tuple(Column(name, type, None, fields) for name, type, fields in described)
 
 
 def opens_as_json_lines(head: str) -> bool:
@@ -86,9 +83,13 @@ def read(chunks: Iterable[str]) -> Contents:
             if bad > 100 and not shape.objects:
                 break
     if bad > shape.objects:
-        raise UnreadableError(f"It is not JSON lines: line {first_bad:,} is not one whole JSON object.")
+        hint = "Write one on each line, with no brackets or commas around them."
+        raise UnreadableError(f"It is not JSON lines: line {first_bad:,} is not one whole JSON object. {hint}")
     doubt = f"Lines that are not JSON objects were left out: {bad:,}, from line {first_bad:,}." if bad else None
-    return Contents("jsonl", shape.columns(), shape.objects, doubt)
+    type, columns = shape.described()
+    if type == "map":
+        doubt = "Its keys seem to be data, so no columns are recorded."
+    return Contents("jsonl", columns, shape.objects, doubt)
 
 
 def _record(line: str) -> dict[str, Any] | None:
