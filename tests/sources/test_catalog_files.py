@@ -1,3 +1,4 @@
+import csv
 from textwrap import dedent
 
 import pytest
@@ -160,3 +161,30 @@ def test_a_sheet(saved):
 )
 def test_what_is_claimed(saved, name, text, named, in_folder):
     assert [Catalog().claims_file(saved(text, name, is_named=each)) for each in (True, False)] == [named, in_folder]
+
+
+def test_a_file_in_git_is_ingested_again_and_again(any_hub, saved):
+    text = "links: [{from: 'custom:orders', to: 'custom:board'}]\nassets: {orders: {owner: ann, tags: [gold, daily]}}"
+    path = saved(text).path
+    assert any_hub.ingest(path, dry_run=True).accepted == any_hub.ingest(path).accepted == 2
+    assert any_hub.ingest(path).duplicates == 2
+    assert any_hub.ingest(saved(text.replace("gold, ", "")).path).accepted == 1
+    assert any_hub.show("orders").business.tags == ["daily"]
+
+
+def test_an_export_edited_in_a_spreadsheet_is_ingested_back(local_hub, saved, tmp_path):
+    local_hub.scan(saved("id,total\n1,2\n", "orders.csv").path)
+    local_hub.export(tmp_path / "out")
+    for name, text in [("assets.csv", "'=every order"), ("columns.csv", "'-net; in €")]:
+        with open(tmp_path / "out" / name, encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        rows[-1]["description"] = text
+        with open(tmp_path / "out" / name, "w", encoding="cp1252", newline="") as file:
+            writer = csv.DictWriter(file, rows[-1], delimiter=";")
+            writer.writeheader()
+            writer.writerows(rows)
+    report = local_hub.ingest(tmp_path / "out/assets.csv", tmp_path / "out/columns.csv")
+    assert (report.accepted, report.problems) == (2, [])
+    shown = local_hub.show("orders.csv")
+    assert shown.business.description == "=every order"
+    assert [(column.name, column.description) for column in shown.business.columns] == [("total", "-net; in €")]

@@ -59,7 +59,7 @@ def test_an_endless_row_is_refused(tmp_path):
 @given(
     st.lists(st.lists(st.text('ab,;"\né\t', min_size=1).map("x{}".format), min_size=1, max_size=4), max_size=5),
     st.sampled_from(tabular.DELIMITERS),
-    st.integers(1, 9),
+    st.integers(1, 60),
 )
 def test_what_csv_writes_is_read_back_in_chunks_of_any_size(table, delimiter, size):
     csv.writer(written := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerows(table)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from headwater.cli.intake import collect_garbage_seldom
 from headwater.cli.terminal import AsJson, counted, show, show_json, tell
 from headwater.hub import connect
 
@@ -23,6 +24,7 @@ def scan(
     as_json: AsJson = False,
 ) -> None:
     """Store the columns and sizes of files and tables, never their values. Exits 1 if any can't be read."""
+    collect_garbage_seldom()
     with connect(context.obj) as hub:
         report = hub.scan(
             targets,

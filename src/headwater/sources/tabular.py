@@ -9,8 +9,11 @@ import csv
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from headwater.model import limits
 from headwater.sources.files import SourceFile
@@ -29,7 +32,7 @@ _UNCLOSED = "A quotation mark in this row is never closed. Close it, or double i
 _TOO_LONG = f"This row has over {ROW_CHARACTERS:,} characters. Check that the file is delimited text."
 
 
-class Row(NamedTuple):
+class Row(Struct, gc=False):
     line: int
     """The line on which it starts, from 1."""
     cells: list[str]
@@ -109,6 +112,10 @@ def records(chunks: Iterable[str], delimiter: str) -> Iterator[Row]:
     lines, number = _Lines(chunks), 1
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
+        if number > 1 and (simple := lines.simple_rows(delimiter)):
+            yield from [Row(line, cells) for line, cells in enumerate(simple, number) if "".join(cells).strip()]
+            number += len(simple)
+            continue
         fault = None
         try:
             cells = next(reader)
@@ -139,8 +146,9 @@ class _Lines:
     """Remembers the lines of the row being read, so that they can be read again."""
 
     def __init__(self, chunks: Iterable[str]) -> None:
-        self._fresh = lines_of(chunks)
-        self._again: deque[str] = deque()
+        self._batches = _batches(chunks)
+        self._waiting: deque[str] = deque()
+        self._is_untried = False
         self._size = 0
         self.taken: list[str] = []
 
@@ -148,33 +156,50 @@ class _Lines:
         return self
 
     def __next__(self) -> str:
-        line = self._again.popleft() if self._again else next(self._fresh)
+        if not self._waiting:
+            self._waiting, self._is_untried = deque(next(self._batches)), True
+        line = self._waiting.popleft()
         self.taken.append(line)
         self._size += len(line)
         if self._size > ROW_CHARACTERS:
             raise csv.Error
         return line
 
+    def simple_rows(self, delimiter: str) -> list[list[str]]:
+        """The rest of a batch at once, which is far quicker, if each of its lines is one good row."""
+        if self._is_untried:
+            self._is_untried = False
+            with suppress(csv.Error):
+                found = list(csv.reader(self._waiting, delimiter=delimiter, skipinitialspace=True, strict=True))
+                if len(found) == len(self._waiting):
+                    self._waiting.clear()
+                    return found
+        return []
+
     def start_row(self) -> None:
         self.taken.clear()
         self._size = 0
 
     def keep_first(self) -> None:
-        self._again.extendleft(reversed(self.taken[1:]))
+        self._waiting.extendleft(reversed(self.taken[1:]))
         del self.taken[1:]
 
 
 def lines_of(chunks: Iterable[str]) -> Iterator[str]:
     """Each with its newline. One that is past the limit is cut a little beyond it."""
+    return chain.from_iterable(_batches(chunks))
+
+
+def _batches(chunks: Iterable[str]) -> Iterator[list[str]]:
     rest = ""
     for chunk in chunks:
         first, *others = chunk.split("\n")
         rest += first if len(rest) <= ROW_CHARACTERS else ""
-        for following in others:
-            yield (rest if rest.isascii() else _legible(rest)) + "\n"
-            rest = following
+        if others:
+            *whole, rest = rest, *others
+            yield [(line if line.isascii() else _legible(line)) + "\n" for line in whole]
     if rest:
-        yield _legible(rest) + "\n"
+        yield [_legible(rest) + "\n"]
 
 
 def _legible(line: str) -> str:

@@ -147,6 +147,13 @@ def test_duckdb_schemas_comments_and_nested_types(local_hub, tmp_path):
     assert (only_raw.accepted, only_raw.duplicates) == (0, 2)
 
 
+def test_a_view_of_a_file_in_the_same_scan(local_hub, tmp_path):
+    (tmp_path / "fx.csv").write_text("rate\n1.5\n")
+    run(str(tmp_path / "a.duckdb"), f"CREATE VIEW rates AS SELECT * FROM '{tmp_path}/fx.csv'")
+    assert local_hub.scan(tmp_path).problems == []
+    assert [edge.target_column for edge in local_hub.downstream("fx.csv", column="rate").edges] == ["rate"]
+
+
 def test_a_duckdb_table_is_the_asset_that_dbt_names_but_not_its_namesake(local_hub, tmp_path):
     for folder in ("dev", "prod"):
         (tmp_path / folder).mkdir()

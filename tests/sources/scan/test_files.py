@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from headwater import NotFoundError, UsageError
+from headwater.sources.scan.storage import Storage
 from tests.support.scans import columns, everything_stored, rows, scanned
 from tests.support.servers import command
 
@@ -83,6 +84,16 @@ def test_part_files_and_daily_files_fold(tmp_path):
     assert one_day == found
 
 
+def test_a_named_day_is_scanned_though_its_folder_cannot_be_listed(local_hub, tmp_path, monkeypatch):
+    def refuse(storage, folder):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(Storage, "entries", refuse)
+    report = local_hub.scan(put(tmp_path / "sales_20260301.csv", "id\n1\n"))
+    assert (report.accepted, report.rejected, report.warnings) == (1, 0, 1)
+    assert local_hub.scan(tmp_path).rejected == 1
+
+
 def test_daily_files_stay_apart_in_a_hub_that_does_not_fold(local_hub, tmp_path):
     put(tmp_path / "sales_20260301.csv", "id\n1\n")
     put(tmp_path / "sales_20260302.csv", "id\n1\n")
@@ -130,6 +141,9 @@ def test_delimited_text_as_people_save_it(tmp_path, name, content):
     [
         ("name,city\nAnn,Oslo\n", ["name", "city"], 1),
         ("who,how\nAnn,a@b.example\n", ["who", "how"], 1),
+        ("wer,wo\nAnn,Oslo\n", ["wer", "wo"], 1),
+        ("Ann,Kansas City\nBob,Rome\n", ["column_1", "column_2"], 2),
+        ("ann,oslo\nbob,rome\n", ["column_1", "column_2"], 2),
         ("id,name\n", ["id", "name"], 0),
         (",a,a\n0,1,2\n", ["column_1", "a", "a.1"], 1),
         ("country,2019,2020\nFR,1,2\n", ["country", "2019", "2020"], 1),
@@ -149,8 +163,8 @@ def test_a_first_row_names_the_columns_only_if_it_is_plainly_a_header(tmp_path, 
 
 
 def test_the_user_can_say_whether_there_is_a_header(tmp_path):
-    path = put(tmp_path / "a.csv", "wer,wo\nAnn,Oslo\n")
-    assert list(columns(scanned(path, header=True)[0]["a.csv"])) == ["wer", "wo"]
+    path = put(tmp_path / "a.csv", "Wer,Wo\nAnn,Oslo\n")
+    assert list(columns(scanned(path, header=True)[0]["a.csv"])) == ["Wer", "Wo"]
     found, problems = scanned(put(path, "name,city\nAnn,Oslo\n"), header=False)
     assert (rows(found["a.csv"]), problems) == (2, [])
 
@@ -199,10 +213,11 @@ def test_an_unreadable_file_is_reported_and_no_value_is_stored(local_hub, tmp_pa
     put(tmp_path / "bad.jsonl", "SECRET\n")
     put(tmp_path / "cut.csv.gz", gzip.compress(b"id\nSECRET\n" * 999)[:-12])
     put(tmp_path / "book.csv", b"PK\3\4\0\0SECRET")
-    put(tmp_path / "notes.md", "SECRET")
+    put(tmp_path / "a*.csv", "id\n1\n")
+    put(tmp_path / "notes.txt", "SECRET, he said\nand left, too\n")
     (tmp_path / "gone.csv").symlink_to("nowhere.csv")
     report = local_hub.scan(tmp_path)
-    assert (report.accepted, report.rejected, report.ignored) == (4, 5, 1)
+    assert (report.accepted, report.rejected, report.ignored) == (4, 6, 1)
     assert "SECRET" not in everything_stored(local_hub)
     assert any(problem.where.endswith("who=SECRET/part-1.parquet") for problem in report.problems)
 
@@ -238,3 +253,11 @@ def test_the_command(tmp_path):
     done = command("scan", ".", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (1, "0 new or changed, 1 unchanged, 1 unreadable, 1 ignored\n")
     assert "b.parquet: rejected: It has no Parquet footer" in done.stderr
+
+
+def test_what_a_scan_found_is_shown(local_hub, tmp_path):
+    path = put(tmp_path / "events/day=1/part-0.parquet", {"id": [1, 2]})
+    local_hub.scan(tmp_path)
+    shown = local_hub.show("events").technical
+    assert (shown.rows, shown.bytes, shown.partition_keys) == (2, path.stat().st_size, ["day"])
+    assert shown.updated_at.timestamp() == pytest.approx(path.stat().st_mtime, abs=0.001)

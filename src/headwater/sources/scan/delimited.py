@@ -12,11 +12,14 @@ from headwater.sources.tabular import Header, Row
 
 _SAMPLED_ROWS = 100
 _CHARACTERS_AT_ONCE = 500_000
+_IDENTIFIER = re.compile(r"[a-z][a-z0-9_]*")
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}(?:-[01][0-9])?")
 _HEADER_WORDS = re.compile(
     r"(?:^|_)(?:id|name|code|key|type|kind|status|state|date|day|time|year|month|description|title|label|value|text"
     r"|note|comment|category|country|city|region|address|email|phone|url|sku|product|customer|user|source|target"
-    r"|amount|price|total|count|quantity|number|column|col|field)s?[0-9]*(?:_|$)"
+    r"|amount|price|total|count|quantity|number|column|col|field"
+    r"|supplier|vendor|contact|owner|team|department|company|role|group|item|account|author|currency|language"
+    r"|gender|level|message|path|file|table|step|location|segment|brand|tag)s?[0-9]*(?:_|$)"
 )
 _UNSURE = (
     "Its first row may be data, so its columns are numbered and that row is counted. "
@@ -50,10 +53,13 @@ def read(head: str, chunks: Iterable[str], has_header: bool | None, *, is_tsv: b
     return Contents("tsv" if delimiter == "\t" else "csv", _columns(names, types), count, doubt)
 
 
-def opens_as_table(head: str) -> bool:
+def opens_as_table(head: str, *, is_expected: bool) -> bool:
     """For a file whose name doesn't say."""
-    counts = [len(row.cells) for row in _layout(head)[1]] if not _is_binary(head) else []
-    return len(counts) > 1 and _usual(counts) > 1 and counts.count(_usual(counts)) >= 0.9 * len(counts)
+    sample = [] if _is_binary(head) else _layout(head)[1]
+    counts = [len(row.cells) for row in sample]
+    if _usual(counts) < 2 or counts.count(_usual(counts)) < 0.9 * len(counts):
+        return False
+    return is_expected or len(counts) > 20 or (len(counts) > 1 and _is_header(sample[0], sample[1:]))
 
 
 def _is_binary(head: str) -> bool:
@@ -91,14 +97,18 @@ def _width(row: Row) -> int:
 def _is_header(row: Row, below: list[Row]) -> bool:
     cells = [cell.strip() for cell in row.cells]
     columns = list(zip_longest(*(each.cells for each in below if each.cells != row.cells), fillvalue=""))
-    has_known_word = any(_HEADER_WORDS.search(tabular.key(cell[:200])) for cell in cells)
+    known = [cell for cell in cells if _HEADER_WORDS.search(tabular.key(cell[:200]))]
+    has_known_word = any(" " not in cell for cell in known) or 2 * len(known) > len(cells)  # not "Kansas City" alone
     names = [cell for cell in cells if cell and not (has_known_word and _YEAR.fullmatch(cell))]
     if any(LIKE_A_VALUE.search(name) or type_of([name]) != "string" for name in names):
         return False
     pairs = [(cell, column) for cell, column in zip(cells, columns, strict=False) if cell]
     if any(_holds_values(column) for _, column in pairs):
         return True
-    return has_known_word and not any(cell in column for cell, column in pairs)
+    stands_out = all(_IDENTIFIER.fullmatch(cell) for cell, _ in pairs) and any(
+        any(column) and not any(map(_IDENTIFIER.fullmatch, column)) for _, column in pairs
+    )
+    return (has_known_word or stands_out) and not any(cell in column for cell, column in pairs)
 
 
 def _holds_values(column: tuple[str, ...]) -> bool:
@@ -126,7 +136,7 @@ def _batch(rows: Iterator[Row]) -> Iterator[Row]:
     size = 0
     for row in islice(rows, 1_000):
         yield row
-        size += sum(map(len, row.cells), len(row.cells))
+        size += len(" ".join(row.cells))
         if size > _CHARACTERS_AT_ONCE:
             return
 

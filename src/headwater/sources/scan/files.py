@@ -51,6 +51,8 @@ def _outcome(storage: Storage, named: Collection[str], has_header: bool | None, 
     is_bare_part = not formats.suffix_of(file.name).strip(".c0123456789") and paths.whole(file.path) != file.path
     if not (formats.may_be_data(file.name) or file.path in named or is_bare_part or partitions(file.path)):
         return None
+    if "*" in without_values(file.path):
+        return "A * in a path stands for the whole folder, so this file can't have a name of its own. Rename it."
     try:
         return formats.read(storage, file, has_header)
     except UnreadableError as error:

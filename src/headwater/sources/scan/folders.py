@@ -6,7 +6,7 @@ from functools import partial
 from urllib.parse import unquote
 
 from headwater.model.names import paths
-from headwater.sources.interface import Rejected
+from headwater.sources.interface import Gap, Rejected
 from headwater.sources.scan.storage import Entry, Storage
 
 DELTA_LOG = "_delta_log"
@@ -37,7 +37,7 @@ class Folders:
         self._walked: set[str] = set()
         self.assets: dict[str, dict[str, Entry]] = {}
         self.delta_tables: set[str] = set()
-        self.problems: list[Rejected] = []
+        self.problems: list[Rejected | Gap] = []
 
     def add(self, given: Entry) -> None:
         for file in self._walk(given.path, lambda _: True) if given.is_folder else [given]:
@@ -53,11 +53,16 @@ class Folders:
             above = asset.partition(paths.DATE)[0].rpartition("/")[0] if paths.DATE in asset else asset
             if asset not in self.assets[asset] and self._walked.isdisjoint(_lineage(above)):
                 begun.setdefault(above, set()).add(asset)
+        asked_for = len(self.problems)
         for above, wanted in begun.items():
             on_the_way = {folder for asset in wanted for folder in _lineage(asset)}
             for file in self._walk(above, partial(self._may_lead_to, on_the_way)):
                 if (asset := self._asset_of(file.path)) in wanted:
                     self.assets[asset][file.path] = file
+        self.problems[asked_for:] = [
+            Gap(each.where, f"Other days or partitions here are not counted. {each.cause}")
+            for each in self.problems[asked_for:]
+        ]
 
     def _asset_of(self, path: str) -> str:
         """Whatever is in a partition folder is a part, though its name alone wouldn't say so."""

@@ -6,9 +6,11 @@ import zlib
 from gzip import BadGzipFile
 from typing import BinaryIO, cast
 
+from headwater.model.names import paths
 from headwater.sources.files import SourceFile
 from headwater.sources.scan import delimited, json_lines
 from headwater.sources.scan.columns import Contents, UnreadableError
+from headwater.sources.scan.folders import partitions
 from headwater.sources.scan.storage import Entry, Storage
 
 _PARQUET = (".parquet", ".parq", ".pq")
@@ -45,7 +47,7 @@ def read(storage: Storage, file: Entry, has_header: bool | None) -> Contents | N
             return parquet.read(stream)
     try:
         with storage.open(file, whole=True) as stream:
-            return _read_text(_Stream(stream), suffix, has_header)
+            return _read_text(_Stream(stream), file.path, has_header)
     except (EOFError, zlib.error, BadGzipFile):
         raise UnreadableError("It is a gzip file that is damaged or cut short.") from None
 
@@ -55,10 +57,11 @@ def _starts_as_parquet(storage: Storage, file: Entry) -> bool:
         return stream.read(4) == b"PAR1"
 
 
-def _read_text(text: SourceFile, suffix: str, has_header: bool | None) -> Contents | None:
-    head = text.head
+def _read_text(text: SourceFile, path: str, has_header: bool | None) -> Contents | None:
+    head, suffix = text.head, suffix_of(path)
     if suffix in _JSON_LINES or (suffix not in _DELIMITED and json_lines.opens_as_json_lines(head)):
         return json_lines.read(text.chunks())
-    if suffix in _DELIMITED or (suffix != ".json" and delimited.opens_as_table(head)):
+    is_part = bool(partitions(path)) or paths.whole(path) != path
+    if suffix in _DELIMITED or (suffix != ".json" and delimited.opens_as_table(head, is_expected=is_part)):
         return delimited.read(head, text.chunks(), has_header, is_tsv=suffix == ".tsv")
     return None

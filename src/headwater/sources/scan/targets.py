@@ -2,20 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from headwater.model.errors import UsageError
 from headwater.model.names.credentials import without_credentials
 from headwater.sources import locations
-from headwater.sources.interface import Checkpoint, Context, Item, Rejected
+from headwater.sources.interface import Checkpoint, Context, Event, Item, Rejected
 from headwater.sources.locations import Database
 from headwater.sources.scan.databases import database_items
 from headwater.sources.scan.files import file_items
 from headwater.sources.scan.folders import Folders, without_values
 from headwater.sources.scan.formats import suffix_of
 from headwater.sources.scan.storage import Bucket, Storage
+from headwater.sources.sql.naming import Dataset
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -70,15 +71,12 @@ class Scan:
         self._databases[database] = None if database.path else usable(url)
 
     def items(self, context: Context, *, fold_dates: bool) -> Iterator[Item]:
-        for scheme, paths in self._paths.items():
-            yield from self._file_items(self._storages[scheme], paths, fold_dates)
         remembering = _Remembering(context)
+        for scheme, paths in self._paths.items():
+            yield from map(remembering.note, self._file_items(self._storages[scheme], paths, fold_dates))
         for database, url in self._databases.items():
             try:
-                for item in database_items(database, url, self._schemas, remembering):
-                    if isinstance(item, Checkpoint):
-                        remembering.positions[item.key] = item.value
-                    yield item
+                yield from map(remembering.note, database_items(database, url, self._schemas, remembering))
             except UsageError as error:  # a missing extra, which only the file's contents could show
                 yield Rejected(locations.as_text(database.path or ""), str(error))
 
@@ -101,14 +99,26 @@ class Scan:
 
 
 class _Remembering:
-    """Sees this scan's own checkpoints, which may not be committed yet."""
+    """Sees what this scan has found, which may not be committed yet. A view can read a file."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self.settings, self.schemas = context, context.settings, context.schemas
-        self.positions: dict[str, str] = {}
+        self._context, self.settings = context, context.settings
+        self._positions: dict[str, str] = {}
+        self._columns: dict[str, dict[str, str | None]] = {}
+
+    def note(self, item: Item) -> Item:
+        match item:
+            case Checkpoint():
+                self._positions[item.key] = item.value
+            case Event(body={"dataset": {"namespace": "file", "name": path, "facets": {"schema": schema}}}):
+                self._columns[Dataset("file", path).fqn] = dict.fromkeys(field["name"] for field in schema["fields"])
+        return item
+
+    def schemas(self, assets: Collection[str]) -> dict[str, dict[str, str | None]]:
+        return self._context.schemas(assets) | {each: self._columns[each] for each in assets if each in self._columns}
 
     def position(self, key: str) -> str | None:
-        return self.positions.get(key) or self._context.position(key)
+        return self._positions.get(key) or self._context.position(key)
 
 
 def _missing(target: str) -> UsageError:
