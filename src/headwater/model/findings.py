@@ -1,0 +1,173 @@
+"""What `impact`, `why`, `check`, `diff` and `gaps` answer."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+
+class LastRun(Struct, gc=False):
+    """The latest run that succeeded."""
+
+    job: str | None
+    run: str
+    at: datetime
+
+
+class Affected(Struct, gc=False):
+    """`path` leads from the root to it.
+
+    In a column's impact, `columns` are those whose values are made from it, and `indirect` says that it also
+    decides rows or order. `possibly` says that the way there has a step with no column lineage.
+    """
+
+    fqn: str
+    depth: int
+    kind: str
+    owners: list[str]
+    path: list[str]
+    job: str | None
+    last_run: LastRun | None
+    url: str | None = None
+    columns: list[str] = []
+    indirect: bool = False
+    possibly: bool = False
+
+
+class Impact(Struct):
+    """Reports come first, then models, then the rest, each by distance."""
+
+    root: str
+    column: str | None
+    assets: list[Affected]
+    owners: list[str]
+
+
+Reason = Literal[
+    "manual_change",
+    "failed_run",
+    "new_writer",
+    "schema_change",
+    "code_change",
+    "inputs_change",
+    "late_input",
+    "late",
+    "row_count",
+    "failed_assertion",
+]
+
+
+class Signal(Struct):
+    reason: Reason
+    detail: str
+    job: str | None
+    run: str | None
+    at: datetime | None
+
+
+class Suspect(Struct):
+    """An asset, with all its `signals`. The strongest gives `reason`, `job`, `run` and `at`.
+
+    `path` leads from it to the root. `echo_of` names the suspect upstream that would explain it.
+    """
+
+    fqn: str
+    reason: Reason
+    detail: str
+    run: str | None
+    job: str | None
+    at: datetime | None
+    path: list[str]
+    owners: list[str]
+    echo_of: str | None
+    signals: list[Signal]
+
+
+class Unchecked(Struct):
+    what: str
+    assets: list[str]
+
+
+class Diagnosis(Struct):
+    """`made_at` is when the root's latest version was written. `rerun` lists jobs in the order to run them."""
+
+    root: str
+    column: str | None
+    at: datetime
+    made_at: datetime | None
+    suspects: list[Suspect]
+    rerun: list[str]
+    examined: int
+    unchecked: list[Unchecked]
+
+
+class Reader(Struct):
+    """An asset that is made from a changed column, and `how`."""
+
+    fqn: str
+    job: str | None
+    how: str
+    owners: list[str]
+
+
+class ColumnChange(Struct):
+    """`column` is None for the whole table. `unknown` readers may use it, and `affected` lie beyond the `users`."""
+
+    fqn: str
+    column: str | None
+    change: Literal["added", "removed", "renamed", "retyped"]
+    detail: str | None
+    where: str
+    users: list[Reader] = []
+    unknown: list[Reader] = []
+    affected: list[Affected] = []
+
+
+class CheckReport(Struct):
+    """`unchecked` says what could not be compared. With any of that, or an unknown reader, it is not "safe"."""
+
+    verdict: Literal["safe", "unknown", "breaking"]
+    changes: list[ColumnChange]
+    unchecked: list[str]
+    compared: list[str]
+
+
+class Difference(Struct):
+    """`fqn` is the asset that changed: for an edge its target, and for code an asset that the job writes."""
+
+    kind: Literal["edge", "column_edge", "column", "code", "owner"]
+    change: Literal["added", "removed", "changed"]
+    fqn: str
+    column: str | None = None
+    source: str | None = None
+    source_column: str | None = None
+    job: str | None = None
+    before: str | None = None
+    after: str | None = None
+
+
+class Diff(Struct):
+    start: datetime
+    end: datetime
+    root: str | None
+    changes: list[Difference]
+
+
+WeaknessKind = Literal["unparsed_sql", "unresolved_columns", "assumed_edges", "possible_duplicate", "no_owner"]
+
+
+class Weakness(Struct):
+    """`used_by` counts the assets downstream. `fqn` is None for SQL of which no output is known."""
+
+    kind: WeaknessKind
+    fqn: str | None
+    job: str | None
+    detail: str
+    hint: str
+    used_by: int
+
+
+class GapReport(Struct):
+    gaps: list[Weakness]
+    counts: dict[str, int]
+    truncated: bool
