@@ -3,7 +3,7 @@
 python benchmarks/audit_logs.py [--queries 2000] [--runs 50] [--repeats 3]
 
 Each query recurs hourly with other literals. The OpenLineage events tell of the same runs, one each, and come
-with their column lineage and no SQL, so nothing is parsed or masked. Each `headwater ingest` goes into an empty hub.
+with their column lineage, so their SQL is not parsed. Each `headwater ingest` goes into an empty hub.
 """
 
 import argparse
@@ -21,11 +21,13 @@ from typing import Any
 
 import headwater
 
+PRODUCER, SPEC = "https://example.com/bench", "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/"
+FACET = {"_producer": PRODUCER, "_schemaURL": f"{SPEC}BaseFacet"}
 COLUMNS = ["id", "day", "region", "status", "quantity", "amount"]
 SELECT = (
     "SELECT o.id, o.day, c.region, o.status, SUM(o.quantity) AS quantity, SUM(o.amount * {rate}) AS amount\n"
     "FROM `{first}` AS o JOIN `{second}` AS c ON o.customer_id = c.id\n"
-    "WHERE o.day >= DATE '{day}' AND o.batch = {batch} AND c.email != '{batch}@example.com' AND o.kind IN ({kinds})\n"
+    "WHERE o.day >= DATE '{day}' AND o.batch = {batch} AND c.name != 'test {batch}' AND o.kind IN ({kinds})\n"
     "GROUP BY 1, 2, 3, 4"
 )
 STATEMENTS = {
@@ -70,15 +72,18 @@ def run(number: int, hour: int, chance: random.Random) -> tuple[dict[str, Any], 
     log = "projects/bench/logs/cloudaudit.googleapis.com%2Fdata_access"
     inputs = [{"namespace": "bigquery", "name": name} for name in (first, second)]
     lineage = {name: {"inputFields": [inputs[name == "region"] | {"field": name}]} for name in COLUMNS}
+    schema = FACET | {"fields": [{"name": name, "type": "INT64"} for name in COLUMNS]}
     output = {
-        "facets": {"columnLineage": {"fields": lineage}},
-        "outputFacets": {"outputStatistics": {"rowCount": rows}},
+        "facets": {"schema": schema, "columnLineage": FACET | {"fields": lineage}},
+        "outputFacets": {"outputStatistics": FACET | {"rowCount": rows}},
     }
     return {"insertId": job_id, "logName": log, "timestamp": ended, "protoPayload": payload}, {
         "eventType": "COMPLETE",
         "eventTime": ended,
+        "producer": PRODUCER,
+        "schemaURL": f"{SPEC}RunEvent",
         "run": {"runId": str(uuid.UUID(int=chance.getrandbits(128)))},
-        "job": {"namespace": "bench", "name": target},
+        "job": {"namespace": "bench", "name": target, "facets": {"sql": FACET | {"query": sql}}},
         "inputs": inputs,
         "outputs": [{"namespace": "bigquery", "name": target} | output],
     }

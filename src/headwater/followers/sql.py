@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import msgspec
@@ -13,12 +14,13 @@ from headwater.followers.sql_findings import Findings, Matching, derived_event, 
 from headwater.followers.sql_subjects import Subject, subjects
 from headwater.model import limits
 from headwater.model.errors import InvalidEventError
+from headwater.model.events import Event
 from headwater.model.keys import key_of
 from headwater.model.memo import Memo
 from headwater.model.records import Record
 from headwater.sources.sql.tasks import Outcome, Task, analyse_each
 from headwater.sql.results import Analysis, Problem, ProblemKind, Table
-from headwater.store import derivations, log
+from headwater.store import compression, derivations, log
 from headwater.store.database import Session
 from headwater.store.derivations import Derivation
 from headwater.store.store import Store
@@ -27,6 +29,7 @@ from headwater.workers import Worker, WorkerStoppedError
 _NAME = "sql"
 _REDONE_AT_ONCE = 500
 _MOST_ROUNDS = 6
+_MOST_EXPECTED = 5_000  # more would push each other out of the memo
 
 _logger = logging.getLogger(__name__)
 
@@ -76,7 +79,9 @@ class SqlFollower:
         self._store = store
         self._lock = threading.Lock()
         self._worker: Worker[Task, list[Outcome]] | None = None
-        self._outcomes: Memo[Task, Outcome] = Memo(16 * limits.MIB)
+        self._outcomes: Memo[Task, Outcome] = Memo(48 * limits.MIB)
+        self._ahead = ThreadPoolExecutor(1, "headwater-parse")
+        self._expected: set[str] = set()
         self._checked_at = -1
         self._is_closed = False
 
@@ -87,10 +92,30 @@ class SqlFollower:
             while self._redo_some():
                 pass
 
+    def expect(self, entries: list[log.Entry]) -> None:
+        """Begin to parse the SQL of recurring work while a long ingest goes on, so that `catch_up` finds it done."""
+        new = {
+            entry.fact.sql_hash: entry.compressed
+            for entry in entries
+            if isinstance(entry.fact, Event) and entry.fact.sql_hash and entry.fact.sql_hash not in self._expected
+        }
+        if new and len(self._expected) < _MOST_EXPECTED:
+            self._expected.update(new)
+            self._ahead.submit(self._parse_ahead, list(new.values()))
+
+    def _parse_ahead(self, bodies: list[bytes]) -> None:
+        """A fault here is met again, and reported, by `catch_up`."""
+        facets = (msgspec.json.decode(compression.decompress(body))["job"]["facets"].get("sql") for body in bodies)
+        tasks = [Task(sql["query"], sql["dialect"], fills_result=True) for sql in facets if sql]
+        with self._lock:
+            for start in range(0, len(tasks), _REDONE_AT_ONCE):
+                self._analysed(tasks[start : start + _REDONE_AT_ONCE])
+
     def close(self) -> None:
         self._is_closed = True
         if self._worker:
             self._worker.kill()
+        self._ahead.shutdown(cancel_futures=True)
         with self._lock:
             if self._worker:
                 self._worker.close()

@@ -1,6 +1,7 @@
 """Ties the names in an event's SQL to its datasets, and writes what was found as a derived event."""
 
 from collections.abc import Callable
+from functools import cache
 
 from headwater.followers.sql_subjects import Json, Known, Subject
 from headwater.model import times
@@ -22,13 +23,14 @@ class Matching:
         self._subject = subject
         self._outputs = [each for each in subject.datasets if each.is_output]
         targets = [each.target for each in analysis.statements if each.target and not each.target.is_file]
+        self.dataset = cache(self._dataset)
         self._anchor = next(((table, found) for table in targets if (found := self.output(table))), None)
 
     def output(self, table: Table) -> Known | None:
         fitting = self._outputs if table == RESULT else _fitting(table, self._outputs)
         return fitting[0] if len(fitting) == 1 else None
 
-    def dataset(self, table: Table) -> Dataset | None:
+    def _dataset(self, table: Table) -> Dataset | None:
         for is_output in (False, True):
             fitting = _fitting(table, [each for each in self._subject.datasets if each.is_output == is_output])
             if fitting:

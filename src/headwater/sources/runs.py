@@ -11,6 +11,7 @@ from headwater.sources.sql.openlineage import Json, envelope, facet
 
 RUN_FACET = "headwater_run"
 
+_FACET, _ENVELOPE = facet(), envelope("RunEvent")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -47,14 +48,15 @@ def run_event(
     **own: Any,
 ) -> bytes:
     """`rest` has the job and the datasets. `own` goes in Headwater's run facet."""
+    # Spelled out, since a backfill makes millions.
     facets = {}
     if started is not None and started <= time and state != "START":
         own["startTime"] = times.to_datetime(started)
     if own:
-        facets[RUN_FACET] = facet(**own)
+        facets[RUN_FACET] = _FACET | own
     if actor:
-        facets["headwater_actor"] = facet(name=actor)
+        facets["headwater_actor"] = {**_FACET, "name": actor}
     if error:
         facets["errorMessage"] = facet(message=error, programmingLanguage="UNKNOWN")
     run = {"runId": run_id, "facets": facets}
-    return _encode(envelope("RunEvent", eventType=state, eventTime=times.to_datetime(time), run=run, **rest))
+    return _encode({**_ENVELOPE, "eventType": state, "eventTime": times.to_datetime(time), "run": run, **rest})

@@ -58,7 +58,7 @@ class Texts:
     """Gives the same `Sql` for every run of a recurring query."""
 
     def __init__(self) -> None:
-        self._known: Memo[literals.Skeleton | str, Sql] = Memo(32 * limits.MIB)
+        self._known: Memo[literals.Skeleton | str, Sql] = Memo(64 * limits.MIB)
 
     def of(self, sql: str) -> Sql:
         pieces = literals.skeleton(sql)
