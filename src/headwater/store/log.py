@@ -52,12 +52,15 @@ def event_entry(document: bytes, reader: EventReader, sender: str | None) -> Ent
         body = documents.repaired(body)
         event = reader.read(body)
     check_acceptable(event, times.now())
-    fingerprint = 0
-    if event.time is not None:
-        identity = f"{event.time} {event.job.key} {event.run_id or event.version} {event.type:d}"
-        fingerprint = (event.time // times.MINUTE << 30) + (crc32(identity.encode()) >> 2)
     compressed = compression.compress(body)
-    return Entry(event, sha256(body).digest(), compressed, sender, fingerprint, reader.fold_paths, event.time)
+    return Entry(event, sha256(body).digest(), compressed, sender, fingerprint_of(event), reader.fold_paths, event.time)
+
+
+def fingerprint_of(event: Event) -> int:
+    if event.time is None:
+        return 0
+    identity = f"{event.time} {event.job.key} {event.run_id or event.version} {event.type:d}"
+    return (event.time // times.MINUTE << 30) + (crc32(identity.encode()) >> 2)
 
 
 def derived_entry(document: bytes, reader: EventReader, occurred: int) -> Entry:

@@ -22,6 +22,11 @@ CREATE TABLE hw_log (
     sender TEXT, evidence TEXT NOT NULL, content_hash {bytes} NOT NULL, fingerprint {int} NOT NULL,
     codec {int} NOT NULL, body {bytes});
 CREATE INDEX hw_log_fingerprint ON hw_log (fingerprint);
+CREATE TABLE hw_seals (
+    number {int} PRIMARY KEY, first_position {int} NOT NULL, last_position {int} NOT NULL, sealed {int} NOT NULL,
+    root {bytes} NOT NULL, previous {bytes} NOT NULL, public_key {bytes} NOT NULL, signature {bytes} NOT NULL,
+    hints {bytes} NOT NULL);
+CREATE INDEX hw_seals_last ON hw_seals (last_position);
 CREATE TABLE hw_cursors (follower TEXT PRIMARY KEY, position {int} NOT NULL);
 CREATE TABLE hw_positions (key {int} PRIMARY KEY, value {bytes} NOT NULL);
 CREATE TABLE hw_derivations (

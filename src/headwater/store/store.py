@@ -12,7 +12,7 @@ from headwater.model.errors import UnavailableError, UsageError, missing_extra
 from headwater.model.events import Event, EventReader
 from headwater.model.memo import Memo
 from headwater.model.names.credentials import without_credentials
-from headwater.model.records import Edit, FoldPaths, RecordKind, decode_edit
+from headwater.model.records import Edit, FoldPaths, Record, RecordKind, decode_edit
 from headwater.model.results import RebuildReport, RejectedEvent
 from headwater.store import compression, cursors, derivations, log, migrations, rejected
 from headwater.store.database import Database, Session
@@ -49,6 +49,11 @@ class Store:
 
     def __init__(self, location: str) -> None:
         self._database = database_at(location)
+        self.is_file = not self._database.is_shared
+        self.address = str(Path(self._database.label).resolve()) if self.is_file else self._database.label
+        """Without credentials."""
+        self.is_new = False
+        """Whether opening it made it."""
         self._write_lock = threading.Lock()
         self._stored: Memo[Any, Any] = Memo(48 * limits.MIB)
         self._generation = -1
@@ -72,7 +77,8 @@ class Store:
                 return
         with database.write(PATIENT_SECONDS) as session:
             # Read again: another process may have done it while this one waited.
-            if migrations.migrate(session, stored_format(session), database.types):
+            self.is_new = (version := stored_format(session)) == 0
+            if migrations.migrate(session, version, database.types):
                 self._replay(session)
 
     def close(self) -> None:
@@ -147,7 +153,11 @@ class Store:
             return self._replay(session)
 
     def _replay(self, session: Session) -> RebuildReport:
-        edits = [decode_edit(record.body) for record in log.edits(session) if record.body]
+        return self.replay(session, session, lambda record, fact: None)
+
+    def replay(self, session: Session, source: Session, watch: Callable[[Record, Event | Edit], None]) -> RebuildReport:
+        """Make the projection from the log of `source`, which may be another hub's."""
+        edits = [decode_edit(record.body) for record in log.edits(source) if record.body]
         fold_paths = [True, *(edit.enabled for edit in edits if isinstance(edit, FoldPaths))][-1]
         session.rows("UPDATE hw_meta SET value = ? WHERE name = 'fold_paths'", int(fold_paths))
         session.rows("UPDATE hw_meta SET value = value + 1 WHERE name = 'generation'")
@@ -160,9 +170,10 @@ class Store:
             RecordKind.EDIT: decode_edit,
         }
         batch, count = [], 0
-        for count, record in enumerate(log.every_record(session), 1):
+        for count, record in enumerate(log.every_record(source), 1):
             if record.body:
                 fact = readers[record.kind](record.body)
+                watch(record, fact)
                 batch.append(Projected(record.position, record.occurred, fact, record.sender))
             if count % limits.BATCH_EVENTS == 0:
                 project(session, batch, self._stored)
