@@ -10,6 +10,7 @@ from headwater.model.errors import (
     UnavailableError,
     UsageError,
 )
+from headwater.model.findings import CheckReport, Diagnosis, Diff, GapReport, Impact
 from headwater.model.results import (
     Asset,
     Edge,
@@ -27,11 +28,16 @@ __all__ = [
     "AmbiguousNameError",
     "Asset",
     "ChangeReport",
+    "CheckReport",
     "Description",
+    "Diagnosis",
+    "Diff",
     "Edge",
     "ExportReport",
+    "GapReport",
     "HeadwaterError",
     "Hub",
+    "Impact",
     "IngestReport",
     "Node",
     "NotFoundError",

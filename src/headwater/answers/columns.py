@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from headwater.answers.lookup import find_asset, nearest, not_found
 from headwater.model import limits
 from headwater.model.contents import EVERY_COLUMN, Column, flattened
-from headwater.model.errors import AmbiguousNameError, NotFoundError
+from headwater.model.errors import AmbiguousNameError, NotFoundError, UsageError
 from headwater.model.names import fqn
 from headwater.model.names.traits import Kind, column_identity, traits
 from headwater.store import names
@@ -72,3 +72,10 @@ def find_asset_or_column(session: Session, text: str) -> tuple[str, str | None]:
 def _is_container(session: Session, asset: str) -> bool:
     is_dataset = asset.startswith("bigquery:") and len(fqn.split(asset)[1]) < 3
     return is_dataset or bool(names.within(session, asset, 2))
+
+
+def find_subject(session: Session, text: str, column: str | None) -> tuple[str, str | None]:
+    """An asset and perhaps a column, however the two were given."""
+    if column == "":
+        raise UsageError("The column's name is empty.", hint="Name a column, or leave it out for the table.")
+    return find_asset_or_column(session, text) if column is None else (find_asset(session, text).asset, column)

@@ -1,6 +1,6 @@
 """`show` for a job or a run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -38,13 +38,18 @@ class JobFacts(NamedTuple):
     version: str | None = None
 
 
-def job_facts(session: Session, positions: Iterable[int]) -> JobFacts:
-    """What the events say of their job, given oldest first. These are seldom asked for, so they stay in the log."""
-    positions, known = list(positions), JobFacts()
+def job_facets(session: Session, positions: list[int]) -> Iterator[Facets]:
+    """These are seldom asked for, so they stay in the log."""
     records = log.records_at(session, positions)
     for position in positions:
         job = msgspec.json.decode(records[position].body or b"{}", type=_Event).job
-        given = Facets(job.facets if job else msgspec.Raw(), "", [])
+        yield Facets(job.facets if job else msgspec.Raw(), "", [])
+
+
+def job_facts(session: Session, positions: list[int]) -> JobFacts:
+    """What the events say of their job, given oldest first."""
+    known = JobFacts()
+    for given in job_facets(session, positions):
         sql, source = given.get("sql", facets.Sql), given.get("sourceCode", facets.SourceCode)
         location = given.get("sourceCodeLocation", facets.SourceCodeLocation)
         said = JobFacts(

@@ -1,6 +1,7 @@
 """The profiles of many assets at once."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from headwater.model import times
 from headwater.model.changes import Annotate, PutEntry, PutEntryType
@@ -27,6 +28,29 @@ def profiles(session: Session, assets: Collection[str], at: int = times.AFTER_AL
         for asset, containers in above.items():
             found[asset].inherited = next((owned[name] for name in containers if name in owned), None)
     return found
+
+
+class Label(NamedTuple):
+    kind: str
+    owners: list[str]
+    url: str | None
+
+
+def labels(session: Session, assets: Collection[str]) -> dict[str, Label]:
+    """Quicker than whole profiles: of the assets of which nothing is said, one stands for all that lie beside it."""
+    keys = {name_key(asset): asset for asset in assets}
+    described = {keys[key] for key in statements.described(session, keys)}
+    like: dict[str, str] = {}
+    models = {}
+    for asset in assets:
+        place, _, last = asset.rpartition(".")
+        is_plain = place and last.isidentifier() and asset not in described
+        models[asset] = like.setdefault(place, asset) if is_plain else asset
+    found = {
+        asset: Label(each.kind, each.owners, each.url)
+        for asset, each in profiles(session, set(models.values())).items()
+    }
+    return {asset: found[model] for asset, model in models.items()}
 
 
 def _own_profiles(session: Session, assets: Collection[str], at: int) -> dict[str, Profile]:

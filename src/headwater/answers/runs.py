@@ -1,9 +1,10 @@
 """The runs of an asset or a job, told one by one."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from headwater.model import runs as rules
 from headwater.model import times
+from headwater.model.contents import Content
 from headwater.model.descriptions import Assertion, Freshness, RunAsset, RunSummary
 from headwater.model.keys import name_key, run_key
 from headwater.model.rhythm import is_overdue, usual_interval
@@ -34,6 +35,9 @@ class Runs:
     def key_of(self, write: Write) -> bytes:
         return run_key(self._facts.shape(write.shape).job, write.run)
 
+    def job_of(self, write: Write) -> str | None:
+        return self._facts.shape(write.shape).job_label
+
     def load(self, keys: Collection[bytes]) -> list[Run]:
         """The latest first."""
         found = sorted(runs.load(self._session, keys).values(), key=lambda run: (run.started, run.run_id), reverse=True)
@@ -48,14 +52,7 @@ class Runs:
         )
         for job in jobs.load(self._session, jobs.writers(self._session, keys)).values():
             candidates.update(key for _, key, _ in job.recent)
-        return [run for run in self.load(candidates) if self._aims_at(run, names)][:most]
-
-    def _aims_at(self, run: Run, names: list[str]) -> bool:
-        contents = [self._values.contents[mark.content] for mark in run.marks]
-        if targets := {name for content in contents for name in content.targets}:
-            return not targets.isdisjoint(names)
-        is_test = any(access.verdicts for mark in run.marks for access in mark.accesses)
-        return not is_test and rules.outcome(run).state != "COMPLETE"
+        return [run for run in self.load(candidates) if aims_at(run, names, self._values.contents.__getitem__)][:most]
 
     def assertions_on(self, asset: str, names: list[str]) -> list[Assertion]:
         """The latest outcome of each, failures first."""
@@ -94,6 +91,13 @@ class Runs:
             [each for each in _assertions(run, shown) if asset in (None, each.fqn)],
             assets,
         )
+
+
+def aims_at(run: Run, names: list[str], content: Callable[[int], Content]) -> bool:
+    if targets := {name for mark in run.marks for name in content(mark.content).targets}:
+        return not targets.isdisjoint(names)
+    is_test = any(access.verdicts for mark in run.marks for access in mark.accesses)
+    return not is_test and rules.outcome(run).state != "COMPLETE"
 
 
 def total(counts: Iterable[int | None]) -> int | None:

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator
 
 from headwater.answers.columns import known_schemas
 from headwater.answers.profiles import profiles
+from headwater.answers.tags import Spread
 from headwater.model import limits
 from headwater.model import search as rules
 from headwater.model.contents import Column, flattened
-from headwater.model.descriptions import SearchHit, SearchResult
+from headwater.model.descriptions import InheritedTag, SearchHit, SearchResult
 from headwater.model.errors import UsageError
 from headwater.model.names import fqn, typed
 from headwater.model.names.systems import BY_SCHEME
@@ -70,13 +71,35 @@ def query_of(text: str, filters: dict[str, str | None]) -> Query:
     return Query(words, [filter_term(name, value) for name, value in filters.items() if value])
 
 
-def search(session: Session, text: str, filters: dict[str, str | None], limit: int | None, offset: int) -> SearchResult:
-    query = query_of(text, filters)
+def search(
+    session: Session, text: str, filters: dict[str, str | None], page: slice, *, at: int | None, ever: bool
+) -> SearchResult:
+    query, tag = query_of(text, filters), filters.get("tag")
     found = index.find(session, query) if query.words or text.strip() in ("", "*") else []
-    page = found[offset:][:limit]
-    return SearchResult(
-        list(hits(session, page, query, filters.get("tag"))), len(found), offset, offset + len(page) < len(found)
-    )
+    inherited: dict[str, list[InheritedTag]] = {}
+    gaps = []
+    if tag:
+        tagged, spread = index.find(session, query_of("", {"tag": tag})), Spread(session, at=at, ever=ever)
+        inherited = spread.from_assets(tagged, tag.strip())
+        holders, rest = _holders(session, {*tagged, *inherited}, at, ever), query_of(text, filters | {"tag": None})
+        # Those that were given the tag come first, then the copies by their distance.
+        ranked = [*tagged, *sorted(inherited, key=lambda asset: (len(inherited[asset][0].path), asset))]
+        fitting = index.find(session, rest) if rest.words else ranked if not text.strip(" *") else []
+        allowed = holders.intersection(index.find(session, rest)) if rest.filters else holders
+        found = [asset for asset in dict.fromkeys(fitting) if asset in allowed]
+        gaps = spread.gaps
+    listed = list(hits(session, found[page], query, tag))
+    for hit in listed:
+        hit.inherited = inherited.get(hit.fqn, [])
+        hit.columns = list(dict.fromkeys([*hit.columns, *(each.column for each in hit.inherited)]))
+    return SearchResult(listed, len(found), page.start, page.start + len(listed) < len(found), gaps)
+
+
+def _holders(session: Session, assets: set[str], at: int | None, ever: bool) -> set[str]:
+    """A dropped asset holds nothing any more."""
+    graph = Graph(session, at=at)
+    graph.load(assets)
+    return assets if ever else assets - graph.dropped
 
 
 def hits(session: Session, assets: list[str], query: Query, tag: str | None) -> Iterator[SearchHit]:

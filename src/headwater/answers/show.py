@@ -9,6 +9,7 @@ from headwater.answers.entries import entry_of
 from headwater.answers.profiles import profiles
 from headwater.answers.runs import RHYTHM_RUNS, Runs, freshness
 from headwater.answers.schema_history import Types, schema_history, touching
+from headwater.answers.tags import Spread
 from headwater.answers.trace import contents_of
 from headwater.model import times
 from headwater.model.changes import Annotate, Link, ManualChange
@@ -20,6 +21,7 @@ from headwater.model.descriptions import (
     Description,
     Edit,
     HandChange,
+    InheritedTag,
     Operational,
     RunSummary,
     Technical,
@@ -59,7 +61,7 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int)
         container=_container(session, profile),
         contents=contents_of(session, asset),
         technical=technical,
-        business=_business(profile, schema, made),
+        business=_business(profile, schema, made, Spread(session).into(asset)),
         operational=operational,
     )
     if column is not None:
@@ -139,7 +141,9 @@ def _technical(profile: Profile, operational: Operational, last_write: RunSummar
     return technical
 
 
-def _business(profile: Profile, schema: tuple[Column, ...], made: list[Note]) -> Business:
+def _business(
+    profile: Profile, schema: tuple[Column, ...], made: list[Note], inherited: list[InheritedTag]
+) -> Business:
     columns: dict[str, ColumnMeaning] = {}
     for path, column in flattened(schema):
         meaning = profile.columns.get(column_identity(profile.fqn, path)) or Meaning(path)
@@ -148,6 +152,9 @@ def _business(profile: Profile, schema: tuple[Column, ...], made: list[Note]) ->
         # What a producer said of a column goes with the column. What a person wrote stays.
         if identity not in columns and (not any(c.type for c in schema) or meaning.written != Meaning("").written):
             columns[identity] = _column_meaning(meaning.name, meaning, None)
+    for each in inherited:
+        own = columns.setdefault(column_identity(profile.fqn, each.column), ColumnMeaning(each.column))
+        own.tags, own.inherited = [*own.tags, each.tag], [*own.inherited, each]
     return Business(
         profile.description,
         profile.own.written.notes,
@@ -193,6 +200,7 @@ def _narrow(description: Description, profile: Profile, column: str, made: list[
         list(map(contact_of, owners)),
         None if meaning.owners or not owners else whole.owners_from or profile.fqn,
         meaning.tags,
+        columns=[meaning] if meaning.inherited else [],
         history=_history(list(filter(concerns_it, made))),
     )
     operational.assertions = [each for each in operational.assertions if is_it(each.column)]

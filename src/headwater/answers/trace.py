@@ -31,8 +31,11 @@ class Question(Struct, frozen=True):
 
 
 def trace(session: Session, question: Question) -> Trace:
-    root = find_asset(session, question.asset).asset
     graph = Graph(session, at=question.at, ever=question.ever, columns=question.column is not None)
+    return traced(session, graph, find_asset(session, question.asset).asset, question)
+
+
+def traced(session: Session, graph: Graph, root: str, question: Question) -> Trace:
     contents: list[str] = []
     tables = _TableSteps(graph, question)
     gaps: list[Edge] = []

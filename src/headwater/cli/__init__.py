@@ -7,7 +7,20 @@ from typing import Annotated
 
 import typer
 
-from headwater.cli import browsing, catalog, edits, intake, outlets, pull, questions, scan, serving, sql
+from headwater.cli import (
+    browsing,
+    catalog,
+    edits,
+    impact,
+    intake,
+    outlets,
+    pull,
+    questions,
+    reasoning,
+    scan,
+    serving,
+    sql,
+)
 from headwater.cli.terminal import tell
 from headwater.model.errors import HeadwaterError
 
@@ -19,6 +32,10 @@ for command in (
     sql.sql,
     questions.upstream,
     questions.downstream,
+    impact.impact,
+    reasoning.why,
+    reasoning.diff,
+    reasoning.gaps,
     browsing.show,
     browsing.search,
     catalog.annotate,

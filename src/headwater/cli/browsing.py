@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from headwater.cli import terminal
-from headwater.cli.sheet import sheet
-from headwater.cli.terminal import AsJson, existing_hub, printable, show_json
+from headwater.cli.sheet import inheritance, sheet
+from headwater.cli.terminal import AsJson, existing_hub, first, printable, show_json
 from headwater.model import limits
 from headwater.model.errors import shortened
 
@@ -44,6 +44,8 @@ def search(
     group: Annotated[str | None, typer.Option(metavar="ID", help="An entry group.")] = None,
     limit: Annotated[int | None, typer.Option(min=0, metavar="N", help="[default: 20; all with --json]")] = None,
     offset: Annotated[int, typer.Option(min=0, metavar="N", help="Leave out the first N hits.")] = 0,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="With --tag: the copies that there were then.")] = None,
+    ever: Annotated[bool, typer.Option("--ever", help="With --tag: past copies too.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Find assets by name, column, description, owner or tag."""
@@ -58,6 +60,8 @@ def search(
             group=group,
             limit=limit,
             offset=offset,
+            at=at,
+            ever=ever,
         )
     if as_json:
         show_json(result)
@@ -70,6 +74,12 @@ def search(
         if hit.columns:
             more = len(hit.columns) - _COLUMNS_LISTED
             terminal.show(f"    columns: {', '.join(hit.columns[:_COLUMNS_LISTED])}" + f" and {more} more" * (more > 0))
+        for each in hit.inherited[:_COLUMNS_LISTED]:
+            terminal.show(f"    {each.column} {inheritance(each)}")
+    if result.gaps:
+        terminal.show("The tag may also have gone here, where there is no column lineage:")
+        for line in first([f"  {gap.source} → {gap.target}  {gap.job or ''}" for gap in result.gaps]):
+            terminal.show(line)
     if result.truncated:
         shown = offset + len(result.hits)
         terminal.show(f"Cut off at {shown:,} of {result.total:,}. --offset {shown} shows the next.")

@@ -6,20 +6,22 @@ from datetime import datetime
 import typer
 from rich.filesize import decimal
 
-from headwater.cli.terminal import aligned, counted, printable
+from headwater.cli.terminal import aligned, counted, first, printable
 from headwater.model.descriptions import (
     Assertion,
     Business,
     ColumnType,
     Description,
     Freshness,
+    InheritedTag,
     Operational,
     RunSummary,
     SchemaChange,
     Technical,
 )
 from headwater.model.errors import shortened
-from headwater.model.times import span_in_words
+from headwater.model.names import typed
+from headwater.model.times import in_words, span_in_words
 from headwater.model.wording import with_column
 
 Fact = tuple[str, str | Sequence[str] | None]
@@ -27,7 +29,6 @@ Fact = tuple[str, str | Sequence[str] | None]
 
 _UNKNOWN = "unknown"
 _LABEL_WIDTH = 14
-_LISTED = 10
 _COLUMNS_LISTED = 200
 _BASES = {
     "estimated": " (estimated)",
@@ -48,7 +49,7 @@ def sheet(description: Description) -> Iterator[str]:
             ("job", description.fqn if description.subject == "run" else None),
             ("also named", description.names[1:] or None),
             ("inside", description.container),
-            ("contains", _first(description.contents) or None),
+            ("contains", first(description.contents) or None),
         ]
     )
     parts = {
@@ -71,12 +72,14 @@ def _facts(facts: Iterable[Fact]) -> Iterator[str]:
             label = ""
 
 
-def _first(lines: Sequence[str], most: int = _LISTED) -> list[str]:
-    return [*lines[:most], *[f"and {len(lines) - most:,} more; --json gives them all"] * (len(lines) > most)]
+def inheritance(tag: InheritedTag) -> str:
+    origin, *between, _ = tag.path
+    way = f", through {', '.join(typed.title(place.fqn) for place in between)}" if between else ""
+    return f"has {tag.tag} from {with_column(origin.fqn, origin.column)}{way}"
 
 
 def _time(moment: datetime | None) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC" if moment else _UNKNOWN
+    return in_words(moment) if moment else _UNKNOWN
 
 
 def _technical(technical: Technical, business: Business) -> Iterator[Fact]:
@@ -90,10 +93,10 @@ def _technical(technical: Technical, business: Business) -> Iterator[Fact]:
     yield "format", technical.format or _UNKNOWN
     yield "partitions", _UNKNOWN if technical.partition_keys is None else ", ".join(technical.partition_keys) or "none"
     yield "updated", _time(technical.updated_at)
-    yield "columns", _first(aligned(_column_rows(technical.columns)), _COLUMNS_LISTED) or _UNKNOWN
+    yield "columns", first(aligned(_column_rows(technical.columns)), _COLUMNS_LISTED) or _UNKNOWN
     yield (
         "schema",
-        _first([_schema_change(each, each is technical.schema_history[-1]) for each in technical.schema_history]),
+        first([_schema_change(each, each is technical.schema_history[-1]) for each in technical.schema_history]),
     )
 
 
@@ -116,10 +119,10 @@ def _schema_change(change: SchemaChange, is_first: bool) -> str:
 
 
 def _code(technical: Technical) -> Iterator[Fact]:
-    yield "reads", _first(technical.inputs) or _UNKNOWN
-    yield "writes", _first(technical.outputs) or _UNKNOWN
+    yield "reads", first(technical.inputs) or _UNKNOWN
+    yield "writes", first(technical.outputs) or _UNKNOWN
     yield "code", technical.code
-    yield "SQL", _first((technical.sql or "").strip().splitlines(), 40)
+    yield "SQL", first((technical.sql or "").strip().splitlines(), 40)
 
 
 def _business(business: Business) -> Iterator[Fact]:
@@ -138,13 +141,14 @@ def _business(business: Business) -> Iterator[Fact]:
         rows.append(
             (column.name, " ".join(" ".join(filter(None, [column.description, column.notes, *labels])).split()))
         )
-    yield "columns", _first(aligned(rows), _COLUMNS_LISTED)
+        rows += [("", inheritance(tag)) for tag in column.inherited]
+    yield "columns", first(aligned(rows), _COLUMNS_LISTED)
     for entry in business.entries:
         yield (
             "entry",
             [f"{entry.group}/{entry.id} ({entry.type})", *(f"{name}: {value}" for name, value in entry.fields.items())],
         )
-    yield "edits", _first([f"{_time(edit.at)}  {edit.by or _UNKNOWN}  {edit.what}" for edit in business.history], 5)
+    yield "edits", first([f"{_time(edit.at)}  {edit.by or _UNKNOWN}  {edit.what}" for edit in business.history], 5)
 
 
 def _operational(operational: Operational, subject: str) -> Iterator[Fact]:
@@ -154,12 +158,12 @@ def _operational(operational: Operational, subject: str) -> Iterator[Fact]:
         yield "freshness", _freshness(operational.freshness)
         older = ["and older ones; --runs N shows more"] * operational.more_runs
         yield "runs", [*_runs(operational.runs), *older] or "none known"
-    yield "assertions", _first(aligned([_assertion(each) for each in operational.assertions]), 2 * _LISTED)
+    yield "assertions", first(aligned([_assertion(each) for each in operational.assertions]), 20)
     changes = [
         f"{_time(change.at)}  {change.by or _UNKNOWN}  {f'[{change.column}] ' * bool(change.column)}{change.text}"
         for change in operational.manual_changes
     ]
-    yield "by hand", _first(changes)
+    yield "by hand", first(changes)
 
 
 def _freshness(freshness: Freshness | None) -> str:
@@ -197,7 +201,7 @@ def _run(run: RunSummary) -> Iterator[Fact]:
     yield "rows written", _UNKNOWN if run.rows is None else f"{run.rows:,}"
     yield (
         "touched",
-        _first(aligned([(a.role, a.exact_fqn, "" if a.rows is None else counted(a.rows, "row")) for a in run.assets])),
+        first(aligned([(a.role, a.exact_fqn, "" if a.rows is None else counted(a.rows, "row")) for a in run.assets])),
     )
     yield "error", run.error
 

@@ -72,3 +72,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """In columns. One that is empty in every row takes no room."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(c.ljust(width) for c, width in zip(row, widths, strict=True) if width).rstrip() for row in rows]
+
+
+def first(lines: Sequence[str], most: int = 10) -> list[str]:
+    return [*lines[:most], *[f"and {len(lines) - most:,} more; --json gives them all"] * (len(lines) > most)]

@@ -9,12 +9,21 @@ from headwater.hub.edits import EditMethods
 from headwater.hub.intake import IntakeMethods
 from headwater.hub.outlets import OutletMethods
 from headwater.hub.pulling import PullMethods
+from headwater.hub.reasoning import ReasoningMethods
 from headwater.hub.scanning import ScanMethods
 from headwater.hub.traces import TraceMethods
 
 
 class Hub(
-    IntakeMethods, ScanMethods, PullMethods, TraceMethods, BrowsingMethods, CatalogMethods, EditMethods, OutletMethods
+    IntakeMethods,
+    ScanMethods,
+    PullMethods,
+    TraceMethods,
+    BrowsingMethods,
+    CatalogMethods,
+    ReasoningMethods,
+    EditMethods,
+    OutletMethods,
 ):
     """Made by `headwater.connect`. Methods and arguments are named as the commands and flags are."""
 

@@ -11,7 +11,7 @@ from headwater.answers.lookup import find_asset
 from headwater.answers.search import search
 from headwater.answers.show import show_asset
 from headwater.followers.search import update_index
-from headwater.hub.core import HubCore, StrPath
+from headwater.hub.core import HubCore, StrPath, Time, moment, time_text
 from headwater.hub.operations import Reading
 from headwater.hub.traces import check_column
 from headwater.model import limits
@@ -68,16 +68,21 @@ class SearchRequest(Reading[SearchResult]):
     group: str | None = None
     limit: int | None = None
     offset: int = 0
+    at: str | None = None
+    ever: bool = False
 
     def run(self, store: Store, sender: str | None) -> SearchResult:
         if self.offset < 0 or (self.limit or 0) < 0:
             raise UsageError("The limit or the offset is negative.", hint="Give 0 or more.")
+        if self.at is not None and not self.tag:
+            raise UsageError("--at says where a tag had spread by then.", hint="Give --tag too.")
         update_index(store)
         return super().run(store, sender)
 
     def read(self, session: Session) -> SearchResult:
         filters = {name: getattr(self, name) for name in ("platform", "owner", "tag", "kind", "group")}
-        return search(session, self.text, filters, self.limit, self.offset)
+        page = slice(self.offset, None if self.limit is None else self.offset + self.limit)
+        return search(session, self.text, filters, page, at=moment(self.at), ever=self.ever)
 
 
 class EntriesRequest(Reading[Registry]):
@@ -114,9 +119,11 @@ class BrowsingMethods(HubCore):
         group: str | None = None,
         limit: int | None = None,
         offset: int = 0,
+        at: Time | None = None,
+        ever: bool = False,
     ) -> SearchResult:
         """Find assets by any part of their names, columns, descriptions, owners and tags."""
-        return self._call(SearchRequest(text, platform, owner, tag, kind, group, limit, offset))
+        return self._call(SearchRequest(text, platform, owner, tag, kind, group, limit, offset, time_text(at), ever))
 
     def entries(self, *, group: str | None = None) -> Registry:
         """The entry groups, entry types and entries."""

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from headwater.model.changes import EntryField, FieldValue
+from headwater.model.results import Edge
 
 
 class ColumnType(Struct):
@@ -56,12 +57,28 @@ class Contact(Struct):
     address: str | None
 
 
+class Place(Struct):
+    fqn: str
+    column: str
+
+
+class InheritedTag(Struct):
+    """`path` leads from the column that was given the tag to this one."""
+
+    tag: str
+    column: str
+    path: list[Place]
+
+
 class ColumnMeaning(Struct):
+    """`tags` include those that are `inherited`."""
+
     name: str
     description: str | None = None
     notes: str | None = None
     owners: list[str] = []
     tags: list[str] = []
+    inherited: list[InheritedTag] = []
 
 
 class Entry(Struct):
@@ -189,15 +206,20 @@ class SearchHit(Struct):
     tags: list[str]
     columns: list[str]
     dropped: bool
+    inherited: list[InheritedTag] = []
 
 
 class SearchResult(Struct):
-    """`truncated` says that there are more hits after these."""
+    """`truncated` says that there are more hits after these.
+
+    In a search by tag, `gaps` are the edges that the tag reached and could not follow, for lack of column lineage.
+    """
 
     hits: list[SearchHit]
     total: int
     offset: int
     truncated: bool
+    gaps: list[Edge] = []
 
 
 class ChangeReport(Struct):

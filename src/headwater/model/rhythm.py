@@ -2,37 +2,55 @@
 
 from bisect import bisect_right
 from itertools import pairwise
-from statistics import median_low
 
 from headwater.model import times
 
 _FEWEST_GAPS = 3
-_GRACE = 1.5
+_GAPS_TO_TRUST = 6
+_LEAST_GRACE, _GRACE = 0.25, 0.5
 
 
-def usual_interval(moments: list[int]) -> int | None:
+def _gaps(moments: list[int]) -> list[int]:
+    return sorted([later - earlier for earlier, later in pairwise(moments) if later > earlier])
+
+
+def usual_interval(moments: list[int], fewest: int = _FEWEST_GAPS) -> int | None:
     """`moments` are in order. None until there are enough of them."""
-    gaps = [later - earlier for earlier, later in pairwise(moments) if later > earlier]
-    return median_low(gaps) if len(gaps) >= _FEWEST_GAPS else None
+    gaps = _gaps(moments)
+    return gaps[(len(gaps) - 1) // 2] if len(gaps) >= fewest else None
 
 
-def is_overdue(moments: list[int], now: int) -> bool | None:
-    """A pause that also came a week earlier, such as a weekend, is part of the rhythm. None if there is no rhythm."""
-    usual = usual_interval(moments)
-    if usual is None:
+def is_overdue(moments: list[int], now: int, *, grace: float | None = None) -> bool | None:
+    """A pause that also came a week earlier, such as a weekend, is part of the rhythm. None if there is no rhythm.
+
+    `grace` is the share of an interval that may pass beyond it. By default it goes by how punctual the history is.
+    """
+    gaps = _gaps(moments)
+    if len(gaps) < _FEWEST_GAPS:
         return None
-    last, silence = moments[-1], now - moments[-1]
-    if silence <= _GRACE * usual:
+    usual, last = gaps[(len(gaps) - 1) // 2], moments[-1]
+    silence = now - last
+    if silence <= usual:
         return False
-    gaps = sorted(later - earlier for earlier, later in pairwise(moments))
-    is_regular = gaps[len(gaps) // 4] * 2 >= usual and gaps[len(gaps) * 2 // 3] <= usual * _GRACE
-    period = next((each for each in (times.WEEK, times.DAY) if moments[0] <= last - each + usual // 2), None)
-    if not is_regular or period is None or usual > period // 2:
-        return silence > _GRACE * (gaps[-1] if not is_regular or period is None else usual)
-    # It must have been missed in the same stretch of each of the last two periods.
+    if gaps[len(gaps) // 4] * 2 < usual or gaps[len(gaps) * 2 // 3] > usual * 1.5:
+        return silence > (1 + _GRACE) * gaps[-1]  # it has no schedule
+    if grace is None:
+        jitter = max(abs(gap / usual - 1) for gap in gaps if usual / 2 <= gap <= usual * 1.5)
+        grace = min(_GRACE, max(_LEAST_GRACE, 2 * jitter)) if len(gaps) >= _GAPS_TO_TRUST else _GRACE
+    if silence <= (1 + grace) * usual:
+        return False
+    slack = usual // 2
+    period = next(
+        (each for each in (times.WEEK, times.DAY) if moments[0] <= last - each + slack and usual <= each // 2), None
+    )
+    if period is None:
+        return silence > (1 + grace) * gaps[-1] or gaps[-1] > 4 * usual or usual > times.WEEK // 2
+    skips = sum(usual * 1.5 < gap <= usual * 2.5 for gap in gaps)
+    if skips >= max(3, len(gaps) // 20) and silence <= usual * 2.5 and usual < times.DAY // 2:
+        return False  # it often leaves one out
     for shift in (period, 2 * period):
-        if moments[0] <= last - shift + usual // 2:
-            following = moments[bisect_right(moments, last - shift + usual // 2)]
-            if following > now - shift - usual // 2 and following - (last - shift) < period + usual // 2:
+        if moments[0] <= last - shift + slack:
+            following = moments[bisect_right(moments, last - shift + slack)]
+            if following > now - shift - grace * usual and following - (last - shift) < period + slack:
                 return False
     return True

@@ -43,6 +43,10 @@ def to_text(moment: int | datetime) -> str:
     return (to_datetime(moment) if isinstance(moment, int) else moment).isoformat().replace("+00:00", "Z")
 
 
+def in_words(moment: int | datetime) -> str:
+    return f"{to_datetime(moment) if isinstance(moment, int) else moment:%Y-%m-%d %H:%M} UTC"
+
+
 def span_in_words(seconds: float) -> str:
     for unit, length, least in (("day", 86_400, 0.98), ("hour", 3_600, 0.98), ("minute", 60, 1)):
         if seconds >= least * length:

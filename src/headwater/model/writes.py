@@ -29,6 +29,16 @@ class Write(Value, frozen=True):
     """The key of a tuple of Claim, or 0."""
     first: int | None = None
     """In a summary: the earliest `since` among the writes that this one stands for."""
+    wait: int = 0
+    """How long before `since` its attempt had begun. This and the rest let `why` judge a run without reading it."""
+    rows: int | None = None
+    code: int = 0
+    streams: bool = False
+    tells_of_inputs: bool = False
+
+    @property
+    def began(self) -> int:
+        return self.since - self.wait
 
     @property
     def earliest(self) -> int:

@@ -39,7 +39,11 @@ class Graph:
         self._patience: dict[int, int | None] = {}
         self._has_links = notes.any_links(session)
         self.dropped: set[str] = set()
-        """Among the assets read so far."""
+        """Among the assets read so far, as are the next two."""
+        self.hidden: dict[str, set[str]] = {}
+        """The sources that people have said don't feed each asset."""
+        self.partly_followed: dict[str, list[Edge]] = defaultdict(list)
+        """With `columns`, by source: the table edges of jobs whose column lineage is known to have holes."""
 
     def load(self, wanted: Iterable[str]) -> None:
         self._load({name_key(asset) for asset in wanted if asset not in self._into})
@@ -78,6 +82,7 @@ class Graph:
         loaded = {asset: (dropped, edges) for asset, dropped, edges in found}
         for asset, (dropped, edges) in ({asset: (False, []) for asset in linked} | loaded).items():
             if asset in linked:
+                self.hidden[asset] = {source for source, made in linked[asset].items() if None in made.hidden}
                 edges = with_hand_made(edges, linked[asset], ever=self._ever, columns=self._columns)
             yield asset, dropped, edges
 
@@ -107,9 +112,26 @@ class Graph:
             self._written_schemas[asset] = inbound.schema
             if self._columns:
                 found = inbound.column_edges(mappings.__getitem__, ever=self._ever)
+                self._note_holes(inbound)
             else:
                 found = inbound.edges(ever=self._ever)
             yield asset, inbound.dropped, list(map(self._marked, found))
+
+    def _note_holes(self, inbound: Inbound) -> None:
+        shapes = [sighting.shape for flow in inbound.flows for sighting in flow.current_columns + flow.current]
+        if jobs := {
+            s.job_label for s in shapes if s.unresolved or (isinstance(s.columns, Columns) and s.columns.is_partial)
+        }:
+            for edge, _ in inbound.edges():
+                if edge.job in jobs:
+                    self.partly_followed[edge.source].append(edge)
+
+    def unresolved(self, wanted: Collection[str]) -> Iterator[tuple[str, str | None, tuple[tuple[str, str], ...]]]:
+        """Each asset and job whose latest run admits columns of unknown origin, with those."""
+        for asset, writes in self._writes(set(map(name_key, wanted))).items():
+            shapes = [self._facts.shape(write.shape) for write in sorted(writes, key=lambda write: write.order)]
+            latest = {shape.job: shape for shape in shapes}
+            yield from ((asset, shape.job_label, shape.unresolved) for shape in latest.values() if shape.unresolved)
 
     def _writes(self, keys: set[int]) -> dict[str, list[Write]]:
         writes = {asset: row.summary.writes for asset, row in assets.kept(self._session, keys).items()}
@@ -162,6 +184,12 @@ class Graph:
                 for link in made.edges(ever=self._ever, columns=True):
                     yield link.source, link.source_column or ""
                     yield link.target, link.target_column or ""
+
+    def written_schemas(self, wanted: Collection[str]) -> dict[str, tuple[Column, ...]]:
+        self._load_schemas([asset for asset in wanted if asset not in self._written_schemas])
+        keys = {asset: key for asset in wanted if (key := self._written_schemas.get(asset))}
+        self._values.schemas.load(keys.values())
+        return {asset: self._values.schemas[key] for asset, key in keys.items()}
 
     def schemas(self, wanted: Collection[str]) -> dict[str, tuple[Column, ...]]:
         """The schema last written. A reader may list only the columns that it used, so those just fill a void."""

@@ -59,3 +59,8 @@ def outputs(session: Session, jobs: Collection[int]) -> set[str]:
 def writers(session: Session, names: Collection[int]) -> set[int]:
     """Every job that may have written, or tried to write, any of the names."""
     return {job for (job,) in session.rows_in("SELECT job FROM hw_job_outputs WHERE name {keys}", names)}
+
+
+def latest_starts(session: Session, jobs: Collection[int]) -> dict[int, int]:
+    latest = "(SELECT max(started) FROM hw_runs WHERE job = hw_jobs.key)"
+    return dict(session.rows_in(f"SELECT key, {latest} FROM hw_jobs WHERE key {{keys}}", jobs))

@@ -35,6 +35,11 @@ def with_id(session: Session, run_id: str) -> list[Run]:
     return [run for (body,) in rows if (run := _decode_run(body)).run_id == run_id]
 
 
+def with_notable(session: Session, names: Collection[int]) -> list[int]:
+    exists = "EXISTS (SELECT 1 FROM hw_notable_runs WHERE name = hw_names.key)"
+    return [key for (key,) in session.rows_in(f"SELECT key FROM hw_names WHERE key {{keys}} AND {exists}", names)]
+
+
 def notable(session: Session, name: int, at: int, most: int) -> list[bytes]:
     """The latest first."""
     sql = "SELECT run FROM hw_notable_runs WHERE name = ? AND occurred <= ? ORDER BY occurred DESC LIMIT ?"

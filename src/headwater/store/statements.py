@@ -62,3 +62,13 @@ def history(session: Session, names: Collection[int], until: int) -> list[Said]:
 
 def _read(rows: list[tuple[Any, ...]]) -> list[Said]:
     return [Said(name, Aspect(aspect), time, msgspec.msgpack.decode(body)) for time, body, name, aspect in sorted(rows)]
+
+
+def described(session: Session, names: Collection[int]) -> set[int]:
+    """Those of the names that a producer or a person has said something of, or that are merged with others."""
+    tables = [t for t in ("statements", "notes", "merges") if session.rows(f"SELECT 1 FROM hw_{t} LIMIT 1")]
+    return {
+        name
+        for table in tables
+        for (name,) in session.rows_in(f"SELECT name FROM hw_{table} WHERE name {{keys}}", names)
+    }

@@ -1,10 +1,11 @@
 """Turns runs and declarations into writes, and collects what a batch adds and takes back."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from headwater.model import runs as rules
 from headwater.model.contents import Content
-from headwater.model.events import Event
+from headwater.model.events import Event, EventType
 from headwater.model.jobs import Job
 from headwater.model.keys import key_of, name_key, pack
 from headwater.model.runs import Run
@@ -13,6 +14,44 @@ from headwater.model.writes import Write
 from headwater.store.values import Values
 
 Shapes = list[tuple[int, Shape]]
+
+
+class _Told(NamedTuple):
+    wait: int
+    rows: dict[str, int]
+    code: int
+    streams: bool
+    tells_of_inputs: bool
+
+
+def _told(run: Run, since: int, seen: int, contents: list[Content]) -> _Told:
+    """What the attempt that was seen between those times said of itself."""
+    began, code, of_inputs = None, 0, False
+    counts: dict[tuple[str, str | None], int] = {}
+    has_ended = False
+    for mark in run.marks:
+        if has_ended and mark.type is EventType.START:
+            if mark.time > seen:
+                break
+            began, counts, has_ended = None, {}, False
+        if began is None:
+            began = mark.time
+        began, code = min(began, mark.began or began), mark.code or code
+        has_ended = has_ended or mark.type >= EventType.COMPLETE
+        for access in mark.accesses:
+            if access.is_input:
+                of_inputs = True
+            elif access.rows is not None:
+                counts[access.fqn, access.exact] = access.rows
+    rows: dict[str, int] = {}
+    for (name, _), count in counts.items():
+        rows[name] = min(rows.get(name, 0) + count, 2**63 - 1)
+    streams = False
+    for content in contents:
+        streams = streams if content.streaming is None else content.streaming
+        for mention in content.inputs:
+            of_inputs = of_inputs or bool(mention.schema)
+    return _Told(max(0, since - (since if began is None else began)), rows, code, streams, of_inputs)
 
 
 class WriteChanges:
@@ -34,10 +73,24 @@ class WriteChanges:
         for earlier, contents, since, seen, completed, adds_only in rules.showings(
             run, self._values.contents.__getitem__
         ):
+            told = _told(run, since, seen, [self._values.contents[key] for key in contents])
             for key, shape in self._shapes(run, earlier, contents):
                 if shape.effect is not Effect.DROP:
                     claims = run.claims if shape.sources else 0
-                    write = Write(key, run.started, run.run_id, since, seen, family, adds_only, claims)
+                    write = Write(
+                        key,
+                        run.started,
+                        run.run_id,
+                        since,
+                        seen,
+                        family,
+                        adds_only,
+                        claims,
+                        None,
+                        told.wait,
+                        told.rows.get(shape.target),
+                        *told[2:],
+                    )
                     found.append((shape.target, write))
                 elif completed is not None:
                     found.append(

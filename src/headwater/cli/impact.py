@@ -1,0 +1,93 @@
+"""`impact`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from headwater.cli import markdown
+from headwater.cli.markdown import Layout, literal
+from headwater.cli.terminal import AsJson, AssetName, counted, existing_hub, show, show_json
+from headwater.model import limits, times
+from headwater.model.findings import Affected, Impact
+from headwater.model.names import typed
+from headwater.model.wording import with_column
+
+
+def impact(
+    context: typer.Context,
+    asset: AssetName,
+    column: Annotated[str | None, typer.Option(metavar="NAME", help="Only what depends on this column.")] = None,
+    format: Annotated[Layout, typer.Option(help="How to write it.")] = Layout.TEXT,
+    as_json: AsJson = False,
+) -> None:
+    """List all that is affected downstream, with its owners."""
+    format.check(as_json)
+    with existing_hub(context) as hub:
+        found = hub.impact(asset, column=column)
+    if as_json:
+        show_json(found)
+        return
+    for line in _markdown(found) if format is Layout.MARKDOWN else _text(found):
+        show(line)
+
+
+def _summary(found: Impact) -> str:
+    if not found.assets:
+        return "Nothing known is affected."
+    kinds = Counter(each.kind if each.kind.isalpha() else "other" for each in found.assets)
+    possibly = sum(each.possibly for each in found.assets)
+    unowned = sum(not each.owners for each in found.assets)
+    notes = [f"{possibly:,} only possibly"] * bool(possibly) + [f"{unowned:,} with no owner"] * bool(unowned)
+    return "It affects " + "; ".join([", ".join(counted(n, kind) for kind, n in kinds.items()), *notes]) + "."
+
+
+def how(affected: Affected) -> str:
+    if affected.possibly:
+        return "possibly: a step has no column lineage"
+    return "its rows, by a filter, a join or a grouping" * affected.indirect
+
+
+def _text(found: Impact) -> Iterator[str]:
+    yield with_column(found.root, found.column)
+    yield _summary(found)
+    for each in found.assets[: limits.DRAWN_EDGES]:
+        ran = f"last run {times.in_words(each.last_run.at)}" if each.last_run else "no known run"
+        yield ""
+        owners = ", ".join(each.owners) or "no owner"
+        yield f"{each.fqn}  {each.kind} · {counted(each.depth, 'step')} · {owners} · {ran}"
+        if hit := "; ".join(filter(None, [", ".join(each.columns), how(each)])):
+            yield f"    hits {hit}" if not each.possibly else f"    {hit}"
+        if each.depth > 1:
+            yield f"    through {' → '.join(map(typed.title, each.path[1:-1]))}"
+        if each.url:
+            yield f"    {each.url}"
+    if len(found.assets) > limits.DRAWN_EDGES:
+        yield f"Cut off at {limits.DRAWN_EDGES} of {len(found.assets):,} assets. --json gives them all."
+    if found.owners:
+        yield ""
+        yield f"Owners: {', '.join(found.owners)}"
+
+
+def _markdown(found: Impact) -> Iterator[str]:
+    yield f"### Impact of {literal(with_column(found.root, found.column))}"
+    yield ""
+    yield _summary(found)
+    if found.assets:
+        yield ""
+        rows = [
+            (
+                literal(each.fqn),
+                literal(each.kind),
+                str(each.depth),
+                "; ".join(filter(None, [markdown.listed(each.columns), how(each)])),
+                markdown.listed(each.owners) or "none",
+                times.in_words(each.last_run.at) if each.last_run else "unknown",
+                " → ".join(literal(typed.title(name)) for name in each.path[1:-1]),
+            )
+            for each in found.assets
+        ]
+        yield from markdown.table(
+            ("Asset", "Kind", "Steps", "Hits", "Owners", "Last run", "Through"), rows, limits.DRAWN_EDGES
+        )

@@ -1,0 +1,94 @@
+"""`impact`, `why`, `diff` and `gaps`."""
+
+import msgspec
+
+from headwater.answers.columns import find_subject
+from headwater.answers.lookup import find_asset
+from headwater.hub.core import HubCore, StrPath, Time, moment, time_text
+from headwater.hub.operations import Reading
+from headwater.model import times
+from headwater.model.errors import UsageError
+from headwater.model.findings import Diagnosis, Diff, GapReport, Impact, WeaknessKind
+from headwater.store.database import Session
+
+
+class ImpactRequest(Reading[Impact]):
+    """All that is affected downstream of an asset or a column, with its owners."""
+
+    route = "impact"
+    asset: str
+    column: str | None = None
+
+    def read(self, session: Session) -> Impact:
+        from headwater.answers.impact import impact
+
+        return impact(session, *find_subject(session, self.asset, self.column))
+
+
+class WhyRequest(Reading[Diagnosis]):
+    """The likeliest causes upstream of a wrong number."""
+
+    route = "why"
+    asset: str
+    column: str | None = None
+    at: str | None = None
+    since: str | None = None
+
+    def read(self, session: Session) -> Diagnosis:
+        from headwater.answers.why.verdict import why
+
+        at = times.now() if self.at is None else times.asked(self.at)
+        return why(session, *find_subject(session, self.asset, self.column), at, moment(self.since))
+
+
+class DiffRequest(Reading[Diff], kw_only=True):
+    """The edges, columns, code and owners that came, went or changed between two times."""
+
+    route = "diff"
+    start: str = msgspec.field(name="from")
+    to: str | None = None
+    asset: str | None = None
+
+    def read(self, session: Session) -> Diff:
+        from headwater.answers.diff import diff
+
+        start, end = times.asked(self.start), times.now() if self.to is None else times.asked(self.to)
+        if start > end:
+            raise UsageError("--from is later than --to, which by default is now.", hint="Give the earlier time first.")
+        return diff(session, start, end, None if self.asset is None else find_asset(session, self.asset).asset)
+
+
+class GapsRequest(Reading[GapReport]):
+    """Where the graph is not to be trusted, the most used first."""
+
+    route = "gaps"
+    kind: WeaknessKind | None = None
+    limit: int | None = None
+
+    def read(self, session: Session) -> GapReport:
+        from headwater.answers.gaps import gaps
+
+        if (self.limit or 0) < 0:
+            raise UsageError(f"The limit is {self.limit}.", hint="Give 0 or more.")
+        return gaps(session, self.kind, self.limit)
+
+
+class ReasoningMethods(HubCore):
+    def impact(self, asset: StrPath, *, column: str | None = None) -> Impact:
+        """What breaks if an asset, or one of its columns, changes."""
+        return self._call(ImpactRequest(self._located(asset), column))
+
+    def why(
+        self, asset: StrPath, *, column: str | None = None, at: Time | None = None, since: Time | None = None
+    ) -> Diagnosis:
+        """Why an asset's latest version may be wrong. `since` is when it was last known to be right."""
+        return self._call(WhyRequest(self._located(asset), column, time_text(at), time_text(since)))
+
+    def diff(self, asset: StrPath | None = None, *, from_: Time, to: Time | None = None) -> Diff:
+        """What changed between two times, in the whole graph or upstream and downstream of an asset."""
+        located = None if asset is None else self._located(asset)
+        return self._call(DiffRequest(start=time_text(from_) or "", to=time_text(to), asset=located))
+
+    def gaps(self, *, kind: WeaknessKind | None = None, limit: int | None = None) -> GapReport:
+        """Where the graph is not to be trusted, the most used first."""
+        return self._call(GapsRequest(kind, limit))

@@ -1,0 +1,46 @@
+"""Tells a change of code from the values that a scheduler fills in on every run."""
+
+import re
+from difflib import unified_diff
+
+from headwater.model.errors import shortened
+
+_TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^'\\]|\\.)*'|\w+|\S""", re.DOTALL)
+_PER_RUN = re.compile(
+    r"(?i)[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}"
+    r"|(?<![0-9])(?:19|20)\d\d[-/_]?[01]\d[-/_]?[0-3]\d(?:[T _]?\d\d:?\d\d(?::?\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+    r"|(?<![0-9])1[4-9]\d{8}(?:\d{3})?(?![0-9])"
+)
+_LITERAL = re.compile(r"'(?:[^'\\]|\\.)*'|\d+")
+_LINES_QUOTED = 2
+
+
+def without_run_values(text: str) -> str:
+    """Dates, times and UUIDs."""
+    return _PER_RUN.sub("0", text)
+
+
+def essence(code: str) -> str:
+    """Without comments, layout, the case of its words, and dates."""
+    tokens = (token for token in _TOKEN.findall(without_run_values(code)) if not token.startswith(("--", "/*")))
+    return " ".join(token if token.startswith("'") else token.lower() for token in tokens)
+
+
+def has_changed(versions: list[str]) -> bool:
+    """Whether the last differs from the one before, in a way in which the earlier ones don't differ each time."""
+    exact = list(map(essence, versions))
+    for forms in (exact, [_LITERAL.sub("?", each) for each in exact]):
+        *earlier, latest = forms
+        if len(earlier) < 2 or len(set(earlier)) < len(earlier):
+            return bool(earlier) and latest != earlier[-1] and earlier.count(latest) < 2
+    return False
+
+
+def difference(before: str, after: str) -> str:
+    """The first lines that differ."""
+    old, new = ([line.strip() for line in text.splitlines() if line.strip()] for text in (before, after))
+    lines = [line for line in list(unified_diff(old, new, n=0))[2:] if line[0] in "+-"]
+    went, came = (" ".join([line[1:] for line in lines if line[0] == sign][:_LINES_QUOTED]) for sign in "-+")
+    start = next((i for i, (a, b) in enumerate(zip(went, came, strict=False)) if a != b), min(len(went), len(came)))
+    went, came = (shortened("…" + text[start - 30 :] if start > 50 else text, 100) for text in (went, came))
+    return f"`{went}` became `{came}`" if went and came else f"added `{came}`" if came else f"removed `{went}`"

@@ -1,0 +1,108 @@
+"""Whether a row count is far from its own history, allowing for growth and for daily and weekly patterns."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from headwater.model import times
+
+FEWEST_COUNTS = 3
+_LEAST_CHANGE = math.log(1.25)
+_LEAST_UNPATTERNED_CHANGE = math.log(1.5)
+_FIRST_WEEKEND_CHANGE = math.log(4)
+_DEVIATIONS = 5.0
+_PERIODS_COMPARED = 4
+_RECENT = 7
+
+Count = tuple[int, int]
+"""A time, and the rows written then."""
+
+
+class Outlier(NamedTuple):
+    expected: int
+    excess: float
+    """How many times as far off as could still be normal."""
+
+
+def outlier(history: list[Count], latest: Count) -> Outlier | None:
+    """`history` is oldest first. Counts are compared as logarithms, so that a fall to half equals a doubling."""
+    time, rows = latest
+    if len(history) < FEWEST_COUNTS:
+        return None
+    counts = [count for _, count in history]
+    if max(counts) <= 1.2 * rows and rows <= 1.2 * min(counts):  # as with most tables
+        return None
+    moments, levels, level = [moment for moment, _ in history], [math.log(n + 1) for n in counts], math.log(rows + 1)
+    usual = median(later - earlier for earlier, later in pairwise(moments))
+    periods = [period for period in (times.WEEK, times.DAY) if usual <= period * 0.6]
+    patterned = (_patterned(moments, levels, time, period, usual / 2) for period in periods)
+    expectations, allowed = next(filter(None, patterned), None) or _unpatterned(moments, levels, time, usual)
+    nearest = min(expectations, key=lambda expected: abs(expected - level))
+    expected = max(0, round(math.exp(min(nearest, 43)) - 1))
+    is_chance = abs(rows - expected) <= 4 * math.sqrt(expected + 1) and len(set(counts)) > 1  # small counts jump about
+    if abs(nearest - level) <= allowed or is_chance or rows == expected:
+        return None
+    return Outlier(expected, abs(nearest - level) / allowed)
+
+
+def _noise(differences: list[float]) -> float:
+    """The standard deviation of a difference, made larger where there are few to tell it from."""
+    middle = median(differences)
+    deviations = sorted(abs(each - middle) for each in differences)
+    # One odd count in the history makes two odd differences.
+    kept = deviations[: max(2, len(deviations) - max(2, len(deviations) // 6))] if len(deviations) > 4 else deviations
+    scale = 1.45 if len(kept) < len(deviations) else 1.1
+    return scale * math.sqrt(sum(each**2 for each in kept) / len(kept)) * (1 + 2.5 / len(deviations))
+
+
+def _patterned(
+    moments: list[int], levels: list[float], time: int, period: int, slack: float
+) -> tuple[list[float], float] | None:
+    """Goes by the counts at the same point of earlier periods. None if there is none."""
+
+    def level_at(moment: int) -> float | None:
+        index = bisect_left(moments, moment - slack)
+        return levels[index] if index < len(moments) and moments[index] <= moment + slack else None
+
+    peers = [(n, found) for n in range(1, _PERIODS_COMPARED + 1) if (found := level_at(time - n * period)) is not None]
+    if not peers:
+        return None
+    steps = [
+        level - found for at, level in zip(moments, levels, strict=True) if (found := level_at(at - period)) is not None
+    ]
+    growth = median(steps) if len(steps) >= 3 else 0
+    grown = [level + n * growth for n, level in peers]
+    # Of two peers one may itself have been wrong, and so may a single one.
+    expectations = [median(grown)] if len(grown) > 2 else grown
+    if len(steps) >= _RECENT:
+        expectations.append(
+            peers[0][1] + peers[0][0] * median(steps[-_RECENT:])
+            if len(grown) < 3
+            else median(grown) + median(steps[-_RECENT:]) - growth
+        )
+    if len(peers) == 1:
+        expectations += _trend(moments, levels, time)
+    differences = steps if len(steps) >= 6 else [later - earlier for earlier, later in pairwise(levels)]
+    return expectations, max(_LEAST_CHANGE, _DEVIATIONS * 0.8 * _noise(differences))
+
+
+def _unpatterned(moments: list[int], levels: list[float], time: int, usual: float) -> tuple[list[float], float]:
+    noise = _noise([later - earlier for earlier, later in pairwise(levels)])
+    is_first_weekend = usual <= 1.5 * times.DAY and _is_weekend(time) and not any(map(_is_weekend, moments))
+    least = _FIRST_WEEKEND_CHANGE if is_first_weekend else _LEAST_UNPATTERNED_CHANGE
+    return [*_trend(moments, levels, time), *levels[-_RECENT:]], max(least, _DEVIATIONS * 0.8 * noise)
+
+
+def _trend(moments: list[int], levels: list[float], time: int) -> Iterator[float]:
+    recent = list(zip(moments, levels, strict=True))[-_RECENT:]
+    slopes = [(b - a) / (later - earlier) for (earlier, a), (later, b) in pairwise(recent) if later > earlier]
+    slope = median(slopes) if slopes else 0
+    yield median(level for _, level in recent)
+    yield median(level + slope * (time - moment) for moment, level in recent)
+
+
+def _is_weekend(moment: int) -> bool:
+    return times.to_datetime(moment).weekday() >= 5
