@@ -26,6 +26,8 @@ class Settings(Struct, frozen=True):
     project_number: dict[str, str] = {}
     """Google Cloud's project ids, by their numbers."""
     kafka_server: str | None = None
+    publish: tuple[str, ...] = ()
+    """Where `serve` publishes to, each in the words that would follow `publish`."""
 
     def for_sources(self) -> dict[str, str]:
         """As a source's context has them."""
@@ -57,7 +59,16 @@ def _kafka_server(value: object) -> str:
     return ",".join(server.rpartition("://")[2] for server in servers)
 
 
-_READERS: dict[str, Callable[[object], object]] = {"project_number": _project_numbers, "kafka_server": _kafka_server}
+def _lines(value: object) -> tuple[str, ...]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return tuple(line for item in items for line in str(item).splitlines() if line.strip())
+
+
+_READERS: dict[str, Callable[[object], object]] = {
+    "project_number": _project_numbers,
+    "kafka_server": _kafka_server,
+    "publish": _lines,
+}
 """Each takes what a flag, a variable or the file gives, and raises ValueError with what is wrong."""
 
 

@@ -129,7 +129,7 @@ def column_pairs(trace):
 def exported(hub):
     with tempfile.TemporaryDirectory() as folder:
         hub.export(folder)
-        return {path.stem: read_csv(path) for path in Path(folder).iterdir()}
+        return {path.stem: read_csv(path) for path in Path(folder).glob("*.csv")}
 
 
 def read_csv(path):

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-from headwater.demo import sales
+from headwater.demo import cloud, sales
 
 _SQL = Path(__file__).with_name("missions")
 
@@ -13,6 +13,7 @@ SETTINGS = {
     "default_database": "larkspur",
     "job_namespace": "larkspur",
     "root": str(_SQL.parent),
+    **cloud.SETTINGS,
 }
 TRACED_TABLE = "gold_region_category_summary"
 TRACED_COLUMN = "revenue"
@@ -20,6 +21,7 @@ TRACED_COLUMN = "revenue"
 
 def write_files(folder: Path) -> list[Path]:
     """The two weeks end yesterday. A day's events are always the same, so loading them again adds nothing."""
-    events = sales.events(today=datetime.now(UTC).date())
-    (folder / "sales.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
+    today = datetime.now(UTC).date()
+    for name, records in (("sales", sales.events(today=today)), ("cloud", cloud.payloads(today))):
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     return [folder, _SQL]

@@ -33,18 +33,19 @@ class EmbeddedHub(Hub):
         from headwater.followers.sql import SqlFollower
         from headwater.hub.preparing import deliveries
 
-        with closing(deliveries(items, self._store.reader, self._sender)) as batches:
+        batches = deliveries(items, self._store.reader, self._sender)
+        with closing(SqlFollower(self._store)) as follower, closing(batches):
             for delivery in batches:
                 if dry_run:
                     rehearse(self._store, delivery)
                 else:
                     commit(self._store, [delivery], PATIENT_SECONDS)
+                    follower.expect(delivery.entries if delivery.report.accepted else [])
                 tally.add(delivery.report)
                 delivery.entries.clear()  # before the next batch takes memory
-        if not dry_run:
-            with closing(SqlFollower(self._store)) as follower:
+            if not dry_run:
                 follower.catch_up()
-            update_index(self._store)
+                update_index(self._store)
 
     def _tables(self) -> Iterator[Chunk]:
         with self._store.read() as session:

@@ -151,6 +151,13 @@ class OwnRun(Struct, rename="camel", gc=False):
     script: ScriptStep | None = None
 
 
+class LineageEvent(Struct, rename="camel", gc=False):
+    """The run facet of an event that stands for one of the Data Lineage API's."""
+
+    id: str
+    end_time: str | None = None
+
+
 class ErrorMessage(Struct, gc=False):
     message: str | None = None
 

@@ -106,7 +106,8 @@ class RebuildReport(Struct):
 
 
 class ExportReport(Struct):
-    """The rows written to each file in `folder`."""
+    """The rows written to each file in `folder`, or to each table if that is a BigQuery dataset."""
 
     folder: str
     rows: dict[str, int]
+    views: list[str] = field(default_factory=list)
