@@ -12,6 +12,7 @@ from headwater.model import facets, jobs, limits, producers, times
 from headwater.model.contents import Content, Mention, Stated, Value, by_dataset
 from headwater.model.datasets import DatasetReader
 from headwater.model.documents import BrokenJsonError, canonical
+from headwater.model.envelopes import Envelope, SentDataset, SentJob, SentRun
 from headwater.model.errors import InvalidEventError, shortened
 from headwater.model.facets import Facets
 from headwater.model.jobs import Job
@@ -22,6 +23,7 @@ from headwater.model.statements import Aspect, Statement, measure_in, statements
 
 _SPEC_HINT = "A run event needs eventTime, run.runId, job.namespace and job.name; a dataset needs namespace and name."
 PARSED_FACET = "headwater_columnLineage"
+LINEAGE_EVENT_FACET = "headwater_lineageEvent"
 
 CODE_FACETS = ("sql", "sourceCode", "sourceCodeLocation")
 
@@ -56,6 +58,13 @@ class Verdict(Value, frozen=True):
     column: str | None
     success: bool
     severity: str | None
+
+
+class LineageEvent(Value, frozen=True):
+    """Marks an event whose edges count by themselves, however its run goes, and end no others."""
+
+    id: str
+    until: int
 
 
 class Access(Value, frozen=True):
@@ -103,36 +112,7 @@ class Event(Struct, array_like=True, gc=False):
     code: int = 0
     """A checksum of the facets that tell of the job's code, or 0."""
     actor: str | None = None
-
-
-class _Dataset(Struct, rename="camel", gc=False):
-    namespace: str
-    name: str
-    facets: Raw = Raw()
-    input_facets: Raw = Raw()
-    output_facets: Raw = Raw()
-
-
-class _Run(Struct, rename="camel", gc=False):
-    run_id: str | int
-    facets: Raw = Raw()
-
-
-class _Job(Struct, gc=False):
-    namespace: str
-    name: str
-    facets: Raw = Raw()
-
-
-class _Envelope(Struct, rename="camel", gc=False):
-    event_time: str | None = None
-    event_type: str | None = None
-    producer: Raw = Raw()
-    run: _Run | None = None
-    job: _Job | None = None
-    dataset: _Dataset | None = None
-    inputs: list[_Dataset] | None = None
-    outputs: list[_Dataset] | None = None
+    lineage_event: LineageEvent | None = None
 
 
 class _Read(NamedTuple):
@@ -147,7 +127,7 @@ class _Read(NamedTuple):
     verdicts: tuple[Verdict, ...]
 
 
-_decode = msgspec.json.Decoder(_Envelope).decode
+_decode = msgspec.json.Decoder(Envelope).decode
 _STATISTICS = {True: "inputStatistics", False: "outputStatistics"}
 
 
@@ -199,7 +179,7 @@ class EventReader:
             event.version = sha256(canonical(body, without="eventTime")).hexdigest()[:32]
         return event
 
-    def _dataset_event(self, dataset: _Dataset, time: int | None) -> Event:
+    def _dataset_event(self, dataset: SentDataset, time: int | None) -> Event:
         read = self._dataset(dataset, "dataset", is_input=False, job_local_links=False)
         mention = read.mention
         event = _event(time, jobs.stand_in_for(mention.fqn), Content((), (mention,)), dict(read.values), read.warnings)
@@ -207,7 +187,7 @@ class EventReader:
         event.declares = mention.stated is not None or bool(mention.columns)
         return event
 
-    def _job_event(self, envelope: _Envelope, job: _Job, time: int | None) -> Event:
+    def _job_event(self, envelope: Envelope, job: SentJob, time: int | None) -> Event:
         if not job.name:
             raise InvalidEventError("job.name is empty.", hint="Give the job a name.")
         warnings: list[str] = []
@@ -252,7 +232,7 @@ class EventReader:
             event.declares = not is_silent and not (own and own.partial)
         return event
 
-    def _dataset(self, dataset: _Dataset, where: str, *, is_input: bool, job_local_links: bool) -> _Read:
+    def _dataset(self, dataset: SentDataset, where: str, *, is_input: bool, job_local_links: bool) -> _Read:
         digest = sha256(dataset.facets).digest() if dataset.facets else None
         key = (dataset.namespace, dataset.name, digest, is_input, job_local_links)
         if known := self._datasets.get(key):
@@ -312,7 +292,7 @@ def _verdicts(given: Facets) -> tuple[Verdict, ...]:
     )
 
 
-def _add_run(event: Event, envelope: _Envelope, run: _Run) -> None:
+def _add_run(event: Event, envelope: Envelope, run: SentRun) -> None:
     if event.time is None:
         raise InvalidEventError("The run event has no eventTime.", hint="Add the time at which it happened.")
     event.run_id = jobs.run_id(run.run_id)
@@ -340,6 +320,8 @@ def _add_run(event: Event, envelope: _Envelope, run: _Run) -> None:
             event.error = shortened(error.message, _LONGEST_ERROR)
         if actor := given.get("headwater_actor", facets.Person):
             event.actor = shortened(actor.name)
+        if event_type is EventType.OTHER and (single := given.get(LINEAGE_EVENT_FACET, facets.LineageEvent)):
+            event.lineage_event = LineageEvent(single.id, max(event.time, _time(single.end_time) or event.time))
 
 
 def _parent(facet: facets.ParentRun, own_key: bytes) -> Parent | None:
@@ -362,7 +344,7 @@ def check_not_future(time: int, now: int) -> None:
 
 def check_acceptable(event: Event, now: int) -> None:
     """The checks made at intake alone. What is in the log already is never judged by them again."""
-    check_not_future(event.time or 0, now)
+    check_not_future(event.lineage_event.until if event.lineage_event else event.time or 0, now)
     inputs, outputs = len(event.content.inputs), len(event.content.outputs)
     if inputs * outputs > limits.PAIRS and not isinstance(event.content.stated, tuple):
         raise InvalidEventError(

@@ -1,11 +1,13 @@
 """What the log holds. These shapes are the stored format: they may gain fields and kinds, and lose none."""
 
 from enum import IntEnum
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from headwater.model.changes import CatalogEdit, Tagged
+from headwater.model.jobs import job_named
 
 
 class RecordKind(IntEnum):
@@ -53,6 +55,34 @@ class FoldPaths(Tagged, tag="fold-paths", frozen=True):
     enabled: bool
 
 
-Edit = Alias | RemoveAlias | RemoveSymlink | Retire | FoldPaths | CatalogEdit
+class _OfJob(Tagged, frozen=True):
+    """A call of the Data Lineage API, on the resource `name`."""
+
+    name: str
+    namespace: str
+    job: str
+
+    @property
+    def job_key(self) -> int:
+        return job_named(self.namespace, self.job).key
+
+
+class PutProcess(_OfJob, tag="process", frozen=True):
+    resource: dict[str, Any]
+
+
+class PutRun(_OfJob, tag="run", frozen=True):
+    run_id: str
+    resource: dict[str, Any]
+
+
+class DeleteLineage(_OfJob, tag="delete-lineage", frozen=True):
+    """Takes back a job's runs, one of them, or that run's events at some positions. Later records are untouched."""
+
+    run_id: str | None = None
+    positions: list[int] | None = None
+
+
+Edit = Alias | RemoveAlias | RemoveSymlink | Retire | FoldPaths | PutProcess | PutRun | DeleteLineage | CatalogEdit
 
 decode_edit = msgspec.json.Decoder[Edit](Edit).decode

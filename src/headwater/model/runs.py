@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater.model.contents import Content, Value, accumulate
-from headwater.model.events import Access, Event, EventType, Parent
+from headwater.model.events import Access, Event, EventType, LineageEvent, Parent
 from headwater.model.jobs import Job
 from headwater.model.keys import pack
 from headwater.model.shapes import shapes_of
@@ -33,10 +33,11 @@ class Mark(Value, frozen=True):
     actor: str | None = None
     began: int | None = None
     adds: bool | None = None
+    lineage_event: LineageEvent | None = None
 
     @property
     def is_heartbeat(self) -> bool:
-        return self.type in (RUNNING, OTHER)
+        return self.type in (RUNNING, OTHER) and not self.lineage_event
 
 
 class Run(Struct, array_like=True, gc=False):
@@ -85,6 +86,7 @@ def add_events(run: Run, events: list[tuple[int, int, Event]]) -> None:
             e.actor,
             e.began,
             e.adds,
+            e.lineage_event,
         )
         for time, position, e in events
     ]
@@ -151,12 +153,16 @@ def _content_keys(marks: list[Mark]) -> tuple[int, ...]:
 
 
 def showings(run: Run, content: Callable[[int], Content]) -> Iterator[Showing]:
-    streaming = False
+    streaming, marks = False, []
     for mark in run.marks:
+        if mark.lineage_event:
+            yield Showing((), (mark.content,), mark.time, mark.lineage_event.until, None, True)
+            continue
+        marks.append(mark)
         if (reported := content(mark.content).streaming) is not None:
             streaming = reported
     before: list[Mark] = []
-    for attempt in attempts(run.marks):
+    for attempt in attempts(marks) if marks else ():
         types = [mark.type for mark in attempt]
         failed = max(types) > COMPLETE
         completed = attempt[types.index(COMPLETE)].time if not failed and COMPLETE in types else None

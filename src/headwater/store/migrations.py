@@ -39,6 +39,12 @@ CREATE TABLE hw_used_schemas (
     PRIMARY KEY (name, until, derivation)) {clustered};
 CREATE INDEX hw_used_schemas_derivation ON hw_used_schemas (derivation);
 CREATE TABLE hw_rejected (id {int} PRIMARY KEY, body {bytes} NOT NULL);
+CREATE TABLE hw_sent (key {int} PRIMARY KEY, value {int} NOT NULL);
+CREATE TABLE hw_set_aside (outlet {int} NOT NULL, key {int} NOT NULL, body {bytes} NOT NULL, PRIMARY KEY (outlet, key));
+CREATE TABLE hw_replies (
+    key {int} PRIMARY KEY, collection {int} NOT NULL, received {int} NOT NULL, body {bytes} NOT NULL);
+CREATE INDEX hw_replies_collection ON hw_replies (collection, key);
+CREATE INDEX hw_replies_received ON hw_replies (received);
 
 CREATE TABLE hw_values (key {int} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_names (
@@ -70,6 +76,11 @@ CREATE INDEX hw_runs_parent ON hw_runs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX hw_runs_root ON hw_runs (root) WHERE root IS NOT NULL;
 CREATE TABLE hw_notable_runs (
     name {int} NOT NULL, occurred {int} NOT NULL, run {bytes} NOT NULL, PRIMARY KEY (name, occurred, run)) {clustered};
+CREATE TABLE hw_processes (
+    key {int} PRIMARY KEY, parent {int} NOT NULL, job {int} NOT NULL, position {int} NOT NULL, body {bytes} NOT NULL);
+CREATE INDEX hw_processes_parent ON hw_processes (parent, position);
+CREATE INDEX hw_processes_job ON hw_processes (job);
+CREATE TABLE hw_run_details (run {bytes} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_unparsed (position {int} PRIMARY KEY, lane {int}, kind {int}, occurred {int});
 CREATE INDEX hw_unparsed_lane ON hw_unparsed (lane, occurred, position, kind) WHERE lane IS NOT NULL;
 CREATE TABLE hw_script_steps (scope {int} NOT NULL, position {int} NOT NULL, PRIMARY KEY (scope, position)) {clustered};

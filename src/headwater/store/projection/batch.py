@@ -9,12 +9,23 @@ from headwater.model.keys import name_key
 from headwater.model.memo import Memo
 from headwater.model.merges import Link, LinkKind
 from headwater.model.notes import Note
-from headwater.model.records import Alias, Edit, FoldPaths, RemoveAlias, RemoveSymlink, Retire
-from headwater.store import derivations, jobs, merges, milestones, names, scripts, search
+from headwater.model.records import (
+    Alias,
+    DeleteLineage,
+    Edit,
+    FoldPaths,
+    PutProcess,
+    PutRun,
+    RemoveAlias,
+    RemoveSymlink,
+    Retire,
+)
+from headwater.store import derivations, jobs, merges, milestones, names, processes, scripts, search
 from headwater.store.database import Row, Session, Table
 from headwater.store.milestones import Milestone
 from headwater.store.projection.assets import update_assets
 from headwater.store.projection.catalog import CatalogUpdate
+from headwater.store.projection.deletions import delete_lineage
 from headwater.store.projection.jobs import update_jobs
 from headwater.store.projection.runs import RunUpdate
 from headwater.store.projection.writes import WriteChanges
@@ -22,7 +33,7 @@ from headwater.store.values import Values
 
 _TABLES = """
     values names links merges read_schemas jobs job_outputs milestones runs heartbeats notable_runs unparsed writes
-    script_steps assets feeds statements past_statements notes entries unindexed documents
+    script_steps assets feeds statements past_statements notes entries unindexed documents processes run_details
 """
 _READ_SCHEMAS = Table(
     "hw_read_schemas",
@@ -46,14 +57,19 @@ def clear_projection(session: Session) -> None:
 
 def project(session: Session, batch: list[Projected], stored: Memo[Any, Any]) -> dict[str, int]:
     """Returns the names that were written with a schema, each with the earliest time."""
-    projection = _Batch(session, Values(session, stored))
+    projection, with_schemas = _Batch(session, Values(session, stored)), dict[str, int]()
     for position, time, fact, sender in batch:
         if isinstance(fact, Event):
             projection.add_event(position, time, fact)
+        elif isinstance(fact, DeleteLineage):  # of what came before it alone
+            projection.save()
+            with_schemas = projection.writes.with_schemas() | with_schemas
+            delete_lineage(session, fact, stored)
+            projection = _Batch(session, Values(session, stored))
         else:
             projection.add_edit(position, time, fact, sender)
     projection.save()
-    return projection.writes.with_schemas()
+    return projection.writes.with_schemas() | with_schemas
 
 
 class _Batch:
@@ -98,9 +114,11 @@ class _Batch:
                 self._links.append(Link(LinkKind.ALIAS, name, other, time, holds=False))
             case RemoveSymlink(name, other):
                 self._links.append(Link(LinkKind.SPLIT, name, other, time))
+            case PutProcess() | PutRun():
+                processes.save(self._session, position, edit)
             case Retire(namespace, name):
                 self._milestones[job_rules.job_named(namespace, name).key, int(Milestone.RETIRED), time, b""] = position
-            case FoldPaths():
+            case FoldPaths() | DeleteLineage():
                 pass  # the store's own setting
             case _:
                 self._catalog.add(Note(position, time, sender, edit))

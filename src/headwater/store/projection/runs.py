@@ -9,7 +9,7 @@ from headwater.model.jobs import Start
 from headwater.model.keys import name_key, run_key
 from headwater.model.runs import Run
 from headwater.model.writes import Write
-from headwater.store import runs
+from headwater.store import processes, runs
 from headwater.store.database import Session
 from headwater.store.projection.writes import WriteChanges
 from headwater.store.values import Values
@@ -48,7 +48,34 @@ class RunUpdate:
                 starts[run.job].append(start)
             above.update(_ancestors_named(run))
         runs.save(self._session, touched)
+        self._judge(touched, before, above)
+        return starts
 
+    def take_back(self, keys: Collection[bytes], positions: Collection[int] | None) -> None:
+        """Some of the runs' events, or all. A run that has none left is gone."""
+        touched = self._load(keys)
+        before = {key: self._writes.of_run(run) for key, run in touched.items()}
+        above = {key for run in touched.values() for key in _ancestors_named(run)}
+        for key, run in touched.items():
+            runs.restore_heartbeats(self._session, key, run)
+            names = {name for mark in run.marks for name in self._values.contents[mark.content].targets}
+            names.update(access.fqn for mark in run.marks for access in mark.accesses)
+            processes.forget_notable(self._session, key, names)
+            run.marks = [mark for mark in run.marks if positions is not None and mark.position not in positions]
+            tested = ((access.fqn, mark.time) for mark in run.marks for access in mark.accesses if access.verdicts)
+            self._notable.update((name_key(name), time, key) for name, time in tested)
+            self._note_outputs(key, run)
+        gone = {key for key, run in touched.items() if not run.marks}
+        for key in gone:
+            self._writes.replace(before.pop(key), [])
+            del touched[key]
+        processes.delete_runs(self._session, keys, gone)
+        runs.save(self._session, touched)
+        self._judge(touched, before, above)
+
+    def _judge(
+        self, touched: dict[bytes, Run], before: dict[bytes, list[tuple[str, Write]]], above: set[bytes]
+    ) -> None:
         ancestors = self._ancestors(above, touched)
         before |= {key: self._writes.of_run(run) for key, run in ancestors.items()}
         judged = touched | ancestors
@@ -63,7 +90,6 @@ class RunUpdate:
             if not after[key] or len(run.marks) > 2 or run.marks[-1].type is not EventType.COMPLETE:
                 self._note_outputs(key, run)
         self._session.put(runs.NOTABLE, sorted(self._notable))
-        return starts
 
     def _note_outputs(self, key: bytes, run: Run) -> None:
         """A run that failed or is still going leaves no write by which its outputs could find it."""

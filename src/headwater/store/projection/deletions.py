@@ -1,0 +1,34 @@
+"""Takes deleted runs and events out of the projection."""
+
+from typing import Any
+
+from headwater.model import jobs as job_rules
+from headwater.model import times
+from headwater.model.keys import run_key
+from headwater.model.memo import Memo
+from headwater.model.records import DeleteLineage
+from headwater.store import jobs, processes, search
+from headwater.store.database import Session
+from headwater.store.projection.assets import update_assets
+from headwater.store.projection.runs import RunUpdate
+from headwater.store.projection.writes import WriteChanges
+from headwater.store.values import Values
+
+
+def delete_lineage(session: Session, edit: DeleteLineage, stored: Memo[Any, Any]) -> None:
+    job, values = edit.job_key, Values(session, stored)
+    writes = WriteChanges(values)
+    if edit.run_id is None:
+        keys = [key for _, key in processes.runs_before(session, job, times.AFTER_ALL, b"", 2**62)]
+        processes.delete_job(session, job)
+    else:
+        keys = [run_key(job, edit.run_id)]
+    RunUpdate(session, values, writes).take_back(keys, edit.positions)
+    values.save()
+    repaced = []
+    for state in jobs.load(session, [job]).values():
+        state.recent = jobs.recent_starts(session, job)
+        old, state.patience = state.patience, job_rules.patience(state.recent)
+        jobs.save(session, {job: state})
+        repaced = [job] if state.patience != old else []
+    search.note_changed(session, update_assets(session, values, writes, jobs.outputs(session, repaced), set(), {}))
