@@ -4,14 +4,20 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from headwater.answers.presence import Presence
+from headwater.answers.profiles import profiles
 from headwater.model import runs as run_rules
 from headwater.model import times
 from headwater.model.contents import EVERY_COLUMN, Column, flattened
 from headwater.model.events import Access
-from headwater.model.names import fqn, typed
+from headwater.model.jobs import job_named
+from headwater.model.keys import name_key
+from headwater.model.names import typed
+from headwater.model.names.containers import containers_of
+from headwater.model.names.traits import column_identity
+from headwater.model.profiles import Meaning, Profile, contact_of
 from headwater.model.results import Edge
 from headwater.model.runs import Run
-from headwater.store import merges, names, runs
+from headwater.store import merges, names, paging, runs
 from headwater.store.database import Session
 from headwater.store.graph import Graph
 from headwater.store.values import Values
@@ -25,22 +31,37 @@ _EVIDENCE = "job evidence first_seen last_seen current stale run"
 HEADERS = {
     table: header.split()
     for table, header in {
-        "assets": "fqn platform name dropped",
+        "assets": "fqn platform name dropped kind description owners tags",
         "aliases": "name fqn",
-        "columns": "fqn column type description",
+        "columns": "fqn column type description tags",
+        "contents": "container fqn",
+        "owners": "fqn owner name email address inherited_from",
+        "tags": "fqn column tag",
         "relationships": f"source target {_EVIDENCE}",
         "column_relationships": f"source source_column target target_column {_HOW} {_EVIDENCE}",
+        "jobs": "job namespace name last_event_at last_run_id last_state",
         "runs": "run_id job state started_at ended_at attempts parent_job parent_run_id error",
         "run_assets": "run_id job role fqn exact_fqn rows bytes files",
     }.items()
 }
+_TYPES = {
+    **dict.fromkeys(["dropped", "current", "stale", "masking"], "BOOLEAN"),
+    **dict.fromkeys(["attempts", "rows", "bytes", "files", "distance"], "BIGINT"),
+    **dict.fromkeys(["first_seen", "last_seen", "started_at", "ended_at", "last_event_at"], "TIMESTAMPTZ"),
+}
 _ASSETS_AT_ONCE = 250
+
+
+def type_of(column: str) -> str:
+    """As DuckDB spells it. A time travels as text."""
+    return _TYPES.get(column, "VARCHAR")
 
 
 def chunks(session: Session) -> Iterator[Chunk]:
     for assets in names.every_asset(session):
         for start in range(0, len(assets), _ASSETS_AT_ONCE):
             yield from _asset_chunks(session, assets[start : start + _ASSETS_AT_ONCE])
+    yield from _job_chunks(session)
     yield from _run_chunks(session)
 
 
@@ -50,14 +71,70 @@ def _asset_chunks(session: Session, assets: list[str]) -> Iterator[Chunk]:
     column_edges = Presence(columns, ever=True).apply(columns.edges_into(assets))
     renamed = {edge.source for edge in column_edges if edge.source_column == EVERY_COLUMN}
     schemas, members = tables.schemas({*assets, *renamed}), merges.members(session, assets)
-    yield "assets", [(asset, fqn.platform_of(asset), typed.title(asset), asset in tables.dropped) for asset in assets]
+    described = profiles(session, assets).values()
+    yield "assets", [_asset_row(profile, profile.fqn in tables.dropped) for profile in described]
     yield "aliases", [(name, asset) for asset in assets for name in members.get(asset, ()) if name != asset]
-    yield (
-        "columns",
-        [(asset, path, c.type, c.description) for asset in assets for path, c in flattened(schemas.get(asset, ()))],
-    )
+    yield "columns", [row for profile in described for row in _schema_rows(profile, schemas.get(profile.fqn, ()))]
+    presence = Presence(tables, ever=False)
+    present = [each for each in described if each.fqn not in tables.dropped or presence.stays(each.fqn)]
+    yield "contents", _contents(session, present)
+    yield "owners", [row for profile in described for row in _owner_rows(profile)]
+    yield "tags", [row for profile in described for row in _tag_rows(profile)]
     yield "relationships", [(edge.source, edge.target, *_evidence(edge)) for edge in edges]
     yield "column_relationships", [row for edge in column_edges for row in _column_rows(edge, schemas)]
+
+
+def _listed(items: list[str]) -> str | None:
+    return "; ".join(items) or None
+
+
+def _asset_row(profile: Profile, dropped: bool) -> tuple[Cell, ...]:
+    named = (profile.fqn, profile.platform, typed.title(profile.fqn))
+    return *named, dropped, profile.kind, profile.description, _listed(profile.owners), _listed(profile.tags)
+
+
+def _schema_rows(profile: Profile, schema: tuple[Column, ...]) -> Iterator[tuple[Cell, ...]]:
+    """The schema's columns, or with no schema, those that people have spoken of."""
+    said = dict(profile.columns)
+    for path, column in flattened(schema):
+        meaning = said.pop(column_identity(profile.fqn, path), None) or Meaning(path)
+        yield profile.fqn, path, column.type, meaning.description or column.description, _listed(meaning.tags)
+    for _, meaning in sorted(said.items()):
+        if not schema and (meaning.written.description or meaning.tags):
+            yield profile.fqn, meaning.name, None, meaning.description, _listed(meaning.tags)
+
+
+def _contents(session: Session, inside: list[Profile]) -> list[tuple[str, str]]:
+    """Only the containers that are assets themselves."""
+    pairs = {(container, each.fqn) for each in inside for name in each.names for container in containers_of(name)}
+    known = set(names.named(session, {name_key(container) for container, _ in pairs}))
+    shown = {name: name for name in known} | merges.shown_names(session, known)
+    held = {(asset, shown[container]) for container, asset in pairs if container in known}
+    return [(container, asset) for asset, container in sorted(held) if container != asset]
+
+
+def _owner_rows(profile: Profile) -> Iterator[tuple[Cell, ...]]:
+    container = profile.inherited.fqn if profile.inherited else None
+    for each in map(contact_of, profile.owners):
+        yield profile.fqn, each.owner, each.name, each.email, each.address, container
+
+
+def _tag_rows(profile: Profile) -> Iterator[tuple[Cell, ...]]:
+    yield from ((profile.fqn, None, tag) for tag in profile.tags)
+    yield from ((profile.fqn, each.name, tag) for _, each in sorted(profile.columns.items()) for tag in each.tags)
+
+
+def _job_chunks(session: Session) -> Iterator[Chunk]:
+    for chunk in paging.jobs_in_chunks(session):
+        latest = runs.load(session, [job.recent[0][1] for job in chunk if job.recent])
+        rows = []
+        for job in chunk:
+            run = latest[job.recent[0][1]] if job.recent else None
+            last = (run.run_id, run_rules.outcome(run).state) if run else (None, None)
+            rows.append(
+                (job_named(job.namespace, job.name).label, job.namespace, job.name, _time(job.last_event), *last)
+            )
+        yield "jobs", rows
 
 
 def _time(moment: datetime | int | None) -> str | None:

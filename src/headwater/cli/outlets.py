@@ -9,15 +9,20 @@ from headwater.cli.terminal import AsJson, counted, existing_hub, show, show_jso
 
 def export(
     context: typer.Context,
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="Made if it doesn't exist.")],
-    format: Annotated[str, typer.Option(metavar="csv", help="The files' format.")] = "csv",
+    folder: Annotated[
+        str, typer.Argument(metavar="DIR", help="Made if it doesn't exist. For BigQuery, PROJECT.DATASET.")
+    ],
+    format: Annotated[str, typer.Option(metavar="NAME", help="csv, parquet or bigquery.")] = "csv",
+    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="To call in place of BigQuery's own.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the assets, relationships and runs as files."""
+    """Write the assets, relationships and runs as files, or load them into BigQuery."""
     with existing_hub(context) as hub:
-        report = hub.export(folder, format=format)
+        report = hub.export(folder, format=format, endpoint=endpoint)
     if as_json:
         show_json(report)
         return
+    place = f"{report.folder}." if format == "bigquery" else f"{report.folder}/"
     for name, rows in report.rows.items():
-        show(f"{report.folder}/{name}: {counted(rows, 'row')}")
+        show(f"{place}{name}: {counted(rows, 'row')}")
+    show(f"{'Views' if format == 'bigquery' else place + 'views.sql'}: {', '.join(report.views)}")

@@ -1,18 +1,60 @@
 """The methods by which lineage leaves a hub."""
 
 import os
+from contextlib import closing, suppress
 from pathlib import Path
 
 from headwater.hub.core import HubCore, StrPath
+from headwater.hub.outbox import HubOutbox
 from headwater.model.errors import UsageError
+from headwater.model.publishing import PublishReport
 from headwater.model.results import ExportReport
 
 
 class OutletMethods(HubCore):
-    def export(self, folder: StrPath, *, format: str = "csv") -> ExportReport:
-        """Write the assets, relationships and runs, from one snapshot."""
-        from headwater.sinks.csv_export import write_csv
+    def export(self, folder: StrPath, *, format: str = "csv", endpoint: str | None = None) -> ExportReport:
+        """Write the assets, relationships and runs from one snapshot. For `bigquery`, `folder` is PROJECT.DATASET."""
+        if format == "bigquery":
+            from headwater.sinks.export.bigquery import load
 
-        if format != "csv":
-            raise UsageError(f"There is no export format {format!r}.", hint="Use csv.")
-        return write_csv(self._tables(), Path(os.path.expanduser(folder)))
+            return load(self._tables(), os.fspath(folder), endpoint)
+        if format not in ("csv", "parquet"):
+            raise UsageError(f"There is no export format {format!r}.", hint="Use csv, parquet or bigquery.")
+        if endpoint:
+            raise UsageError("Files have no --endpoint.", hint="Leave it out, or add --format bigquery.")
+        from headwater.sinks.export.files import write_files
+
+        return write_files(self._tables(), Path(os.path.expanduser(folder)), format)
+
+    def publish(
+        self,
+        service: str,
+        url: str | None = None,
+        *,
+        project: str | None = None,
+        location: str | None = None,
+        endpoint: str | None = None,
+        catalog_endpoint: str | None = None,
+        rate: int | None = None,
+        dry_run: bool = False,
+        status: bool = False,
+        retry: bool = False,
+        follow: bool = False,
+    ) -> PublishReport:
+        """Send `dataplex`, or the `openlineage` consumer at a URL, whatever it has not yet been sent."""
+        from headwater.followers.publisher import Publisher
+        from headwater.sinks.targets import Target
+
+        if (dry_run or status) and (retry or follow):
+            raise UsageError("--dry-run and --status send nothing.", hint="Leave out --retry and --follow.")
+        target = Target(service, url, project, location, endpoint, catalog_endpoint, rate)
+        with closing(Publisher(HubOutbox(self, target.outlet()), target)) as publisher:
+            if dry_run or status:
+                return publisher.survey(listing=dry_run)
+            if retry or not follow:
+                publisher.publish(retry=retry)
+            if follow:
+                publisher.open()
+                with suppress(KeyboardInterrupt):
+                    publisher.follow()
+            return publisher.report()

@@ -1,0 +1,90 @@
+"""The successful runs among some records, as events for Dataplex."""
+
+import msgspec
+from msgspec.structs import replace
+
+from headwater.followers.outbox import entries
+from headwater.model import jobs as job_rules
+from headwater.model.changes import Link
+from headwater.model.envelopes import Envelope
+from headwater.model.feeds import Feed, Feeds, parent_of_run
+from headwater.model.jobs import Job
+from headwater.model.keys import name_key, run_key
+from headwater.model.names.dataplex import PULLED_NAMESPACE
+from headwater.model.notes import hand_made
+from headwater.model.publishing import Batch, Message, Outlet
+from headwater.model.records import Record, RecordKind
+from headwater.model.runs import Run
+from headwater.model.writes import Claim
+from headwater.sinks.dataplex.events import Sighting, messages
+from headwater.store import merges, notes, runs
+from headwater.store.database import Session
+from headwater.store.values import Values
+
+_decode = msgspec.json.Decoder(Envelope).decode
+
+
+def batch(session: Session, outlet: Outlet, records: list[Record]) -> Batch:
+    """An output's edges go with the record that made them what they now are.
+
+    So a run goes once, however its events are cut into batches, and nothing need be remembered about it.
+    """
+    of_runs = {record.position: found for record in records if (found := _run_of(record))}
+    values = Values(session)
+    stored = runs.load(session, {key for _, key in of_runs.values()})
+    values.contents.load(mark.content for run in stored.values() for mark in run.marks)
+    feeds = Feeds(values.contents.__getitem__)
+    due: list[tuple[int, Job, Run, Feed]] = []
+    changes_standing = len(of_runs) < len(records)
+    for position, (job, key) in of_runs.items():
+        if (run := stored.get(key)) is None or job.namespace.startswith(PULLED_NAMESPACE):
+            continue
+        if new := feeds.of(run):
+            new &= feeds.of(run, position) - feeds.of(run, position - 1)
+            due += [(position, job, run, feed) for feed in sorted(new)]
+        elif feeds.is_flowing(run) and _is_news(run, position):
+            changes_standing = True
+
+    claims = {run.claims: values.claims[run.claims] for _, _, run, _ in due if run.claims}
+    names = {name for *_, feed in due for name in (feed.target, *feed.sources)}
+    names.update(name for each in claims.values() for claim in each for name in (claim.target, *claim.sources))
+    shown = {name: name for name in names} | merges.shown_names(session, names)
+    hidden = _hidden(session, {shown[feed.target] for *_, feed in due})
+    events: list[Message] = []
+    assets: set[str] = set()
+    for position, job, run, feed in due:
+        target = shown[feed.target]
+        sources = sorted({shown[source] for source in feed.sources} - {target} - hidden.get(target, set()))
+        if sources and not any(_takes_over(claim, target, shown) for claim in claims.get(run.claims, ())):
+            sighting = Sighting(job, run.run_id, feed.time, target, sources, parent_of_run(run), feed.adds)
+            events += [replace(message, position=position) for message in messages(sighting, feed.time)]
+            assets.update(sources, [target])
+    return Batch(entries.due(session, outlet, assets) + events, records[-1].position, changes_standing=changes_standing)
+
+
+def _run_of(record: Record) -> tuple[Job, bytes] | None:
+    if record.kind not in (RecordKind.OPENLINEAGE, RecordKind.DERIVED) or not record.body:
+        return None
+    event = _decode(record.body)
+    if not (event.run and event.job):
+        return None
+    job = job_rules.job_named(event.job.namespace, event.job.name)
+    return job, run_key(job.key, job_rules.run_id(event.run.run_id))
+
+
+def _is_news(run: Run, position: int) -> bool:
+    """Whether the record is more than one more heartbeat."""
+    earlier = {(mark.type, mark.content) for mark in run.marks if mark.position < position}
+    return any(mark.position == position and (mark.type, mark.content) not in earlier for mark in run.marks)
+
+
+def _hidden(session: Session, targets: set[str]) -> dict[str, set[str]]:
+    """The sources that people have said are wrong."""
+    made = notes.links_at(session, "name", set(map(name_key, targets))) if notes.any_links(session) else []
+    ends = {name for note in made if isinstance(link := note.edit, Link) for name in (link.source, link.target)}
+    found = hand_made(made, merges.shown_names(session, ends))
+    return {target: {each.source for each in said.values() if None in each.hidden} for target, said in found.items()}
+
+
+def _takes_over(claim: Claim, target: str, shown: dict[str, str]) -> bool:
+    return shown[claim.target] == target and any(shown[source] != target for source in claim.sources)

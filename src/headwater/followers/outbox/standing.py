@@ -1,0 +1,74 @@
+"""Lineage that holds without runs that repeat it: declarations, links and open streams. Google forgets in 30 days."""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from headwater.answers.presence import Presence
+from headwater.followers.outbox import entries
+from headwater.model import times
+from headwater.model.feeds import Feeds
+from headwater.model.jobs import Job, job_named
+from headwater.model.keys import key_of, pack, run_key
+from headwater.model.names.dataplex import PULLED_NAMESPACE
+from headwater.model.publishing import Batch, Message, Outlet
+from headwater.model.results import Edge
+from headwater.sinks.dataplex.events import Sighting, messages, stable_id
+from headwater.store import outlets, paging, runs
+from headwater.store.database import Session
+from headwater.store.graph import Graph
+from headwater.store.values import Values
+
+RENEWED_AFTER = 20 * times.DAY
+
+_ASSETS_AT_ONCE = 500
+
+
+def page(session: Session, outlet: Outlet, after: int) -> Batch:
+    assets = paging.connected_assets(session, after, _ASSETS_AT_ONCE) if outlet.service == "dataplex" else {}
+    standing = {
+        key_of(pack((outlet.address, sighting.job.key, sighting.run_id, sighting.target, sighting.sources))): sighting
+        for sighting in _standing(session, list(assets.values()))
+    }
+    sent, now = outlets.receipts(session, standing), times.now()
+    events: list[Message] = []
+    named: set[str] = set()
+    for key, sighting in standing.items():
+        last = sent.get(key, 0)
+        if now - last < RENEWED_AFTER:
+            continue
+        # Neither the id nor, within a day, the time changes until the receipt is saved.
+        run_id = sighting.run_id or stable_id(key, last)
+        time = max(sighting.time, now - now % times.DAY)
+        *parts, final = messages(sighting._replace(run_id=run_id, time=time), last)
+        events += [*parts, replace(final, receipt=(key, now))]
+        named.update(sighting.sources, [sighting.target])
+    return Batch(entries.due(session, outlet, named) + events, max(assets, default=None))
+
+
+def _standing(session: Session, assets: list[str]) -> list[Sighting]:
+    """A declaration's has no run id."""
+    graph = Graph(session)
+    edges = Presence(graph, ever=False).apply(graph.edges_into(assets))
+    jobs = paging.jobs_by_label(session, {edge.job for edge in edges if edge.job})
+    groups: dict[tuple[Job, str, str], list[Edge]] = defaultdict(list)
+    for edge in edges:
+        job = jobs.get(edge.job or "") or job_named("headwater", edge.job or "declared")
+        if not job.namespace.startswith(PULLED_NAMESPACE):
+            groups[job, edge.run or "", edge.target].append(edge)
+    shown_by = runs.load(session, {run_key(job.key, run_id) for job, run_id, _ in groups if run_id})
+    contents = Values(session).contents
+    contents.load(mark.content for run in shown_by.values() for mark in run.marks)
+    feeds = Feeds(contents.__getitem__)
+    flowing = {key for key, run in shown_by.items() if feeds.is_flowing(run)}
+    return [
+        Sighting(
+            job,
+            run_id,
+            times.from_datetime(max(edge.first_seen if run_id else edge.last_seen for edge in group)),
+            target,
+            sorted({edge.source for edge in group}),
+        )
+        for (job, run_id, target), group in groups.items()
+        if not run_id or run_key(job.key, run_id) in flowing
+    ]

@@ -1,0 +1,157 @@
+"""The caller's side of publishing. The hub says what is due, and hears what became of it."""
+
+import json
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+from headwater.model import times
+from headwater.model.errors import HeadwaterError
+from headwater.model.publishing import Batch, Message, PublishReport, Refusal, SetAside, Settlement, Stage
+from headwater.sinks.sending import RefusedError, Sink, StoppedError
+from headwater.sinks.targets import Target
+
+POLL_SECONDS = 1.0
+AFTER_FAILURE_SECONDS = 30.0
+
+_SCAN_SECONDS = 3_600
+
+_logger = logging.getLogger(__name__)
+
+
+class Outbox(Protocol):
+    def take(self, stage: Stage, after: int | None) -> Batch: ...
+    def settle(self, settlement: Settlement) -> None: ...
+    def set_aside(self) -> list[SetAside]: ...
+
+
+class Publisher:
+    def __init__(self, outbox: Outbox, target: Target, stopping: threading.Event | None = None) -> None:
+        self._outbox, self._target = outbox, target
+        self._stopping = stopping or threading.Event()
+        self._report = PublishReport(target.outlet().address)
+        self._sink: Sink | None = None
+        self._is_standing_behind = False
+
+    def survey(self, *, listing: bool) -> PublishReport:
+        """What publishing would send. Nothing is called or saved."""
+        report, seen = self._report, set()
+        stages: tuple[Stage, ...] = ("entries", "log", "standing")
+        for message in (each for stage in stages for batch in self._batches(stage) for each in batch.messages):
+            if message.kind == "event":
+                report.waiting += 1
+                report.events += [json.loads(message.body)] if listing else []
+            elif message.id not in seen:
+                seen.add(message.id)
+                report.unregistered += 1
+                report.entries += [json.loads(message.body)] if listing else []
+        return self.report()
+
+    def publish(self, *, retry: bool = False) -> None:
+        self.open()
+        self._send("entries")
+        if retry:
+            self._send("set_aside")
+        self._send("log")
+        self._send("standing")
+
+    def follow(self) -> None:
+        """Until stopped. A failure is logged, and what it held up is tried again."""
+        scanned, rest = -float("inf"), 0.0
+        while not self._stopping.is_set():
+            pause = POLL_SECONDS
+            try:
+                self._send("log")
+                idle = (began := time.monotonic()) - scanned
+                if idle > _SCAN_SECONDS or (self._is_standing_behind and idle > rest):
+                    self._send("entries")
+                    self._send("standing")
+                    scanned, self._is_standing_behind = time.monotonic(), False
+                    rest = min(10 * (scanned - began), 60)  # so that a large graph isn't scanned all the time
+            except StoppedError:
+                return
+            except Exception as error:
+                pause = AFTER_FAILURE_SECONDS
+                is_expected = isinstance(error, HeadwaterError)
+                _logger.warning("Publishing to %s is held up. %s", self._report.target, error, exc_info=not is_expected)
+            self._stopping.wait(pause)
+
+    def open(self) -> Sink:
+        self._sink = self._sink or self._target.open(self._stopping)
+        return self._sink
+
+    def report(self) -> PublishReport:
+        self._report.set_aside = self._outbox.set_aside()
+        return self._report
+
+    def close(self) -> None:
+        if self._sink:
+            self._sink.close()
+
+    def _batches(self, stage: Stage) -> Iterator[Batch]:
+        after = None
+        while (batch := self._outbox.take(stage, after)).after is not None:
+            yield batch
+            after = batch.after
+
+    def _send(self, stage: Stage) -> None:
+        for batch in self._batches(stage):
+            self._is_standing_behind |= batch.changes_standing
+            if batch.unmarked:  # beforehand, so that no crash can leave something sent that `pull` would bring back
+                self._outbox.settle(Settlement(processes=batch.unmarked))
+            settlement, done = Settlement(), set[str]()
+            try:
+                for kind in ("entry", "event"):
+                    self._send_all([message for message in batch.messages if message.kind == kind], settlement, done)
+            finally:
+                if stage == "log":
+                    unsent = [message.position for message in batch.messages if message.id not in done]
+                    settlement.position = max(0, min(unsent) - 1) if unsent else batch.after or 0
+                self._settle(settlement, batch.messages)
+
+    def _send_all(self, messages: list[Message], settlement: Settlement, done: set[str]) -> None:
+        """One process's events go in order, down one lane."""
+        if not messages:
+            return
+        sink, failed = self.open(), threading.Event()
+        lanes: dict[int, list[Message]] = defaultdict(list)
+        for message in messages:
+            lanes[hash(message.process or message.id) % sink.lanes].append(message)
+
+        def work(lane: list[Message]) -> None:
+            for message in lane:
+                if failed.is_set():
+                    return
+                try:
+                    process = sink.send(message)
+                    settlement.sent.append(message.id)
+                    if process and process not in settlement.processes:
+                        settlement.processes.append(process)
+                except RefusedError as error:
+                    settlement.refused.append(Refusal(message, error.what, times.to_datetime(times.now())))
+                except BaseException:
+                    failed.set()
+                    raise
+                done.add(message.id)
+                if message.receipt:
+                    settlement.receipts.append(message.receipt)
+
+        with ThreadPoolExecutor(len(lanes), "headwater-publish") as pool:
+            try:
+                list(pool.map(work, lanes.values()))
+            except KeyboardInterrupt:
+                self._stopping.set()
+                raise
+
+    def _settle(self, settlement: Settlement, messages: list[Message]) -> None:
+        if settlement != Settlement():
+            self._outbox.settle(settlement)
+        sent = set(settlement.sent)
+        kinds = [message.kind for message in messages if message.id in sent]
+        self._report.sent += kinds.count("event")
+        self._report.registered += kinds.count("entry")
+        self._report.refused += len(settlement.refused)

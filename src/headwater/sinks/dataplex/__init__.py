@@ -1,0 +1,1 @@
+"""Lineage and catalog entries, for Dataplex."""

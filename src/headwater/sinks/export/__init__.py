@@ -1,0 +1,1 @@
+"""The assets-relationships model, as files and as BigQuery tables."""

@@ -1,0 +1,77 @@
+"""Writes the hub's tables as files, one a table."""
+
+import csv
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from headwater.answers.tables import HEADERS, Cell, Chunk
+from headwater.model.errors import UsageError
+from headwater.model.results import ExportReport
+from headwater.sinks.export import views
+
+Rows = Iterable[Sequence[Cell]]
+Opener = Callable[[Path, list[str]], AbstractContextManager[Callable[[Rows], object]]]
+"""Takes a path and a header, and gives what writes rows there."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def _cell(value: Cell) -> Cell:
+    if isinstance(value, str):
+        return "'" + value if value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+    return "true" if value is True else "false" if value is False else value
+
+
+@contextmanager
+def _open_csv(path: Path, header: list[str]) -> Iterator[Callable[[Rows], object]]:
+    """Safe to open in a spreadsheet. The byte-order mark tells Excel that the file is UTF-8."""
+    with open(path, "w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        yield lambda rows: writer.writerows(map(_cell, row) for row in rows)
+
+
+def _opener(format: str) -> Opener:
+    if format == "csv":
+        return _open_csv
+    from headwater.sinks.export.parquet import open_parquet
+
+    return open_parquet
+
+
+def write_tables(chunks: Iterable[Chunk], folder: Path, format: str) -> dict[str, int]:
+    """Returns each table's number of rows."""
+    counts, opener = dict.fromkeys(HEADERS, 0), _opener(format)
+    with ExitStack() as files:
+        writers = {t: files.enter_context(opener(folder / f"{t}.{format}", header)) for t, header in HEADERS.items()}
+        for table, rows in chunks:
+            if rows and table in writers:
+                # A server of another version may send more tables, and more or fewer columns.
+                width = len(HEADERS[table])
+                writers[table](rows if len(rows[0]) == width else ([*row, *[None] * width][:width] for row in rows))
+                counts[table] += len(rows)
+    return counts
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        hint = "Name a folder that you may write to, on a disk with room."
+        what = f"The export can't be written: {error.strerror or error}."
+        raise UsageError(what, where=str(folder), hint=hint) from error
+
+
+def write_files(chunks: Iterable[Chunk], folder: Path, format: str) -> ExportReport:
+    """An export that fails midway leaves the folder's old files as they were."""
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".export-") as scratch:
+            counts = write_tables(chunks, Path(scratch), format)
+            Path(scratch, views.FILE).write_text(views.for_duckdb(format), encoding="utf-8")
+            for path in sorted(Path(scratch).iterdir()):
+                path.replace(folder / path.name)
+    return ExportReport(str(folder), {f"{table}.{format}": rows for table, rows in counts.items()}, views.NAMES)
