@@ -32,6 +32,7 @@ class _Service(NamedTuple):
 
 SERVICES = {
     "bigquery": _Service("google.pulls:jobs", ("project",), ("endpoint", "since")),
+    "dataplex": _Service("dataplex.pulling:pull", ("project", "location"), ("endpoint", "since")),
     "kafka-connect": _Service("kafka.pull:connectors", ("url",)),
     "transfers": _Service("google.pulls:transfer_runs", ("project",), ("location", "endpoint", "since")),
 }

@@ -1,0 +1,79 @@
+"""The methods that get and list."""
+
+import msgspec
+
+from headwater.model import times
+from headwater.model.publishing import Key
+from headwater.server.dataplex import views
+from headwater.server.dataplex.calls import FIRST_KEY, Call, missing
+from headwater.server.dataplex.messages import FinishedOperation, LineageEventList, OperationList, ProcessList, RunList
+from headwater.sources.dataplex.resources import LineageEvent, Process, Run, id_of
+from headwater.store import processes, replies
+
+_decode_operation = msgspec.json.Decoder(FinishedOperation).decode
+
+
+def get_process(call: Call) -> Process:
+    """A process. Every job of the hub is one."""
+    with call.store.read() as session:
+        return views.process(session, call.path).resource
+
+
+def list_processes(call: Call) -> ProcessList:
+    """Those made in this project and location, newest first, and then the jobs that came any other way."""
+    page = call.page()
+    is_made, after = page.after(tuple[bool, Key], (True, times.AFTER_ALL))
+    with call.store.read() as session:
+        made = processes.made_before(session, call.parent, after, page.size + 1) if is_made else {}
+        keys = processes.other_jobs(session, FIRST_KEY if is_made else after, page.size + 1 - len(made))
+        others = views.processes_of_jobs(session, call.parent, keys)
+    placed = [((True, position), views.process_as_put(put).resource) for position, put in made.items()]
+    return ProcessList(*page.cut(placed + [((False, key), others[key].resource) for key in keys]))
+
+
+def get_run(call: Call) -> Run:
+    """A run."""
+    with call.store.read() as session:
+        return views.run(session, call.path).resource
+
+
+def list_runs(call: Call) -> RunList:
+    """A process's runs, the latest start first."""
+    page = call.page()
+    after = page.after(tuple[Key, bytes], (times.AFTER_ALL, b""))
+    with call.store.read() as session:
+        owner = views.process(session, call.prefix(6))
+        places = processes.runs_before(session, owner.job.key, *after, page.size + 1)
+        found = views.runs_with_keys(session, owner, [key for _, key in places])
+    return RunList(*page.cut([(place, found[place[1]].resource) for place in places]))
+
+
+def get_lineage_event(call: Call) -> LineageEvent:
+    """A lineage event."""
+    with call.store.read() as session:
+        if found := views.events(session, views.run(session, call.prefix(8))).get(id_of(call.path)):
+            return views.as_sent(session, [found])[0]
+    raise missing(call.path)
+
+
+def list_lineage_events(call: Call) -> LineageEventList:
+    """A run's lineage events."""
+    with call.store.read() as session:
+        found, token = call.page().of(views.events(session, views.run(session, call.prefix(8))))
+        return LineageEventList(views.as_sent(session, found), token)
+
+
+def get_operation(call: Call) -> FinishedOperation:
+    """A deletion of the last week. Each is done by the time that it is answered."""
+    with call.store.read() as session:
+        if body := replies.kept(session, call.path):
+            return _decode_operation(body)
+    raise missing(call.path)
+
+
+def list_operations(call: Call) -> OperationList:
+    """The deletions of the last week."""
+    page = call.page()
+    with call.store.read() as session:
+        found = replies.listed(session, call.path, page.after(Key, FIRST_KEY), page.size + 1)
+    return OperationList(*page.cut([(key, _decode_operation(body)) for key, body in found.items()]))

@@ -1,0 +1,173 @@
+"""The hub's jobs, runs and events, as processes, runs and lineage events."""
+
+import re
+from collections.abc import Collection
+from hashlib import sha256
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from headwater.model import jobs as job_rules
+from headwater.model import runs as run_rules
+from headwater.model import times
+from headwater.model.events import LINEAGE_EVENT_FACET, EventType
+from headwater.model.feeds import Feeds, parent_of_run
+from headwater.model.jobs import Job, job_named
+from headwater.model.keys import pack, run_key
+from headwater.model.records import PutProcess, PutRun, Record
+from headwater.model.runs import Mark
+from headwater.server.dataplex.calls import missing
+from headwater.sources.dataplex.events import ENDINGS
+from headwater.sources.dataplex.resources import LINKS_IN_EVENT, Entity, EventLink, LineageEvent, Process, Run, id_of
+from headwater.sources.runs import RUN_FACET
+from headwater.store import jobs, log, merges, processes, runs
+from headwater.store.database import Session
+from headwater.store.values import Values
+
+_HASHED_ID = re.compile("[0-9a-f]{32}")
+_STATES = {ending: state for state, ending in ENDINGS.items()} | {"RUNNING": "STARTED", "UNKNOWN": "UNKNOWN"}
+
+
+class ProcessView(NamedTuple):
+    job: Job
+    resource: Process
+
+
+class RunView(NamedTuple):
+    job: Job
+    key: bytes
+    stored: run_rules.Run
+    resource: Run
+
+
+class EventView(NamedTuple):
+    mark: Mark
+    resource: LineageEvent
+
+
+def process_of_job(parent: str, job: Job) -> ProcessView:
+    """Its id has Google's form, and begins with the job's key."""
+    id = job.key.to_bytes(8, signed=True).hex() + sha256(pack((job.namespace, job.name))).hexdigest()[:16]
+    return ProcessView(job, Process(f"{parent}/processes/{id}", f"{job.namespace}:{job.name}"))
+
+
+def process_as_put(put: PutProcess) -> ProcessView:
+    resource = msgspec.convert(put.resource | {"name": put.name}, Process)
+    return ProcessView(job_named(put.namespace, put.job), resource)
+
+
+def processes_of_jobs(session: Session, parent: str, keys: Collection[int]) -> dict[int, ProcessView]:
+    """A job that callers have made processes of is one of those, in this parent if it can be."""
+    found = {key: process_of_job(parent, job_named(j.namespace, j.name)) for key, j in jobs.load(session, keys).items()}
+    made = sorted(processes.of_jobs(session, keys), key=lambda put: put.name.startswith(f"{parent}/"))
+    return found | {put.job_key: process_as_put(put) for put in made}
+
+
+def find_process(session: Session, name: str) -> ProcessView | None:
+    if put := processes.named(session, name):
+        return process_as_put(put)
+    if _HASHED_ID.fullmatch(id := id_of(name)):
+        for stored in jobs.load(session, [int.from_bytes(bytes.fromhex(id[:16]), signed=True)]).values():
+            view = process_of_job(name.rsplit("/", 2)[0], job_named(stored.namespace, stored.name))
+            return view if view.resource.name == name else None
+    return None
+
+
+def process(session: Session, name: str) -> ProcessView:
+    if found := find_process(session, name):
+        return found
+    raise missing(name)
+
+
+def runs_with_keys(session: Session, owner: ProcessView, keys: Collection[bytes]) -> dict[bytes, RunView]:
+    details = processes.run_details(session, keys)
+    return {
+        key: RunView(owner.job, key, run, _run_resource(owner.resource.name, key, run, details.get(key)))
+        for key, run in runs.load(session, keys).items()
+        if run.job == owner.job.key
+    }
+
+
+def _run_resource(process_name: str, key: bytes, run: run_rules.Run, put: PutRun | None) -> Run:
+    outcome = run_rules.outcome(run)
+    ended = None if outcome.ended is None else times.to_text(outcome.ended)
+    started = min(run.started, outcome.started or run.started)
+    seen = Run(
+        times.to_text(started), f"{process_name}/runs/{key.hex()}", run.run_id, {}, ended, _STATES[outcome.state]
+    )
+    if put:
+        given = msgspec.convert(put.resource | {"name": f"{process_name}/runs/{id_of(put.name)}"}, Run)
+        # OpenLineage events may have moved it on since.
+        moved_on = replace(seen, name=given.name, display_name=given.display_name, attributes=given.attributes)
+        return given if given.state == seen.state else moved_on
+    # Google keeps some of a run's facets as its attributes. These are the ones that decide which edges are current.
+    if parent := parent_of_run(run):
+        job, run_id = parent
+        seen.attributes["parent"] = {"job": {"namespace": job.namespace, "name": job.name}, "run": {"runId": run_id}}
+    if {mark.adds for mark in run.marks} - {None} == {True}:
+        seen.attributes[RUN_FACET] = {"adds": True}
+    return seen
+
+
+def find_run(session: Session, owner: ProcessView, id: str) -> RunView | None:
+    """By the id that it was made with, or by the one that it is listed under."""
+    keys = [run_key(owner.job.key, job_rules.run_id(id)), *([bytes.fromhex(id)] if _HASHED_ID.fullmatch(id) else [])]
+    found = runs_with_keys(session, owner, keys)
+    return next((found[key] for key in keys if key in found), None)
+
+
+def run(session: Session, name: str) -> RunView:
+    if found := find_run(session, process(session, name.rsplit("/", 2)[0]), id_of(name)):
+        return found
+    raise missing(name)
+
+
+def events(session: Session, owner: RunView) -> dict[str, EventView]:
+    """By their ids. One that was made as such has no links yet; `as_sent` gives them."""
+    stored, contents = owner.stored, Values(session).contents
+    contents.load(mark.content for mark in stored.marks)
+    feeds = Feeds(contents.__getitem__)
+    reported = [mark for mark in stored.marks if not mark.lineage_event and not mark.revision]
+    pairs = {mark.position: feeds.pairs_in(mark) for mark in reported}
+    if whole := {(s, feed.target) for feed in feeds.of(replace(stored, marks=reported)) for s in feed.sources}:
+        # One event may name the inputs and another the outputs, or say later which feeds which.
+        pairs = {position: each & whole for position, each in pairs.items()}
+        ending = next((mark for mark in reported if mark.type is EventType.COMPLETE), reported[-1])
+        pairs[ending.position] |= whole.difference(*pairs.values())
+    shown = merges.shown_names(session, {name for each in pairs.values() for pair in each for name in pair})
+    found = {}
+
+    def add(mark: Mark, id: str, until: int, links: list[EventLink]) -> None:
+        name = f"{owner.resource.name}/lineageEvents/{id}"
+        found[id] = EventView(mark, LineageEvent(times.to_text(mark.time), name, times.to_text(until), links))
+
+    for mark in reported:
+        ends = sorted(
+            {(shown.get(source, source), shown.get(target, target)) for source, target in pairs[mark.position]}
+        )
+        links = [EventLink(Entity(source), Entity(target)) for source, target in ends if source != target]
+        for start in range(0, len(links), LINKS_IN_EVENT):
+            id = sha256(pack((owner.key, mark.time, mark.type, mark.content, start))).hexdigest()[:32]
+            add(mark, id, mark.time, links[start : start + LINKS_IN_EVENT])
+    for mark in stored.marks:
+        if mark.lineage_event:
+            add(mark, mark.lineage_event.id, mark.lineage_event.until, [])
+    return found
+
+
+def as_sent(session: Session, views: list[EventView]) -> list[LineageEvent]:
+    records = log.records_at(session, [view.mark.position for view in views if view.mark.lineage_event])
+    return [_as_sent(session, view, records.get(view.mark.position)) for view in views]
+
+
+def _as_sent(session: Session, view: EventView, record: Record | None) -> LineageEvent:
+    if not view.mark.lineage_event:
+        return view.resource
+    try:
+        own = msgspec.json.decode((record and record.body) or b"{}")["run"]["facets"][LINEAGE_EVENT_FACET]
+        links = msgspec.convert(own["links"], list[EventLink])
+        return replace(view.resource, links=links, end_time=view.resource.end_time if own.get("endTime") else None)
+    except (KeyError, msgspec.DecodeError):  # its body was removed, or another producer wrote the facet
+        pairs = Feeds(Values(session).contents.__getitem__).pairs_in(view.mark)
+        return replace(view.resource, links=[EventLink(Entity(s), Entity(t)) for s, t in sorted(pairs)])

@@ -1,0 +1,209 @@
+"""The methods that create and update. Each appends to the log, in the transaction that checked it."""
+
+import re
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from headwater.hub.delivery import Delivery, commit
+from headwater.model import jobs as job_rules
+from headwater.model import times
+from headwater.model.contents import Content
+from headwater.model.errors import InvalidEventError, UsageError, shortened
+from headwater.model.events import Event
+from headwater.model.jobs import Job, job_named
+from headwater.model.keys import key_of, pack, run_key
+from headwater.model.records import DeleteLineage, PutProcess, PutRun
+from headwater.server.dataplex import views
+from headwater.server.dataplex.calls import LOCK_SECONDS, AlreadyExistsError, Call, missing
+from headwater.server.dataplex.messages import OpenLineageAnswer
+from headwater.server.dataplex.views import ProcessView, RunView
+from headwater.sources.dataplex import events
+from headwater.sources.dataplex.resources import LineageEvent, Process, Run, id_of
+from headwater.store import log, processes, runs
+from headwater.store.database import Session
+from headwater.store.log import Entry
+
+_ID = re.compile(r"[a-zA-Z0-9_:.-]{1,200}")
+_DISPLAY_NAME = re.compile(r"[\w :&.-]{0,200}")
+_MOST_LINKS = 1_000
+_NO_CONTENT = key_of(pack(Content()))
+
+
+def entries_of(call: Call, made: Iterable[dict[str, Any]]) -> list[Entry]:
+    return [log.event_entry(msgspec.json.encode(event), call.store.reader, call.sender) for event in made]
+
+
+def _name_in(collection: str, given: str) -> str:
+    if not given:
+        return f"{collection}/{uuid.uuid4()}"
+    if given.rpartition("/")[0] != collection or not _ID.fullmatch(id_of(given)):
+        hint = f"Leave it out, or write {shortened(collection, 500)}/ID, with up to 200 of a-z A-Z 0-9 _ - : and ."
+        raise UsageError(f"{shortened(given)!r} is not a name in this collection.", where="name", hint=hint)
+    return given
+
+
+def _check_display_name(given: Process | Run, old: Process | Run | None) -> None:
+    """One that came from a job's own name may stay as it is."""
+    if not (_DISPLAY_NAME.fullmatch(given.display_name) or (old and old.display_name == given.display_name)):
+        hint = "Use up to 200 letters, digits, spaces and _ - : & ."
+        raise UsageError(f"{shortened(given.display_name)!r} is not allowed.", where="displayName", hint=hint)
+
+
+def _exists(name: str) -> AlreadyExistsError:
+    return AlreadyExistsError("It exists already.", where=name, hint="Choose another id.")
+
+
+def _fields(resource: Process | Run) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.to_builtins(replace(resource, name=""))
+    return fields
+
+
+def create_process(call: Call) -> Raw:
+    """Make a process, which is a job of the hub."""
+    given = call.message(Process, is_kept=True)
+    given.name = _name_in(call.path, given.name)
+
+    def create(session: Session) -> Process:
+        if views.find_process(session, given.name):
+            raise _exists(given.name)
+        return _put_process(call, session, given, None)
+
+    return call.changing(create)
+
+
+def update_process(call: Call) -> Raw:
+    """Replace a process whole."""
+    given = call.message(Process, is_kept=True)
+    given.name = _name_in(call.prefix(5), call.path)
+
+    def update(session: Session) -> Process:
+        old = views.find_process(session, given.name)
+        if not (old or call.option("allowMissing", bool, False)):
+            raise missing(given.name)
+        return _put_process(call, session, given, old)
+
+    return call.changing(update)
+
+
+def _put_process(call: Call, session: Session, given: Process, old: ProcessView | None) -> Process:
+    _check_display_name(given, old.resource if old else None)
+    job = old.job if old else _new_job(call, session, given)
+    call.store.edit(session, PutProcess(given.name, job.namespace, job.name, _fields(given)), call.sender)
+    return given
+
+
+def _new_job(call: Call, session: Session, given: Process) -> Job:
+    """Named for people to read, and for good: by the first display name, unless another job has that."""
+    namespace, id = ".".join(call.parent.split("/")[1::2]), id_of(given.name)
+    titles = (given.display_name or id, f"{given.display_name} ({id})", f"{id} ({uuid.uuid4()})")
+    candidates = [job_named(namespace, title) for title in titles]
+    taken = views.processes_of_jobs(session, call.parent, [job.key for job in candidates])
+    return next(job for job in candidates if job.key not in taken)
+
+
+def create_run(call: Call) -> Raw:
+    """Make a run of a process."""
+    given = call.message(Run, is_kept=True)
+    given.name = _name_in(call.path, given.name)
+
+    def create(session: Session) -> Run:
+        owner = views.process(session, call.prefix(6))
+        if views.find_run(session, owner, id_of(given.name)):
+            raise _exists(given.name)
+        return _put_run(call, session, owner.job, given, None)
+
+    return call.changing(create)
+
+
+def update_run(call: Call) -> Raw:
+    """Replace a run whole. Its lineage events stay."""
+    given = call.message(Run, is_kept=True)
+    given.name = _name_in(call.prefix(7), call.path)
+
+    def update(session: Session) -> Run:
+        owner = views.process(session, call.prefix(6))
+        old = views.find_run(session, owner, id_of(given.name))
+        if not (old or call.option("allowMissing", bool, False)):
+            raise missing(given.name)
+        return _put_run(call, session, owner.job, given, old)
+
+    return call.changing(update)
+
+
+def _put_run(call: Call, session: Session, job: Job, given: Run, old: RunView | None) -> Run:
+    _check_display_name(given, old.resource if old else None)
+    run_id, marks = (old.stored.run_id, old.stored.marks) if old else (job_rules.run_id(id_of(given.name)), [])
+    states = events.state_events(job, run_id, given)
+    wanted = {(times.parse(event["eventTime"]), event["eventType"]): event for event in states}
+    held = {mark.position: (mark.time, mark.type.name) for mark in marks if not mark.lineage_event}
+    entries = entries_of(call, [event for state, event in wanted.items() if state not in held.values()])
+    entries.append(log.edit_entry(PutRun(given.name, job.namespace, job.name, run_id, _fields(given)), call.sender))
+    # An event that names datasets is more than a state, and stays.
+    bare = [mark.position for mark in marks if mark.content == _NO_CONTENT and mark.position in held]
+    if outdated := [position for position in bare if held[position] not in wanted]:
+        edit = DeleteLineage(given.name, job.namespace, job.name, run_id, outdated)
+        entries.append(log.edit_entry(edit, call.sender))
+    call.store.append(session, entries)
+    return views.run(session, given.name).resource
+
+
+def create_lineage_event(call: Call) -> Raw:
+    """Add links to a run. They count at once, and add to those of the process's other events."""
+    given = call.message(LineageEvent, is_kept=True)
+    is_named, given.name = bool(given.name), _name_in(call.path, given.name)
+
+    def create(session: Session) -> LineageEvent:
+        owner = views.run(session, call.prefix(8))
+        if is_named and id_of(given.name) in views.events(session, owner):
+            raise _exists(given.name)
+        call.store.append(session, entries_of(call, [events.lineage_event(owner.job, owner.stored.run_id, given)]))
+        return given
+
+    return call.changing(create)
+
+
+def process_open_lineage_run_event(call: Call) -> Raw:
+    """Store an OpenLineage run event, as `/api/v1/lineage` does."""
+    entry, event = _run_event(call)
+    job, key = event.job, run_key(event.job.key, event.run_id or "")
+    own = (event.time, event.type, event.content_key)
+
+    def store(session: Session) -> OpenLineageAnswer:
+        made = views.process_of_job(call.parent, job)
+        entries = []
+        if not processes.named(session, made.resource.name):
+            edit = PutProcess(made.resource.name, job.namespace, job.name, _fields(made.resource))
+            entries.append(log.edit_entry(edit, call.sender))
+        held = [(m.time, m.type, m.content) for run in runs.load(session, [key]).values() for m in run.marks]
+        # The log may have it from before a deletion.
+        if call.store.are_new(session, [entry])[0] or own not in held:
+            entries.append(entry)
+        call.store.append(session, entries)
+        run = views.runs_with_keys(session, made, [key])[key]
+        found = views.events(session, run).values()
+        names = [resource.name for mark, resource in found if (mark.time, mark.type, mark.content) == own]
+        return OpenLineageAnswer(made.resource.name, run.resource.name, names)
+
+    return call.changing(store)
+
+
+def _run_event(call: Call) -> tuple[Entry, Event]:
+    try:
+        entry = log.event_entry(call.body, call.store.reader, call.sender)
+        event = entry.fact
+        if not (isinstance(event, Event) and event.run_id):
+            raise InvalidEventError("This is not a run event.", hint="Send job and dataset events to /api/v1/lineage.")
+        if (links := len(event.content.inputs) * len(event.content.outputs)) > _MOST_LINKS:
+            hint = "Split it, or send it to /api/v1/lineage."
+            raise InvalidEventError(f"The event has {links:,} links, and may have {_MOST_LINKS:,}.", hint=hint)
+    except InvalidEventError as error:
+        delivery = Delivery(call.store.reader, call.sender)
+        delivery.refuse(f"POST /v1/{call.parent}:processOpenLineageRunEvent", str(error), call.body)
+        commit(call.store, [delivery], LOCK_SECONDS)
+        raise
+    return entry, event

@@ -1,0 +1,1 @@
+"""The resources of the Data Lineage API, as events."""
