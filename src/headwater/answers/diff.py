@@ -3,18 +3,17 @@
 from collections.abc import Collection, Iterator
 from typing import Literal, TypeVar
 
-from headwater.answers.jobs import JobFacts, job_facts
+from headwater.answers.jobs import code_at
 from headwater.answers.presence import Presence
 from headwater.answers.profiles import profiles
 from headwater.answers.schema_history import difference, types_of
 from headwater.answers.trace import Question, traced
 from headwater.model import code, times
-from headwater.model import runs as run_rules
 from headwater.model.findings import Diff, Difference
 from headwater.model.jobs import job_named
 from headwater.model.keys import name_key
 from headwater.model.results import Edge
-from headwater.store import jobs, merges, milestones, names, runs
+from headwater.store import jobs, merges, names
 from headwater.store.database import Session
 from headwater.store.graph import Graph
 
@@ -113,20 +112,9 @@ def _code(session: Session, assets: Collection[str], start: int, end: int, compa
         compared |= writers
         for key, job in sorted(jobs.load(session, writers).items(), key=lambda item: item[1].name):
             if job.last_event > start:
-                old, new = (_code_at(session, key, at) for at in (start, end))
+                old, new = (code_at(session, key, at) for at in (start, end))
                 pairs = [(old.sql, new.sql), (old.source, new.source), (old.version, new.version)]
                 before, after = next((pair for pair in pairs if all(pair)), (None, None))
                 if before and after and code.essence(before) != code.essence(after):
                     label = job_named(job.namespace, job.name).label
                     yield Difference("code", "changed", asset, job=label, before=before, after=after)
-
-
-def _code_at(session: Session, job: int, at: int) -> JobFacts:
-    """Of its last declaration or successful run by then, whichever is later."""
-    recent = runs.load(session, [key for _, key, _ in jobs.recent_starts(session, job, at)]).values()
-    good = [run for run in recent if run_rules.outcome(run).state not in ("FAIL", "ABORT")]
-    dated = sorted((mark.time, mark.position) for run in good for mark in run.marks if mark.code and mark.time <= at)[
-        -1:
-    ]
-    dated += filter(None, [milestones.latest_position(session, job, at)])
-    return job_facts(session, [position for _, position in sorted(dated)])

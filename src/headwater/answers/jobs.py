@@ -41,9 +41,12 @@ class JobFacts(NamedTuple):
 def job_facets(session: Session, positions: list[int]) -> Iterator[Facets]:
     """These are seldom asked for, so they stay in the log."""
     records = log.records_at(session, positions)
-    for position in positions:
-        job = msgspec.json.decode(records[position].body or b"{}", type=_Event).job
-        yield Facets(job.facets if job else msgspec.Raw(), "", [])
+    return (facets_of_job(records[position].body or b"{}") for position in positions)
+
+
+def facets_of_job(event: bytes) -> Facets:
+    job = msgspec.json.decode(event, type=_Event).job
+    return Facets(job.facets if job else msgspec.Raw(), "", [])
 
 
 def job_facts(session: Session, positions: list[int]) -> JobFacts:
@@ -84,7 +87,7 @@ def show_job(session: Session, text: str, most_runs: int) -> Description:
     return description
 
 
-def show_run(session: Session, text: str, job: str | None) -> Description:
+def find_run(session: Session, text: str, job: str | None) -> run_rules.Run:
     found = runs.with_id(session, job_rules.run_id(text))
     if job is not None:
         key = find_job(session, job).key
@@ -93,7 +96,11 @@ def show_run(session: Session, text: str, job: str | None) -> Description:
         raise not_found("run", text, [], hint="`headwater show` lists the runs of an asset or a job.")
     if len(found) > 1:
         raise ambiguous(text, "runs", sorted(run.job_label or "" for run in found), "Name the job with --job")
-    run = found[0]
+    return found[0]
+
+
+def show_run(session: Session, text: str, job: str | None) -> Description:
+    run = find_run(session, text, job)
     description = _described(session, run.job_label or "", run.run_id, [mark.position for mark in run.marks])
     summary, technical = Runs(session).summary(run), description.technical
     description.subject = description.kind = "run"
@@ -128,3 +135,14 @@ def _current_ends(session: Session, job: Job) -> tuple[list[str], list[str]]:
 def _ends(run: RunSummary) -> tuple[list[str], list[str]]:
     inputs, outputs = (sorted({each.fqn for each in run.assets if each.role == role}) for role in ("input", "output"))
     return inputs, outputs
+
+
+def code_at(session: Session, job: int, at: int) -> JobFacts:
+    """Of its last declaration or successful run by then, whichever is later."""
+    recent = runs.load(session, [key for _, key, _ in jobs.recent_starts(session, job, at)]).values()
+    good = [run for run in recent if run_rules.outcome(run).state not in ("FAIL", "ABORT")]
+    dated = sorted((mark.time, mark.position) for run in good for mark in run.marks if mark.code and mark.time <= at)[
+        -1:
+    ]
+    dated += filter(None, [milestones.latest_position(session, job, at)])
+    return job_facts(session, [position for _, position in sorted(dated)])

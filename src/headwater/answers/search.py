@@ -35,7 +35,7 @@ def _document(profile: Profile, schema: tuple[Column, ...]) -> Document:
     prose += [str(text) for entry in profile.entries for text in entry.fields.values()]
     filters = {
         filter_term("kind", profile.kind),
-        *(filter_term("platform", platform) for name in profile.names for platform in _platforms(name)),
+        *(filter_term("platform", platform) for name in profile.names for platform in platforms_of(name)),
         *(filter_term("owner", spelling) for owner in owners for spelling in owner_spellings(owner)),
         *(filter_term("tag", spelling) for tag in tags for spelling in tag_spellings(tag)),
         *(filter_term("group", entry.group) for entry in profile.entries),
@@ -50,7 +50,7 @@ def _document(profile: Profile, schema: tuple[Column, ...]) -> Document:
     )
 
 
-def _platforms(name: str) -> list[str]:
+def platforms_of(name: str) -> list[str]:
     """A system that has no FQN of its own, such as DuckDB, is found by its scheme too."""
     scheme = name.removeprefix("custom:`").partition("://")[0]
     return [fqn.platform_of(name), *([scheme] if scheme in BY_SCHEME else [])]

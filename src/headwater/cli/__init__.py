@@ -10,6 +10,7 @@ import typer
 from headwater.cli import (
     browsing,
     catalog,
+    check,
     edits,
     impact,
     intake,
@@ -33,6 +34,7 @@ for command in (
     questions.upstream,
     questions.downstream,
     impact.impact,
+    check.check,
     reasoning.why,
     reasoning.diff,
     reasoning.gaps,

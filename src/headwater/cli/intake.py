@@ -13,6 +13,13 @@ from headwater.model import limits
 from headwater.model.errors import shortened
 from headwater.model.results import IngestReport, Problem
 
+Dialect = Annotated[str | None, typer.Option(metavar="NAME", help="The SQL files' dialect.")]
+Namespace = Annotated[
+    str | None, typer.Option(metavar="URI", help="Where SQL's and dbt's tables are, such as postgres://db:5432.")
+]
+Default = Annotated[str | None, typer.Option(metavar="NAME", help="For SQL names that omit it.")]
+Variables = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Fills {{ KEY }} in SQL files.")]
+Settings = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Any other setting of a source.")]
 ProjectNumber = Annotated[
     list[str] | None, typer.Option(metavar="NUMBER=ID", help="A Google Cloud project's id, for payloads that lack it.")
 ]
@@ -27,14 +34,12 @@ def ingest(
     format: Annotated[
         str | None, typer.Option(metavar="NAME", help="The source to read with, if not detected.")
     ] = None,
-    dialect: Annotated[str | None, typer.Option(metavar="NAME", help="The SQL files' dialect.")] = None,
-    namespace: Annotated[
-        str | None, typer.Option(metavar="URI", help="Where SQL's and dbt's tables are, such as postgres://db:5432.")
-    ] = None,
-    default_database: Annotated[str | None, typer.Option(metavar="NAME", help="For SQL names that omit it.")] = None,
-    default_schema: Annotated[str | None, typer.Option(metavar="NAME", help="For SQL names that omit it.")] = None,
-    var: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Fills {{ KEY }} in SQL files.")] = None,
-    set: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Any other setting of a source.")] = None,
+    dialect: Dialect = None,
+    namespace: Namespace = None,
+    default_database: Default = None,
+    default_schema: Default = None,
+    var: Variables = None,
+    set: Settings = None,
     project_number: ProjectNumber = None,
     kafka_server: KafkaServer = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be stored, and store nothing.")] = False,

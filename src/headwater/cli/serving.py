@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from headwater.cli.intake import KafkaServer, ProjectNumber
+from headwater.cli.reasoning import diagnosis_in_words
 from headwater.cli.terminal import show, tell
 from headwater.cli.tree import tree
 from headwater.hub import connect, is_remote, location_of
@@ -58,7 +59,7 @@ def demo(
     port: Port = _PORT,
     serve: Annotated[bool, typer.Option(help="Serve the hub once it is loaded.")] = True,
 ) -> None:
-    """Load an invented company, print a trace, and serve it.
+    """Load an invented company, print a trace and a diagnosis, and serve it.
 
     It goes into headwater-demo.db, unless --hub names another hub.
     """
@@ -73,7 +74,11 @@ def demo(
             for line in tree(hub.upstream(company.TRACED_TABLE, column=column)):
                 typer.echo(line)
             typer.echo()
+        hub.annotate(**company.incident.manual_change(company.next_night()))
+        show(f"$ headwater why {company.incident.REPORT} --column completion_rate")
+        for line in diagnosis_in_words(hub.why(company.incident.REPORT, column="completion_rate")):
+            show(line)
     hub_flag = f"--hub {shlex.quote(without_credentials(location))}"
-    tell(f"Try: headwater {hub_flag} downstream raw_customers --column region")
+    tell(f"Try: headwater {hub_flag} impact raw_customers --column region")
     if serve and not is_remote(location):
         _serve(location, host, port, load())

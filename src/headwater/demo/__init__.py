@@ -1,12 +1,15 @@
 """An invented company, written as the files that its tools would produce."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from headwater.demo import cloud, sales
+from headwater.demo import cloud, incident, sales
+
+__all__ = ["SETTINGS", "TRACED_COLUMN", "TRACED_TABLE", "incident", "next_night", "write_files"]
 
 _SQL = Path(__file__).with_name("missions")
+_NIGHT = timedelta(hours=4, minutes=5)
 
 SETTINGS = {
     "dialect": "bigquery",
@@ -19,9 +22,13 @@ TRACED_TABLE = "gold_region_category_summary"
 TRACED_COLUMN = "revenue"
 
 
+def next_night() -> date:
+    """The two weeks end with the last night whose runs are all over, so that nothing is late."""
+    return (datetime.now(UTC) - _NIGHT).date() + timedelta(days=1)
+
+
 def write_files(folder: Path) -> list[Path]:
-    """The two weeks end yesterday. A day's events are always the same, so loading them again adds nothing."""
-    today = datetime.now(UTC).date()
-    for name, records in (("sales", sales.events(today=today)), ("cloud", cloud.payloads(today))):
-        (folder / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
-    return [folder, _SQL]
+    """A day's events are always the same, so loading them again adds nothing."""
+    for name, records in {"sales": sales.events, "cloud": cloud.payloads, "missions": incident.events}.items():
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records(next_night())))
+    return [folder, _SQL, Path(__file__).with_name("catalog.yml")]

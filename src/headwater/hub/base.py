@@ -5,6 +5,7 @@ from typing import Self
 
 from headwater.hub.browsing import BrowsingMethods
 from headwater.hub.catalog import CatalogMethods
+from headwater.hub.checking import CheckMethods
 from headwater.hub.edits import EditMethods
 from headwater.hub.intake import IntakeMethods
 from headwater.hub.outlets import OutletMethods
@@ -22,6 +23,7 @@ class Hub(
     BrowsingMethods,
     CatalogMethods,
     ReasoningMethods,
+    CheckMethods,
     EditMethods,
     OutletMethods,
 ):

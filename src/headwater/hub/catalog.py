@@ -1,12 +1,11 @@
 """`annotate`, `link`, and the registry of entries."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 import msgspec
 
-from headwater.hub.core import HubCore, StrPath, Time, time_text
+from headwater.hub.core import HubCore, StrPath, Time, flat, time_text
 from headwater.hub.editor import Editor
 from headwater.hub.operations import Operation
 from headwater.model.changes import (
@@ -190,8 +189,7 @@ class CatalogMethods(HubCore):
         remove: bool = False,
     ) -> ChangeReport:
         """Say that sources feed a target. `remove` takes that back, and hides the edge if a producer sends it."""
-        listed = [each for given in sources for each in ([given] if isinstance(given, str | os.PathLike) else given)]
-        ends = list(map(self._located, listed)), self._located(to)
+        ends = list(map(self._located, flat(sources))), self._located(to)
         return self._call(LinkRequest(*ends, _listed(column), to_column, description, remove))
 
     def entry_group(self, id: str, *, description: str | None = None, remove: bool = False) -> ChangeReport:

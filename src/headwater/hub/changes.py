@@ -11,7 +11,7 @@ from headwater.hub.operations import Operation
 from headwater.hub.tally import Tally
 from headwater.model import limits
 from headwater.model.changes import CatalogEdit
-from headwater.model.errors import HeadwaterError, UsageError
+from headwater.model.errors import HeadwaterError, NotFoundError, UsageError
 from headwater.model.results import IngestReport, Problem, RejectedEvent
 from headwater.sources import Change
 from headwater.store import rejected
@@ -35,6 +35,7 @@ class ChangesRequest(Operation[IngestReport]):
     route = "changes"
     changes: list[SentChange]
     dry_run: bool = False
+    follows_events: bool = False
 
     def run(self, store: Store, sender: str | None) -> IngestReport:
         report, refused = IngestReport(), list[RejectedEvent]()
@@ -44,7 +45,13 @@ class ChangesRequest(Operation[IngestReport]):
                 try:
                     is_new = editor.apply(msgspec.convert(sent.change, CatalogEdit))
                 except (UsageError, msgspec.ValidationError) as error:
-                    cause = " ".join(str(error).replace("\n  ", " ", 1).split("\n  ", 4)[:1]) + _others(error)
+                    if self.dry_run and self.follows_events and isinstance(error, NotFoundError):
+                        report.warnings += 1
+                        cause = f"{error.what} It may be among the events, which a dry run doesn't store."
+                        report.problems.append(Problem("warning", sent.where, cause))
+                        continue
+                    sentence, *candidates = str(error).split("\n  ")
+                    cause = f"{sentence} {', '.join(candidates[:5])}".strip()
                     refused.append(rejected.describe(sent.where, cause, msgspec.json.encode(sent.change), sender))
                 else:
                     report.accepted += is_new
@@ -54,17 +61,14 @@ class ChangesRequest(Operation[IngestReport]):
                 raise _RehearsedError("")
         report.rejected, report.changes = len(refused), editor.report.changes
         report.changes += [f"{asset} is a new asset" for asset in editor.report.created]
-        report.problems = [Problem("rejected", event.where, event.cause) for event in refused]
+        report.problems += [Problem("rejected", event.where, event.cause) for event in refused]
         return report
-
-
-def _others(error: Exception) -> str:
-    return "".join(f", {name}" for name in getattr(error, "candidates", [])[1:5])
 
 
 def deliver_changes(hub: HubCore, changes: list[Change], tally: Tally, *, dry_run: bool) -> None:
     """A dry run is one transaction, so that an entry can see the type that is declared above it."""
     sent = [SentChange(each.where, msgspec.to_builtins(each.change)) for each in changes]
+    follows_events = bool(tally.report.accepted)
     size = limits.BATCH_EVENTS if dry_run else _AT_ONCE
     for start in range(0, len(sent), size):
-        tally.add(hub._call(ChangesRequest(sent[start : start + size], dry_run)))
+        tally.add(hub._call(ChangesRequest(sent[start : start + size], dry_run, follows_events)))

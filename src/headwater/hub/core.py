@@ -3,7 +3,7 @@
 import getpass
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
 from typing import TypeVar
@@ -103,6 +103,11 @@ class SourceContext:
 
     def position(self, key: str) -> str | None:
         return self._hub._run(PositionRequest(key))
+
+
+def flat(given: Iterable[StrPath | Iterable[StrPath]]) -> list[StrPath]:
+    """Arguments may be given one by one, or in lists."""
+    return [each for one in given for each in ([one] if isinstance(one, str | os.PathLike) else one)]
 
 
 def time_text(at: Time | None) -> str | None:

@@ -1,11 +1,10 @@
 """`ingest` and `rejected`."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from headwater.hub import operations
 from headwater.hub.changes import deliver_changes
-from headwater.hub.core import HubCore, SourceContext, StrPath
+from headwater.hub.core import HubCore, SourceContext, StrPath, flat
 from headwater.hub.tally import Tally
 from headwater.model import limits
 from headwater.model.errors import UsageError
@@ -49,33 +48,11 @@ class IntakeMethods(HubCore):
         `on_problem` hears of each problem as it is found, and `on_progress` of the bytes read and their total.
         """
         from headwater.settings import load
-        from headwater.sources.files import find_files
-        from headwater.sources.reading import Reading, load_sources
 
-        done, total = 0, None
-
-        def on_read(size: int) -> None:
-            nonlocal done
-            done += size
-            if on_progress:
-                on_progress(done, total)
-
-        listed = [each for path in paths for each in ([path] if isinstance(path, str | os.PathLike) else path)]
-        sources, files = load_sources(format), find_files(listed, on_read)
-        if on_progress and all(file.path and file.path.is_file() for file in files):
-            total = sum(file.path.stat().st_size for file in files if file.path)
-        flags = {
-            "dialect": dialect,
-            "namespace": namespace,
-            "default_database": default_database,
-            "default_schema": default_schema,
-            **{f"var.{name}": value for name, value in (var or {}).items()},
-        }
         settings = load(project_number=project_number, kafka_server=kafka_server).for_sources() | dict(set or {})
-        settings |= {name: str(value) for name, value in flags.items() if value is not None}
-        tally = Tally(on_problem)
-        items = Reading(sources, SourceContext(self, settings), forced=format is not None).items(files)
-        changes: list[Change] = []
+        settings |= sql_settings(dialect, namespace, default_database, default_schema, var)
+        tally, changes = Tally(on_problem), list[Change]()
+        items = read_files(self, paths, format, settings, on_progress)
         self._deliver(_without_changes(items, changes), tally, dry_run=dry_run)
         deliver_changes(self, changes, tally, dry_run=dry_run)
         return tally.report
@@ -83,6 +60,38 @@ class IntakeMethods(HubCore):
     def rejected(self, *, limit: int = limits.REJECTED_KEPT) -> list[RejectedEvent]:
         """The records that were refused, newest first."""
         return self._call(RejectedRequest(limit))
+
+
+def sql_settings(
+    dialect: str | None, namespace: str | None, database: str | None, schema: str | None, var: Mapping[str, str] | None
+) -> dict[str, str]:
+    flags = {"dialect": dialect, "namespace": namespace, "default_database": database, "default_schema": schema}
+    flags |= {f"var.{name}": value for name, value in (var or {}).items()}
+    return {name: str(value) for name, value in flags.items() if value is not None}
+
+
+def read_files(
+    hub: HubCore,
+    paths: Iterable[StrPath | Iterable[StrPath]],
+    format: str | None,
+    settings: Mapping[str, str],
+    on_progress: Callable[[int, int | None], None] | None = None,
+) -> Iterator[Item]:
+    from headwater.sources.files import find_files
+    from headwater.sources.reading import Reading, load_sources
+
+    done, total = 0, None
+
+    def on_read(size: int) -> None:
+        nonlocal done
+        done += size
+        if on_progress:
+            on_progress(done, total)
+
+    sources, files = load_sources(format), find_files(flat(paths), on_read)
+    if on_progress and all(file.path and file.path.is_file() for file in files):
+        total = sum(file.path.stat().st_size for file in files if file.path)
+    return Reading(sources, SourceContext(hub, settings), forced=format is not None).items(files)
 
 
 def _without_changes(items: Iterator[Item], changes: list[Change]) -> Iterator[Item]:

@@ -102,9 +102,9 @@ class Diagnosis(Struct):
 
 
 class Reader(Struct):
-    """An asset that is made from a changed column, and `how`."""
+    """An asset that is made from a changed column, and `how`. `fqn` is None for SQL of which no output is known."""
 
-    fqn: str
+    fqn: str | None
     job: str | None
     how: str
     owners: list[str]

@@ -8,7 +8,7 @@ import msgspec
 from fastapi import FastAPI, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from headwater.hub import browsing, catalog, changes, core, edits, intake, reasoning, scanning, traces
+from headwater.hub import browsing, catalog, changes, checking, core, edits, intake, reasoning, scanning, traces
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.operations import Operation, Reading
 from headwater.hub.wire import USER_HEADER
@@ -21,6 +21,7 @@ OPERATIONS: tuple[type[Operation[Any]], ...] = (
     traces.DownstreamRequest,
     reasoning.ImpactRequest,
     reasoning.WhyRequest,
+    checking.CheckRequest,
     reasoning.DiffRequest,
     reasoning.GapsRequest,
     browsing.ShowRequest,

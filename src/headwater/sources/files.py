@@ -119,7 +119,9 @@ def _walk(top: Path) -> Iterator[Path]:
     unreadable: list[OSError] = []
     for folder, folders, names in os.walk(top, onerror=unreadable.append):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        # Closing any handle on a SQLite file that this process has open, such as the hub, would drop its locks.
+        in_use = {name[:-4] + end for name in names if name.endswith("-shm") for end in ("", "-shm", "-wal")}
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith(".") and name not in in_use)
         yield from (path for path in paths if path.is_file() or not path.exists())
     # Opening these fails in the same way, which reports them.
     yield from (Path(error.filename) for error in unreadable)

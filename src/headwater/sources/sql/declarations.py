@@ -70,11 +70,16 @@ def declarations(files: Sequence[SourceFile], context: Context) -> Iterator[Item
         )
         is_unknown = templates.UNSET in unit.task.text or any(p.kind != ProblemKind.UNRESOLVED for p in problems_found)
         if is_unknown and not of_file:
-            yield Ignored(file.name)  # declaring nothing would erase what the file said when it could be read
+            # Declaring nothing would erase what the file said when it could be read, so this only records the gap.
+            yield Ignored(file.name)
+            if file.path:
+                own = {"headwater": own_facet(outcome.version, problems_found, partial=True)}
+                job = _job(file, of_file, settings) | {"facets": own | sql_facets(unit.task.text, dialect)}
+                yield Event(file.name, envelope("JobEvent", job=job))
             continue
         for name in alive.intersection(of_file):
             of_file[name].ends_dropped = False  # a set-up or teardown script drops what the others make
-        job = {"namespace": settings.get("job_namespace", "sql"), "name": _job_name(file, of_file, settings)}
+        job = _job(file, of_file, settings)
         key = f"sql {job['namespace']} {job['name']}"
         is_partial = is_unknown and _may_still_write(unit.task.text, json.loads(context.position(key) or "[]"), of_file)
         yield Event(file.name, _declaration(job, unit, outcome, of_file, is_partial))
@@ -155,6 +160,10 @@ def _declaration(job: Json, unit: Unit, outcome: Outcome, targets: dict[str, _Ta
     }
     inputs = [each.json for each in sorted(filter(None, read))]
     return envelope("JobEvent", job=job | {"facets": job_facets}, inputs=inputs, outputs=outputs)
+
+
+def _job(file: SourceFile, targets: dict[str, _Target], settings: Mapping[str, str]) -> Json:
+    return {"namespace": settings.get("job_namespace", "sql"), "name": _job_name(file, targets, settings)}
 
 
 def _job_name(file: SourceFile, targets: dict[str, _Target], settings: Mapping[str, str]) -> str:

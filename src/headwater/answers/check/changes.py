@@ -1,0 +1,127 @@
+"""The columns that a proposal removes, renames, retypes or adds."""
+
+from collections.abc import Iterator
+
+from headwater.answers.check.proposal import Proposal, Proposed
+from headwater.answers.columns import columns_in_lineage
+from headwater.answers.schema_history import Types, difference, types_of
+from headwater.model.column_types import is_same_type
+from headwater.model.contents import ColumnEdge
+from headwater.model.findings import ColumnChange
+from headwater.model.names import typed
+from headwater.model.names.traits import column_identity
+from headwater.model.results import Edge
+from headwater.store import jobs, merges, names
+from headwater.store.database import Session
+from headwater.store.graph import Graph
+
+_MOST_COPIES_FOLLOWED = 20
+
+Origin = tuple[str, str]
+
+
+class Comparison:
+    def __init__(self, session: Session, proposal: Proposal) -> None:
+        self._session, self._proposal, self._graph = session, proposal, Graph(session, columns=True)
+        self.compared: list[str] = []
+        self.unchecked: list[str] = []
+
+    def changes(self) -> Iterator[ColumnChange]:
+        known = set(names.existing(self._session, self._proposal.tables))
+        for asset, table in sorted(self._proposal.tables.items()):
+            if asset in known:
+                yield from self._of_table(asset, table)
+            elif not table.is_dropped:
+                self._note_namesakes(asset, table)
+        yield from self._abandoned()
+
+    def _note_namesakes(self, asset: str, table: Proposed) -> None:
+        """A new table breaks nothing, but wrong flags make a known one look new."""
+        last = typed.title(asset)
+        alike = [name for name in names.ending_with(self._session, last) if typed.title(name).lower() == last.lower()]
+        is_stranger = not names.existing(self._session, table.sources) or asset.startswith("custom:")
+        if alike and is_stranger:
+            self.unchecked.append(
+                f"{table.where}: the hub has no {asset}, but has {min(alike)}. If that is meant, give the flags that "
+                "`ingest` was given, such as --dialect, --namespace and --default-database."
+            )
+
+    def _of_table(self, asset: str, table: Proposed) -> Iterator[ColumnChange]:
+        if table.is_dropped:
+            self.compared.append(asset)
+            yield ColumnChange(asset, None, "removed", "it is dropped", table.where)
+            return
+        if table.types is None:
+            if table.is_partial:
+                self.unchecked.append(f"{table.where}: the columns of {asset} can't be worked out from it.")
+            return
+        self.compared.append(asset)
+        old = self._types(asset) or dict.fromkeys(columns_in_lineage(self._session, [asset])[asset])
+        # A schema that has no nested fields says nothing of them.
+        if not any("." in name for name in table.types):
+            old = {name: kind for name, kind in old.items() if name.partition(".")[0] not in old or "." not in name}
+        added, removed, _ = difference(asset, old, table.types)
+        for column in removed:
+            origins = _origins(asset, column, self._graph.edges_into([asset]))
+            renamed = [name for name in added if origins and _origins(asset, name, table.edges) == origins][:1]
+            added = [name for name in added if name not in renamed]
+            yield ColumnChange(
+                asset, column, "renamed" if renamed else "removed", f"to {renamed[0]}" if renamed else None, table.where
+            )
+        spelled = {column_identity(asset, name): name for name in old}
+        for column in table.types:
+            if before := spelled.get(column_identity(asset, column)):
+                yield from self._retyping(asset, table, before, column)
+        yield from (ColumnChange(asset, column, "added", None, table.where) for column in added)
+
+    def _retyping(self, asset: str, table: Proposed, before: str, after: str) -> Iterator[ColumnChange]:
+        was, now = self._type(asset, before, proposed=False), self._type(asset, after, proposed=True)
+        old, new = (_recipes(asset, after, edges) for edges in (self._graph.edges_into([asset]), table.edges))
+        is_inherited = not (table.types or {}).get(after) and old == new
+        if was and now and not is_same_type(was, now) and not is_inherited:
+            yield ColumnChange(asset, before, "retyped", f"from {was} to {now}", table.where)
+        elif now and not was and old and old != new and (table.types or {}).get(after):
+            self.unchecked.append(f"{table.where}: {after} of {asset} is now {now}, and its old type is not known.")
+
+    def _types(self, asset: str) -> Types:
+        return types_of(self._graph.schemas([asset]).get(asset, ()))
+
+    def _type(self, asset: str, column: str, *, proposed: bool) -> str | None:
+        """A column that is copied as it is has the type of its origin."""
+        for _ in range(_MOST_COPIES_FOLLOWED):
+            table = self._proposal.tables.get(asset) if proposed else None
+            types = table.types if table and table.types is not None else self._types(asset)
+            if kind := {column_identity(asset, name): kind for name, kind in types.items()}.get(
+                column_identity(asset, column)
+            ):
+                return kind
+            edges = _direct(asset, column, table.edges if table else self._graph.edges_into([asset]))
+            if len(edges) != 1 or edges[0].subtype != "IDENTITY":
+                return None
+            asset, column = edges[0].source, edges[0].source_column or ""
+        return None
+
+    def _abandoned(self) -> Iterator[ColumnChange]:
+        """The tables that only a changed job made, and that it no longer does."""
+        for job, where in self._proposal.declared.items():
+            written = jobs.outputs(self._session, [job.key])
+            shown = merges.shown_names(self._session, written)
+            for asset in sorted({shown.get(name, name) for name in written} - self._proposal.tables.keys()):
+                if {edge.job for edge in self._graph.edges_into([asset])} == {job.label}:
+                    self.compared.append(asset)
+                    yield ColumnChange(asset, None, "removed", "nothing makes it any more", where)
+
+
+def _direct(asset: str, column: str, edges: list[Edge] | list[ColumnEdge]) -> list[Edge | ColumnEdge]:
+    def target(edge: Edge | ColumnEdge) -> str:
+        return column_identity(asset, (edge.target_column if isinstance(edge, Edge) else edge.column) or "")
+
+    return [edge for edge in edges if edge.type == "DIRECT" and target(edge) == column_identity(asset, column)]
+
+
+def _origins(asset: str, column: str, edges: list[Edge] | list[ColumnEdge]) -> set[Origin]:
+    return {(edge.source, (edge.source_column or "").lower()) for edge in _direct(asset, column, edges)}
+
+
+def _recipes(asset: str, column: str, edges: list[Edge] | list[ColumnEdge]) -> set[tuple[object, ...]]:
+    return {(e.source, (e.source_column or "").lower(), e.subtype) for e in _direct(asset, column, edges)}

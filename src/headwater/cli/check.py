@@ -1,0 +1,98 @@
+"""`check`."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from headwater.cli import intake, markdown
+from headwater.cli.markdown import Layout, literal
+from headwater.cli.terminal import AsJson, counted, existing_hub, first, pairs, show, show_json
+from headwater.model import limits
+from headwater.model.findings import CheckReport, ColumnChange
+from headwater.model.wording import with_column
+
+
+def check(
+    context: typer.Context,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Changed SQL files, or a dbt manifest.")],
+    format: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="markdown, or the source to read with. Repeat for both.")
+    ] = None,
+    dialect: intake.Dialect = None,
+    namespace: intake.Namespace = None,
+    default_database: intake.Default = None,
+    default_schema: intake.Default = None,
+    var: intake.Variables = None,
+    set: intake.Settings = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 also if it can't be told.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Exit 1 if a change removes, renames or retypes a column that is still used. Nothing is stored."""
+    layout = Layout.MARKDOWN if Layout.MARKDOWN in (format or ()) else Layout.TEXT
+    layout.check(as_json)
+    with existing_hub(context) as hub:
+        report = hub.check(
+            paths,
+            format=next((name for name in format or () if name not in list(Layout)), None),
+            dialect=dialect,
+            namespace=namespace,
+            default_database=default_database,
+            default_schema=default_schema,
+            var=pairs("--var", var),
+            set=pairs("--set", set),
+        )
+    if as_json:
+        show_json(report)
+    else:
+        for line in _markdown(report) if layout is Layout.MARKDOWN else _text(report):
+            show(line)
+    raise typer.Exit(int(report.verdict == "breaking" or (strict and report.verdict == "unknown")))
+
+
+def _verdict(report: CheckReport) -> str:
+    if report.verdict == "breaking":
+        breaking = sum(bool(change.users) for change in report.changes)
+        return f"Breaking: {counted(breaking, 'change')} to what is still used."
+    if report.verdict == "unknown":
+        return "Unknown: no use of a changed column was found, but not everything could be analysed."
+    return f"Safe: nothing that is used downstream changes, in {counted(len(report.compared), 'known table')}."
+
+
+def _what(change: ColumnChange) -> str:
+    return " ".join(filter(None, [change.change + ":" * (change.column is None), change.detail]))
+
+
+def _text(report: CheckReport) -> Iterator[str]:
+    yield _verdict(report)
+    for change in report.changes:
+        yield f"{change.where}: {with_column(change.fqn, change.column)} {_what(change)}"
+        for verb, readers in (("used by", change.users), ("may be used by", change.unknown)):
+            lines = [f"{verb} {r.fqn or r.job} ({r.how}) · {', '.join(r.owners) or 'no owner'}" for r in readers]
+            yield from (f"  {line}" for line in first(lines, limits.DRAWN_EDGES))
+        lines = [f"and so {a.fqn} ({a.kind}) · {', '.join(a.owners) or 'no owner'}" for a in change.affected]
+        yield from (f"  {line}" for line in first(lines))
+    if report.unchecked:
+        yield "Could not be analysed:"
+        yield from (f"  {line}" for line in first(report.unchecked, 20))
+
+
+def _markdown(report: CheckReport) -> Iterator[str]:
+    yield f"### {_verdict(report)}"
+    for change in report.changes:
+        yield ""
+        yield f"{literal(with_column(change.fqn, change.column))} in {literal(change.where)}: {literal(_what(change))}"
+        rows = [(literal(r.fqn or ""), literal(r.how), markdown.listed(r.owners)) for r in change.users]
+        rows += [
+            (literal(r.fqn or r.job or ""), f"unknown: {r.how}", markdown.listed(r.owners)) for r in change.unknown
+        ]
+        rows += [
+            (literal(a.fqn), f"further downstream ({literal(a.kind)})", markdown.listed(a.owners))
+            for a in change.affected
+        ]
+        if rows:
+            yield ""
+            yield from markdown.table(("Used by", "How", "Owners"), rows, 30)
+    if report.unchecked:
+        yield from ("", "Could not be analysed:", "")
+        yield from (f"- {literal(line)}" for line in first(report.unchecked, 20))
