@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from headwater.model import times
+from headwater.model.contents import EVERY_COLUMN
 from headwater.sources.sql.naming import Dataset
 from headwater.sources.sql.openlineage import Json, envelope, facet
 
@@ -27,13 +28,21 @@ def fed(output: Dataset, sources: Iterable[Dataset], **facets: Json) -> Json:
     return output.json | {"facets": facets}
 
 
-def sides(pairs: Iterable[tuple[Dataset, Dataset]]) -> Json:
+def every_column(sources: Iterable[Dataset]) -> Json:
+    """The facets of a copy, which passes on each column, whatever they are."""
+    how = [{"type": "DIRECT", "subtype": "IDENTITY"}]
+    fields = [source.json | {"field": EVERY_COLUMN, "transformations": how} for source in sorted(set(sources))]
+    return {"columnLineage": facet(fields={EVERY_COLUMN: {"inputFields": fields}})} if fields else {}
+
+
+def sides(pairs: Iterable[tuple[Dataset, Dataset]], *, copies: bool = False) -> Json:
     """The `inputs` and `outputs` of an event that has exactly these edges."""
     sources: dict[Dataset, list[Dataset]] = {}
     for source, output in sorted(pairs):
         sources.setdefault(output, []).append(source)
     inputs = sorted({source for each in sources.values() for source in each})
-    return {"inputs": [each.json for each in inputs], "outputs": [fed(*each) for each in sorted(sources.items())]}
+    outputs = [fed(output, own, **(every_column(own) if copies else {})) for output, own in sorted(sources.items())]
+    return {"inputs": [each.json for each in inputs], "outputs": outputs}
 
 
 def run_event(

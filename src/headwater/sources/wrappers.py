@@ -1,6 +1,7 @@
 """Takes payloads out of Pub/Sub messages, CloudEvents, pages of a listing and split log entries."""
 
 import json
+import re
 import threading
 from collections.abc import Iterator
 from functools import reduce
@@ -25,6 +26,9 @@ _OF_A_MESSAGE = frozenset(
     ["data", "attributes", "messageId", "message_id", "publishTime", "publish_time", "orderingKey", "@type"]
 )
 _TELLING = frozenset([*_LISTS, "specversion", "message", "data", "attributes", "split"])
+_IN_A_PAGE = re.compile(
+    rb'"(?:transfer_?[rR]uns|data_?[sS]ource_?[iI]d|jobReference|currentState|logName|receivedMessages)"'
+)
 _SPLIT_FIELDS = ("metadata", "request", "response")
 
 _members = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -49,7 +53,9 @@ def is_wrapper(record: JsonRecord) -> bool:
         return "protoPayload" in keys and bytes(_members(record.text)["split"]) != b"null"
     if "message" in keys:
         return "subscription" in keys or (_OF_A_PUSH.issuperset(keys) and b'"data"' in record.text)
-    return _OF_A_PAGE.issuperset(keys) or (_OF_A_MESSAGE.issuperset(keys) and len(keys) > 1)
+    if _OF_A_PAGE.issuperset(keys):  # anybody's file can have a list of `jobs`
+        return bool(_IN_A_PAGE.search(record.text))
+    return _OF_A_MESSAGE.issuperset(keys) and len(keys) > 1
 
 
 class Unwrapper:

@@ -8,7 +8,7 @@ Skeleton = tuple[tuple[str, str, str], ...]
 
 _ORDINAL = r"\d{1,3}+(?=\s*+(?:[,);\#]|--|/\*)|\s++[a-z])"
 _SORTED_BY = rf"(?:{_ORDINAL}|[a-z_`][\w.`]*+(?:\([a-z_.,\s]*+\))?+)(?:\s++(?:ASC|DESC|NULLS|FIRST|LAST)\b)*+"
-_URI = r"""(?:'\w++://[^'\n?]*+'|"\w++://[^"\n?]*+")"""
+_URI = r"""(?:'(?:gs|s3|azure)://[^'\n?]*+'|"(?:gs|s3|azure)://[^"\n?]*+")"""
 # These are names, though they look like values: ordinals, a type's size, and digits in an identifier.
 _NAMES = rf"""
       (?<=\bB)Y\s++(?:{_SORTED_BY}\s*+,\s*+){{0,200}}{_ORDINAL}
@@ -48,7 +48,8 @@ def _pieces(has_rare_names: bool) -> re.Pattern[str]:
 def skeleton(sql: str) -> Skeleton:
     """Equal for texts that differ only in their literals and comments, and quick to work out."""
     lower = sql.lower()
-    return tuple(_pieces("pivot" in lower or "uri" in lower).findall(f"{sql}\n#"))
+    names_files = "uri" in lower and ("export" in lower or "load" in lower or "external" in lower)
+    return tuple(_pieces(names_files or "pivot" in lower).findall(f"{sql}\n#"))
 
 
 def text_of(pieces: Skeleton) -> str:

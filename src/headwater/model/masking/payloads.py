@@ -31,6 +31,7 @@ _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?(?:\s*+:(?!//))?|[\[\]{}]|[^\s"\[\]{},]
 _KEY = re.compile(r'"([\w.@-]{1,80})"\s*+:')
 _LOGIN_OR_OPTIONS = re.compile(r"(?s)(?<=://)[^/?;]*+(?<=@)|(?<=://)[^/:]*+:[^@]*+@|(?:[?]|;(?=[^;]*=)).*")
 _DEEPEST = 8
+_LONGEST_NAME = 1_500
 _SHORTEST_SECRET = 6
 
 
@@ -76,7 +77,8 @@ def _value(key: str, token: str, depth: int) -> str:
     elif key in ("data", "database64") and depth < _DEEPEST and (inner := _as_text(value)):
         value = base64.b64encode(allow_listed(inner, depth + 1).encode()).decode()
     else:
-        value = mask_text(_LOGIN_OR_OPTIONS.sub("", value)) if _ALLOWED.fullmatch(key) else MASK
+        is_allowed = _ALLOWED.fullmatch(key) and len(value) <= _LONGEST_NAME
+        value = mask_text(_LOGIN_OR_OPTIONS.sub("", value)) if is_allowed else MASK
     return json.dumps(value, ensure_ascii=False)
 
 

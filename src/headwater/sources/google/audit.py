@@ -146,7 +146,8 @@ class Payload(_Shape):
     method_name: str | None = None
     resource_name: str | None = None
     authentication_info: _Caller | None = None
-    status: _Error = None
+    status: _Error | int = None
+    """A number in the request logs of App Engine."""
     metadata: _Data | None = None
     service_data: _Data | None = None
     request: Raw = Raw()
@@ -159,6 +160,10 @@ class Payload(_Shape):
     # Only the recipe's envelope has these.
     start_time: str | None = None
     end_time: str | None = None
+
+    @property
+    def error(self) -> _Error:
+        return self.status if isinstance(self.status, dict) else None
 
     @property
     def caller(self) -> str | None:
@@ -190,7 +195,7 @@ def logged_job(entry: Entry, payload: Payload) -> Job | None:
     if not (data and change and change.job):
         return None
     is_done = change.after in _DONE or change is data.job_completed_event
-    job = _job(change.job, is_done, payload.status, payload.caller)
+    job = _job(change.job, is_done, payload.error, payload.caller)
     if job and not (job.started if job.state == "START" else job.ended):
         job.ended = moment(entry.timestamp)
     return job

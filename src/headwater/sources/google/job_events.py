@@ -10,7 +10,6 @@ from urllib.parse import quote
 import msgspec
 
 from headwater.model import limits
-from headwater.model.contents import EVERY_COLUMN
 from headwater.model.errors import shortened
 from headwater.model.memo import Memo
 from headwater.model.names import fqn, paths
@@ -179,7 +178,7 @@ class _Planner:
         work = self._work
         tables, files = set[Place](map(self._table, work.tables)), set[Place](map(objects, work.uris))
         if work.kind == "EXTRACT":
-            return {each: _Write(tables) for each in files}
+            return {each: _Write(tables, _every_column(tables)) for each in files}
         if work.destination is None:
             return {}
         facets = _schema(work.schema) if work.kind == "LOAD" else _every_column(tables)
@@ -272,11 +271,7 @@ def _title(place: Place) -> str:
 
 
 def _every_column(sources: set[Place]) -> Json:
-    """A copy passes on each column, whatever they are."""
-    how = [{"type": "DIRECT", "subtype": "IDENTITY"}]
-    tables = sorted({_dataset(each) for each in sources if not (_temporary(each) or _is_anonymous(each))})
-    fields = [table.json | {"field": EVERY_COLUMN, "transformations": how} for table in tables]
-    return {"columnLineage": facet(fields={EVERY_COLUMN: {"inputFields": fields}})} if fields else {}
+    return runs.every_column(_dataset(each) for each in sources if not (_temporary(each) or _is_anonymous(each)))
 
 
 def _schema(text: str | None) -> Json:

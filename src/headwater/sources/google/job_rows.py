@@ -10,7 +10,8 @@ from msgspec import Struct
 from headwater.sources.google.jobs import KINDS, Job, Labels, Work, report_of, state_of
 from headwater.sources.google.names import TableName, UnreadableError, moment
 
-_NESTED = ("error_result", "destination_table", "referenced_tables", "labels", "dml_statistics")
+_RECORDS = ("error_result", "destination_table", "dml_statistics")
+_NESTED = (*_RECORDS, "referenced_tables", "labels")
 _TELLING = frozenset(["job_type", "statement_type", "referenced_tables", "destination_table", "creation_time"])
 _NEEDED = ("project_id", "job_id", "state")
 
@@ -47,6 +48,11 @@ def is_row(keys: Collection[str]) -> bool:
 def row_job(cells: Mapping[str, Any]) -> Job | None:
     """None for a job that is neither a query, a load, a copy nor an extract."""
     given = {name: _nested(name, cell) for name, cell in cells.items() if cell not in (None, "", "null", "NULL")}
+    for name in _RECORDS:  # a table that was flattened has `error_result.reason`
+        if parts := {
+            key[len(name) + 1 :]: cell for key, cell in given.items() if key.startswith((f"{name}_", f"{name}."))
+        }:
+            given.setdefault(name, parts)
     if lacking := [name for name in _NEEDED if name not in given]:
         raise UnreadableError(f"This row of JOBS has no {' and no '.join(lacking)}. Export that column too.")
     row = msgspec.convert(given, _Row, strict=False)

@@ -58,10 +58,10 @@ class Job(Struct, gc=False):
 
 
 def state_of(is_done: bool, error: Mapping[str, object] | None) -> tuple[str, str | None]:
-    """An absent error, a null, `{}` and an object of nulls all mean that there was none."""
+    """An absent error, a null, `{}`, code 0 and an object of nulls all mean that there was none."""
     if not is_done:
         return "START", None
-    if not error or not any(error.values()):
+    if not error or not any(error.values()) or error.get("code") in (0, "0"):
         return "COMPLETE", None
     is_cancelled = error.get("reason") == "stopped" or str(error.get("code")) == "1"
     message = error.get("message") or error.get("reason") or f"Error {error.get('code')}"

@@ -14,9 +14,9 @@ BIGQUERY = "bigquery"
 _RESOURCE = re.compile(r"(?://[\w.]+/)?projects/([^/]+)/datasets/([^/]+)/(?:tables|models)/(.+)")
 _SPEC = re.compile(r"(?:(.+)[.:])?([^.:]+)\.([^.:]+)")
 _DECORATOR = re.compile(r"(?s)(?<=.)[$@].*")
-_ANONYMOUS_DATASET = re.compile(r"_[0-9a-f]{32,}")
-_ANONYMOUS_TABLE = re.compile(r"anon(?:ev)?_?[0-9a-f_]{8,}")
-_SCRIPT_DATASET = re.compile(r"_script_?[0-9a-f]{4,}")
+_HIDDEN_DATASET = re.compile(r"_[0-9a-f]{6,}")
+_ANONYMOUS_TABLE = re.compile(r"anon(?:ev)?_?[0-9a-f_]{32,}")
+_SCRIPT_DATASET = re.compile(r"_script_?(?:[0-9a-f]{6}|[0-9a-f]*\d)")
 _SESSION_TABLE = re.compile(r"_[0-9a-f]{8}(?:_[0-9a-f]{4}){3}_[0-9a-f]{12}_")
 _USERS_KEYS = ("labels", "params", "options")
 _EPOCH_SECONDS = re.compile(r"\d\.\d+[eE]\+?0?9|\d{9,10}(?:\.\d+)?")
@@ -43,14 +43,15 @@ class TableName(NamedTuple):
     @property
     def is_anonymous(self) -> bool:
         """Whether it is a query's cached result. People can begin a dataset's name with `_` too."""
-        if _ANONYMOUS_DATASET.fullmatch(self.dataset):
+        if _HIDDEN_DATASET.fullmatch(self.dataset):
             return self.table.startswith("anon")
         return self.dataset.startswith("_") and bool(_ANONYMOUS_TABLE.fullmatch(self.table))
 
     @property
     def temporary(self) -> str | None:
         """What its script or session calls it, if it is a temporary table. Only SQL names one with no dataset."""
-        is_hidden = _SCRIPT_DATASET.match(self.dataset) or _ANONYMOUS_DATASET.fullmatch(self.dataset)
+        of_session = _HIDDEN_DATASET.fullmatch(self.dataset) and _SESSION_TABLE.match(self.table)
+        is_hidden = of_session or _SCRIPT_DATASET.match(self.dataset)
         if (is_hidden or self.dataset.upper() in ("", "_SESSION")) and not self.is_anonymous:
             return _SESSION_TABLE.sub("", self.table).lower()
         return None

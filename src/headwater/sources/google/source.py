@@ -1,5 +1,6 @@
 """Google's payloads. Every `ingest` loads this module, so the work is in others."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -55,8 +56,8 @@ class JobsCsv(Source):
     """INFORMATION_SCHEMA.JOBS, as delimited text."""
 
     def claims_file(self, file: SourceFile) -> bool:
-        start = file.head[:8_000].lower()
-        if start.lstrip().startswith(("{", "[")) or "job" not in start or file.suffix == ".sql":
+        start = file.head[:8_000]
+        if start.lstrip().startswith(("{", "[")) or file.suffix == ".sql" or not re.search("(?i)job.?id", start):
             return False
         from headwater.sources.google.payloads import csv_header
 

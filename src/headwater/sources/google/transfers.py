@@ -117,7 +117,7 @@ class Transfers:
             if any(isinstance(item, Event) for item in items):
                 return
         lineage = _Lineage(run, project, self._settings)
-        rest = runs.sides(lineage.pairs)
+        rest = runs.sides(lineage.pairs, copies=run.data_source_id == "redshift")
         if not lineage.pairs and lineage.table:
             rest["outputs"] = [lineage.table.json]
         rest["job"] = runs.job(
@@ -132,9 +132,9 @@ def _enveloped(request: dict[str, Any], entry: Entry, payload: Payload) -> Run:
     config = (payload.resource_name or run.name or str(request.get("parent"))).partition("/runs/")[0]
     identity = f"{config} {entry.insert_id or payload.start_time or payload.end_time}"
     run.name = f"{config}/runs/{uuid.uuid5(uuid.NAMESPACE_URL, identity)}"
-    has_failed = state_of(True, payload.status)[1] is not None
+    has_failed = state_of(True, payload.error)[1] is not None
     run.state = "FAILED" if has_failed else "SUCCEEDED" if payload.end_time else "RUNNING"
-    run.error_status, run.start_time, run.end_time = payload.status, payload.start_time, payload.end_time
+    run.error_status, run.start_time, run.end_time = payload.error, payload.start_time, payload.end_time
     run.update_time = entry.timestamp
     run.run_time = request.get("requestedRunTime") or payload.start_time or payload.end_time or entry.timestamp
     return run

@@ -15,6 +15,7 @@ _PROVIDED = re.compile(r"\$\{\w+:[^}]*\}")
 _MOVES_RECORDS = re.compile(r"(?i)rout|topic")
 _ALLOWED = re.compile(
     r"connector\.class|topics?(?:\.(?:regex|dir|prefix|delimiter))?|(?i:topic2table\.?map)|topicsToTables|project|query"
+    r"|fields\.whitelist"
     r"|defaultDataset|datasets|(?i:sanitize\.?topics)|s3\.bucket\.name|connection\.url|(?:catalog|schema)\.pattern"
     r"|table\.(?:name\.format|whitelist|blacklist|(?:in|ex)clude\.list)"
     r"|transforms(?:\..+\.(?:type|regex|replacement|predicate))?"

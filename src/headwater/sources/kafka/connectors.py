@@ -24,9 +24,12 @@ class Mapped:
         self.pairs: set[tuple[Dataset, Dataset]] = set()
         self.gaps: list[str] = []
         self.lacks_topics = False
+        self.copies = False
+        """Whether it is certain that each field is passed on under its own name."""
         with self._or_gap():
             name = config.needed("connector.class").rpartition(".")[2]
             kind = name.removesuffix("Connector")
+            self.copies = _copies(config, kind)
             if kind in _SINKS:
                 self._add_sink(_SINKS[kind])
             elif kind in _DEBEZIUM:
@@ -119,6 +122,13 @@ class Mapped:
                 for parts in [rest.split(dot) for rest in self._unrouted_topics(start)]:
                     if len(parts) == 2 and _fits(wanted, ".".join(parts)) and not _fits(unwanted, ".".join(parts)):
                         add(parts, start + dot.join(parts))
+
+
+def _copies(config: Config, kind: str) -> bool:
+    types = [config.get(f"transforms.{alias}.type").rpartition(".")[2] for alias in config.listed("transforms")]
+    changes = [each for each in types if each != "RegexRouter"]
+    # Debezium puts each row in an envelope, unless that transform takes it out again.
+    return changes == ["ExtractNewRecordState"] * (kind in _DEBEZIUM) and not config.get("query", "fields.whitelist")
 
 
 def _fits(regexes: list[str], table: str) -> bool:

@@ -19,7 +19,7 @@ from headwater.model.masking.payloads import without_values
 from headwater.sources import Checkpoint, Context, Event, Gap, Ignored, Item, Rejected, runs
 from headwater.sources.kafka.config import Config
 from headwater.sources.kafka.connectors import Mapped
-from headwater.sources.sql.openlineage import Json, envelope
+from headwater.sources.sql.openlineage import Json, envelope, facet
 
 NO_SERVER = "Kafka Connect doesn't say which Kafka it uses."
 GIVE_SERVER = "Give it with --kafka-server HOST:PORT, or as kafka_server in headwater.toml."
@@ -80,6 +80,13 @@ def listing_items(
         yield Checkpoint(key, json.dumps(sorted(listed)))
 
 
+def _sides(mapped: Mapped) -> Json:
+    sides = runs.sides(mapped.pairs, copies=mapped.copies)
+    for output in sides["outputs"]:  # without it, an earlier config's column lineage would live on
+        output["facets"].setdefault("columnLineage", facet(fields={}, complete=True))
+    return sides
+
+
 def _health(status: _Status) -> str | None:
     """None while it is between workers."""
     own, tasks = status.connector.state.upper(), {task.state.upper() for task in status.tasks}
@@ -97,7 +104,7 @@ class _Job:
         self._seen = msgspec.json.decode(context.position(self._key) or "{}", type=_Seen)
 
     def listed(self, config: Config, mapped: Mapped, status: _Status) -> Iterator[Item]:
-        health, seen, sides = _health(status), self._seen, runs.sides(mapped.pairs)
+        health, seen = _health(status), self._seen
         has_changed = seen.declared not in (None, config.digest)
         if health == "RUNNING":
             yield from (Gap(self._where, f"Some of its lineage is missing: {gap}.") for gap in mapped.gaps)
@@ -105,7 +112,7 @@ class _Job:
             if mapped.lacks_topics and seen.declared == config.digest:
                 yield Ignored(self._where)
             else:
-                yield self._declaration(sides)
+                yield self._declaration(_sides(mapped))
             seen.declared = config.digest
         else:
             yield Ignored(self._where, "It has no running task, so it adds no edges.")

@@ -11,7 +11,7 @@ import msgspec
 from headwater.sources import Context, Ignored, Item, JsonRecord, Source, SourceFile
 from headwater.sources.files import READ_ERRORS
 
-_OPENS_AS_LISTING = re.compile(rb'\{\s*+"(?:[^"\\]|\\.)*+"\s*+:\s*+\{\s*+"(info|status|topics)"\s*+:\s*+[\[{]')
+_OPENS_AS_LISTING = re.compile(rb'\{\s*+"(?:[^"\\]|\\.)*+"\s*+:\s*+\{\s*+"(info|status|id|topics)"\s*+:\s*+[\[{]')
 _EXTENSION = re.compile(r"(?i)(?:\.jsonl?)?(?:\.gz)?$")
 
 
