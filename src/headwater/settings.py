@@ -20,6 +20,8 @@ FILE = "headwater.toml"
 _FILE_VARIABLE = "HEADWATER_SETTINGS"
 _PROJECT_ID = re.compile(r"(?:[a-z0-9.-]+:)?[a-z][a-z0-9-]*")
 _SERVER = re.compile(r"(?:\w+://)?(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?")
+_WEBHOOK = re.compile(r"(?:(.+?)=\s*)??(https?://\S+)")
+_SMTP = re.compile(r"smtps?://(?:[^\s/?#\[\]]+@)?(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?/?")
 
 
 class Settings(Struct, frozen=True):
@@ -28,6 +30,13 @@ class Settings(Struct, frozen=True):
     kafka_server: str | None = None
     publish: tuple[str, ...] = ()
     """Where `serve` publishes to, each in the words that would follow `publish`."""
+    key_file: str | None = None
+    """Where the key that signs seals and receipts is kept."""
+    webhook: dict[str, str] = {}
+    """Where notices are posted, by owner. `*` stands for any other. The URLs are secrets."""
+    smtp: str | None = None
+    """The mail server's URL, which may hold a password."""
+    mail_from: str | None = None
 
     def for_sources(self) -> dict[str, str]:
         """As a source's context has them."""
@@ -64,10 +73,41 @@ def _lines(value: object) -> tuple[str, ...]:
     return tuple(line for item in items for line in str(item).splitlines() if line.strip())
 
 
+def _path(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or not value.isprintable() or "PRIVATE KEY" in value:
+        raise ValueError("This is not a file's path")
+    return os.path.abspath(os.path.expanduser(value))
+
+
+def _webhooks(value: object) -> dict[str, str]:
+    pairs = [f"{owner}={url}" for owner, url in value.items()] if isinstance(value, Mapping) else value
+    items = pairs if isinstance(pairs, list | tuple) else [pairs]
+    found = [_WEBHOOK.fullmatch(line.strip()) for item in items for line in str(item).strip().splitlines()]
+    if not all(found):
+        raise ValueError("A webhook is neither an http(s):// URL nor OWNER=URL")
+    return {(each[1] or "*").strip(): each[2] for each in found if each}
+
+
+def _smtp(value: object) -> str:
+    if not _SMTP.fullmatch(url := str(value).strip()):
+        raise ValueError("This is not smtp://[USER:PASSWORD@]HOST[:PORT], or the same with smtps://")
+    return url
+
+
+def _mail_from(value: object) -> str:
+    if not re.fullmatch(r"[\w.+'-]+@[\w.-]+", address := str(value).strip(), re.ASCII):
+        raise ValueError(f"{shortened(address)!r} is not an address such as lineage@example.com")
+    return address
+
+
 _READERS: dict[str, Callable[[object], object]] = {
     "project_number": _project_numbers,
     "kafka_server": _kafka_server,
     "publish": _lines,
+    "key_file": _path,
+    "webhook": _webhooks,
+    "smtp": _smtp,
+    "mail_from": _mail_from,
 }
 """Each takes what a flag, a variable or the file gives, and raises ValueError with what is wrong."""
 

@@ -11,7 +11,7 @@ from headwater.answers.schemas import DatedSchema, schemas_at, schemas_of
 from headwater.followers.cursor import Saving, catch_up
 from headwater.followers.scripts import join_scripts
 from headwater.followers.sql_findings import Findings, Matching, derived_event, findings
-from headwater.followers.sql_subjects import Subject, subjects
+from headwater.followers.sql_subjects import Known, Subject, subjects
 from headwater.model import limits
 from headwater.model.errors import InvalidEventError
 from headwater.model.events import Event
@@ -72,6 +72,10 @@ def _unparsed(session: Session, position: int, limit: int) -> list[Record]:
     return [found[each] for each in sorted(found)]
 
 
+def _weight(task: Task, outcome: Outcome) -> int:
+    return 500 + len(task.text) + 200 * sum(len(statement.columns) for statement in outcome.analysis.statements)
+
+
 class SqlFollower:
     """The parser runs in a process of its own, so that no SQL can hold up, or bring down, the one that takes events."""
 
@@ -80,6 +84,7 @@ class SqlFollower:
         self._lock = threading.Lock()
         self._worker: Worker[Task, list[Outcome]] | None = None
         self._outcomes: Memo[Task, Outcome] = Memo(48 * limits.MIB)
+        self._found: Memo[tuple[Task, tuple[Known, ...]], Findings] = Memo(48 * limits.MIB)
         self._ahead = ThreadPoolExecutor(1, "headwater-parse")
         self._expected: set[str] = set()
         self._checked_at = -1
@@ -150,14 +155,19 @@ class SqlFollower:
             if not unsettled:
                 break
         # Worked out here, since saving holds the write lock.
-        return partial(self._save, parses, [findings(parse.subject, parse.outcome) for parse in parses])
+        return partial(self._save, parses, list(map(self._findings, parses)))
+
+    def _findings(self, parse: _Parse) -> Findings:
+        key = parse.task, tuple(parse.subject.datasets)
+        if known := self._found.get(key):
+            return known
+        return self._found.put(key, findings(parse.subject, parse.outcome), 4 * _weight(parse.task, parse.outcome))
 
     def _analysed(self, tasks: list[Task]) -> list[Outcome]:
         known = {task: outcome for task in set(tasks) if (outcome := self._outcomes.get(task))}
         new = list(set(tasks) - known.keys())
         for task, outcome in zip(new, self._in_worker(new) if new else (), strict=True):
-            edges = sum(len(statement.columns) for statement in outcome.analysis.statements)
-            known[task] = self._outcomes.put(task, outcome, 500 + len(task.text) + 200 * edges)
+            known[task] = self._outcomes.put(task, outcome, _weight(task, outcome))
         return [known[task] for task in tasks]
 
     def _in_worker(self, tasks: list[Task]) -> list[Outcome]:

@@ -1,7 +1,7 @@
 """Ties the names in an event's SQL to its datasets, and writes what was found as a derived event."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 from headwater.followers.sql_subjects import Json, Known, Subject
 from headwater.model import times
@@ -61,6 +61,7 @@ def _fitting(table: Table, datasets: list[Known]) -> list[Known]:
     return exact or [each for each in datasets if any(_ends_with(name, table.parts, str.lower) for name in each.names)]
 
 
+@lru_cache(maxsize=32_768)
 def _ends_with(name: str, parts: tuple[str, ...], fold: Callable[[str], str]) -> bool:
     segments = fqn.split(name)[1][-len(parts) :]
     return traits(name).kind is not Kind.PATH and list(map(fold, segments)) == list(map(fold, parts))

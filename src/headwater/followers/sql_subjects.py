@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from headwater.model import producers
 from headwater.model import runs as run_rules
 from headwater.model.contents import Content, Stated, accumulate
+from headwater.model.datasets import DatasetReader
 from headwater.model.events import EventReader
 from headwater.model.keys import key_of, pack, run_key
-from headwater.model.names.openlineage import to_fqn
 from headwater.model.records import Record
 from headwater.sources.sql.naming import Dataset, dialect_of
 from headwater.store import log, runs
@@ -88,10 +88,9 @@ def _subject(
     sql = facets.get("sql")
     if not isinstance(sql, dict) or not isinstance(sql.get("query"), str):
         return
+    named = DatasetReader(fold_paths=reader.fold_paths).named
     reported = {
-        to_fqn(each["namespace"], each["name"], fold_paths=reader.fold_paths).fqn: Dataset(
-            each["namespace"], each["name"]
-        )
+        named(each["namespace"], each["name"]).fqn: Dataset(each["namespace"], each["name"])
         for record in told
         for side in ("inputs", "outputs")
         for each in decoded[record.position].get(side) or ()

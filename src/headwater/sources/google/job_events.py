@@ -68,8 +68,8 @@ class JobEvents:
         if plan is None:
             weight = 2_000 + 500 * (len(work.tables) + len(work.uris)) + 2 * len(sql.text if sql else "")
             plan = self._plans.put((work, sql), _Planner(work, sql, self._settings).plan(), weight)
-        gaps = [Gap(where, gap) for gap in plan.gaps]
-        return [Event(where, _event(job, plan)) if plan.rest else Ignored(where), *gaps]
+        item = Event(where, _event(job, plan)) if plan.rest else Ignored(where)
+        return [item, *(Gap(where, gap) for gap in plan.gaps)] if plan.gaps else [item]
 
 
 def _is_only_a_look(work: Work) -> bool:
@@ -84,9 +84,11 @@ def _event(job: Job, plan: _Plan) -> bytes:
         raise UnreadableError("Its job has no time. Export creation_time and end_time too.")
     outputs, own = plan.outputs, plan.own
     if len(outputs) == 1 and job.state == "COMPLETE" and (job.rows is not None or job.size is not None):
-        counts = {name: count for name, count in (("rowCount", job.rows), ("size", job.size)) if count is not None}
+        counts = facet(rowCount=job.rows) if job.rows is not None else facet()
+        if job.size is not None:
+            counts["size"] = job.size
         if job.work.report is None:  # what a chart fetches is not written anywhere
-            outputs = [outputs[0] | {"outputFacets": {"outputStatistics": facet(**counts)}}]
+            outputs = [{**outputs[0], "outputFacets": {"outputStatistics": counts}}]
     if plan.script and job.state == "COMPLETE":
         number = _STEP_NUMBER.fullmatch(job.id)
         scopes = sorted({*plan.script["scopes"], *([f"{plan.project}:{job.parent}"] if job.parent else [])})

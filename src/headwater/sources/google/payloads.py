@@ -1,7 +1,6 @@
 """Tells Google's payloads apart, and hands each to its reader."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -37,7 +36,7 @@ class Payloads:
         self._transfers = Transfers(settings, self._jobs)
 
     def items(self, record: JsonRecord) -> list[Item]:
-        return _or_rejected(record.where, record.text, partial(self._read, record))
+        return _or_rejected(record.where, record.text, self._read, record)
 
     def csv_items(self, file: SourceFile) -> Iterator[Item]:
         if not (header := csv_header(file)):
@@ -50,7 +49,7 @@ class Payloads:
                     yield Rejected(where, fault)
                 else:
                     body = msgspec.json.encode({"job_type": None} | cells)
-                    yield from _or_rejected(where, body, partial(self._row, where, cells))
+                    yield from _or_rejected(where, body, self._row, where, cells)
         except READ_ERRORS as error:
             yield Rejected(file.name, f"The rest can't be read: {error}. Copy the file again.")
 
@@ -84,9 +83,9 @@ class Payloads:
         return self._jobs.items(where, audit.logged_job(entry, payload))
 
 
-def _or_rejected(where: str, body: bytes, read: Callable[[], Iterable[Item]]) -> list[Item]:
+def _or_rejected(where: str, body: bytes, read: Callable[..., Iterable[Item]], *arguments: object) -> list[Item]:
     try:
-        return list(read())
+        return list(read(*arguments))
     except UnreadableError as error:
         return [Rejected(where, str(error), body)]
     except msgspec.DecodeError as error:
