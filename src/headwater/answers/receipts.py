@@ -1,0 +1,90 @@
+"""Proves a chain of custody from the seals, and signs it."""
+
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from headwater.answers.custody import Custody
+from headwater.model import times
+from headwater.model.changes import CatalogEdit
+from headwater.model.errors import StoreError
+from headwater.model.events import Event
+from headwater.model.merkle import Tree
+from headwater.model.receipts import FORMAT, ProvenEvent, Receipt, ShownSeal, signed_bytes
+from headwater.model.records import Alias, Edit, Record, RecordKind, decode_edit
+from headwater.model.seals import Seal, leaf_of
+from headwater.model.wording import in_words
+from headwater.store import log, seals
+from headwater.store.comparison import UNREADABLE
+from headwater.store.database import Session
+from headwater.store.keyring import Key
+
+_NAMED = 3
+
+
+def issue(session: Session, custody: Custody, at: int | None, key: Key) -> Receipt:
+    """Every record of the custody must have been sealed."""
+    used: list[Seal] = []
+    events = []
+    for position in custody.positions:
+        if not used or position > used[-1].last:
+            seal, tree = _sealing(session, position, key)
+            used.append(seal)
+        try:
+            record = log.records_at(session, [position])[position]
+        except UNREADABLE:
+            raise _broken(position) from None
+        if record.body is None or sha256(record.body).digest() != record.content_hash:
+            raise _broken(position)
+        summary = _summary(record, custody.fact_in(record) or decode_edit(record.body))
+        kind: Any = record.kind.name.lower()
+        fields = times.to_datetime(record.received), times.to_datetime(record.occurred), record.sender, record.evidence
+        proof = [node.hex() for node in tree.proof(position - seal.first)]
+        content = record.content_hash.hex(), record.body.decode()
+        events.append(ProvenEvent(position, summary, kind, *fields, *content, seal.number, proof))
+    if (latest := seals.latest(session)) and latest not in used:
+        used.append(latest)
+    as_of, now = None if at is None else times.to_datetime(at), times.to_datetime(times.now())
+    chain = custody.assets, custody.edges, custody.manual_changes
+    receipt = Receipt(FORMAT, custody.root, as_of, now, key.public.hex(), *chain, events, list(map(ShownSeal.of, used)))
+    receipt.signature = key.sign(signed_bytes(msgspec.to_builtins(receipt))).hex()
+    return receipt
+
+
+def _sealing(session: Session, position: int, key: Key) -> tuple[Seal, Tree]:
+    seal = seals.covering(session, position)
+    if seal and seal.public_key == key.public and seal.is_signed:
+        leaves = list(map(leaf_of, seals.headers_after(session, seal.first - 1, seal.size)))
+        if leaves and (tree := Tree(leaves)).root == seal.root:
+            return seal, tree
+    raise _broken(position)
+
+
+def _broken(position: int) -> StoreError:
+    what = "The log is not as it was sealed, so no receipt is signed."
+    return StoreError(what, where=f"record {position}", hint="`headwater verify` tells more.")
+
+
+def _summary(record: Record, fact: Event | Edit) -> str:
+    if isinstance(fact, Alias):
+        return f"{fact.name} is another name of {fact.shown}"
+    if isinstance(fact, CatalogEdit):
+        return in_words(fact)
+    if not isinstance(fact, Event):
+        return f"{fact.__struct_config__.tag}: {', '.join(map(str, msgspec.structs.astuple(fact)))}"
+    if fact.run_id:
+        subject = f"run {fact.run_id} of {fact.job.label}"
+        start = subject if record.kind is RecordKind.DERIVED else f"{fact.type.name} of {subject}"
+    else:
+        start = f"declaration of {fact.job.label}" if fact.job.label else "description"
+    if record.kind is RecordKind.DERIVED:
+        start = f"lineage parsed from the {start}"
+    sides = (("reads", [each.fqn for each in fact.content.inputs]), ("writes", fact.content.targets))
+    said = [f"{verb if fact.job.label else 'of'} {_listed(names)}" for verb, names in sides if names]
+    return ("; " if fact.job.label else " ").join([start, *said])
+
+
+def _listed(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
