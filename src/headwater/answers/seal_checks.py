@@ -122,7 +122,9 @@ def head_fault(session: Session, head: Head, witness: str, hint: str = "") -> Fa
     """Whether the hub has the seal that was seen elsewhere. Its digest stands for every record up to it."""
     seal, where = seals.numbered(session, head.seal), f"seal {head.seal}"
     if seal is None:
-        what = f"{witness.capitalize()} names it, with the log up to record {head.position}, but the hub no longer has it."
+        what = (
+            f"{witness.capitalize()} names it, with the log up to record {head.position}, but the hub no longer has it."
+        )
         return Fault("removed", where, f"{what} {hint}".strip())
     if Head.of(seal) != head:
         what = f"It is not the one that {witness} names: this is another history."

@@ -36,7 +36,7 @@ def receipt(
     if as_json:
         show_json(issued)
         return
-    sizes = map(len, (issued.assets, issued.edges, issued.manual_changes, issued.events))
+    sizes = len(issued.assets), len(issued.edges), len(issued.manual_changes), len(issued.events)
     parts = map(counted, sizes, ("asset", "edge", "manual change", "event"))
     show(f"{output}: {issued.asset}, with {', '.join(parts)}.")
     show(f"Public key: {issued.public_key}")
