@@ -10,7 +10,7 @@ export DBT_SEND_ANONYMOUS_USAGE_STATS = false
 demo: .venv/base-installed
 	$(BIN)/headwater demo $(ARGS)
 
-test: .venv/dev-installed .venv-dbt/installed
+test: .venv/dev-installed .venv-dbt/installed .venv-pandas2/installed
 	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: .venv/dev-installed
@@ -23,7 +23,8 @@ lint: .venv/dev-installed
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 pins:
 	$(PIN) pyproject.toml --all-extras --group dev --group build -o requirements/dev.txt
-	$(PIN) pyproject.toml --group build -c requirements/dev.txt -o requirements/base.txt
+	$(PIN) pyproject.toml --group build --group demo -c requirements/dev.txt -o requirements/base.txt
+	$(PIN) pyproject.toml --group build --group pandas2 -o requirements/pandas2.txt
 	$(PIN) --group dbt -o requirements/dbt.txt
 
 .venv/base-installed: requirements/base.txt pyproject.toml
@@ -39,4 +40,10 @@ pins:
 .venv-dbt/installed: requirements/dbt.txt
 	$(PYTHON) -m venv .venv-dbt
 	.venv-dbt/bin/pip install --quiet -r $<
+	touch $@
+
+.venv-pandas2/installed: requirements/pandas2.txt pyproject.toml
+	$(PYTHON) -m venv .venv-pandas2
+	.venv-pandas2/bin/pip install --quiet -r $<
+	.venv-pandas2/bin/pip install --quiet --no-deps --no-build-isolation -e .
 	touch $@

@@ -120,13 +120,14 @@ class Estate:
             "is_wide": is_wide,
             "factor": self.factor if self.has_echoes and self.kind in ("rows", "sql", "inputs") else 1,
         }
-        how |= {
+        faults: dict[str, Json] = {
             "failed": {"end": "FAIL"},
             "schema": {"columns": self.dice.choice([{"id": "INT64"}, {"id": "INT64", "amount": "STRING"}])},
             "sql": {"condition": "status = 'open'"},
             "inputs": {"inputs": [Table(f"{table.name}_copy", 0, [], 0, 0, 0, 0), *table.inputs[1:]]},
             "assertion": {"passes": False},
-        }.get(self.kind, {})
+        }
+        how |= faults.get(self.kind, {})
         if self.kind != "late":
             yield from self.run(table, self.days, started + timedelta(hours=6 * (self.kind == "refreshed late")), **how)
         if self.kind == "new writer":

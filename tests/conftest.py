@@ -15,7 +15,7 @@ os.environ.update(
     DBT_SEND_ANONYMOUS_USAGE_STATS="false",
     NO_PROXY="127.0.0.1,localhost",
 )
-for variable in ("HEADWATER_HUB", "HEADWATER_TOKEN"):
+for variable in ("HEADWATER_HUB", "HEADWATER_TOKEN", "HEADWATER_KEY_FILE", "HEADWATER_WEBHOOK", "HEADWATER_SMTP"):
     os.environ.pop(variable, None)
 
 settings.register_profile(
@@ -30,6 +30,12 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("HEADWATER_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Nothing may be skipped here. {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def state_folder(tmp_path_factory):
+    """Where a PostgreSQL hub's signing key is made."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(scope="session")

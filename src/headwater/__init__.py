@@ -1,6 +1,8 @@
 """Headwater, a cross-platform data-lineage hub. This module and `headwater.sources` are the public API."""
 
 from headwater.hub import Hub, connect
+from headwater.hub.receipts import verify
+from headwater.hub.relay import relay
 from headwater.model.descriptions import ChangeReport, Description, Registry, SearchResult
 from headwater.model.errors import (
     AmbiguousNameError,
@@ -11,6 +13,8 @@ from headwater.model.errors import (
     UsageError,
 )
 from headwater.model.findings import CheckReport, Diagnosis, Diff, GapReport, Impact
+from headwater.model.publishing import PublishReport, SetAside
+from headwater.model.receipts import Receipt, Verification
 from headwater.model.results import (
     Asset,
     Edge,
@@ -42,14 +46,20 @@ __all__ = [
     "Node",
     "NotFoundError",
     "Problem",
+    "PublishReport",
     "RebuildReport",
+    "Receipt",
     "Registry",
     "RejectedEvent",
     "RetireReport",
     "SearchResult",
+    "SetAside",
     "StoreError",
     "Trace",
     "UnavailableError",
     "UsageError",
+    "Verification",
     "connect",
+    "relay",
+    "verify",
 ]

@@ -1,5 +1,6 @@
 """The columns that an asset is known to have, and finding the one that a person means."""
 
+import re
 from collections.abc import Collection, Iterable
 
 from headwater.answers.lookup import find_asset, nearest, not_found
@@ -13,6 +14,7 @@ from headwater.store.database import Session
 from headwater.store.graph import Graph
 
 _MOST_NESTED = 4
+_NESTING_TYPE = re.compile(r"(?i)struct|record|row|object|json|variant|map")
 
 
 def columns_in_lineage(session: Session, assets: Collection[str], *, ever: bool = False) -> dict[str, list[str]]:
@@ -40,10 +42,16 @@ def find_column(session: Session, asset: str, column: str, *, also: Iterable[str
         } | known
     if found := known.get(column_identity(asset, column)):
         return found
-    if not schema and not sure:
+    # A record's fields are often given only as its type.
+    is_field = any(column.lower().startswith(f"{each.name.lower()}.") and _may_nest(each) for each in schema)
+    if is_field or not (schema or sure):
         return column
     spelled = {name: name for name in sorted(known.values())}
     raise not_found("known column", column, nearest(column, spelled) or list(spelled)[: limits.CANDIDATES], asset)
+
+
+def _may_nest(column: Column) -> bool:
+    return not column.fields and bool(_NESTING_TYPE.search(column.type or "struct"))
 
 
 def find_asset_or_column(session: Session, text: str) -> tuple[str, str | None]:

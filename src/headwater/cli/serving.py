@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from headwater.cli.intake import KafkaServer, ProjectNumber
+from headwater.cli.publishing import Places, publishing
 from headwater.cli.reasoning import diagnosis_in_words
 from headwater.cli.terminal import show, tell
 from headwater.cli.tree import tree
@@ -31,9 +32,11 @@ def serve(
     port: Port = _PORT,
     project_number: ProjectNumber = None,
     kafka_server: KafkaServer = None,
+    publish: Places = None,
 ) -> None:
     """Take OpenLineage events and Google's pushes, and answer questions, over HTTP."""
-    _serve(location_of(context.obj), host, port, load(project_number=project_number, kafka_server=kafka_server))
+    settings = load(project_number=project_number, kafka_server=kafka_server, publish=publish or None)
+    _serve(location_of(context.obj), host, port, settings)
 
 
 def _serve(location: str, host: str, port: int, settings: Settings) -> None:
@@ -43,7 +46,11 @@ def _serve(location: str, host: str, port: int, settings: Settings) -> None:
     if is_remote(location):
         hint = "Give --hub a SQLite file or a postgresql:// URL."
         raise UsageError("That hub is a server already.", where=without_credentials(location), hint=hint)
-    with running.listen(host, port) as listener, EmbeddedHub(location, sender="http") as hub:
+    with (
+        running.listen(host, port) as listener,
+        EmbeddedHub(location, sender="http") as hub,
+        publishing(hub, settings.publish),
+    ):
         address, port = listener.getsockname()[:2]
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         tell(f"Serving {without_credentials(location)} at {url} (Ctrl-C stops it).")
@@ -81,4 +88,4 @@ def demo(
     hub_flag = f"--hub {shlex.quote(without_credentials(location))}"
     tell(f"Try: headwater {hub_flag} impact raw_customers --column region")
     if serve and not is_remote(location):
-        _serve(location, host, port, load())
+        _serve(location, host, port, load(publish=[]))  # an invented company belongs in nobody's catalog

@@ -11,7 +11,7 @@ from headwater.answers.schemas import DatedSchema, schemas_at, schemas_of
 from headwater.followers.cursor import Saving, catch_up
 from headwater.followers.scripts import join_scripts
 from headwater.followers.sql_findings import Findings, Matching, derived_event, findings
-from headwater.followers.sql_subjects import Known, Subject, subjects
+from headwater.followers.sql_subjects import Known, Subject, deleted_meanwhile, subjects
 from headwater.model import limits
 from headwater.model.errors import InvalidEventError
 from headwater.model.events import Event
@@ -189,13 +189,17 @@ class SqlFollower:
 
     def _save(self, parses: list[_Parse], results: list[Findings], session: Session) -> None:
         before = derivations.load(session, [parse.subject.key for parse in parses])
+        deleted = deleted_meanwhile(session, [parse.subject for parse in parses])
         events, states = [], []
         for parse, (found, problems) in zip(parses, results, strict=True):
             subject, version = parse.subject, parse.outcome.version
+            if subject.key in deleted:
+                continue
             digest = key_of(msgspec.json.encode((subject.query, version, list(found.items()), problems)))
             old = before.get(subject.key, Derivation(subject.key, 0, 0, 0))
             revision = max(old.revision, subject.revision)
-            if digest != old.result and (
+            is_lost = bool(old.revision) and not (subject.revision or subject.version)  # its run was deleted and resent
+            if (digest != old.result or is_lost) and (
                 revision or problems or any(each and (each["fields"] or each["dataset"]) for each in found.values())
             ):
                 revision += 1

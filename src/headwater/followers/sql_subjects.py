@@ -9,6 +9,7 @@ from headwater.model import runs as run_rules
 from headwater.model.contents import Content, Stated, accumulate
 from headwater.model.datasets import DatasetReader
 from headwater.model.events import EventReader
+from headwater.model.jobs import job_named, run_id
 from headwater.model.keys import key_of, pack, run_key
 from headwater.model.records import Record
 from headwater.sources.sql.naming import Dataset, dialect_of
@@ -70,6 +71,17 @@ def subjects(session: Session, records: list[Record], reader: EventReader) -> It
                 told = list({mark.content: bodies[mark.position] for mark in own}.values())
                 subject_key, origin = key_of(pack((key, own[0].time))), bodies[with_sql[-1].position]
                 yield from _subject(subject_key, origin, told, content, revision, None, reader, values)
+
+
+def deleted_meanwhile(session: Session, read: list[Subject]) -> set[int]:
+    """Those whose runs are gone. An event derived from one would bring it back."""
+    keys = {
+        each.key: run_key(job_named(job["namespace"], job["name"]).key, run_id(each.event["run"]["runId"]))
+        for each in read
+        if not each.version and (job := each.event["job"])
+    }
+    stored = runs.load(session, set(keys.values()))
+    return {subject for subject, run in keys.items() if run not in stored}
 
 
 def _subject(

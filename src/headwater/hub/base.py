@@ -11,6 +11,7 @@ from headwater.hub.intake import IntakeMethods
 from headwater.hub.outlets import OutletMethods
 from headwater.hub.pulling import PullMethods
 from headwater.hub.reasoning import ReasoningMethods
+from headwater.hub.receipts import ReceiptMethods
 from headwater.hub.scanning import ScanMethods
 from headwater.hub.traces import TraceMethods
 
@@ -26,6 +27,7 @@ class Hub(
     CheckMethods,
     EditMethods,
     OutletMethods,
+    ReceiptMethods,
 ):
     """Made by `headwater.connect`. Methods and arguments are named as the commands and flags are."""
 

@@ -6,13 +6,15 @@ from typing import TypeVar
 
 from headwater.answers import tables
 from headwater.answers.tables import Chunk
+from headwater.followers.seals import seal_after_writing
 from headwater.followers.search import update_index
 from headwater.hub.base import Hub
 from headwater.hub.core import local_user
 from headwater.hub.delivery import commit, rehearse
-from headwater.hub.operations import Operation
+from headwater.hub.operations import Operation, Reading
 from headwater.hub.tally import Tally
 from headwater.sources import Item
+from headwater.store.keyring import forget_former_hub
 from headwater.store.store import PATIENT_SECONDS, Store
 
 A = TypeVar("A")
@@ -21,13 +23,17 @@ A = TypeVar("A")
 class EmbeddedHub(Hub):
     def __init__(self, location: str, sender: str | None = None) -> None:
         self._store = Store(location)
+        forget_former_hub(self._store)
         self._sender = sender or ((user := local_user()) and f"local:{user}")
 
     def close(self) -> None:
         self._store.close()
 
     def _run(self, operation: Operation[A]) -> A:
-        return operation.run(self._store, self._sender)
+        answer = operation.run(self._store, self._sender)
+        if not isinstance(operation, Reading):
+            seal_after_writing(self._store)
+        return answer
 
     def _deliver(self, items: Iterator[Item], tally: Tally, *, dry_run: bool = False) -> None:
         from headwater.followers.sql import SqlFollower
@@ -46,6 +52,7 @@ class EmbeddedHub(Hub):
             if not dry_run:
                 follower.catch_up()
                 update_index(self._store)
+                seal_after_writing(self._store)
 
     def _tables(self) -> Iterator[Chunk]:
         with self._store.read() as session:

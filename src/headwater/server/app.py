@@ -10,15 +10,17 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from headwater.followers.seals import BackgroundSealer
 from headwater.followers.search import update_index
 from headwater.followers.sql import SqlFollower
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import Error, ErrorReply
 from headwater.model.errors import HeadwaterError, UsageError
-from headwater.server import events, export, intake, operations
+from headwater.server import events, export, intake, operations, receipts
 from headwater.server.background import Background
 from headwater.server.bodies import error_reply, reply
 from headwater.server.committer import Committer
+from headwater.server.dataplex import routes as dataplex
 from headwater.server.schemas import Schemas
 from headwater.settings import Settings, load
 
@@ -35,8 +37,10 @@ _HOME = """<!doctype html>
 
 def create_app(hub: EmbeddedHub, settings: Settings | None = None) -> FastAPI:
     committer, follower, schemas = Committer(hub._store), SqlFollower(hub._store), Schemas()
+    sealer = BackgroundSealer(hub._store)
 
     def follow() -> None:
+        sealer.catch_up()
         follower.catch_up()
         update_index(hub._store)
 
@@ -49,6 +53,7 @@ def create_app(hub: EmbeddedHub, settings: Settings | None = None) -> FastAPI:
         follower.close()
         background.join()
         committer.close()
+        sealer.catch_up()
         hub.close()
 
     app = FastAPI(
@@ -64,6 +69,8 @@ def create_app(hub: EmbeddedHub, settings: Settings | None = None) -> FastAPI:
     events.add_routes(app, hub, committer, settings or load(), schemas)
     operations.add_routes(app, hub, schemas)
     export.add_routes(app, hub)
+    dataplex.add_routes(app, hub, schemas)
+    receipts.add_routes(app, hub, schemas)
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:

@@ -8,7 +8,20 @@ import msgspec
 from fastapi import FastAPI, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from headwater.hub import browsing, catalog, changes, checking, core, edits, intake, reasoning, scanning, traces
+from headwater.hub import (
+    browsing,
+    catalog,
+    changes,
+    checking,
+    core,
+    edits,
+    intake,
+    outbox,
+    reasoning,
+    receipts,
+    scanning,
+    traces,
+)
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.operations import Operation, Reading
 from headwater.hub.wire import USER_HEADER
@@ -38,9 +51,14 @@ OPERATIONS: tuple[type[Operation[Any]], ...] = (
     core.PositionRequest,
     scanning.SettingsRequest,
     intake.RejectedRequest,
+    receipts.ReceiptRequest,
+    receipts.VerifyRequest,
     edits.AliasRequest,
     edits.RetireRequest,
     edits.RebuildRequest,
+    outbox.OutboxRequest,
+    outbox.SetAsideRequest,
+    outbox.SettleRequest,
 )
 _USER = re.compile(r"[\w.@+\\ -]{1,100}")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from headwater.answers.check.proposal import Proposal, Proposed
 from headwater.answers.columns import columns_in_lineage
 from headwater.answers.schema_history import Types, difference, types_of
-from headwater.model.column_types import is_same_type
+from headwater.model.column_types import cast_type, is_same_type
 from headwater.model.contents import ColumnEdge
 from headwater.model.findings import ColumnChange
 from headwater.model.names import typed
@@ -63,7 +63,10 @@ class Comparison:
         added, removed, _ = difference(asset, old, table.types)
         for column in removed:
             origins = _origins(asset, column, self._graph.edges_into([asset]))
-            renamed = [name for name in added if origins and _origins(asset, name, table.edges) == origins][:1]
+            # Without lineage, as in DDL, a new name in the old one's place is taken for its successor.
+            in_place = [name for name in list(table.types)[list(old).index(column) :][:1] if not table.edges]
+            alike = [name for name in added if origins and _origins(asset, name, table.edges) == origins]
+            renamed = [name for name in (*alike, *in_place) if name in added][:1]
             added = [name for name in added if name not in renamed]
             yield ColumnChange(
                 asset, column, "renamed" if renamed else "removed", f"to {renamed[0]}" if renamed else None, table.where
@@ -77,10 +80,13 @@ class Comparison:
     def _retyping(self, asset: str, table: Proposed, before: str, after: str) -> Iterator[ColumnChange]:
         was, now = self._type(asset, before, proposed=False), self._type(asset, after, proposed=True)
         old, new = (_recipes(asset, after, edges) for edges in (self._graph.edges_into([asset]), table.edges))
-        is_inherited = not (table.types or {}).get(after) and old == new
-        if was and now and not is_same_type(was, now) and not is_inherited:
+        stated = (table.types or {}).get(after) or next(
+            filter(None, (cast_type(e.expression or "") for e in _direct(asset, after, table.edges))), None
+        )
+        # A copy of a column that is retyped upstream is reported there.
+        if was and now and not is_same_type(was, now) and (stated or old != new):
             yield ColumnChange(asset, before, "retyped", f"from {was} to {now}", table.where)
-        elif now and not was and old and old != new and (table.types or {}).get(after):
+        elif now and not was and old and old != new and stated:
             self.unchecked.append(f"{table.where}: {after} of {asset} is now {now}, and its old type is not known.")
 
     def _types(self, asset: str) -> Types:
@@ -96,6 +102,8 @@ class Comparison:
             ):
                 return kind
             edges = _direct(asset, column, table.edges if table else self._graph.edges_into([asset]))
+            if cast := cast_type(edges[0].expression or "") if edges else None:
+                return cast
             if len(edges) != 1 or edges[0].subtype != "IDENTITY":
                 return None
             asset, column = edges[0].source, edges[0].source_column or ""

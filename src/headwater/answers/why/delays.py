@@ -96,8 +96,10 @@ def staleness(source: History, number: int, reader: list[Write], target: History
 def _missed(written: list[int], reads: list[int], following: Write | None) -> bool:
     """Whether the last read found nothing new, where reads like it always have."""
     if len(reads) < 2:  # with no habit to go by, a refresh that came just too late is all that tells
-        return following is not None and following.since - reads[-1] < reads[-1] - written[-1]
-    if written[-1] > reads[-2]:
+        return len(written) < 4 and following is not None and following.since - reads[-1] < reads[-1] - written[-1]
+    # What a rerun of the source wrote yesterday is new to the reader, and may still not be today's.
+    is_new = written[-1] > reads[-2]
+    if is_new and (reads[-1] - written[-1]) * 2 < reads[-1] - reads[-2]:
         return False
     reads = [read for read in reads if read >= written[0]]
     found = [bisect_right(written, read) - 1 for read in reads]
@@ -110,7 +112,7 @@ def _missed(written: list[int], reads: list[int], following: Write | None) -> bo
         reads[number] - written[found[number]] for number in usual_reads if fresh[number] or number == usual_reads[0]
     )
     interval = usual_interval(written, 1) or usual_interval(reads, 1) or 0
-    if reads[-1] - written[-1] <= age + interval * 0.75:
+    if reads[-1] - written[-1] <= age + interval * (0.5 if is_new else 0.75):
         return False
     slack = (usual_interval(reads, 1) or 0) // 2
     weeks = [

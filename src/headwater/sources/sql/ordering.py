@@ -36,6 +36,7 @@ class _Ordering:
         self._asked: list[dict[Table, str]] = [{} for _ in units]
         self._askers: dict[str, set[int]] = defaultdict(set)
         self._defined: dict[str, dict[int, Columns]] = defaultdict(dict)
+        self._creators: set[tuple[str, int]] = set()
         self._in_hub: dict[str, Columns] = {}
 
     def outcomes(self, analysers: Analysers) -> list[Outcome]:
@@ -70,6 +71,8 @@ class _Ordering:
             if defines and statement.target and (found := dataset(statement.target)):
                 self._defined[found.fqn][number] = tuple(name for name, _ in statement.schema or ())
                 readers.add(found.fqn)
+                if statement.kind is not StatementKind.ALTER:
+                    self._creators.add((found.fqn, number))
         return {reader for fqn in readers for reader in self._askers[fqn]}
 
     def _ask_hub(self, numbers: set[int]) -> None:
@@ -86,7 +89,8 @@ class _Ordering:
         if asker in definers:
             # The hub has what this very script made of the table last time, which is not what it starts from.
             earlier = [number for number in definers if number < asker]
-            return definers[max(earlier)] if earlier else self._catalog.get(fqn)
+            altered = None if (fqn, asker) in self._creators else self._in_hub.get(fqn)
+            return definers[max(earlier)] if earlier else self._catalog.get(fqn) or altered
         return (definers[max(definers)] if definers else None) or self._catalog.get(fqn) or self._in_hub.get(fqn)
 
     def _waits(self, number: int, due: Mapping[int, Task]) -> bool:
