@@ -1,0 +1,56 @@
+"""`headwater run`."""
+
+import os
+import sys
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from headwater.model.errors import UsageError
+
+SETTINGS = {"allow_interspersed_args": False}
+"""All that follows the script is the script's."""
+
+
+def run(
+    context: typer.Context,
+    arguments: Annotated[list[str], typer.Argument(metavar="SCRIPT [ARGS]...", show_default=False)],
+    module: Annotated[bool, typer.Option("-m", "--module", help="SCRIPT is a module, as for python -m.")] = False,
+    job: Annotated[str | None, typer.Option(help="The job's name.  [default: the script's]")] = None,
+    namespace: Annotated[str | None, typer.Option(help="The job's namespace.  [default: python]")] = None,
+    endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="An OpenLineage endpoint to send to, in place of the hub.")
+    ] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print no summary of gaps.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as a line of JSON, on stderr.")] = False,
+) -> None:
+    """Run a Python script unchanged, and record its column lineage."""
+    from headwater.tracking import launch, runs
+
+    target = arguments[0]
+    if not module and not os.path.exists(target):
+        raise UsageError("There is no such script.", where=target, hint="Check the path, or give -m for a module.")
+    hub = None if endpoint and context.obj == os.environ.get("HEADWATER_HUB") else context.obj
+    started = runs.new_run(job or (target if module else _job_name(target)), "SCRIPT", namespace, hub, endpoint)
+    file = _module_file(target) if module else Path(target)
+    if file and file.is_file():
+        started.code = str(file.resolve()), runs.hash_of(file.read_bytes())
+    launch.become(launch.Plan(started, module, quiet, as_json), arguments)
+
+
+def _job_name(script: str) -> str:
+    """Its path within its repository, or else its folder and name: many scripts are called main.py."""
+    path = Path(script).resolve()
+    root = next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
+    return path.relative_to(root.parent).as_posix()
+
+
+def _module_file(name: str) -> Path | None:
+    """Found without importing the packages above it, which would run their code."""
+    folders, origin = [os.getcwd(), *sys.path], None
+    for part in [*name.split("."), "__main__"]:
+        if spec := PathFinder.find_spec(part, folders):
+            folders, origin = list(spec.submodule_search_locations or ()), spec.origin
+    return Path(origin) if origin else None

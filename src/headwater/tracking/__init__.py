@@ -1,0 +1,1 @@
+"""Lineage from running Python code. Importing this package patches nothing."""

@@ -1,0 +1,1 @@
+"""SQL that a script runs, on sqlite3, DuckDB and SQLAlchemy connections."""

@@ -1,0 +1,48 @@
+"""SQLAlchemy's engines, connections and sessions."""
+
+from typing import Any
+
+from headwater.sources import locations
+from headwater.tracking import patching, recording, tags
+from headwater.tracking.calls import Call, Operation, state
+from headwater.tracking.databases import connections
+from headwater.tracking.databases.tables import Database
+from headwater.tracking.flows import NOTHING
+from headwater.tracking.plain import origins, sites
+
+
+def database_of(call: Call, holder: Any) -> Database:
+    engine = (holder.get_bind() if hasattr(holder, "get_bind") else holder).engine
+    if (known := tags.get(engine)) is None:
+        location = locations.database(engine.url)
+        tags.put(engine, known := connections.of_url(engine.url) if location else Database(engine.name, None))
+    return known  # type: ignore[no-any-return]
+
+
+def _executed(connection: Any, cursor: Any, statement: str, parameters: Any, context: Any, is_many: bool) -> None:
+    if state.busy or context is None:
+        return
+    state.busy = True
+    try:
+        call = Call(_EXECUTE, (), {})
+        given = origins.of(parameters, (), is_many) if parameters and (sites.escapes.count or is_many) else NOTHING
+        result = database_of(call, connection).plan(statement).apply(call, given, cursor.rowcount)
+        if result is not None:
+            sites.escape(result.whole, is_exact=len(result.named) == 1)
+    except Exception as error:
+        recording.fault("execute", error)
+    finally:
+        state.busy = False
+
+
+_EXECUTE = Operation("execute", None, lambda _: None, None, None)
+
+
+def install(sqlalchemy: Any) -> None:
+    connections.finders["sqlalchemy"] = database_of
+    hook = sqlalchemy.engine.Engine, "after_cursor_execute", _executed
+    sqlalchemy.event.listen(*hook)
+    patching.on_removal(lambda: sqlalchemy.event.remove(*hook))
+    # The driver's own calls, which sqlite3's wrappers would see, are these same statements.
+    for name in ("do_execute", "do_executemany", "do_execute_no_params"):
+        patching.patch(sqlalchemy.engine.default.DefaultDialect, name, lambda _: None)

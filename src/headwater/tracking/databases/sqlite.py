@@ -1,0 +1,119 @@
+"""sqlite3's connections and cursors."""
+
+import os
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+from weakref import ref
+
+from headwater.sources import locations
+from headwater.sql.results import Table
+from headwater.tracking import patching, recording
+from headwater.tracking.calls import Call
+from headwater.tracking.databases import connections
+from headwater.tracking.databases.tables import Database
+from headwater.tracking.flows import Flow
+from headwater.tracking.plain import sites
+
+_MOST_CONNECTIONS = 1_000
+
+
+@dataclass
+class _Known:
+    """Of a connection, which can't be referred to weakly and must not be kept open."""
+
+    database: Database | None = None
+    tracer: Any = None
+
+
+_known: dict[int, _Known] = {}
+
+
+def _ask(connection: Any, sql: str) -> list[Any]:
+    """A question that the script's row factory and trace callback don't see."""
+    known = _known.get(id(connection))
+    tracer = known and known.tracer
+    if tracer:
+        connection.set_trace_callback(None)
+    try:
+        with closing(sqlite3.Cursor(connection)) as cursor:
+            rows = cursor.execute(sql).fetchall()
+        return [[each.decode() if isinstance(each, bytes) else each for each in row] for row in rows]
+    finally:
+        if tracer:
+            connection.set_trace_callback(tracer)
+
+
+def _columns(connection: Any, table: Table) -> recording.Schema | None:
+    *above, name = ('"' + part.replace('"', '""') + '"' for part in table.parts)
+    with suppress(sqlite3.Error):
+        rows = _ask(connection, f"PRAGMA {''.join(each + '.' for each in above[-1:])}table_info({name})")
+        return [(row[1], row[2] or None) for row in rows]
+    return None
+
+
+def _columns_in_file(path: str | None, table: Table) -> recording.Schema | None:
+    if path and os.path.isfile(path):
+        with closing(sqlite3.connect(f"{Path(path).as_uri()}?mode=ro", uri=True, timeout=0)) as connection:
+            return _columns(connection, table)
+    return None
+
+
+def of_file(location: locations.Database) -> Database:
+    return Database("sqlite", location, partial(_columns_in_file, location.path))
+
+
+def database_of(call: Call, holder: Any) -> Database:
+    connection = holder.connection if isinstance(holder, sqlite3.Cursor) else holder
+    known = _known.setdefault(id(connection), _Known())
+    if known.database is None:
+        path = _ask(connection, "PRAGMA database_list")[0][2]
+        known.database = Database("sqlite", locations.database_file(path, "sqlite") if path else None)
+    # A cursor can be referred to weakly. The call in hand holds this one, so the connection isn't kept open.
+    call.held = cursor = sqlite3.Cursor(connection)
+    known.database.describe = partial(_describe, ref(cursor))
+    return known.database
+
+
+def _describe(cursor: Callable[[], Any], table: Table) -> recording.Schema | None:
+    return _columns(alive.connection, table) if (alive := cursor()) else None
+
+
+def _connected(call: Call) -> None:
+    if len(_known) >= _MOST_CONNECTIONS:
+        del _known[next(iter(_known))]
+    _known.pop(id(call.result), None)
+
+
+def _traced(call: Call) -> None:
+    _known.setdefault(id(call.args[0]), _Known()).tracer = call.at(1, "trace_callback")
+
+
+def _note(call: Call) -> None:
+    with suppress(sqlite3.Error):  # the script's own call is about to fail in the same way
+        if isinstance(call.at(1), str):
+            call.before = database_of(call, call.args[0]).plan(call.args[1])
+
+
+def _ran(call: Call) -> None:
+    if call.before is None:
+        return
+    parameters: Flow = connections.parameters_of(call, call.at(2), is_many=call.name == "executemany")
+    rows = call.result.rowcount if call.name != "executescript" else None
+    if (result := call.before.apply(call, parameters, rows)) is not None:
+        sites.escape(result.whole, is_exact=len(result.named) == 1)
+
+
+def install(_: Any) -> None:
+    connections.finders["sqlite3"] = database_of
+    patching.on_removal(_known.clear)
+    for module in (sqlite3, sqlite3.dbapi2):
+        patching.patch(module, "connect", _connected)
+    patching.patch(sqlite3.Connection, "set_trace_callback", _traced)
+    for owner in (sqlite3.Connection, sqlite3.Cursor):
+        for name in ("execute", "executemany", "executescript"):
+            patching.patch(owner, name, _ran, prepare=_note)

@@ -1,0 +1,130 @@
+"""What a column is made from. A flow is a set, so it stays the same size however often a loop goes round."""
+
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from headwater.sources.sql.naming import Dataset
+
+
+class Gap(NamedTuple):
+    location: str
+    reason: str
+
+
+Origin = tuple[Dataset | Gap, str | None, str]
+"""A dataset, its column, and how that gets here: an OpenLineage subtype, or one of the four kinds below."""
+Flow = frozenset[Origin]
+
+READ = "READ"
+"""The dataset's rows get here."""
+ASSUMED = "ASSUMED"
+"""The dataset went into something opaque that gets here."""
+GAP = "GAP"
+CHOICE = "CHOICE"
+"""It picks among constants, so the result is nothing but a recoding of it."""
+
+NOTHING: Flow = frozenset()
+DIRECT = ("AGGREGATION", "TRANSFORMATION", CHOICE, "IDENTITY")
+"""From the strongest to the weakest."""
+_REMEMBERED = 4096
+
+
+class Lineage:
+    """Of a frame, or of a series or a plain value, which have one flow. It never changes once it is made."""
+
+    __slots__ = ("cells", "flows", "header", "index", "memo", "rows")
+
+    def __init__(
+        self,
+        flows: tuple[Flow, ...],
+        rows: Flow = NOTHING,
+        index: tuple[Flow, ...] = (),
+        header: tuple[Flow, ...] = (),
+        cells: dict[Hashable, Flow] | None = None,
+    ) -> None:
+        self.flows = flows
+        """By position, so that giving a frame new labels needs no attention."""
+        self.rows = rows
+        """What decides which rows there are."""
+        self.index = index
+        self.header = header
+        """For each level of the column labels, where those are data, as after a pivot."""
+        self.cells = cells
+        """For a series that runs across a frame's columns, such as a row: the flow of each label."""
+        self.memo: object = None
+
+    @property
+    def whole(self) -> Flow:
+        return union((*self.flows, self.rows))
+
+
+class Columns(NamedTuple):
+    """A lineage with its names, which is how it passes from one library to another."""
+
+    named: list[tuple[str, Flow]]
+    rows: Flow = NOTHING
+
+    @property
+    def whole(self) -> Flow:
+        return union(flow for _, flow in self.named) | self.rows
+
+
+def union(flows: Iterable[Flow]) -> Flow:
+    return NOTHING.union(*flows)
+
+
+@lru_cache(_REMEMBERED)
+def both(first: Flow, second: Flow) -> Flow:
+    return first | second
+
+
+def stored(dataset: Dataset, names: Iterable[str]) -> Columns:
+    named = [(name, frozenset([(dataset, name, "IDENTITY")])) for name in names]
+    return Columns(named, frozenset([(dataset, None, READ)]))
+
+
+@lru_cache(_REMEMBERED)
+def through(flow: Flow, kind: str) -> Flow:
+    """The flow after a step of that kind. What was indirect stays as it was."""
+    if kind == "IDENTITY":
+        return flow
+    kept = "AGGREGATION" if kind in DIRECT else None
+    return frozenset((at, column, kind if how in DIRECT and how != kept else how) for at, column, how in flow)
+
+
+def derived(*flows: Flow) -> Flow:
+    return through(union(flows), "TRANSFORMATION")
+
+
+def aggregated(flow: Flow) -> Flow:
+    return through(flow, "AGGREGATION")
+
+
+@lru_cache(_REMEMBERED)
+def chosen(values: Flow, conditions: Flow) -> Flow:
+    """One of some values, picked by conditions."""
+    if all(how == CHOICE or (how not in DIRECT and how != GAP) for _, _, how in values):
+        return values | through(conditions, CHOICE)
+    return derived(values) | through(conditions, "CONDITIONAL") if conditions else values
+
+
+@lru_cache(_REMEMBERED)
+def opaque(flow: Flow, gap: Gap) -> Flow:
+    """Of what goes into an opaque step, only the datasets are kept."""
+    return frozenset([(gap, None, GAP), *((at, None, ASSUMED) for at, _, _ in flow if isinstance(at, Dataset))])
+
+
+def direct_sources(flow: Flow) -> int:
+    return len({(at, column) for at, column, how in flow if how in DIRECT})
+
+
+def stacked(parts: Iterable[Columns]) -> Columns:
+    """One below the other, matched by name."""
+    named: dict[str, Flow] = {}
+    rows = NOTHING
+    for part in parts:
+        rows |= part.rows
+        for name, flow in part.named:
+            named[name] = named.get(name, NOTHING) | flow
+    return Columns(list(named.items()), rows)

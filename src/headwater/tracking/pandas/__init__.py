@@ -1,0 +1,1 @@
+"""A rule for each of pandas' operations. `rules` says which."""

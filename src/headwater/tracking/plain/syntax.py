@@ -1,0 +1,178 @@
+"""A source file, indexed by position and by the statements that give each name a value."""
+
+import ast
+import linecache
+from collections import defaultdict
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from headwater.tracking.silence import Silence
+
+Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+Position = tuple[int | None, int | None, int | None, int | None]
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_READING_METHODS = frozenset(["get", "items", "keys", "values", "index", "count", "close", "commit"])
+
+
+class Binding(NamedTuple):
+    kind: str
+    """`is`: it takes the value. `in`: it takes an element of it. `changed`: anything else. Or `def`, `import`."""
+    statement: ast.AST
+    values: tuple[ast.AST, ...]
+
+
+class Source:
+    def __init__(self, tree: ast.Module) -> None:
+        self.tree = tree
+        self.parents: dict[ast.AST, ast.AST] = {}
+        self.by_end: dict[tuple[int | None, int | None], list[Any]] = defaultdict(list)
+        self.bindings: dict[tuple[ast.AST, str], list[Binding]] = defaultdict(list)
+        self.functions: dict[int, list[Function]] = defaultdict(list)
+        nodes = list(ast.walk(tree))
+        for node in nodes:
+            self.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+            if isinstance(node, ast.expr | ast.stmt):
+                self.by_end[node.end_lineno, node.end_col_offset].append(node)
+            if isinstance(node, Function):
+                decorators = getattr(node, "decorator_list", [])
+                self.functions[min(each.lineno for each in [node, *decorators])].append(node)
+        changes: list[tuple[ast.AST, Binding]] = []
+        for node in nodes:
+            self._note(node, changes)
+        for target, binding in changes:  # these don't make a name local
+            while isinstance(target, ast.Attribute | ast.Subscript | ast.Call):
+                target = target.func if isinstance(target, ast.Call) else target.value
+            if isinstance(target, ast.Name):
+                self.bindings[self.home(target), target.id].append(binding)
+
+    def node_at(self, position: Position) -> ast.AST | None:
+        line, end_line, column, end_column = position
+        ending = self.by_end.get((end_line, end_column), [])
+        exact = [node for node in ending if (node.lineno, node.col_offset) == (line, column)]
+        # A method call over several lines is said to start at the method's name.
+        found = exact or [node for node in ending if isinstance(node, ast.Call | ast.Attribute)]
+        return found[-1] if found else None
+
+    def scope(self, node: ast.AST) -> Scope:
+        while not isinstance(node := self.parents.get(node, self.tree), Scope):
+            pass
+        return node
+
+    def home(self, name: ast.Name) -> Scope:
+        """The scope whose variable this is."""
+        scope = self.scope(name)
+        while not isinstance(scope, ast.Module):
+            if name.id in parameters(scope) or self.bindings.get((scope, name.id)):
+                break
+            scope = self.scope(scope)
+        return scope
+
+    def ancestors(self, node: ast.AST) -> list[ast.AST]:
+        found = []
+        while node in self.parents:
+            found.append(node := self.parents[node])
+        return found
+
+    def reaching(self, name: ast.Name) -> list[Binding]:
+        """The bindings that can have given the name its value at that place."""
+        home = self.home(name)
+        bindings = self.bindings.get((home, name.id), [])
+        around = self.ancestors(name)
+        if len(bindings) < 2 or home is not self.scope(name):
+            return bindings
+        earlier = [each for each in bindings if _start(each.statement) < _start(name)]
+        certain = [
+            each
+            for each in earlier
+            if (each.kind == "in" and each.statement in around)
+            or (each.kind == "is" and each.statement not in around and self._shares_block(each.statement, around))
+        ]
+        last = max(certain, key=lambda each: _start(each.statement), default=None)
+        outside = [last.statement, *self.ancestors(last.statement)] if last else []
+        loops = [node for node in around if isinstance(node, _LOOPS) and node not in outside]
+        return [
+            each
+            for each in bindings
+            if each is last
+            or self.scope(each.statement) is not home
+            or any(loop in self.ancestors(each.statement) for loop in loops)
+            or (
+                each in earlier
+                and (each.statement not in around or each.kind == "in")
+                and (last is None or _start(each.statement) > _start(last.statement))
+            )
+        ]
+
+    def _shares_block(self, statement: ast.AST, around: list[ast.AST]) -> bool:
+        blocks = (block for _, block in ast.iter_fields(self.parents[statement]) if isinstance(block, list))
+        return any(statement in block and any(node in block for node in around) for block in blocks)
+
+    def guards(self, statement: ast.AST) -> list[ast.AST]:
+        """The tests that decide whether a statement runs."""
+        return [node.test for node in self.ancestors(statement) if isinstance(node, ast.If | ast.While)]
+
+    def _note(self, node: ast.AST, changes: list[tuple[ast.AST, Binding]]) -> None:
+        def bind(target: ast.AST, kind: str, *values: ast.AST) -> None:
+            if isinstance(target, ast.Name):
+                self.bindings[self._owner(target), target.id].append(Binding(kind, node, values))
+            elif isinstance(target, ast.Tuple | ast.List):
+                paired = values[0].elts if kind == "is" and isinstance(values[0], ast.Tuple | ast.List) else []
+                for position, each in enumerate(target.elts):
+                    if len(paired) == len(target.elts):
+                        bind(each, kind, paired[position])
+                    else:
+                        bind(each, "in", *values, target)
+            elif isinstance(target, ast.Starred):
+                bind(target.value, "changed", *values)
+            else:
+                keys = [target.slice] if isinstance(target, ast.Subscript) else []
+                changes.append((target, Binding("changed", node, (*values, *keys))))
+
+        match node:
+            case ast.Assign(targets, value):
+                for target in targets:
+                    bind(target, "is", value)
+            case ast.AnnAssign(target=target, value=ast.expr() as value) | ast.NamedExpr(target, value):
+                bind(target, "is", value)
+            case ast.AugAssign(target=target, value=value):
+                bind(target, "changed", value)
+            case ast.For(target, items) | ast.AsyncFor(target, items) | ast.comprehension(target, items):
+                bind(target, "in", items)
+            case ast.withitem(value, ast.expr() as target):
+                bind(target, "changed", value)
+            case ast.Expr(ast.Call(ast.Attribute(value=target, attr=method)) as call):
+                if method not in _READING_METHODS:
+                    changes.append((target, Binding("changed", node, (call,))))
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
+                self.bindings[self.scope(node), name].append(Binding("def", node, (node,)))
+            case ast.Import(names) | ast.ImportFrom(names=names):
+                for alias in names:
+                    name = alias.asname or alias.name.partition(".")[0]
+                    self.bindings[self.scope(node), name].append(Binding("import", node, ()))
+
+    def _owner(self, name: ast.Name) -> Scope:
+        scope = self.scope(name)
+        body = scope.body if isinstance(scope.body, list) else []
+        return self.tree if any(isinstance(each, ast.Global) and name.id in each.names for each in body) else scope
+
+
+def _start(node: ast.AST) -> tuple[int, int]:
+    placed: Any = node if hasattr(node, "lineno") else next(ast.iter_child_nodes(node))
+    return placed.lineno, placed.col_offset
+
+
+def parameters(function: Function) -> list[str]:
+    arguments = function.args
+    every = [*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg]
+    return [each.arg for each in every if each]
+
+
+@lru_cache(256)
+def source_of(filename: str) -> Source | None:
+    text = "".join(linecache.getlines(filename))
+    try:
+        with Silence():
+            return Source(ast.parse(text)) if text else None
+    except (SyntaxError, ValueError, RecursionError):
+        return None
