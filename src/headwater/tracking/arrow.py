@@ -75,8 +75,7 @@ def _read(call: Call) -> None:
     if type(held := tags.get(place)) is tuple:
         place = held[0]
     if tags.library_of(result) == "pandas":
-        names, rows = [(str(name), None) for name in result.columns], len(result)
-        return _give(call, places.read(call, place, list(names), rows, is_whole=False))
+        return _give(call, places.read(call, place, [(str(name), None) for name in result], None, is_whole=False))
     is_whole = all(call.kwargs.get(name) is None for name in ("columns", "filters")) and "group" not in call.name
     rows = getattr(result, "num_rows", None)
     return _give(call, places.read(call, place, _schema(result.schema), rows, is_whole=is_whole))

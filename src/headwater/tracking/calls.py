@@ -103,6 +103,8 @@ class Call:
 
     def _path_to(self, value: object) -> tuple[Hashable, ...]:
         """A keyword, or a position counted from the end, and then keys and positions inside that argument."""
+        if self.name == "__setitem__" and value is self.args[-1] and type(self.args[1]) is str:
+            return (origins.Assigned(self.args[1]),)
         for position, argument in enumerate(self.args, -len(self.args)):
             if argument is value:
                 return (position,)

@@ -80,7 +80,7 @@ def both(first: Flow, second: Flow) -> Flow:
 
 
 def stored(dataset: Dataset, names: Iterable[str]) -> Columns:
-    named = [(name, frozenset([(dataset, name, "IDENTITY")])) for name in names]
+    named: list[tuple[str, Flow]] = [(name, frozenset([(dataset, name, "IDENTITY")])) for name in names]
     return Columns(named, frozenset([(dataset, None, READ)]))
 
 

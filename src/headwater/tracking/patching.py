@@ -58,7 +58,7 @@ def patch(
 ) -> None:
     """Does nothing if this version of the library has no such name."""
     found = inspect.getattr_static(owner, name, None)
-    original = found.fget if isinstance(found, property) else getattr(found, "__func__", found)
+    original: Any = found.fget if isinstance(found, property) else getattr(found, "__func__", found)
     if not isinstance(found, property | classmethod | staticmethod):
         original = found
     if not callable(original) or isinstance(original, type) or is_wrapper(original):

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from typing import Any
+from typing import Any, cast
 
 
 class Silence:
@@ -11,7 +11,7 @@ class Silence:
     def __enter__(self) -> None:
         self._thread = threading.get_ident()
         self._filter: Any = ("ignore", self, Warning, None, 0)
-        self._filters: Any = warnings.filters
+        self._filters = cast(list[Any], warnings.filters)
         self._filters.insert(0, self._filter)
 
     def match(self, _: str) -> bool:

@@ -175,9 +175,11 @@ def _queried(call: Call) -> None:
         plan.apply(call, parameters)
         _count_rows(_connection(call), plan)
     if call.result is not None:
-        if frames:
-            sources = {source: name.strip('"') for name, source in _SOURCE.findall(call.result.sql_query())}
-            frames |= {source: frames[name] for source, name in sources.items() if name in frames}
+        for name, source in _SOURCE.findall(call.result.sql_query()):
+            if name:
+                frames[source] = frames.get(name.strip('"'))
+            else:  # DuckDB has run the query already, and holds its result
+                frames[source] = plan.fitted(call, plan.apply(call) or Columns([]), call.result.columns)
         tags.put(call.result, Relation(session, frames, parameters))
 
 

@@ -17,6 +17,8 @@ Frames = Callable[[str], Columns | None]
 """Finds a frame that the SQL names as if it were a table."""
 
 ROW_DATA = re.compile(r"(?is)\s*(?:insert|replace)\b[^;]*?\bvalues\b")
+PIVOTED = "each_pivoted_value"
+"""Stands for the values of a PIVOT that lists none, until its result shows them."""
 _UNNAMED = re.compile(r"_col_?(\d+)")
 
 
@@ -60,6 +62,9 @@ class Plan:
     def fitted(self, call: Call, found: Columns, names: Sequence[str], *, is_ordered: bool = True) -> Columns:
         """The analyser has its own names for unnamed columns, and none for constants."""
         known = {name.lower(): flow for name, flow in found.named}
+        for pattern in [name for name in known if PIVOTED in name]:
+            flow, ending = known.pop(pattern), pattern.partition(PIVOTED)[2]
+            known = {name.lower(): flow for name in names if name.lower().endswith(ending)} | known
         wanted = {name.lower() for name in names}
         strays = [(name, flow) for name, flow in known.items() if name not in wanted]
         placed = {int(each[1]): flow for name, flow in strays if is_ordered and (each := _UNNAMED.fullmatch(name))}
@@ -99,7 +104,7 @@ class Plan:
             # A plain load fills the columns in order.
             source = stacked(columns for columns, _ in inputs.values())
             names = self.database.names(statement.target, self.frames) or []
-            is_plain = len(names) == len(source.named) and not re.search(r"(?i)\)\s*FROM\s", self.sql)
+            is_plain = len(names) == len(source.named) and not re.search(r"(?i)COPY\s+[^\s(]+\s*\(", self.sql)
             flows = [flow for _, flow in source.named] if is_plain else [self.gap(call, source.whole)] * len(names)
             named = dict(zip(names, flows, strict=True))
         if statement.target and self.analysis.problems:
@@ -109,8 +114,10 @@ class Plan:
         if parameters and statement.kind in (StatementKind.INSERT, StatementKind.UPDATE, StatementKind.MERGE):
             gap = call.gap(parameters, "Its values pass through plain Python.")
             target = statement.target
-            names = self.database.names(target, self.frames) if target and ROW_DATA.match(self.sql) else None
-            named |= {name: named.get(name, NOTHING) | gap for name in names or ()}
+            names = (self.database.names(target, self.frames) if target and ROW_DATA.match(self.sql) else None) or []
+            listed = re.match(r"(?is)[^(]*\(([^()]*)\)\s*values", self.sql)
+            names = re.findall(r'[^\s,"`]+', listed[1]) if listed else names
+            named |= {name: named.get(name, NOTHING) | gap for name in names}
             rows |= NOTHING if names else gap
         elif parameters:
             rows |= through(parameters, "FILTER")

@@ -12,7 +12,7 @@ from headwater.sources.locations import database_file
 from headwater.sources.sql.naming import Dataset
 from headwater.sql.results import Analysis, Statement, StatementKind, Table
 from headwater.tracking import places, recording
-from headwater.tracking.databases.plans import ROW_DATA, Frames, Plan
+from headwater.tracking.databases.plans import PIVOTED, ROW_DATA, Frames, Plan
 from headwater.tracking.flows import NOTHING, Columns, Gap, opaque, stacked, stored
 from headwater.tracking.plain import sites
 from headwater.tracking.recording import Schema
@@ -28,6 +28,7 @@ _LITERAL = re.compile(r"""("[^"]*")|'(?:[^'./\\]|'')*'|\b\d+\b""")
 _HAS_DATA = re.compile(
     r"(?i)\b(?:select|from|insert|update|delete|create|drop|alter|copy|merge|attach|replace|pivot)\b"
 )
+_OPEN_PIVOT = re.compile(r"""(?is)(\bPIVOT\b.*?\bON\s+(?:\w+|"[^"]+"))(\s+USING\s+\w+\()""")
 _REPLACING = (StatementKind.CREATE_TABLE, StatementKind.CREATE_VIEW, StatementKind.OVERWRITE, StatementKind.UNLOAD)
 _REMEMBERED = 512
 
@@ -69,6 +70,8 @@ class Database:
                 return self.names(table, frames)
 
             text = _TEMPORARY.sub(r"\1\2", sql)
+            if not re.search(r"(?i)\b(?:create|copy|insert)\b", text):
+                text = _OPEN_PIVOT.sub(rf"\1 IN ('{PIVOTED}')\2", text)
             try:
                 analysis = parse(text, self.dialect).analyse(names)
             except UsageError:

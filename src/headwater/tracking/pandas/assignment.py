@@ -69,7 +69,7 @@ def _store(call: Call, thing: Any, source: View, changed: dict[Any, Flow], value
 def pass_to_parent(series: Any) -> None:
     """In pandas 2, changing a frame's column in place changes the frame."""
     cacher = vars(series).get("_cacher")
-    parent = cacher[1]() if cacher else None
+    parent: Any = cacher[1]() if cacher else None
     known, changed = tags.get(parent), tags.get(series)
     if type(known) is Lineage and changed and len(known.flows) == width(parent) and len(parent) == len(series):
         names = parent.columns.tolist()

@@ -54,8 +54,8 @@ class Watch:
             self.index = seen.lineage.index or self.index
             for label, flow in seen.items() if seen.is_frame else (seen.lineage.cells or {}).items():
                 self.by_label[label] = self.by_label.get(label, NOTHING) | flow
-        elif isinstance(result, types.array) and (flow := known_flow(result)):
-            self.values |= flow
+        elif isinstance(result, types.array) and (known := known_flow(result)):
+            self.values |= known
         else:
             self.values |= derived(*self._taken)
             self.is_split |= isinstance(result, tuple | list | dict)

@@ -62,7 +62,7 @@ def operand_flows(call: Call, source: View, operand: Any, names: list[Any]) -> l
 
 
 def _names(result: Any) -> list[Any]:
-    return result.columns.tolist() if isinstance(result, types.frame) else [None]  # type: ignore[no-any-return]
+    return result.columns.tolist() if isinstance(result, types.frame) else [None]
 
 
 def computed(call: Call) -> None:

@@ -31,7 +31,7 @@ class View:
     def __init__(self, thing: Any, lineage: Lineage) -> None:
         self.lineage, self.flows, self.rows = lineage, lineage.flows, lineage.rows
         is_frame = isinstance(thing, types.frame)
-        self.labels = thing.columns if is_frame else None
+        self.labels: Any = thing.columns if is_frame else None
         self.name = None if is_frame else thing.name
         self.axis = thing if isinstance(thing, types.index) else thing.index
 
@@ -41,7 +41,7 @@ class View:
 
     @property
     def names(self) -> list[Any]:
-        return [self.name] if self.labels is None else self.labels.tolist()  # type: ignore[no-any-return]
+        return [self.name] if self.labels is None else self.labels.tolist()
 
     @property
     def values(self) -> Flow:

@@ -35,6 +35,12 @@ class Found(NamedTuple):
     """It is read from somewhere by plain Python."""
 
 
+class Assigned(NamedTuple):
+    """In a path: the value given to a column, by a subscript or by a keyword of `assign`."""
+
+    column: str
+
+
 _CONSTANT, _FRAME = Found(), Found(is_frame=True)
 
 
@@ -123,6 +129,8 @@ class _Reader:
         """The argument at the path, or failing that all the operands that are not frames."""
         parent = self._source.parents.get(node)
         operands: list[Any] = list(ast.iter_child_nodes(node))
+        if path and isinstance(path[0], Assigned):
+            path = (path[0].column if isinstance(node, ast.Call) else -1,)
         if isinstance(node, ast.Call):
             operands = [*node.args, *(each.value for each in node.keywords)]
             named = {each.arg: each.value for each in node.keywords}
@@ -133,20 +141,20 @@ class _Reader:
                 return self._inside(node.args[path[0]], path[1:])
             if path and isinstance(path[0], int) and isinstance(node.func, ast.Attribute) and not has_stars:
                 return self.value(node.func.value)
-            if self._module(node.func) and not path:
-                return _joined(map(self.value, operands), is_exact=len(operands) < 2)
-        elif isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
+            found = _joined(map(self.value, operands))
+            return found._replace(is_exact=found.is_exact and _is_single(found.flow))
+        if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
             if path[:1] == (-1,) and isinstance(parent, ast.Assign | ast.AugAssign | ast.AnnAssign) and parent.value:
                 own = [self._escaped(node) or _CONSTANT] if isinstance(parent, ast.AugAssign) else []
                 return _computed([*own, self.value(parent.value)]) if own else self._inside(parent.value, path[1:])
             if path[:1] == (-1,):
                 return self._loosely([self._source.parents.get(parent or node, node)])
             return self._inside(node.slice, path[1:]) if isinstance(node, ast.Subscript) else _CONSTANT
-        elif isinstance(node, ast.Subscript) and path[:1] == (-1,):
+        if isinstance(node, ast.Subscript) and path[:1] == (-1,):
             return self._inside(node.slice, path[1:])
-        found = [self.value(each) for each in operands if isinstance(each, ast.expr)]
-        plain = [each for each in found if not each.is_frame]
-        return _joined(plain) if plain or not found else _FRAME
+        parts = [self.value(each) for each in operands if isinstance(each, ast.expr)]
+        plain = [each for each in parts if not each.is_frame]
+        return _joined(plain) if plain or not parts else _FRAME
 
     def _inside(self, node: ast.AST, path: tuple[Hashable, ...]) -> Found:
         if not path:

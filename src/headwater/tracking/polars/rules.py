@@ -11,7 +11,7 @@ from headwater.tracking.databases import connections
 from headwater.tracking.flows import NOTHING, Columns, Lineage, aggregated, chosen, derived, through, union
 from headwater.tracking.patching import by_name, patch
 from headwater.tracking.plain import sites
-from headwater.tracking.polars import frames, steps
+from headwater.tracking.polars import expressions, frames, steps
 from headwater.tracking.polars.steps import Step, adopt, is_frame, is_lazy, names_of, rule_of
 from headwater.tracking.silence import Silence
 from headwater.tracking.wrappers import Drained, tagging
@@ -129,7 +129,7 @@ def _changed(call: Call) -> None:
     step = Step(call)
     for value in call.operands:
         for each in value if type(value) is list else [value]:
-            if is_frame(each) or steps.expressions.is_expression(each):
+            if is_frame(each) or expressions.is_expression(each):
                 added = step.of(each) if is_frame(each) else Columns(step.outputs(frame, before, each))
                 is_below = call.name in ("vstack", "extend")
                 known |= {name: flow | known.get(name, NOTHING) if is_below else flow for name, flow in added.named}
@@ -151,7 +151,7 @@ def _item(call: Call) -> None:
     source = Step(call).of(frame)
     known = dict(source.named)
     if is_frame(result):
-        keys = steps.expressions.flattened(call.args[1:])
+        keys = expressions.flattened(call.args[1:])
         rows = source.rows | through(union(known_flow(each) or NOTHING for each in keys), "FILTER")
         return tags.put(result, Lineage(tuple(known[name] for name in names_of(result) or ()), rows))
     key = call.args[1][-1] if len(call.args) == 2 and type(call.args[1]) is tuple else call.get("column")
@@ -163,7 +163,7 @@ def _item(call: Call) -> None:
 
 def _columns_given(call: Call) -> None:
     source = Step(call).of(call.args[0])
-    parts = call.result.values() if type(call.result) is dict else call.result
+    parts: Any = call.result.values() if type(call.result) is dict else call.result
     if type(parts) is not list and hasattr(parts, "close"):
         call.result = tagging(parts, lambda part: adopt(part, _only(source, part)))
     elif all(map(is_frame, parts)):

@@ -76,9 +76,10 @@ class Step(Call):
         return opaque(flow, Gap(self._site.location, reason or f"{self.name}() is not followed."))
 
     def of(self, thing: Any) -> Columns:
-        known = self._known.get(id(thing))
-        if known is None:
-            known = columns_of(thing) or places.unknown(self)
+        known: Any = self._known.get(id(thing))
+        if known is None and (columns := columns_of(thing)):
+            return columns
+        known = places.unknown(self) if known is None else known
         if type(known) is Deferred:
             return known.force()
         return known if type(known) is Columns else Columns([(name, known) for name in names_of(thing) or ()])
