@@ -43,6 +43,7 @@ def to_text(moment: int | datetime) -> str:
     return (to_datetime(moment) if isinstance(moment, int) else moment).isoformat().replace("+00:00", "Z")
 
 
+@lru_cache(maxsize=256)
 def in_words(moment: int | datetime) -> str:
     return f"{to_datetime(moment) if isinstance(moment, int) else moment:%Y-%m-%d %H:%M} UTC"
 

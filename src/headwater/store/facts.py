@@ -1,6 +1,7 @@
 """Fetches what a set of writes refers to, in bulk, so that the rules can judge them without I/O."""
 
 from collections.abc import Collection, Iterable
+from operator import attrgetter
 
 import msgspec
 
@@ -57,9 +58,9 @@ class StoredFacts:
 
     def latest_writes(self, names: Iterable[str], most: int) -> list[Write]:
         """Of those that had begun to count, oldest first."""
-        sql = "SELECT since, key, body FROM hw_writes WHERE name = ? AND since <= ? ORDER BY since DESC LIMIT ?"
-        rows = [row for name in names for row in self._session.rows(sql, name_key(name), self._at, most)]
-        return [decode_write(body) for *_, body in sorted(rows)[-most:]]
+        sql = "SELECT body FROM hw_writes WHERE name = ? AND since <= ? ORDER BY since DESC, key DESC LIMIT ?"
+        found = [decode_write(b) for name in names for (b,) in self._session.rows(sql, name_key(name), self._at, most)]
+        return sorted(found[::-1], key=attrgetter("since"))[-most:]
 
     def histories(self, assets: Collection[str]) -> dict[str, list[Write]]:
         """Every write that had begun to count."""

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Collection
 from functools import cached_property
+from operator import attrgetter
 
 from headwater.answers.runs import aims_at
 from headwater.model import runs as run_rules
@@ -31,19 +32,29 @@ class History:
         self.writes = writes
         """Declarations and descriptions too. Oldest first."""
         shapes = {key: facts.shape(key) for key in {write.shape for write in writes}}
-        of_runs = {key for key, shape in shapes.items() if shape.is_run and shape.effect is Effect.WRITE}
+        of_runs = {key: shape.job for key, shape in shapes.items() if shape.is_run and shape.effect is Effect.WRITE}
         self.versions = [w for w in writes if w.shape in of_runs and not (w.claims and is_superseded(w, asset, facts))]
         """What runs wrote."""
         self.moments = [write.since for write in self.versions]
-        self.jobs = {shapes[key].job for key in of_runs}
+        self.jobs = set(of_runs.values())
         self.is_declared = len(of_runs) < len(shapes)
-        self.is_steady = len(shapes) == 1
+        self.has_schema = any(map(attrgetter("schema"), shapes.values()))
+        self.latest_start = times.BEFORE_ALL
+        """Of any run of its jobs."""
         self.manual_changes: list[Note] = []
         self.notable: list[bytes] = []
 
     def latest(self, until: int) -> int:
         """The index of the version that was current then, or -1."""
         return bisect_right(self.moments, until) - 1
+
+    def is_punctual(self, number: int, read_at: int, last_read_at: int) -> bool:
+        """Tells the usual case at a glance: the version is the last that was tried, was new, and no older than last time."""
+        if number < 2 or self.notable or self.latest_start > self.versions[-1].began:
+            return False
+        before, previous, written = self.moments[number - 2 : number + 1]
+        interval, age = min(written - previous, previous - before), read_at - written
+        return last_read_at < written and age <= interval and age <= max(0, last_read_at - previous) + interval // 4
 
     def of_job(self, index: int) -> list[Write]:
         """The versions up to that one that its job wrote."""
@@ -63,7 +74,6 @@ class Histories(dict[str, History]):
     def __init__(self, session: Session, at: int) -> None:
         self.session, self.at, self.stored = session, at, Values(session)
         self.facts = StoredFacts(session, self.stored, at)
-        self._latest_start: dict[int, int] = {}
         self._runs: dict[bytes, Run] = {}
 
     def load(self, wanted: Collection[str]) -> None:
@@ -78,7 +88,9 @@ class Histories(dict[str, History]):
                 owner[key].manual_changes.append(note)
         for key in runs.with_notable(self.session, owner):
             owner[key].notable += runs.notable(self.session, key, self.at, _RUNS_READ)
-        self._latest_start |= jobs.latest_starts(self.session, {job for asset in members for job in self[asset].jobs})
+        starts = jobs.latest_starts(self.session, {job for history in owner.values() for job in history.jobs})
+        for history in owner.values():
+            history.latest_start = max(map(starts.__getitem__, history.jobs), default=times.BEFORE_ALL)
 
     def _recent(self, names: list[str]) -> list[Write]:
         """Enough to see a weekly pattern."""
@@ -103,11 +115,8 @@ class Histories(dict[str, History]):
         """The runs that were to replace the version and have not: they failed, or are still going."""
         since = version.began if version else times.BEFORE_ALL
         keys = set(history.notable)
-        for job in history.jobs:
-            if self._latest_start.get(job, since) > since:
-                keys.update(
-                    key for started, key, _ in jobs.recent_starts(self.session, job, self.at) if started > since
-                )
+        for job in history.jobs if history.latest_start > since else ():
+            keys.update(key for started, key, _ in jobs.recent_starts(self.session, job, self.at) if started > since)
         contents = self.stored.contents.__getitem__
         return [
             run

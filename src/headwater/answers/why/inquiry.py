@@ -57,6 +57,8 @@ class Inquiry:
         asset, read_at, _, reader, is_awaited = visit
         history = self.histories[asset]
         number, made = history.latest(read_at), self._at if self.made is None else self.made
+        if reader and len(reader[1]) > 1 and history.is_punctual(number, read_at, reader[1][-2].began):
+            return self._examine(history, number, visit) if self._is_new(asset, number, False) else []
         is_late = self._note(asset, delays.failures(self.histories, history, number, read_at, made))
         if is_awaited:
             is_late = is_late or delays.is_due(history, number, read_at)

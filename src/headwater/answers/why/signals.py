@@ -64,6 +64,10 @@ def oddities(histories: Histories, version: Version) -> Iterator[Finding]:
     yield from _row_count(history, own)
     if len(history.jobs) > 1:
         yield from _new_writers(histories, version)
+    if len(own) < 2 or (
+        own[-2].since <= version.last_read_at and (own[-2].shape, own[-2].code) == (own[-1].shape, own[-1].code)
+    ):
+        return
     news = max(1, sum(write.since > version.last_read_at for write in own))
     for end in range(max(1, len(own) - news), len(own)):
         before, after = own[end - 1], own[end]

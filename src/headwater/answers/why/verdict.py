@@ -1,11 +1,13 @@
 """Ranks what an inquiry found, so that the origin of a fault stands above its echoes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from headwater.answers.columns import find_column
-from headwater.answers.profiles import profiles
+from headwater.answers.profiles import labels
 from headwater.answers.trace import Question, trace
+from headwater.answers.why.history import History
 from headwater.answers.why.inquiry import Inquiry
 from headwater.answers.why.signals import Finding
 from headwater.model import times
@@ -36,17 +38,24 @@ def why(session: Session, root: str, column: str | None, at: int, since: int | N
         if (relevant := [each for each in findings if _concerns(each, scope.get(asset) if scope else None)])
     }
     reached = {asset: _downstream(inquiry, asset) for asset in found}
-    causes = {asset: _cause(asset, found, reached) for asset in found}
+    above: dict[str, list[str]] = {asset: [] for asset in found}
+    for asset, below in reached.items():
+        for other in below.keys() & found.keys():
+            if asset not in reached[other]:
+                above[other].append(asset)
+    causes: dict[str, str | None] = {}
+    for asset in sorted(found, key=lambda asset: len(above[asset])):
+        causes[asset] = _cause(found[asset], {other: found[other] for other in above[asset]}, causes)
+    echoes = Counter(causes.values())
 
     def score(asset: str) -> tuple[float, int, str]:
         own = [each.weight for each in found[asset]]
         weight = own[0] + 0.02 * len(own[1:3])
-        echoes = sum(cause == asset for cause in causes.values())
-        weight = weight * _ECHO if causes[asset] else weight + min(_MOST_FOR_ECHOES, _FOR_EACH_ECHO * echoes)
-        explained = sum(other in reached[asset] for other in found)
+        weight = weight * _ECHO if causes[asset] else weight + min(_MOST_FOR_ECHOES, _FOR_EACH_ECHO * echoes[asset])
+        explained = len(reached[asset].keys() & found.keys())
         return -round(weight + 0.01 * min(explained, 5), 3), -len(reached[asset]), asset
 
-    ranked, owners = sorted(found, key=score), profiles(session, found)
+    ranked, owners = sorted(found, key=score), labels(session, found)
     suspects = []
     for asset in ranked:
         signals = [each.signal for each in found[asset]]
@@ -120,62 +129,60 @@ def _explains(cause: Finding, effect: Finding) -> bool:
     return reason in _SYMPTOMS or reason == "failed_run"
 
 
-def _cause(asset: str, found: dict[str, list[Finding]], reached: dict[str, dict[str, str | None]]) -> str | None:
-    """The furthest suspect upstream that explains all that matters about this one."""
-    own = [each for each in found[asset] if each.weight >= min(_CAN_EXPLAIN, found[asset][0].weight)]
-    above = [other for other in found if asset in reached[other] and other not in reached[asset]]
-    if not all(any(_explains(cause, effect) for other in above for cause in found[other]) for effect in own):
+def _cause(findings: list[Finding], above: dict[str, list[Finding]], causes: dict[str, str | None]) -> str | None:
+    """The suspect upstream that explains all that matters about this one. `causes` has those of the suspects above."""
+    own = [each for each in findings if each.weight >= min(_CAN_EXPLAIN, findings[0].weight)]
+    if not all(any(_explains(cause, effect) for other in above.values() for cause in other) for effect in own):
         return None
-    able = [other for other in above if any(_explains(cause, own[0]) for cause in found[other])]
-    furthest = [other for other in able if not any(other in reached[each] for each in able if each != other)]
-    return max(furthest or able, key=lambda other: (found[other][0].weight, other))
+    origins = (causes.get(other) or other for other in above if any(_explains(cause, own[0]) for cause in above[other]))
+    return max(origins, key=lambda other: (above[other][0].weight, other))
 
 
 def _rerun(inquiry: Inquiry, suspects: list[Suspect], reached: dict[str, dict[str, str | None]]) -> list[str]:
     """The jobs from each likely origin down to the root, each after those that feed it."""
     origins = [s for s in suspects if not s.echo_of and max(f.weight for f in inquiry.findings[s.fqn]) >= _CAN_EXPLAIN]
-    jobs: dict[str, list[str | None]] = {}
-    feeders: dict[str, set[str]] = {}
-    for origin in origins or suspects[:1]:
-        # Data that was changed by hand, or has come in since, needs no run of its own.
-        is_own = [s for s in origin.signals if s.reason not in ("manual_change", "late_input", "new_writer")]
-        history = inquiry.histories[origin.fqn]
-        usual = [
-            history.shape(w.shape).job_label for w in history.versions if history.shape(w.shape).job_label != origin.job
-        ]
-        own = [s.job for s in is_own if s.job not in inquiry.feeds[origin.fqn].values() or history.versions]
-        jobs.setdefault(origin.fqn, []).extend(usual[-1:] if origin.reason == "new_writer" else own)
-        feeders.setdefault(origin.fqn, set())
-        for asset in reached[origin.fqn]:
-            for reader, job in inquiry.feeds[asset].items():
-                jobs.setdefault(reader, []).append(job)
-                feeders.setdefault(reader, set()).add(asset)
+    origins = origins or suspects[:1]
+    jobs = {origin.fqn: _own_jobs(inquiry.histories[origin.fqn], origin) for origin in origins}
+    feeders: dict[str, list[str]] = {
+        asset: [] for asset in sorted(set().union(*(reached[each.fqn] for each in origins)))
+    }
+    for asset in feeders:
+        for reader, job in inquiry.feeds[asset].items():
+            jobs.setdefault(reader, []).append(job)
+            feeders[reader].append(asset)
     try:
-        order = list(TopologicalSorter({asset: sorted(feeders[asset]) for asset in sorted(feeders)}).static_order())
+        order = list(TopologicalSorter(feeders).static_order())
     except CycleError:
         order = [asset for asset in reversed(inquiry.feeds) if asset in feeders]
     listed = [job for asset in order for job in jobs.get(asset, ()) if job]
     return list(dict.fromkeys(reversed(listed)))[::-1]
 
 
+def _own_jobs(history: History, origin: Suspect) -> list[str | None]:
+    """Data that was changed by hand, or has come in since, needs no run of its own."""
+    if origin.reason == "new_writer":
+        return [job for write in history.versions if (job := history.shape(write.shape).job_label) != origin.job][-1:]
+    is_written = bool(history.versions)  # or else the job of a signal may be the reader that reported it
+    return [
+        signal.job
+        for signal in origin.signals
+        if signal.reason not in ("manual_change", "late_input", "new_writer")
+        and (is_written or signal.run is None or signal.reason == "failed_run")
+    ]
+
+
 def _unchecked(inquiry: Inquiry) -> Iterator[Unchecked]:
-    lacking: dict[str, list[str]] = {}
-    for asset in sorted(inquiry.feeds):
-        history = inquiry.histories[asset]
-        versions = history.versions
-        if not versions:
-            checks = {"No run is known to write them, so failures, delays and counts can't be seen.": True}
-        else:
-            checks = {
-                "They have too few runs to tell whether they are late.": len(versions) < 4,
-                "Their runs report too few row counts.": sum(w.rows is not None for w in versions[-9:])
-                <= FEWEST_COUNTS,
-                "No schema is reported.": not any(
-                    history.shape(write.shape).schema for write in reversed(history.writes)
-                ),
-                "Their runs report no SQL or code.": not (versions[-1].code or history.is_declared),
-            }
-        for what, is_lacking in checks.items():
-            if is_lacking:
-                lacking.setdefault(what, []).append(asset)
-    return (Unchecked(what, assets) for what, assets in lacking.items())
+    histories = [inquiry.histories[asset] for asset in sorted(inquiry.feeds)]
+    written = [history for history in histories if history.versions]
+    lacking = {
+        "No run is known to write them, so failures, delays and counts can't be seen.": [
+            each for each in histories if not each.versions
+        ],
+        "They have too few runs to tell whether they are late.": [each for each in written if len(each.versions) < 4],
+        "Their runs report too few row counts.": [
+            each for each in written if each.versions[-1].rows is None or len(each.versions) <= FEWEST_COUNTS
+        ],
+        "No schema is reported.": [each for each in written if not each.has_schema],
+        "Their runs report no SQL or code.": [e for e in written if not (e.versions[-1].code or e.is_declared)],
+    }
+    return (Unchecked(what, [each.asset for each in group]) for what, group in lacking.items() if group)
