@@ -27,6 +27,7 @@ from headwater.model.results import (
     RetireReport,
     Trace,
 )
+from headwater.tracking.api import step, track
 
 __all__ = [
     "AmbiguousNameError",
@@ -61,5 +62,7 @@ __all__ = [
     "Verification",
     "connect",
     "relay",
+    "step",
+    "track",
     "verify",
 ]

@@ -20,6 +20,7 @@ from headwater.cli import (
     questions,
     reasoning,
     receipts,
+    run,
     scan,
     serving,
     sql,
@@ -60,6 +61,7 @@ for command in (
     serving.demo,
 ):
     app.command()(command)
+app.command(context_settings=run.SETTINGS)(run.run)
 
 
 def _show_version(wanted: bool) -> None:
