@@ -58,9 +58,9 @@ class StoredFacts:
 
     def latest_writes(self, names: Iterable[str], most: int) -> list[Write]:
         """Of those that had begun to count, oldest first."""
-        sql = "SELECT body FROM hw_writes WHERE name = ? AND since <= ? ORDER BY since DESC, key DESC LIMIT ?"
+        sql = "SELECT body FROM hw_writes WHERE name = ? AND since <= ? ORDER BY since DESC LIMIT ?"
         found = [decode_write(b) for name in names for (b,) in self._session.rows(sql, name_key(name), self._at, most)]
-        return sorted(found[::-1], key=attrgetter("since"))[-most:]
+        return sorted(found, key=attrgetter("since", "started", "run"))[-most:]
 
     def histories(self, assets: Collection[str]) -> dict[str, list[Write]]:
         """Every write that had begun to count."""

@@ -49,7 +49,7 @@ class History:
         return bisect_right(self.moments, until) - 1
 
     def is_punctual(self, number: int, read_at: int, last_read_at: int) -> bool:
-        """Tells the usual case at a glance: the version is the last that was tried, was new, and no older than last time."""
+        """The usual case, told at a glance: nothing has failed, and the version was new and no older than last time."""
         if number < 2 or self.notable or self.latest_start > self.versions[-1].began:
             return False
         before, previous, written = self.moments[number - 2 : number + 1]
