@@ -1,0 +1,1 @@
+"""The hub's questions as read-only tools of the Model Context Protocol."""
