@@ -49,7 +49,8 @@ def missing(names):
 
 
 def test_every_command_and_flag_is_documented():
-    commands = typer.main.get_command(app).commands
+    group = typer.main.get_command(app)
+    commands = {name: group.get_command(None, name) for name in group.commands}
     flags = {(each.secondary_opts or each.opts)[0] for command in commands.values() for each in command.params}
     assert missing([*(f"`{name}" for name in commands), *(flag for flag in flags if flag.startswith("--"))]) == []
 

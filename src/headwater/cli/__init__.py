@@ -3,65 +3,54 @@
 import io
 import os
 import sys
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from headwater.cli import (
-    browsing,
-    catalog,
-    check,
-    edits,
-    impact,
-    intake,
-    outlets,
-    publishing,
-    pull,
-    questions,
-    reasoning,
-    receipts,
-    run,
-    scan,
-    serving,
-    sql,
-)
 from headwater.cli.terminal import tell
 from headwater.model.errors import HeadwaterError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    intake.ingest,
-    scan.scan,
-    pull.pull,
-    sql.sql,
-    questions.upstream,
-    questions.downstream,
-    impact.impact,
-    check.check,
-    reasoning.why,
-    reasoning.diff,
-    reasoning.gaps,
-    browsing.show,
-    browsing.search,
-    catalog.annotate,
-    catalog.link,
-    catalog.entry_group,
-    catalog.entry_type,
-    catalog.entry,
-    catalog.entries,
-    outlets.export,
-    publishing.publish,
-    receipts.receipt,
-    receipts.verify,
-    intake.rejected,
-    edits.alias,
-    edits.retire,
-    edits.rebuild,
-    serving.serve,
-    serving.demo,
-):
-    app.command()(command)
-app.command(context_settings=run.SETTINGS)(run.run)
+_COMMANDS_BY_MODULE = {
+    "intake": "ingest rejected",
+    "scan": "scan",
+    "pull": "pull",
+    "run": "run",
+    "sql": "sql",
+    "questions": "upstream downstream",
+    "impact": "impact",
+    "check": "check",
+    "reasoning": "why diff gaps",
+    "browsing": "show search",
+    "catalog": "annotate link entry-group entry-type entry entries",
+    "edits": "alias retire rebuild",
+    "outlets": "export",
+    "publishing": "publish",
+    "receipts": "receipt verify",
+    "mcp": "mcp",
+    "serving": "serve demo",
+}
+_MODULES = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names.split()}
+_PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
+
+
+class _LazyGroup(TyperGroup):
+    """Building every command takes longer than answering a question does."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands = dict.fromkeys(_MODULES, self)  # only the names are used, to list and to suggest
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _MODULES:
+            return None
+        module, alone = import_module(f"{__name__}.{_MODULES[cmd_name]}"), typer.Typer(**_PLAIN)
+        alone.command(context_settings=getattr(module, "SETTINGS", None))(getattr(module, cmd_name.replace("-", "_")))
+        return typer.main.get_command(alone)
+
+
+app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, **_PLAIN)
 
 
 def _show_version(wanted: bool) -> None:

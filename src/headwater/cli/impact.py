@@ -8,10 +8,11 @@ import typer
 
 from headwater.cli import markdown
 from headwater.cli.markdown import Layout, literal
-from headwater.cli.terminal import AsJson, AssetName, counted, existing_hub, show, show_json
+from headwater.cli.terminal import AsJson, AssetName, counted, existing_hub, show, show_json, tell
 from headwater.model import limits, times
 from headwater.model.findings import Affected, Impact
 from headwater.model.names import typed
+from headwater.model.notices import Notice
 from headwater.model.wording import with_column
 
 
@@ -20,17 +21,57 @@ def impact(
     asset: AssetName,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="Only what depends on this column.")] = None,
     format: Annotated[Layout, typer.Option(help="How to write it.")] = Layout.TEXT,
+    notify: Annotated[bool, typer.Option("--notify", help="Send each owner a message about their assets.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the messages, and send none.")] = False,
+    webhook: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[OWNER=]URL", help="A Slack-compatible webhook: one owner's, or anyone's."),
+    ] = None,
+    smtp: Annotated[
+        str | None, typer.Option(metavar="URL", help="smtp://[USER:PASSWORD@]HOST[:PORT], or smtps://.")
+    ] = None,
+    mail_from: Annotated[str | None, typer.Option(metavar="ADDRESS", help="The mail's sender.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List all that is affected downstream, with its owners."""
     format.check(as_json)
     with existing_hub(context) as hub:
-        found = hub.impact(asset, column=column)
+        found = hub.impact(
+            asset,
+            column=column,
+            notify=notify,
+            dry_run=dry_run,
+            webhook=webhook or None,
+            smtp=smtp,
+            mail_from=mail_from,
+        )
     if as_json:
         show_json(found)
-        return
-    for line in _markdown(found) if format is Layout.MARKDOWN else _text(found):
-        show(line)
+    else:
+        for line in _markdown(found) if format is Layout.MARKDOWN else _text(found):
+            show(line)
+    if found.notices is not None:
+        report = tell if as_json or format is Layout.MARKDOWN else show
+        for line in _notices(found.notices, found.unowned or [], with_text=dry_run and not as_json):
+            report(line)
+        if any(notice.status == "failed" for notice in found.notices):
+            raise typer.Exit(1)
+
+
+def _notices(notices: list[Notice], unowned: list[str], *, with_text: bool) -> Iterator[str]:
+    verbs = {"sent": "Told", "planned": "Would tell", "failed": "FAILED to tell", "unreachable": "Can't tell"}
+    yield ""
+    for notice in notices:
+        way = f" by {notice.channel} ({notice.to})" if notice.channel else ""
+        about = counted(len(notice.assets), "asset")
+        yield f"{verbs[notice.status]} {notice.owner} about {about}{way}. {notice.problem or ''}".rstrip()
+        if with_text:
+            yield from (f"    {line}".rstrip() for line in notice.text.split("\n"))
+    if unowned:
+        more = f" and {len(unowned) - limits.CANDIDATES:,} more" * (len(unowned) > limits.CANDIDATES)
+        yield f"No owner to tell about {', '.join(unowned[: limits.CANDIDATES])}{more}."
+    elif not notices:
+        yield "There is nobody to tell."
 
 
 def _summary(found: Impact) -> str:

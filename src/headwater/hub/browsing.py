@@ -5,12 +5,7 @@ from contextlib import suppress
 import msgspec
 
 from headwater.answers.columns import find_asset_or_column
-from headwater.answers.entries import registry
-from headwater.answers.jobs import show_job, show_run
 from headwater.answers.lookup import find_asset
-from headwater.answers.search import search
-from headwater.answers.show import show_asset
-from headwater.followers.search import update_index
 from headwater.hub.core import HubCore, StrPath, Time, moment, time_text
 from headwater.hub.operations import Reading
 from headwater.hub.traces import check_column
@@ -32,6 +27,9 @@ class ShowRequest(Reading[Description]):
     runs: int = limits.RUNS_SHOWN
 
     def read(self, session: Session) -> Description:
+        from headwater.answers.jobs import show_job, show_run
+        from headwater.answers.show import show_asset
+
         check_column(self.column)
         if not 0 <= self.runs <= limits.MOST_RUNS_SHOWN:
             raise UsageError(f"--runs is {self.runs}.", hint=f"Give 0 to {limits.MOST_RUNS_SHOWN:,}, or use `export`.")
@@ -72,6 +70,8 @@ class SearchRequest(Reading[SearchResult]):
     ever: bool = False
 
     def run(self, store: Store, sender: str | None) -> SearchResult:
+        from headwater.followers.search import update_index
+
         if self.offset < 0 or (self.limit or 0) < 0:
             raise UsageError("The limit or the offset is negative.", hint="Give 0 or more.")
         if self.at is not None and not self.tag:
@@ -80,6 +80,8 @@ class SearchRequest(Reading[SearchResult]):
         return super().run(store, sender)
 
     def read(self, session: Session) -> SearchResult:
+        from headwater.answers.search import search
+
         filters = {name: getattr(self, name) for name in ("platform", "owner", "tag", "kind", "group")}
         page = slice(self.offset, None if self.limit is None else self.offset + self.limit)
         return search(session, self.text, filters, page, at=moment(self.at), ever=self.ever)
@@ -92,6 +94,8 @@ class EntriesRequest(Reading[Registry]):
     group: str | None = None
 
     def read(self, session: Session) -> Registry:
+        from headwater.answers.entries import registry
+
         return registry(session, self.group)
 
 

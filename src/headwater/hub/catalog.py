@@ -6,7 +6,6 @@ from typing import TypeVar
 import msgspec
 
 from headwater.hub.core import HubCore, StrPath, Time, flat, time_text
-from headwater.hub.editor import Editor
 from headwater.hub.operations import Operation
 from headwater.model.changes import (
     Annotate,
@@ -35,6 +34,8 @@ class _Editing(Operation[ChangeReport]):
         raise NotImplementedError
 
     def run(self, store: Store, sender: str | None) -> ChangeReport:
+        from headwater.hub.editor import Editor
+
         with store.write() as session:
             editor = Editor(store, session, sender)
             for edit in self.edits():

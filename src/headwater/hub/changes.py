@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 
 from headwater.hub.core import HubCore
-from headwater.hub.editor import Editor
 from headwater.hub.operations import Operation
 from headwater.hub.tally import Tally
 from headwater.model import limits
@@ -38,6 +37,8 @@ class ChangesRequest(Operation[IngestReport]):
     follows_events: bool = False
 
     def run(self, store: Store, sender: str | None) -> IngestReport:
+        from headwater.hub.editor import Editor
+
         report, refused = IngestReport(), list[RejectedEvent]()
         with suppress(_RehearsedError), store.write() as session:
             editor = Editor(store, session, sender)

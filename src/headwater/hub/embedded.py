@@ -7,7 +7,6 @@ from typing import TypeVar
 from headwater.answers import tables
 from headwater.answers.tables import Chunk
 from headwater.followers.seals import seal_after_writing
-from headwater.followers.search import update_index
 from headwater.hub.base import Hub
 from headwater.hub.core import local_user
 from headwater.hub.delivery import commit, rehearse
@@ -36,6 +35,7 @@ class EmbeddedHub(Hub):
         return answer
 
     def _deliver(self, items: Iterator[Item], tally: Tally, *, dry_run: bool = False) -> None:
+        from headwater.followers.search import update_index
         from headwater.followers.sql import SqlFollower
         from headwater.hub.preparing import deliveries
 

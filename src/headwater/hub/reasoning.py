@@ -1,7 +1,10 @@
 """`impact`, `why`, `diff` and `gaps`."""
 
+from collections.abc import Mapping, Sequence
+
 import msgspec
 
+from headwater import settings
 from headwater.answers.columns import find_subject
 from headwater.answers.lookup import find_asset
 from headwater.hub.core import HubCore, StrPath, Time, moment, time_text
@@ -74,9 +77,28 @@ class GapsRequest(Reading[GapReport]):
 
 
 class ReasoningMethods(HubCore):
-    def impact(self, asset: StrPath, *, column: str | None = None) -> Impact:
-        """What breaks if an asset, or one of its columns, changes."""
-        return self._call(ImpactRequest(self._located(asset), column))
+    def impact(
+        self,
+        asset: StrPath,
+        *,
+        column: str | None = None,
+        notify: bool = False,
+        dry_run: bool = False,
+        webhook: str | Sequence[str] | Mapping[str, str] | None = None,
+        smtp: str | None = None,
+        mail_from: str | None = None,
+    ) -> Impact:
+        """What breaks if an asset, or one of its columns, changes. `notify` tells the owners, from this process."""
+        if not notify and (dry_run or webhook or smtp or mail_from):
+            raise UsageError("--dry-run, --webhook, --smtp and --mail-from are for notices.", hint="Add --notify.")
+        found = self._call(ImpactRequest(self._located(asset), column))
+        if notify:
+            from headwater.sinks.notices.sending import Notifier
+
+            given = settings.load(webhook=webhook, smtp=smtp, mail_from=mail_from)
+            found.notices = Notifier(given, dry_run=dry_run).notify(found)
+            found.unowned = [each.fqn for each in found.assets if not each.owners]
+        return found
 
     def why(
         self, asset: StrPath, *, column: str | None = None, at: Time | None = None, since: Time | None = None

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from headwater.model.notices import Notice
+
 
 class LastRun(Struct, gc=False):
     """The latest run that succeeded."""
@@ -35,12 +37,14 @@ class Affected(Struct, gc=False):
 
 
 class Impact(Struct):
-    """Reports come first, then models, then the rest, each by distance."""
+    """Reports come first, then models, then the rest, each by distance. `notify` fills `notices` and `unowned`."""
 
     root: str
     column: str | None
     assets: list[Affected]
     owners: list[str]
+    notices: list[Notice] | None = None
+    unowned: list[str] | None = None
 
 
 Reason = Literal[
