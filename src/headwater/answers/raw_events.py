@@ -1,0 +1,53 @@
+"""`raw-events`: a run's or a job's records, as the log holds them."""
+
+from headwater.answers.jobs import find_run
+from headwater.answers.lookup import find_job
+from headwater.model import limits, times
+from headwater.model.records import Record, RecordKind
+from headwater.model.runs import Run
+from headwater.model.views import RawEvent, RawEvents
+from headwater.store import jobs, log, milestones, runs
+from headwater.store.database import Session
+
+Dated = tuple[int, int, str]
+"""An event's time, its position in the log, and its type."""
+
+
+def events_of_run(session: Session, run_id: str, job: str | None) -> RawEvents:
+    run = find_run(session, run_id, job)
+    return _latest(session, _dated(run), more=run.thinned)
+
+
+def events_of_job(session: Session, text: str) -> RawEvents:
+    """Those of its latest runs, and its latest declaration."""
+    key = find_job(session, text).key
+    starts = jobs.recent_starts(session, key, most=limits.RAW_EVENTS + 1)
+    dated = [each for run in runs.load(session, [run for _, run, _ in starts]).values() for each in _dated(run)]
+    if declared := milestones.latest_position(session, key):
+        dated.append((*declared, "JOB"))
+    return _latest(session, dated, more=False)
+
+
+def _dated(run: Run) -> list[Dated]:
+    return [(mark.time, mark.position, mark.type.name) for mark in run.marks]
+
+
+def _latest(session: Session, dated: list[Dated], *, more: bool) -> RawEvents:
+    latest = sorted(dated, reverse=True)[: limits.RAW_EVENTS]
+    records = log.records_at(session, [position for _, position, _ in latest])
+    events = [_event(records[position], time, kind) for time, position, kind in latest]
+    return RawEvents(events, more or len(dated) > len(latest))
+
+
+def _event(record: Record, time: int, kind: str) -> RawEvent:
+    body, most = record.body, limits.RAW_EVENT_BYTES
+    return RawEvent(
+        record.position,
+        times.to_datetime(time),
+        times.to_datetime(record.received),
+        record.sender,
+        kind,
+        record.kind is RecordKind.DERIVED,
+        None if body is None else body[:most].decode(errors="replace"),
+        len(body or b"") > most,
+    )

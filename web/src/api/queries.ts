@@ -1,0 +1,41 @@
+import { keepPreviousData, QueryClient, queryOptions, useMutation, useQuery } from "@tanstack/react-query";
+import { type Arguments, type Edit, type Editing, edit, HubError, type Reading, read } from "./client";
+
+export const cache = new QueryClient({
+  defaultOptions: {
+    // A hub on this machine answers even when the browser believes that it is offline.
+    queries: {
+      networkMode: "always",
+      staleTime: 15_000,
+      retry: (failures, error) => failures < 1 && error instanceof HubError && error.isPassing,
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+
+type Given<Name extends Reading> = [Arguments<Name>] extends [never] ? object : Arguments<Name>;
+
+export function question<Name extends Reading>(name: Name, given: Given<Name> | null) {
+  return queryOptions({
+    queryKey: [name, given],
+    queryFn: ({ signal }) => read(name, given ?? {}, signal),
+    enabled: given !== null,
+  });
+}
+
+/** Null asks nothing. With `keep`, the last answer stays until the next one comes. */
+export function useRead<Name extends Reading>(
+  name: Name,
+  given: Given<Name> | null,
+  { keep = false, refetchInterval }: { keep?: boolean; refetchInterval?: number } = {},
+) {
+  return useQuery({ ...question(name, given), placeholderData: keep ? keepPreviousData : undefined, refetchInterval });
+}
+
+/** It is pending until all that is on the screen has been read again. */
+export function useEdit<Name extends Editing>(name: Name) {
+  return useMutation({
+    mutationFn: (given: Edit<Name>) => edit(name, given),
+    onSuccess: () => cache.invalidateQueries(),
+  });
+}

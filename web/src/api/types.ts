@@ -1,0 +1,18 @@
+import type { components } from "./schema";
+
+type Schemas = components["schemas"];
+
+export type Affected = Schemas["Affected"];
+export type Description = Schemas["Description"];
+export type Diagnosis = Schemas["Diagnosis"];
+export type Difference = Schemas["Difference"];
+export type Edge = Schemas["Edge"];
+export type GraphNode = Schemas["GraphNode"];
+export type Neighbourhood = Schemas["Neighbourhood"];
+export type Overview = Schemas["Overview"];
+export type Problem = Schemas["Error"];
+export type RunSummary = Schemas["RunSummary"];
+export type SearchHit = Schemas["SearchHit"];
+export type Suspect = Schemas["Suspect"];
+export type Trace = Schemas["Trace"];
+export type Direction = Trace["direction"];

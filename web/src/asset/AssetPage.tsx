@@ -1,0 +1,108 @@
+import { useMutation } from "@tanstack/react-query";
+import { FileCheck } from "lucide-react";
+import { receipt } from "../api/client";
+import { useRead } from "../api/queries";
+import type { Description } from "../api/types";
+import { columnsOf, useAsset } from "../panel/useAsset";
+import { around, go, usePlace } from "../shell/place";
+import { nameOf, titleOf } from "../text/names";
+import { AssetIcon } from "../ui/AssetIcon";
+import { Choice } from "../ui/Choice";
+import { download } from "../ui/download";
+import { Link } from "../ui/links";
+import { Menu } from "../ui/Menu";
+import { Failure, Refusal } from "../ui/states";
+import { ImpactView } from "./ImpactView";
+import { LineageView } from "./LineageView";
+
+const VIEWS = [
+  { view: undefined, label: "Lineage", hint: "Where it comes from, and where it goes" },
+  { view: "impact", label: "Impact", hint: "What breaks if it changes" },
+  { view: "why", label: "Why", hint: "Why it may be wrong" },
+];
+
+export function AssetPage({ asset }: { asset: string }) {
+  const place = usePlace();
+  const lookUp = useRead("lookup", { asset });
+  const shown = useAsset(asset).data;
+  if (lookUp.error && !lookUp.data) return <Failure error={lookUp.error} retry={lookUp.refetch} />;
+  const fqn = lookUp.data ?? asset;
+  const { title, whereabouts } = nameOf(fqn);
+  const current = VIEWS.find(({ view }) => view === place.view)?.view;
+  return (
+    <div className="asset-page">
+      <title>{`${titleOf(fqn, place.column)} · Headwater`}</title>
+      <div className="asset-head">
+        <AssetIcon fqn={fqn} kind={shown?.kind} />
+        <div className="two-lines" title={fqn}>
+          <h1>{title}</h1>
+          <small>{whereabouts}</small>
+        </div>
+        <nav className="tabs" aria-label="Questions">
+          {VIEWS.map(({ view, label, hint }) => (
+            <Link
+              key={label}
+              to={{ ...around(place, asset, place.column), view }}
+              title={hint}
+              aria-current={view === current ? "page" : undefined}
+            >
+              {label}
+            </Link>
+          ))}
+        </nav>
+        <span className="end" />
+        {shown && <ColumnChoice asset={asset} shown={shown} />}
+        <ReceiptMenu fqn={fqn} at={place.at} />
+      </div>
+      {current === "impact" ? <ImpactView asset={asset} /> : <LineageView asset={asset} />}
+    </div>
+  );
+}
+
+function ColumnChoice({ asset, shown }: { asset: string; shown: Description }) {
+  const place = usePlace();
+  const names = columnsOf(shown).map((column) => column.name);
+  if (!names.length && !place.column) return null;
+  return (
+    <Choice
+      label="Column"
+      none="All columns"
+      value={place.column}
+      options={names}
+      onChange={(column) => go({ ...around(place, asset, column), view: place.view })}
+    />
+  );
+}
+
+function ReceiptMenu({ fqn, at }: { fqn: string; at?: string }) {
+  const saving = useMutation({
+    mutationFn: async (format: "html" | "json") =>
+      download(await receipt({ asset: fqn, format, at }), `${titleOf(fqn)}-receipt.${format}`),
+  });
+  return (
+    <Menu icon={FileCheck} label="Receipt">
+      {(close) => (
+        <>
+          <p>A signed record of where this came from, which anyone can check without the hub.</p>
+          <button
+            type="button"
+            className="item"
+            disabled={saving.isPending}
+            onClick={() => saving.mutate("html", { onSuccess: close })}
+          >
+            Download as a page, to read
+          </button>
+          <button
+            type="button"
+            className="item"
+            disabled={saving.isPending}
+            onClick={() => saving.mutate("json", { onSuccess: close })}
+          >
+            Download as JSON, to verify
+          </button>
+          <Refusal error={saving.error} />
+        </>
+      )}
+    </Menu>
+  );
+}

@@ -1,0 +1,113 @@
+import { CircleCheck, Download } from "lucide-react";
+import type { Answer } from "../api/client";
+import { useRead } from "../api/queries";
+import type { Affected } from "../api/types";
+import { change, usePlace } from "../shell/place";
+import { plural, sentence } from "../text/format";
+import { nameOf, ownerName, platformLabel, titleOf } from "../text/names";
+import { Choice } from "../ui/Choice";
+import { csv, download } from "../ui/download";
+import { AssetLink } from "../ui/links";
+import { Ago, Owners } from "../ui/parts";
+import { Empty, Loaded } from "../ui/states";
+import { type Column, sorted, Table } from "../ui/Table";
+
+function effect({ columns, indirect, possibly }: Affected): string {
+  const ways = [columns.join(", "), indirect && "its rows or their order", possibly && "possibly: columns unknown"];
+  return ways.filter(Boolean).join("; ");
+}
+
+const through = (each: Affected) => (each.depth > 1 ? titleOf(each.path.at(-2) ?? "") : "");
+
+const COLUMNS: Column<Affected>[] = [
+  { title: "Asset", cell: (each) => <AssetLink fqn={each.fqn} kind={each.kind} />, value: (each) => titleOf(each.fqn) },
+  { title: "Kind", cell: (each) => sentence(each.kind), value: (each) => each.kind },
+  { title: "Affects", cell: effect, value: effect },
+  { title: "Owners", cell: (each) => <Owners owners={each.owners} />, value: (each) => each.owners.join() },
+  {
+    title: "Reached through",
+    cell: (each) => <span title={each.path.map((fqn) => titleOf(fqn)).join(" → ")}>{through(each) || "Directly"}</span>,
+    value: through,
+  },
+  {
+    title: "Last written",
+    cell: (each) => each.last_run && <Ago at={each.last_run.at} />,
+    value: (each) => each.last_run?.at ?? "",
+  },
+  { title: "Steps", cell: (each) => each.depth, value: (each) => each.depth, isNumber: true },
+];
+
+function asCsv(rows: Affected[]): Blob {
+  return csv([
+    ["fqn", "kind", "depth", "owners", "affects", "job", "last_written", "url", "path"],
+    ...rows.map((each) => [
+      ...[each.fqn, each.kind, each.depth, each.owners.join("; "), effect(each)],
+      ...[each.job ?? "", each.last_run?.at ?? "", each.url ?? "", each.path.join(" → ")],
+    ]),
+  ]);
+}
+
+export function ImpactView({ asset }: { asset: string }) {
+  const { column, at } = usePlace();
+  return (
+    <div className="scroller">
+      <div className="page wide">
+        {at && <p className="note">Impact is always of the graph as it is today.</p>}
+        <Loaded query={useRead("impact", { asset, column })} what="Following everything downstream">
+          {(impact) => <Impact impact={impact} />}
+        </Loaded>
+      </div>
+    </div>
+  );
+}
+
+function Impact({ impact: { root, column, assets, owners } }: { impact: Answer<"impact"> }) {
+  const { owner, platform, sort } = usePlace();
+  const subject = titleOf(root, column);
+  if (!assets.length) return <Empty icon={CircleCheck} title={`Nothing is known to depend on ${subject}.`} />;
+  const rows = assets.filter(
+    (each) => (!owner || each.owners.includes(owner)) && (!platform || nameOf(each.fqn).platform === platform),
+  );
+  const kinds = [...Map.groupBy(assets, (each) => each.kind)].map(([kind, own]) => plural(own.length, kind));
+  const unowned = assets.filter((each) => !each.owners.length).length;
+  return (
+    <>
+      <h2 className="headline">
+        A change to {subject} reaches {plural(assets.length, "asset")}
+      </h2>
+      <p className="lead">
+        {new Intl.ListFormat("en-GB").format(kinds)}, with {plural(owners.length, "owner")} to tell.
+        {unowned > 0 && ` ${plural(unowned, "asset")} ${unowned === 1 ? "has" : "have"} no owner.`}
+      </p>
+      <div className="filters">
+        <Choice
+          label="Owner"
+          value={owner}
+          options={owners}
+          spell={ownerName}
+          onChange={(owner) => change({ owner })}
+        />
+        <Choice
+          label="Platform"
+          value={platform}
+          options={assets.map((each) => nameOf(each.fqn).platform)}
+          spell={platformLabel}
+          onChange={(platform) => change({ platform })}
+        />
+        <button
+          type="button"
+          className="button end"
+          onClick={() => download(asCsv(sorted(rows, COLUMNS, sort)), `${subject}-impact.csv`)}
+        >
+          <Download aria-hidden /> Download {plural(rows.length, "row")} as CSV
+        </button>
+      </div>
+      <Table
+        label="Affected assets"
+        rows={rows}
+        columns={COLUMNS.filter(({ title }) => column || title !== "Affects")}
+        keyOf={(each) => each.fqn}
+      />
+    </>
+  );
+}

@@ -1,0 +1,65 @@
+import { ChevronLeft, ChevronRight } from "lucide-react";
+import type { ReactNode } from "react";
+import type { Lineage } from "../graph/useLineage";
+import { change, type Place, UNFILTERED, usePlace } from "../shell/place";
+import { DAY, moment, parseTime, plural, timeText } from "../text/format";
+import { ownerName, platformLabel } from "../text/names";
+import { IconButton } from "../ui/IconButton";
+
+const NOW: Place = { at: undefined, since: undefined, ever: undefined };
+
+function Notice({ children, undo, to }: { children: ReactNode; undo?: string; to?: Place }) {
+  return (
+    <div className="notice" role="status">
+      {children}
+      {to && (
+        <button type="button" className="text-button end" onClick={() => change(to)}>
+          {undo}
+        </button>
+      )}
+    </div>
+  );
+}
+
+/** Says whenever the view is not the whole of the present, with the way back. */
+export function Notices({ lineage }: { lineage?: Lineage }) {
+  const { at, since, ever, platform, owner, tag, view } = usePlace();
+  const graph = lineage?.graph;
+  const filters = [platform && platformLabel(platform), owner && ownerName(owner), tag].filter(Boolean).join(", ");
+  const time = parseTime(at ?? "").getTime();
+  const step = (days: number) =>
+    change({ at: time + days * DAY < Date.now() ? timeText(time + days * DAY) : undefined });
+  return (
+    <>
+      {(at || since || ever) && (
+        <Notice undo="Back to now" to={NOW}>
+          {since && `${view === "why" ? "Causes" : "Changes"} from ${moment(since)} to ${at ? moment(at) : "now"}`}
+          {!since && (at ? `As it was on ${moment(at)}` : "Every link that a run ever showed")}
+          {!Number.isNaN(time) && <IconButton icon={ChevronLeft} label="A day earlier" onClick={() => step(-1)} />}
+          {!Number.isNaN(time) && <IconButton icon={ChevronRight} label="A day later" onClick={() => step(1)} />}
+        </Notice>
+      )}
+      {filters && graph && (
+        <Notice undo="Clear the filter" to={UNFILTERED}>
+          {graph.nodes.filter((node) => node.matches).length} of {plural(graph.nodes.length, "asset")} here match{" "}
+          {filters}
+        </Notice>
+      )}
+      {graph?.truncated && (
+        <Notice undo="Start again" to={{ upstream: undefined, downstream: undefined, show: undefined }}>
+          The graph stops at {graph.nodes.length} assets. Impact lists all that is downstream.
+        </Notice>
+      )}
+      {lineage && lineage.leftOut > 0 && (
+        <Notice>Too many to draw: the graph leaves out {plural(lineage.leftOut, "asset")} that the panel lists.</Notice>
+      )}
+      {graph?.nodes.length === 1 && !lineage?.path && !graph.nodes[0]?.hidden_upstream && (
+        <Notice>
+          {at
+            ? "Nothing fed this asset or read it at that time."
+            : "Nothing is known to feed this asset or to read it. If something does, add it under Links."}
+        </Notice>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,99 @@
+import { ChevronDown, ChevronUp, CircleCheck, Minus } from "lucide-react";
+import { use } from "react";
+import type { Direction, GraphNode } from "../api/types";
+import { around, change, go, select, toggled, usePlace } from "../shell/place";
+import { ago, compact } from "../text/format";
+import { nameOf, ownerName } from "../text/names";
+import { AssetIcon } from "../ui/AssetIcon";
+import { Status } from "../ui/Status";
+import { Anchor } from "./anchor";
+import { NodeColumns } from "./NodeColumns";
+import { type Box, stateOf } from "./scene";
+
+export function AssetNode({ box, node }: { box: Box; node: GraphNode }) {
+  const place = usePlace();
+  const hold = use(Anchor);
+  const { title, brief } = nameOf(node.fqn);
+  const state = stateOf(node);
+  const isOpen = Boolean(box.others);
+  const marks = {
+    root: box.isRoot,
+    selected: place.node === node.fqn && !place.from && !place.fold,
+    faded: !node.matches,
+    suspected: box.rank,
+    dropped: node.dropped,
+  };
+
+  function toggleColumns() {
+    hold(node.fqn);
+    change({ open: toggled(place.open, node.fqn) });
+  }
+
+  return (
+    <div className={["node", ...Object.entries(marks).flatMap(([mark, isOn]) => (isOn ? [mark] : []))].join(" ")}>
+      <Expander box={box} node={node} direction="upstream" />
+      <button
+        type="button"
+        className="node-head"
+        title={node.fqn}
+        onClick={() => select({ node: node.fqn })}
+        onDoubleClick={() => go(around(place, node.fqn))}
+      >
+        <AssetIcon fqn={node.fqn} kind={node.kind} />
+        <span className="two-lines">
+          <strong>{title}</strong>
+          <small>{brief}</small>
+        </span>
+      </button>
+      <div className="node-foot">
+        {state === "ok" && (
+          <span className="healthy" title={`Written ${ago(node.health.written_at ?? "")}`}>
+            <CircleCheck role="img" aria-label="Up to date" />
+          </span>
+        )}
+        <span className="owner" title={node.owners.join(", ")}>
+          {node.owners.map(ownerName).join(", ") || "No owner"}
+        </span>
+        {node.tags.length > 0 && (
+          <span className="chip" title={node.tags.join(", ")}>
+            {node.tags[0]}
+            {node.tags.length > 1 && ` +${node.tags.length - 1}`}
+          </span>
+        )}
+        <button type="button" aria-expanded={isOpen} aria-label={`Columns of ${title}`} onClick={toggleColumns}>
+          Columns {isOpen ? <ChevronUp aria-hidden /> : <ChevronDown aria-hidden />}
+        </button>
+      </div>
+      {(isOpen || box.lit.length > 0) && <NodeColumns box={box} />}
+      <div className="node-flags">
+        {box.rank && <span className="status rank">Suspect {box.rank}</span>}
+        {box.isChanged && <Status state="changed" />}
+        {state !== "ok" && state !== "unknown" && <Status state={state} />}
+      </div>
+      <Expander box={box} node={node} direction="downstream" />
+    </div>
+  );
+}
+
+function Expander({ box, node, direction }: { box: Box; node: GraphNode; direction: Direction }) {
+  const place = usePlace();
+  const hold = use(Anchor);
+  const hidden = node[`hidden_${direction}`];
+  const isOpen = place[direction]?.includes(node.fqn);
+  if (!isOpen && (!hidden || box.foldedSides.includes(direction))) return null;
+  const label = `${isOpen ? "Hide what is" : `Show ${hidden} more`} ${direction} of ${nameOf(node.fqn).title}`;
+  return (
+    <button
+      type="button"
+      className={`expander ${direction}`}
+      aria-label={label}
+      title={label}
+      onClick={() => {
+        hold(node.fqn);
+        change({ [direction]: toggled(place[direction], node.fqn) });
+      }}
+    >
+      {isOpen ? <Minus aria-hidden /> : `+${compact(hidden)}`}
+    </button>
+  );
+}

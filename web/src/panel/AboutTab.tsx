@@ -1,0 +1,124 @@
+import type { Description, GraphNode } from "../api/types";
+import { stateOf } from "../graph/scene";
+import { bytes, count, every, plural, sentence } from "../text/format";
+import { titleOf } from "../text/names";
+import { JobLink, Link, OutsideLink, RunLink } from "../ui/links";
+import { Ago, Facts, Few, Section } from "../ui/parts";
+import { STATES, Status } from "../ui/Status";
+import { DescriptionEditor, OwnersEditor, TagsEditor } from "./editors";
+
+const BASES: Record<string, string> = {
+  estimated: "estimated",
+  "last write": "in the last write",
+  part: "in one part",
+};
+
+export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode }) {
+  const { fqn, business, technical, operational } = shown;
+  const { freshness } = operational;
+  const basis = BASES[technical.rows_basis ?? ""];
+  const job = operational.runs[0]?.job;
+  return (
+    <>
+      {node && <Trouble node={node} />}
+      <Section title="Business">
+        <DescriptionEditor asset={fqn} description={business.description} />
+        {business.notes && <p className="prose muted">{business.notes}</p>}
+        <Facts
+          facts={{
+            Owners: <OwnersEditor asset={fqn} business={business} />,
+            Tags: <TagsEditor asset={fqn} tags={business.tags} />,
+            Address: business.url && <OutsideLink url={business.url} />,
+            ...Object.fromEntries(
+              business.entries.map((entry) => [`Entry in ${entry.group}`, <Entry key={entry.id} entry={entry} />]),
+            ),
+          }}
+        />
+      </Section>
+      <Section title="Operational">
+        <Facts
+          facts={{
+            Health: node && <Status state={stateOf(node)} />,
+            "Last written": freshness?.last_written_at && <Ago at={freshness.last_written_at} />,
+            Rhythm: freshness?.usual_interval_seconds && every(freshness.usual_interval_seconds),
+            "Written by": job && <JobLink job={job} />,
+            "Manual change": operational.manual_changes[0] && (
+              <>
+                <Ago at={operational.manual_changes[0].at} />: {operational.manual_changes[0].text}
+              </>
+            ),
+          }}
+        />
+      </Section>
+      <Section title="Technical">
+        <Facts
+          facts={{
+            Kind: sentence(shown.kind) + (technical.format ? ` (${technical.format})` : ""),
+            Rows: technical.rows !== null && (
+              <>
+                {count(technical.rows)} <small>{basis}</small>
+              </>
+            ),
+            Size: technical.bytes !== null && bytes(technical.bytes),
+            Files: technical.files && count(technical.files),
+            Columns: technical.columns.length,
+            "Partitioned by": technical.partition_keys?.join(", "),
+            Updated: technical.updated_at !== freshness?.last_written_at && technical.updated_at && (
+              <Ago at={technical.updated_at} />
+            ),
+            Inside: shown.container && <Link to={{ asset: shown.container }}>{titleOf(shown.container)}</Link>,
+            Holds: shown.contents.length && plural(shown.contents.length, "asset"),
+            "Full name": <code>{fqn}</code>,
+            "Other names": shown.names.length > 1 && <code className="prose">{shown.names.slice(1).join("\n")}</code>,
+          }}
+        />
+      </Section>
+      {business.history.length > 0 && (
+        <Section title="Edits">
+          <Few items={business.history} first={3}>
+            {(edits) => (
+              <ul className="entries">
+                {edits.map((edit) => (
+                  <li key={edit.at}>
+                    <span className="clamped">{edit.what}</span>
+                    <small>
+                      <Ago at={edit.at} /> {edit.by && `· ${edit.by}`}
+                    </small>
+                  </li>
+                ))}
+              </ul>
+            )}
+          </Few>
+        </Section>
+      )}
+    </>
+  );
+}
+
+function Trouble({ node: { health } }: { node: GraphNode }) {
+  if (health.state === "ok" || health.state === "unknown") return null;
+  const { label, tone } = STATES[health.state];
+  return (
+    <p className={`note ${tone}`}>
+      <strong>{label}.</strong> {health.detail}{" "}
+      {health.run && (
+        <RunLink run={health.run} job={health.job}>
+          See the run
+        </RunLink>
+      )}
+    </p>
+  );
+}
+
+function Entry({ entry }: { entry: Description["business"]["entries"][number] }) {
+  return (
+    <span className="two-lines wrapping">
+      <Link to={{ page: "browse", group: entry.group }}>{entry.id}</Link>
+      {Object.entries(entry.fields).map(([name, value]) => (
+        <small key={name}>
+          {name}: {`${value}`}
+        </small>
+      ))}
+    </span>
+  );
+}

@@ -1,0 +1,56 @@
+import { Crosshair } from "lucide-react";
+import type { Neighbourhood } from "../api/types";
+import { adjust, around, usePlace } from "../shell/place";
+import { sentence } from "../text/format";
+import { nameOf } from "../text/names";
+import { AssetIcon } from "../ui/AssetIcon";
+import { Link } from "../ui/links";
+import { CopyButton } from "../ui/parts";
+import { Loaded } from "../ui/states";
+import { AboutTab } from "./AboutTab";
+import { ColumnsTab } from "./ColumnsTab";
+import { LinksTab } from "./LinksTab";
+import { PanelBody, PanelHead } from "./PanelHead";
+import { RunsTab } from "./RunsTab";
+import { useAsset } from "./useAsset";
+
+const TABS = ["about", "columns", "runs", "links"];
+
+export function AssetPanel({ asset, graph }: { asset: string; graph: Neighbourhood }) {
+  const place = usePlace();
+  const query = useAsset(asset);
+  const fqn = query.data?.fqn ?? (place.node ? asset : graph.root);
+  const node = graph.nodes.find((each) => each.fqn === fqn);
+  const { title, whereabouts } = nameOf(fqn);
+  const tab = TABS.find((each) => each === place.tab) ?? "about";
+  return (
+    <>
+      <PanelHead title={title} under={whereabouts} icon={<AssetIcon fqn={fqn} kind={node?.kind} />}>
+        <CopyButton text={fqn} label="Copy its full name" />
+        {fqn !== graph.root && (
+          <Link to={around(place, fqn)} className="button" title="Draw the graph around this asset">
+            <Crosshair aria-hidden /> Focus
+          </Link>
+        )}
+      </PanelHead>
+      <div className="tabs">
+        {TABS.map((each) => (
+          <button key={each} type="button" aria-current={each === tab} onClick={() => adjust({ tab: each })}>
+            {sentence(each)}
+          </button>
+        ))}
+      </div>
+      <PanelBody key={tab}>
+        {place.at && <p className="note">The graph is of the past. These details are today's.</p>}
+        <Loaded query={query} what="Reading its details">
+          {(shown) => {
+            if (tab === "columns") return <ColumnsTab shown={shown} />;
+            if (tab === "runs") return <RunsTab shown={shown} />;
+            if (tab === "links") return <LinksTab fqn={fqn} />;
+            return <AboutTab shown={shown} node={place.at ? undefined : node} />;
+          }}
+        </Loaded>
+      </PanelBody>
+    </>
+  );
+}

@@ -1,0 +1,94 @@
+import { use, useState } from "react";
+import { useRead } from "../api/queries";
+import type { Direction, Neighbourhood } from "../api/types";
+import { Anchor } from "../graph/anchor";
+import { change, usePlace } from "../shell/place";
+import { count } from "../text/format";
+import { nameOf, titleOf } from "../text/names";
+import { Link } from "../ui/links";
+import { Few, Section } from "../ui/parts";
+import { Loaded } from "../ui/states";
+import { PanelBody, PanelHead } from "./PanelHead";
+
+const AT_ONCE = 10;
+
+export function FoldPanel({ fqn, direction, graph }: { fqn: string; direction: Direction; graph: Neighbourhood }) {
+  const { at, ever, show = [] } = usePlace();
+  const hold = use(Anchor);
+  const [text, setText] = useState("");
+  const query = useRead(direction, { asset: fqn, depth: 1, at, ever: Boolean(ever) });
+  const shown = new Set(graph.nodes.map((node) => node.fqn));
+  const hidden = query.data?.nodes.map((node) => node.fqn).filter((each) => !shown.has(each)) ?? [];
+  const fitting = hidden.filter((each) => each.toLowerCase().includes(text.toLowerCase())).sort();
+  const groups = [...Map.groupBy(fitting, (each) => nameOf(each).whereabouts)];
+
+  function add(assets: string[]) {
+    hold(fqn);
+    change({ show: [...new Set([...show, ...assets])] });
+  }
+
+  return (
+    <>
+      <PanelHead
+        title={`${query.data ? count(hidden.length) : ""} more ${direction}`}
+        under={`One step from ${titleOf(fqn)}`}
+      />
+      <PanelBody>
+        <input
+          type="search"
+          aria-label="Find among them"
+          placeholder="Find among them"
+          value={text}
+          onChange={(event) => setText(event.target.value)}
+        />
+        <Loaded query={query} what="Listing them">
+          {() => (
+            <Few items={groups} first={30}>
+              {(some) =>
+                some.map(([group, members]) => <Group key={group} title={group} members={members} add={add} />)
+              }
+            </Few>
+          )}
+        </Loaded>
+        {query.data && !fitting.length && (
+          <p className="muted more">{text ? "None fits." : "All of them are in the graph."}</p>
+        )}
+      </PanelBody>
+    </>
+  );
+}
+
+function Group({ title, members, add }: { title: string; members: string[]; add: (assets: string[]) => void }) {
+  const action = members.length > 1 && (
+    <button type="button" className="text-button" onClick={() => add(members.slice(0, AT_ONCE))}>
+      {members.length > AT_ONCE ? `Add ${AT_ONCE} of ${count(members.length)}` : `Add all ${members.length}`}
+    </button>
+  );
+  return (
+    <Section title={title} action={action}>
+      <Few items={members} first={4}>
+        {(some) => (
+          <ul className="entries">
+            {some.map((fqn) => (
+              <li key={fqn}>
+                <div className="spread">
+                  <Link to={{ asset: fqn }} title={fqn} className="quiet">
+                    {titleOf(fqn)}
+                  </Link>
+                  <button
+                    type="button"
+                    className="text-button end"
+                    aria-label={`Add ${fqn} to the graph`}
+                    onClick={() => add([fqn])}
+                  >
+                    Add
+                  </button>
+                </div>
+              </li>
+            ))}
+          </ul>
+        )}
+      </Few>
+    </Section>
+  );
+}

@@ -1,0 +1,124 @@
+import { X } from "lucide-react";
+import type { Edge } from "../api/types";
+import { same } from "../graph/scene";
+import type { ColumnPath } from "../graph/useLineage";
+import { change, select, usePlace } from "../shell/place";
+import { titleOf } from "../text/names";
+import { IconButton } from "../ui/IconButton";
+import { Facts, Few, Section } from "../ui/parts";
+import { DescriptionEditor, TagsEditor } from "./editors";
+import { PanelBody, PanelHead } from "./PanelHead";
+import { columnsOf, useAsset } from "./useAsset";
+
+const WAYS: Record<string, string> = {
+  IDENTITY: "copied",
+  TRANSFORMATION: "computed",
+  AGGREGATION: "aggregated",
+  JOIN: "joined on",
+  FILTER: "filtered by",
+  GROUP_BY: "grouped by",
+  SORT: "sorted by",
+  WINDOW: "windowed by",
+  CONDITIONAL: "chosen by",
+};
+
+function wayOf(edge: Edge): string {
+  if (edge.subtype === "IDENTITY" && !same(edge.source_column, edge.target_column)) return "renamed";
+  return edge.masking ? "masked" : (WAYS[edge.subtype ?? ""] ?? (edge.type === "INDIRECT" ? "shaped by" : "made from"));
+}
+
+export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
+  const { direct, asset } = usePlace();
+  const shown = useAsset(asset ?? root).data;
+  const column = shown && columnsOf(shown).find(({ name }) => same(name, path.column));
+  const subject = { asset: root, column: path.column };
+  return (
+    <>
+      <PanelHead
+        title={path.column}
+        under={[`Column of ${titleOf(root)}`, column?.type?.toLowerCase()].filter(Boolean).join(" · ")}
+      >
+        <IconButton
+          icon={X}
+          label="Stop following this column"
+          onClick={() => change({ column: undefined, direct: undefined })}
+        />
+      </PanelHead>
+      <PanelBody key={path.column}>
+        {column && (
+          <div className="section">
+            <DescriptionEditor {...subject} description={column.meaning?.description ?? null} />
+            <Facts facts={{ Tags: <TagsEditor {...subject} tags={column.meaning?.tags ?? []} /> }} />
+          </div>
+        )}
+        <label className="check">
+          <input type="checkbox" checked={!direct} onChange={() => change({ direct: direct ? undefined : "1" })} />
+          Include columns that filter, join or group
+        </label>
+        <Section title="Comes from">
+          <Steps edges={path.upstream} />
+        </Section>
+        <Section title="Goes to">
+          <Steps edges={path.downstream} />
+        </Section>
+        {path.gaps.length > 0 && (
+          <Section title="Where the trail is lost">
+            <p className="muted">These links have no column lineage, so the column may or may not pass along them.</p>
+            <ul className="entries">
+              {[...new Set(path.gaps.map((gap) => `${titleOf(gap.source)} → ${titleOf(gap.target)}`))].map((pair) => (
+                <li key={pair}>{pair}</li>
+              ))}
+            </ul>
+          </Section>
+        )}
+      </PanelBody>
+    </>
+  );
+}
+
+/** One step for each column that is made, in the order of the walk. */
+export function Steps({ edges }: { edges: Edge[] }) {
+  const steps = [...Map.groupBy(edges, (edge) => JSON.stringify([edge.target, edge.target_column]))];
+  if (!steps.length) return <p className="muted">No column that the hub knows of.</p>;
+  return (
+    <Few items={steps} first={20}>
+      {(some) => (
+        <ol className="steps">{some.map(([key, own]) => own[0] && <Step key={key} made={own[0]} edges={own} />)}</ol>
+      )}
+    </Few>
+  );
+}
+
+function Step({ made, edges }: { made: Edge; edges: Edge[] }) {
+  const isOfRows = !made.target_column || made.target_column === "*";
+  const ways = [...Map.groupBy(edges, wayOf)];
+  return (
+    <li className={edges.every((edge) => edge.type === "INDIRECT") ? "indirect" : undefined}>
+      <strong>{isOfRows ? `Rows of ${titleOf(made.target)}` : titleOf(made.target, made.target_column)}</strong>
+      {ways.map(([way, own]) => (
+        <div key={way} className="way">
+          <span className={own[0]?.type === "INDIRECT" ? "chip indirect" : "chip direct"}>{way}</span>
+          <div>
+            {[...Map.groupBy(own, (edge) => titleOf(edge.source, edge.source_column))].map(([title, [edge]]) => (
+              <button
+                key={title}
+                type="button"
+                className="text-button quiet block"
+                onClick={() => select({ from: edge?.source, node: edge?.target })}
+              >
+                {title}
+              </button>
+            ))}
+            {[...new Set(own.flatMap((edge) => (edge.subtype !== "IDENTITY" && edge.expression) || []))].map(
+              (expression) => (
+                <code key={expression} className="expression">
+                  {expression}
+                </code>
+              ),
+            )}
+          </div>
+        </div>
+      ))}
+    </li>
+  );
+}

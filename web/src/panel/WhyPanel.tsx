@@ -1,0 +1,107 @@
+import { SearchCheck } from "lucide-react";
+import type { Diagnosis, Suspect } from "../api/types";
+import { change, select, usePlace } from "../shell/place";
+import { moment, plural } from "../text/format";
+import { titleOf } from "../text/names";
+import { JobLink, RunLink } from "../ui/links";
+import { Few, Owners, Section } from "../ui/parts";
+import { Empty } from "../ui/states";
+import { PanelBody, PanelHead } from "./PanelHead";
+
+const REASONS: Record<Suspect["reason"], string> = {
+  manual_change: "Changed by hand",
+  failed_run: "A run failed",
+  new_writer: "A new job wrote it",
+  schema_change: "Its columns changed",
+  code_change: "Its code changed",
+  inputs_change: "Its inputs changed",
+  late_input: "An input came late",
+  late: "It is late",
+  row_count: "Unusual row count",
+  failed_assertion: "A test failed",
+};
+
+export function WhyPanel({ diagnosis }: { diagnosis: Diagnosis }) {
+  const { root, column, suspects, rerun, unchecked, examined, made_at } = diagnosis;
+  const under = [`${plural(examined, "asset")} examined`, made_at && `last written ${moment(made_at)}`];
+  return (
+    <>
+      <PanelHead title={`Why might ${column ?? titleOf(root)} be wrong?`} under={under.filter(Boolean).join(" · ")} />
+      <PanelBody>
+        {suspects.length ? (
+          <Section title="Suspects, likeliest first">
+            <Few items={suspects} first={8}>
+              {(some) => (
+                <ol className="suspects">
+                  {some.map((suspect, index) => (
+                    <Card key={suspect.fqn} suspect={suspect} rank={index + 1} />
+                  ))}
+                </ol>
+              )}
+            </Few>
+          </Section>
+        ) : (
+          <Empty icon={SearchCheck} title="Nothing upstream looks unusual.">
+            If you know when it was last right, give that time under the clock above the graph.
+          </Empty>
+        )}
+        {rerun.length > 0 && (
+          <Section title="Once it is mended, run again in this order">
+            <ol className="numbered">
+              {rerun.map((job) => (
+                <li key={job}>
+                  <JobLink job={job} />
+                </li>
+              ))}
+            </ol>
+          </Section>
+        )}
+        {unchecked.length > 0 && (
+          <Section title="What could not be checked">
+            <ul className="entries">
+              {unchecked.map(({ what, assets }) => (
+                <li key={what}>
+                  {what}
+                  <small className="clamped">{assets.map((fqn) => titleOf(fqn)).join(", ")}</small>
+                </li>
+              ))}
+            </ul>
+          </Section>
+        )}
+      </PanelBody>
+    </>
+  );
+}
+
+function Card({ suspect, rank }: { suspect: Suspect; rank: number }) {
+  const { show = [] } = usePlace();
+  const steps = suspect.path.length - 1;
+  function open() {
+    if (rank > 8) change({ show: [...new Set([...show, ...suspect.path])] });
+    select({ node: suspect.fqn, tab: "runs" });
+  }
+  return (
+    <li>
+      <span className="status rank">{rank}</span>
+      <div>
+        <button type="button" className="text-button quiet" title={suspect.fqn} onClick={open}>
+          <strong>{titleOf(suspect.fqn)}</strong>
+        </button>
+        <small>
+          {steps ? `${plural(steps, "step")} upstream` : "This asset"} · <Owners owners={suspect.owners} />
+        </small>
+        {suspect.signals.map(({ reason, detail, run, job }) => (
+          <p key={`${reason} ${detail}`}>
+            <b>{REASONS[reason]}.</b> {detail}{" "}
+            {run && (
+              <RunLink run={run} job={job}>
+                See the run
+              </RunLink>
+            )}
+          </p>
+        ))}
+        {suspect.echo_of && <small>Probably just an effect of {titleOf(suspect.echo_of)}.</small>}
+      </div>
+    </li>
+  );
+}

@@ -1,0 +1,24 @@
+import { useRead } from "../api/queries";
+import type { Description } from "../api/types";
+
+export function useAsset(asset: string) {
+  return useRead("show", { asset, runs: 30 });
+}
+
+type Columns = Description["technical"]["columns"];
+
+function flattened(columns: Columns, prefix = ""): { name: string; type: string | null }[] {
+  return columns.flatMap(({ name, type, fields }) => [
+    { name: prefix + name, type },
+    ...flattened(fields, `${prefix}${name}.`),
+  ]);
+}
+
+/** Nested ones by their dotted paths, each with what people have said of it. */
+export function columnsOf({ technical, business }: Description) {
+  const meanings = new Map(business.columns.map((meaning) => [meaning.name.toLowerCase(), meaning]));
+  return flattened(technical.columns).map((column) => ({
+    ...column,
+    meaning: meanings.get(column.name.toLowerCase()),
+  }));
+}

@@ -1,0 +1,90 @@
+/** An FQN as people read it. docs/names.md has the syntax. */
+
+import { sentence } from "./format";
+
+const LABELS = new Map(
+  Object.entries({
+    abs: "Azure Storage",
+    aws_glue: "Glue",
+    bigquery: "BigQuery",
+    custom: "Other",
+    dbfs: "DBFS",
+    duckdb: "DuckDB",
+    filesystem: "Files",
+    gcs: "Cloud Storage",
+    hdfs: "HDFS",
+    hive_metastore: "Hive",
+    looker_studio: "Looker Studio",
+    mysql: "MySQL",
+    postgresql: "PostgreSQL",
+    pubsub: "Pub/Sub",
+    sftp: "SFTP",
+    sqlite: "SQLite",
+    sqlserver: "SQL Server",
+  }),
+);
+const HUES = new Map(
+  Object.entries({ bigquery: 0, s3: 1, gcs: 2, looker: 3, looker_studio: 3, kafka: 4, postgresql: 5, custom: 6 }),
+);
+const HOLDS_PATHS = new Set(["s3", "gcs", "abs", "hdfs", "dbfs", "filesystem"]);
+const PREFIX = /^(pubsub:(?:topic|subscription)|aws_glue:table|bigquery:(?:sharded|routine)|[a-z][a-z0-9_]*):(?!\/\/)/;
+const SEGMENT = /`((?:[^`]|``)*)`(?=\.|$)|[^.]+/g;
+
+export type Name = {
+  platform: string;
+  title: string;
+  /** The platform, and the schema or bucket. */
+  brief: string;
+  /** The platform, and all that stands before the title. */
+  whereabouts: string;
+  likelyKind: string;
+};
+
+export function nameOf(fqn: string): Name {
+  const prefix = PREFIX.exec(fqn)?.[0] ?? "";
+  let platform = prefix.split(":")[0] || "custom";
+  let parts = [...fqn.slice(prefix.length).matchAll(SEGMENT)].map((each) => each[1]?.replaceAll("``", "`") ?? each[0]);
+  const system = platform === "custom" && parts.length > 1 && /^(\w+):\/\/(.*)|^(looker_studio)$/.exec(parts[0] ?? "");
+  if (system) {
+    platform = system[1] ?? system[3] ?? platform;
+    parts = [system[2] ?? "", ...parts.slice(1)].filter(Boolean);
+  }
+  const isPath = HOLDS_PATHS.has(platform) || Boolean(parts.at(-1)?.includes("/"));
+  if (isPath) parts = parts.flatMap((part) => part.split("/")).filter(Boolean);
+  const own = parts.length > 1 && parts.at(-1)?.startsWith("{date}") ? 2 : 1;
+  const above = parts.slice(0, -own);
+  const under = (place?: string) => [platformLabel(platform), place].filter(Boolean).join(" · ");
+  return {
+    platform,
+    title: parts.slice(-own).join("/") || fqn,
+    brief: under(isPath && platform !== "filesystem" ? above[0] : above.at(-1)),
+    whereabouts: under(above.join(isPath ? "/" : ".")),
+    likelyKind: isPath
+      ? "file"
+      : /^(kafka|pubsub)/.test(platform)
+        ? "topic"
+        : /^looker/.test(platform)
+          ? "report"
+          : "table",
+  };
+}
+
+export function titleOf(fqn: string, column?: string | null): string {
+  return nameOf(fqn).title + (column && column !== "*" ? `.${column}` : "");
+}
+
+export function platformLabel(platform: string): string {
+  return LABELS.get(platform) ?? sentence(platform);
+}
+
+export function hueOf(platform: string): number {
+  return HUES.get(platform) ?? [...platform].reduce((sum, letter) => sum + letter.charCodeAt(0), 0) % 6;
+}
+
+export function jobTitle(job: string): string {
+  return job.replace(/^(\w+:\/\/)?[^/]*\/(?=.)/, "");
+}
+
+export function ownerName(owner: string): string {
+  return owner.replace(/\s*<[^<>]*>$/, "") || owner;
+}

@@ -1,0 +1,123 @@
+import { Search } from "lucide-react";
+import { type KeyboardEvent, type ReactNode, type Ref, useId, useRef, useState } from "react";
+import { cache, question, useRead } from "../api/queries";
+import type { SearchHit } from "../api/types";
+import { nameOf } from "../text/names";
+import { AssetIcon } from "./AssetIcon";
+
+const HITS = 8;
+
+type Props = {
+  ref?: Ref<HTMLInputElement>;
+  label: string;
+  placeholder: string;
+  columnOf?: (hit: SearchHit, text: string) => string | undefined;
+  onPick: (asset: string, column?: string) => void;
+  /** The last option takes the text itself, unless it has no label. */
+  onText: (text: string) => void;
+  textLabel: (text: string, total: number) => string | null;
+};
+
+export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText, textLabel }: Props) {
+  const id = useId();
+  const [typed, setTyped] = useState("");
+  const [active, setActive] = useState(0);
+  const [isFocused, setFocused] = useState(false);
+  const list = useRef<HTMLDivElement>(null);
+  const text = typed.trim();
+  const asked = text ? { text, limit: HITS } : null;
+  const { data, error } = useRead("search", asked, { keep: true });
+  const hits = data?.hits ?? [];
+  const last = data && textLabel(text, data.total);
+  const count = hits.length + (last ? 1 : 0);
+  const isOpen = isFocused && Boolean(text && (data || error));
+
+  function choose(hit: SearchHit | undefined) {
+    setTyped("");
+    (document.activeElement as HTMLElement | null)?.blur();
+    if (hit) onPick(hit.fqn, columnOf?.(hit, text));
+    else onText(text);
+  }
+
+  async function onKeyDown(event: KeyboardEvent<HTMLInputElement>) {
+    if (event.nativeEvent.isComposing) return;
+    if (event.key === "Escape") event.currentTarget.blur();
+    if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+      event.preventDefault();
+      const next = (active + (event.key === "ArrowDown" ? 1 : count - 1)) % (count || 1);
+      setActive(next);
+      list.current?.children[next]?.scrollIntoView({ block: "nearest" });
+    }
+    if (event.key === "Enter" && asked) {
+      event.preventDefault();
+      // The hits on the screen may still be those of the text before.
+      const found = await cache.fetchQuery(question("search", asked)).catch(() => null);
+      if (found && (found.hits[active] || textLabel(text, found.total))) choose(found.hits[active]);
+    }
+  }
+
+  const option = (index: number, hit: SearchHit | undefined, content: ReactNode) => (
+    <div
+      key={hit?.fqn ?? ""}
+      id={`${id}-${index}`}
+      role="option"
+      tabIndex={-1}
+      aria-selected={index === active}
+      onMouseMove={() => setActive(index)}
+      onMouseDown={(event) => {
+        event.preventDefault();
+        choose(hit);
+      }}
+    >
+      {content}
+    </div>
+  );
+
+  return (
+    <div className="picker">
+      <Search aria-hidden />
+      <input
+        ref={ref}
+        role="combobox"
+        aria-label={label}
+        aria-expanded={isOpen && count > 0}
+        aria-controls={id}
+        aria-activedescendant={isOpen && count ? `${id}-${active}` : undefined}
+        autoComplete="off"
+        spellCheck={false}
+        placeholder={placeholder}
+        value={typed}
+        onChange={(event) => {
+          setTyped(event.target.value);
+          setActive(0);
+        }}
+        onFocus={() => setFocused(true)}
+        onBlur={() => setFocused(false)}
+        onKeyDown={onKeyDown}
+      />
+      <div className="options" hidden={!isOpen}>
+        {!count && (
+          <p role="status">{error?.message ?? `Nothing has “${text}” in its name, columns or description.`}</p>
+        )}
+        <div ref={list} id={id} role="listbox" aria-label="Results" hidden={!count}>
+          {hits.map((hit, index) => option(index, hit, <Hit hit={hit} column={columnOf?.(hit, text)} />))}
+          {last && option(hits.length, undefined, <span className="accent">{last}</span>)}
+        </div>
+      </div>
+    </div>
+  );
+}
+
+function Hit({ hit, column }: { hit: SearchHit; column?: string }) {
+  const name = nameOf(hit.fqn);
+  return (
+    <>
+      <AssetIcon fqn={hit.fqn} kind={hit.kind} />
+      <span className="two-lines">
+        <strong>{name.title}</strong>
+        <small>{name.whereabouts}</small>
+      </span>
+      {column && <code className="chip">{column}</code>}
+    </>
+  );
+}

@@ -1,0 +1,61 @@
+import type { ComponentProps, MouseEvent } from "react";
+import { around, go, hrefOf, type Place, usePlace } from "../shell/place";
+import { jobTitle, nameOf } from "../text/names";
+import { AssetIcon } from "./AssetIcon";
+
+export function Link({ to, ...rest }: { to: Place } & ComponentProps<"a">) {
+  function onClick(event: MouseEvent) {
+    if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    go(to);
+  }
+  return <a href={hrefOf(to)} onClick={onClick} {...rest} />;
+}
+
+export function AssetLink({ fqn, kind, to }: { fqn: string; kind?: string; to?: Place }) {
+  const place = usePlace();
+  return (
+    <Link to={to ?? around(place, fqn)} className="asset-link" title={fqn}>
+      <AssetLabel fqn={fqn} kind={kind} />
+    </Link>
+  );
+}
+
+export function AssetLabel({ fqn, kind }: { fqn: string; kind?: string }) {
+  const name = nameOf(fqn);
+  return (
+    <>
+      <AssetIcon fqn={fqn} kind={kind} />
+      <span className="two-lines">
+        <strong>{name.title}</strong>
+        <small>{name.whereabouts}</small>
+      </span>
+    </>
+  );
+}
+
+export function JobLink({ job }: { job: string }) {
+  return (
+    <Link to={{ job }} title={job}>
+      {jobTitle(job)}
+    </Link>
+  );
+}
+
+export function RunLink({ run, job, children }: { run: string; job: string | null; children?: string }) {
+  return (
+    <Link to={{ run, job: job ?? undefined }} title={run}>
+      {children ?? <code>{run.length > 24 ? `${run.slice(0, 8)}…${run.slice(-6)}` : run}</code>}
+    </Link>
+  );
+}
+
+/** Someone else's address is a link only if it is one to the web. */
+export function OutsideLink({ url, children }: { url: string; children?: string }) {
+  if (!/^https?:\/\//i.test(url)) return url;
+  return (
+    <a href={url} target="_blank" rel="noreferrer">
+      {children ?? url}
+    </a>
+  );
+}

@@ -1,0 +1,15 @@
+import react from "@vitejs/plugin-react";
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  base: "./",
+  plugins: [react()],
+  build: {
+    outDir: "../src/headwater/server/static",
+    emptyOutDir: true,
+    assetsInlineLimit: 0, // the Content-Security-Policy allows no data: URLs
+    chunkSizeWarningLimit: 700,
+    license: { fileName: "assets/licenses.txt" },
+  },
+  server: { proxy: { "/api": "http://127.0.0.1:8000" } },
+});
