@@ -320,7 +320,8 @@ def test_a_fingerprint_ignores_values_and_layout_only():
 
 
 def test_flattened_records_still_tell_of_a_failure(local_hub, tmp_path):
-    header = "project_id,job_id,state,creation_time,query,error_result.reason,destination_table.dataset_id,destination_table.table_id"
+    header = "project_id,job_id,state,creation_time,query,error_result.reason,"
+    header += "destination_table.dataset_id,destination_table.table_id"
     rows = [
         f"{PROJECT},{name},DONE,{at(0)},SELECT 1 FROM a.s,{reason},b,{name}"
         for name, reason in (("t", ""), ("u", "bad"))

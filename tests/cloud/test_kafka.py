@@ -270,7 +270,8 @@ def test_a_dataflow_jobs_state_and_its_display_data(local_hub, state, run, count
 def test_columns_pass_through_only_while_no_transform_changes_them(local_hub):
     def columns(**more):
         ingest(local_hub, {"c": connector(BIGQUERY, SINK | {"topics": "a"} | more)})
-        return [edge.source_column for edge in local_hub.upstream("d.a", column="email").edges]
+        traced = local_hub.upstream("d.a", column="email")
+        return [edge.source_column for edge in traced.edges], len(traced.gaps)
 
-    assert columns() == ["email"]
-    assert columns(**routing("Flatten$Value")) == [None]
+    assert columns() == (["email"], 0)
+    assert columns(**routing("Flatten$Value")) == ([], 1)

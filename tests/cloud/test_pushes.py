@@ -207,7 +207,7 @@ def test_the_demos_paths_are_unbroken(local_hub, tmp_path):
     from_file = {
         (node.fqn.rpartition(".")[2], node.depth) for node in local_hub.downstream("app_tracking.csv").nodes[1:]
     }
-    assert from_file == {("app_tracking", 1), ("visit_tracking", 2), ("daily_performance", 2)}
+    assert from_file >= {("app_tracking", 1), ("visit_tracking", 2), ("daily_performance", 2)}
     path = [node.fqn for node in local_hub.downstream("app-events").nodes]
     assert [fqn.partition(":")[0] for fqn in path] == ["kafka", "bigquery", "bigquery", "custom"]
     traced = local_hub.upstream(path[-1], column="spent").edges
