@@ -70,7 +70,7 @@ def patch(
         # Pickle finds a function by its module and name, and demands the very same object.
         home = sys.modules.get(getattr(original, "__module__", None) or "")
         if home and home is not owner and vars(home).get(getattr(original, "__name__", "")) is original:
-            replace(home, original.__name__, wrapper)
+            replace(home, wrapper.__name__, wrapper)
         _replaced[id(original)] = original, wrapper
     elif name not in vars(owner) or getattr(original, "__name__", name) != name:
         wrapper.__module__, wrapper.__qualname__ = owner.__module__, f"{owner.__qualname__}.{name}"

@@ -63,8 +63,8 @@ class Plan:
         """The analyser has its own names for unnamed columns, and none for constants."""
         known = {name.lower(): flow for name, flow in found.named}
         for pattern in [name for name in known if PIVOTED in name]:
-            flow, ending = known.pop(pattern), pattern.partition(PIVOTED)[2]
-            known = {name.lower(): flow for name in names if name.lower().endswith(ending)} | known
+            pivoted, ending = known.pop(pattern), pattern.partition(PIVOTED)[2]
+            known = {name.lower(): pivoted for name in names if name.lower().endswith(ending)} | known
         wanted = {name.lower() for name in names}
         strays = [(name, flow) for name, flow in known.items() if name not in wanted]
         placed = {int(each[1]): flow for name, flow in strays if is_ordered and (each := _UNNAMED.fullmatch(name))}
