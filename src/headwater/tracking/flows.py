@@ -102,6 +102,18 @@ def aggregated(flow: Flow) -> Flow:
 
 
 @lru_cache(_REMEMBERED)
+def total(flow: Flow, rows: Flow) -> Flow:
+    """A column's aggregate, as one plain value."""
+    return aggregated(flow) | rows
+
+
+@lru_cache(_REMEMBERED)
+def operated(first: Flow, second: Flow, rows: Flow, index: tuple[Flow, ...]) -> Lineage:
+    """A series that is computed from two others with the same rows."""
+    return Lineage((derived(first, second),), rows, index)
+
+
+@lru_cache(_REMEMBERED)
 def chosen(values: Flow, conditions: Flow) -> Flow:
     """One of some values, picked by conditions."""
     if all(how == CHOICE or (how not in DIRECT and how != GAP) for _, _, how in values):

@@ -5,6 +5,7 @@ import os
 import pickle
 import runpy
 import sys
+from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from typing import Any, NamedTuple, NoReturn
 
@@ -39,7 +40,8 @@ class Plan(NamedTuple):
 def become(plan: Plan, arguments: list[str]) -> NoReturn:
     """The process keeps its id, so signals and the exit status need no passing on."""
     blocks.guarded(lambda: plan.run.emit("START"))
-    blocks.guarded(lambda: plan.run.outbox.send(WAIT_SECONDS / 2))
+    if not plan.run.destination.is_file:  # opening a file twice would double what a short script pays
+        blocks.guarded(lambda: plan.run.outbox.send(WAIT_SECONDS / 2))
     command = [sys.executable, "-c", _BOOT, *arguments]
     environment = os.environ | {_PLAN: pickle.dumps(plan).hex()}
     sys.stdout.flush()
@@ -56,6 +58,13 @@ class _Ending:
         self.error: BaseException | None = None
 
     def report(self) -> None:
+        blocks.guarded(self._report)
+        if type(self.error).__name__ == "KeyboardInterrupt":
+            # Python ends by SIGINT if the last text that it ran was interrupted, and our imports have run others.
+            with suppress(KeyboardInterrupt):
+                exec("raise KeyboardInterrupt")
+
+    def _report(self) -> None:
         run, found = self.plan.run, self.recording
         blocks.finish(run, found, self.error)
         if found.process != os.getpid():
@@ -111,7 +120,7 @@ def _arrange(plan: Plan) -> _Ending | None:
     made: list[_Ending] = []
     blocks.guarded(lambda: made.append(_Ending(plan)))
     for ending in made:  # registered first, so it runs after the script's threads and its own handlers
-        atexit.register(blocks.guarded, ending.report)
+        atexit.register(ending.report)
     return next(iter(made), None)
 
 

@@ -1,5 +1,7 @@
 """Events go to a folder on disk first, and from there to the hub, so that a hub that is down costs nothing."""
 
+import concurrent.futures.process  # the hub needs these, and they can't be imported once Python is shutting down
+import concurrent.futures.thread  # noqa: F401
 import hashlib
 import itertools
 import logging
@@ -17,6 +19,8 @@ from headwater.model.masking import mask_text
 from headwater.model.names.credentials import without_credentials
 
 WAIT_SECONDS = 5.0
+_PATIENCE_WITH_FILES = 3
+"""With a file the wait is for our own work, and not for a server that may be gone."""
 _RETRY_SECONDS = 30.0
 _BATCH = 500
 _MOST_SPOOLED = 100_000
@@ -30,6 +34,10 @@ class Destination:
     location: str = field(repr=False)
     is_hub: bool = True
     """Otherwise it is the full URL of an OpenLineage endpoint."""
+
+    @property
+    def is_file(self) -> bool:
+        return "://" not in self.location
 
     @property
     def label(self) -> str:
@@ -92,6 +100,7 @@ class Outbox:
 
     def send(self, wait: float = 0) -> bool:
         """Sends in the background, and says whether all had gone within that many seconds."""
+        wait *= _PATIENCE_WITH_FILES if self.destination.is_file else 1
         with self._lock:
             if time.monotonic() < self._retry_at and (self._thread or self.problem):
                 return False

@@ -66,6 +66,36 @@ def wrapper_of(operation: Operation) -> Function:
     return wrapper
 
 
+def quick_wrapper_of(operation: Operation, shortcut: Callable[[tuple[Any, ...], Any], bool]) -> Function:
+    """For operations so small that a `Call` would show in a loop's time. `shortcut(args, result)` sees to the plainest
+    cases, and says whether it did."""
+    original = operation.original
+
+    @hidden
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        is_outer = not state.busy
+        try:
+            if is_outer:
+                state.busy = True
+            result = original(*args, **kwargs)
+            if is_outer:
+                try:
+                    is_done = not kwargs and shortcut(args, result)
+                except Exception:
+                    is_done = False
+                if not is_done:
+                    call = Call(operation, args, kwargs)
+                    call.result = result
+                    _conclude(call)
+        finally:
+            _ = SHOWN
+            if is_outer:
+                state.busy = False
+        return result
+
+    return wrapper
+
+
 def getter_of(operation: Operation, shortcut: Callable[[Any, Any, Any], bool]) -> Function:
     """For subscripts, which loops call most. `shortcut` sees to the plainest cases, and says whether it did."""
     original = operation.original

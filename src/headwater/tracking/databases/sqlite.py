@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,16 @@ from weakref import ref
 from headwater.sources import locations
 from headwater.sql.results import Table
 from headwater.tracking import patching, recording
-from headwater.tracking.calls import Call
+from headwater.tracking.calls import Call, Operation, state
 from headwater.tracking.databases import connections
 from headwater.tracking.databases.tables import Database
 from headwater.tracking.flows import Flow
+from headwater.tracking.hidden import SHOWN, hidden
 from headwater.tracking.plain import sites
+from headwater.tracking.wrappers import Function, wrapper_of
 
 _MOST_CONNECTIONS = 1_000
+_MOST_REPEATS = 100
 
 
 @dataclass
@@ -28,6 +31,8 @@ class _Known:
 
     database: Database | None = None
     tracer: Any = None
+    repeats: dict[str, tuple[object, recording.Output | None]] = field(default_factory=dict)
+    """By its SQL, a write that has been followed: how things stood then, and the output whose rows it adds to."""
 
 
 _known: dict[int, _Known] = {}
@@ -106,6 +111,41 @@ def _ran(call: Call) -> None:
     rows = call.result.rowcount if call.name != "executescript" else None
     if (result := call.before.apply(call, parameters, rows)) is not None:
         sites.escape(result.whole, is_exact=len(result.named) == 1)
+    statements, known = call.before.analysis.statements, _known[id(call.result.connection)]
+    if len(statements) == 1 and statements[0].kind in ("INSERT", "UPDATE") and len(known.repeats) < _MOST_REPEATS:
+        dataset = call.before.database.dataset(statements[0].target)
+        output = recording.current().outputs.get(dataset) if statements[0].kind == "INSERT" else None
+        known.repeats[call.args[1]] = sites.escapes.count, output
+    elif result is None:
+        known.repeats.clear()
+
+
+def _repeater_of(operation: Operation) -> Function:
+    """A write that a loop repeats is followed once, and from then on only its rows are counted."""
+    original, full = operation.original, wrapper_of(operation)
+
+    @hidden
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            seen = None
+            if len(args) > 1 and type(args[1]) is str and not state.busy:
+                known = _known.get(id(args[0].connection if isinstance(args[0], sqlite3.Cursor) else args[0]))
+                seen = known.repeats.get(args[1]) if known else None
+            if seen and seen[0] == sites.escapes.count:
+                state.busy = True
+                result = original(*args, **kwargs)
+                if seen[1] and seen[1].rows is not None:
+                    seen[1].rows += result.rowcount
+            else:
+                seen = None
+                result = full(*args, **kwargs)
+        finally:
+            _ = SHOWN
+            if seen:
+                state.busy = False
+        return result
+
+    return wrapper
 
 
 def install(_: Any) -> None:
@@ -116,4 +156,4 @@ def install(_: Any) -> None:
     patching.patch(sqlite3.Connection, "set_trace_callback", _traced)
     for owner in (sqlite3.Connection, sqlite3.Cursor):
         for name in ("execute", "executemany", "executescript"):
-            patching.patch(owner, name, _ran, prepare=_note)
+            patching.patch(owner, name, _ran, prepare=_note, make=_repeater_of if name == "execute" else wrapper_of)

@@ -6,7 +6,7 @@ from typing import Any
 from headwater.tracking import tags
 from headwater.tracking.calls import Call
 from headwater.tracking.flows import NOTHING, Flow, Lineage, chosen, derived, direct_sources, through, union
-from headwater.tracking.pandas import callbacks
+from headwater.tracking.pandas import callbacks, shortcuts
 from headwater.tracking.pandas.selection import row_condition, split_key
 from headwater.tracking.pandas.values import operand_flows
 from headwater.tracking.pandas.views import (
@@ -133,13 +133,16 @@ def _aligned(call: Call, target: View, series: Any) -> Flow:
 
 
 def note_located(call: Call) -> None:
-    call.before = view(call, call.args[0].obj)
-    callbacks.note_callables(call)
+    if not shortcuts.cell_set(call.args):
+        call.before = view(call, call.args[0].obj)
+        keys = Call(call.operation, call.args[:2], {})
+        callbacks.note_callables(keys)
+        call.args = (*keys.args, call.args[2])
 
 
 def located_set(call: Call) -> None:
     indexer, key, value = call.args
-    if indexer is None:
+    if call.before is None:
         return
     source, thing, by_position = subject(call), indexer.obj, indexer.name in ("iloc", "iat")
     row_key, column_key = split_key(indexer, source, key)

@@ -87,25 +87,25 @@ def watch_of(value: Any) -> Watch | None:
 
 def replace_functions(call: Call, make: Callable[[Any], Any]) -> None:
     """Swaps the script's functions among the arguments, in lists, tuples and dicts too."""
-
-    def swapped(value: Any, depth: int) -> Any:
-        if is_own(value):
-            return make(value)
-        if not depth or not isinstance(value, list | tuple | dict) or len(value) > 1000:
-            if type(value).__name__ == "NamedAgg" and is_own(value.aggfunc) and not getattr(value, "args", ()):
-                return type(value)(value.column, make(value.aggfunc), **getattr(value, "kwargs", {}))
-            return value
-        old = list(value.values() if isinstance(value, dict) else value)
-        new = [swapped(each, depth - 1) for each in old]
-        if all(before is after for before, after in zip(old, new, strict=True)):
-            return value
-        if isinstance(value, dict):
-            return dict(zip(value, new, strict=True))
-        return type(value)(*new) if hasattr(value, "_fields") else type(value)(new)
-
-    call.args = (*call.args[:1], *(swapped(each, _DEEPEST) for each in call.args[1:]))
+    call.args = (*call.args[:1], *(_swapped(each, make) for each in call.args[1:]))
     for name, value in call.kwargs.items():
-        call.kwargs[name] = swapped(value, _DEEPEST)
+        call.kwargs[name] = _swapped(value, make)
+
+
+def _swapped(value: Any, make: Callable[[Any], Any], depth: int = _DEEPEST) -> Any:
+    if is_own(value):
+        return make(value)
+    if not depth or not isinstance(value, list | tuple | dict) or len(value) > 1000:
+        if type(value).__name__ == "NamedAgg" and is_own(value.aggfunc) and not getattr(value, "args", ()):
+            return type(value)(value.column, make(value.aggfunc), **getattr(value, "kwargs", {}))
+        return value
+    old = list(value.values() if isinstance(value, dict) else value)
+    new = [_swapped(each, make, depth - 1) for each in old]
+    if all(before is after for before, after in zip(old, new, strict=True)):
+        return value
+    if isinstance(value, dict):
+        return dict(zip(value, new, strict=True))
+    return type(value)(*new) if hasattr(value, "_fields") else type(value)(new)
 
 
 def part_tagger(source: View) -> Callable[[Any], None]:

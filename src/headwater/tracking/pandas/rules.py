@@ -6,10 +6,20 @@ from typing import Any
 
 from headwater.tracking import conversions, tags
 from headwater.tracking.calls import Call, Rule
-from headwater.tracking.pandas import assignment, callbacks, combining, files, groups, reshaping, selection, values
+from headwater.tracking.pandas import (
+    assignment,
+    callbacks,
+    combining,
+    files,
+    groups,
+    reshaping,
+    selection,
+    shortcuts,
+    values,
+)
 from headwater.tracking.pandas.views import adopt, columns_of, names_of, note_subject, types, unfollowed
 from headwater.tracking.patching import by_name, patch
-from headwater.tracking.wrappers import getter_of, mutator_of, wrapper_of
+from headwater.tracking.wrappers import getter_of, mutator_of, quick_wrapper_of
 
 COMPOSED = "composed"
 """pandas writes it with other public operations, which are followed."""
@@ -173,6 +183,7 @@ _NOTED_FIRST: dict[Any, Rule] = {
     groups.picked: groups.note_functions,
     groups.applied: groups.note_functions,
 }
+_SHORTCUTS: dict[Any, Any] = {values.operator: shortcuts.operator, values.reduced: shortcuts.reduction}
 _ALWAYS_IN_PLACE = ("__setitem__", "__delitem__", "insert", "isetitem", "pop", "update")
 _CAN_BE_IN_PLACE = frozenset(
     """drop sort_index sort_values dropna drop_duplicates rename rename_axis set_index reset_index clip fillna ffill
@@ -182,7 +193,7 @@ _CAN_BE_IN_PLACE = frozenset(
 
 def _note_mutation(call: Call) -> None:
     note_subject(call)
-    if call.name in ("where", "mask", "__setitem__"):
+    if call.name in ("where", "mask") or (call.name == "__setitem__" and callable(call.args[1])):
         value = call.args[2:] if call.name == "__setitem__" else ()
         callbacks.note_callables(call)
         call.args = call.args[:2] + value if value else call.args
@@ -210,8 +221,10 @@ def _patch_all(owner: Any, rules: dict[str, Any]) -> None:
             patch(owner, name, partial(_in_place, rule), prepare=_note_mutation, fallback=unfollowed, make=mutator_of)
         elif rules is INDEXES:
             patch(owner, name, partial(_if_tagged, rule), fallback=unfollowed)
+        elif rule in _SHORTCUTS:
+            patch(owner, name, rule, fallback=unfollowed, make=partial(quick_wrapper_of, shortcut=_SHORTCUTS[rule]))
         else:
-            patch(owner, name, rule, prepare=_NOTED_FIRST.get(rule), fallback=unfollowed, make=wrapper_of)
+            patch(owner, name, rule, prepare=_NOTED_FIRST.get(rule), fallback=unfollowed)
 
 
 def _family(base: Any) -> list[Any]:
@@ -228,11 +241,11 @@ def _indexer_fallback(call: Call) -> None:
 
 def _patch_subscripts(pandas: Any) -> None:
     for owner in (pandas.DataFrame, pandas.Series):
-        make = partial(getter_of, shortcut=selection.quick_item)
+        make = partial(getter_of, shortcut=shortcuts.item)
         patch(owner, "__getitem__", selection.item, prepare=callbacks.note_callables, fallback=unfollowed, make=make)
     indexing = sys.modules["pandas.core.indexing"]
     for owner in (indexing._LocIndexer, indexing._iLocIndexer, indexing._AtIndexer, indexing._iAtIndexer):
-        make = partial(getter_of, shortcut=selection.quick_cell)
+        make = partial(getter_of, shortcut=shortcuts.cell)
         prepare = callbacks.note_callables if "Loc" in owner.__name__ else None
         patch(owner, "__getitem__", selection.located, prepare=prepare, fallback=_indexer_fallback, make=make)
         # It is the references to the indexer's frame that pandas counts here, and the wrapper holds none.

@@ -4,7 +4,7 @@ from typing import Any
 
 from headwater.tracking import tags
 from headwater.tracking.calls import Call, known_flow
-from headwater.tracking.flows import NOTHING, Flow, Lineage, both, derived, through, union
+from headwater.tracking.flows import NOTHING, Flow, Lineage, derived, through, union
 from headwater.tracking.pandas import callbacks
 from headwater.tracking.pandas.views import (
     View,
@@ -193,55 +193,6 @@ def item(call: Call) -> None:
     is_columns = is_columns or (isinstance(key, types.index) and key.dtype.kind != "b")
     rows = NOTHING if is_columns else row_condition(call, source, key, by_position=True)
     return settle(result, shaped(source, result, by_label(source, result), rows))
-
-
-def quick_item(thing: Any, key: Any, result: Any) -> bool:
-    """One column of a frame, or one value of a series."""
-    found = tags.table.get(id(thing))
-    if found is None or (type(key) is not str and type(key) is not int):
-        return False
-    lineage = found[0]
-    if type(result) is types.series and type(thing) is types.frame:
-        memo = lineage.memo
-        if memo is None or memo[0] is not thing.columns:
-            memo = lineage.memo = thing.columns, {}
-        if (column := memo[1].get(key)) is None:
-            if len(lineage.flows) != len(memo[0]) or type(position := memo[0].get_loc(key)) is not int:
-                return False
-            column = memo[1][key] = Lineage((lineage.flows[position],), lineage.rows, lineage.index)
-        known = tags.table.get(id(result))
-        if known is None or known[0] is not column:
-            if lineage.index:
-                settle(result, column)
-            else:
-                tags.put(result, column)
-        return True
-    if type(thing) is types.series and not lineage.index and not isinstance(result, types.data):
-        flow = lineage.cells.get(key) if lineage.cells else lineage.flows[0]
-        if flow is not None:
-            sites.escape(both(flow, lineage.rows))
-            return True
-    return False
-
-
-def quick_cell(indexer: Any, key: Any, result: Any) -> bool:
-    """One value by position or by plain labels, as loops take them."""
-    if isinstance(result, types.data) or (found := tags.table.get(id(thing := indexer.obj))) is None:
-        return False
-    lineage = found[0]
-    if lineage.cells or (lineage.index and indexer.name in ("loc", "at")):
-        return False
-    if type(key) is int and type(thing) is types.series:
-        flow = lineage.flows[0]
-    elif type(key) is tuple and len(key) == 2 and type(key[0]) is int and type(thing) is types.frame:
-        position = key[1] if indexer.name[0] == "i" else thing.columns.get_loc(key[1])
-        if type(position) is not int or len(lineage.flows) != len(thing.columns):
-            return False
-        flow = lineage.flows[position]
-    else:
-        return False
-    sites.escape(both(flow, lineage.rows))
-    return True
 
 
 def split_key(indexer: Any, source: View, key: Any) -> tuple[Any, Any]:

@@ -102,21 +102,8 @@ def _cells_after(call: Call, cells: dict[Any, Flow]) -> dict[Any, Flow]:
 
 
 def operator(call: Call) -> None:
-    """`computed`, with a short way for two series of one frame, or a series and a constant."""
-    args, result = call.args, call.result
-    if result is NotImplemented:
-        return None
-    found = tags.table.get(id(args[0]))
-    if found and type(result) is types.series and len(args) == 2 and not (own := found[0]).cells:
-        other = tags.get(args[1])
-        if other is None and type(args[1]) in (int, float, str):
-            flow = call.flow(args[1])
-        elif type(args[1]) is types.series and other and other.rows is own.rows and other.index is own.index:
-            flow = other.flows[0]
-        else:
-            return computed(call)
-        return settle(result, Lineage((through(both(own.flows[0], flow), "TRANSFORMATION"),), own.rows, own.index))
-    return computed(call)
+    if call.result is not NotImplemented:
+        computed(call)
 
 
 def universal(call: Call) -> None:

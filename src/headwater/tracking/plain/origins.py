@@ -83,6 +83,13 @@ def of(value: object, path: tuple[Hashable, ...], is_data: bool) -> Flow:
     return flow
 
 
+def of_operand(value: object) -> Flow:
+    """For a plain value that is a call's last argument."""
+    if not sites.escapes.count:
+        return NOTHING
+    return tags.get_number(value) or of(value, (-1,), False)
+
+
 def of_variable(name: str) -> Flow:
     """For a name inside a string, as in `query("x > @limit")`."""
     frame = sites.script_frame()

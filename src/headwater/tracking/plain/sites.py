@@ -71,7 +71,8 @@ class Escapes:
     def at(self, node: ast.AST) -> Site | None:
         while self.unplaced:  # the script is parsed only if a plain value comes back
             site = self.unplaced.pop()
-            if site.node:
+            # A comprehension is both the place of its loop and, before Python 3.12, of a call.
+            if site.node and (site.is_exact or site.node not in self._by_node):
                 self._by_node[site.node] = site
         return self._by_node.get(node)
 

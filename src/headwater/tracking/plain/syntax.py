@@ -79,6 +79,10 @@ class Source:
         home = self.home(name)
         bindings = self.bindings.get((home, name.id), [])
         around = self.ancestors(name)
+        local = [each for each in bindings if isinstance(each.statement, ast.comprehension)]
+        if own := [each for each in local if self.parents[each.statement] in around]:
+            return own
+        bindings = [each for each in bindings if each not in local]
         if len(bindings) < 2 or home is not self.scope(name):
             return bindings
         earlier = [each for each in bindings if _start(each.statement) < _start(name)]

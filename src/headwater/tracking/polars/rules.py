@@ -3,6 +3,8 @@
 import re
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
+from types import GeneratorType
 from typing import Any
 
 from headwater.tracking import conversions, places, recording, tags
@@ -11,12 +13,13 @@ from headwater.tracking.databases import connections
 from headwater.tracking.flows import NOTHING, Columns, Lineage, aggregated, chosen, derived, through, union
 from headwater.tracking.patching import by_name, patch
 from headwater.tracking.plain import sites
-from headwater.tracking.polars import expressions, frames, steps
+from headwater.tracking.polars import expressions, frames, shortcuts, steps
 from headwater.tracking.polars.steps import Step, adopt, is_frame, is_lazy, names_of, rule_of
 from headwater.tracking.silence import Silence
-from headwater.tracking.wrappers import Drained, tagging
+from headwater.tracking.wrappers import Drained, quick_wrapper_of, tagging, wrapper_of
 
 COMPOSED, NO_DATA = "composed", "no data"
+_LAZY = (GeneratorType, map)
 _PARTIAL = ("columns", "n_rows", "new_columns", "row_index_name", "include_file_paths", "with_column_names")
 _LAYOUT = ("separator", "skip_rows", "skip_lines", "comment_prefix", "quote_char", "encoding", "columns")
 
@@ -210,7 +213,7 @@ _SAME_VALUES = frozenset(
 
 def _literal(call: Call) -> None:
     """A series that goes into an expression is lost to sight there."""
-    if flow := known_flow(call.at(0, "value")):
+    if is_frame(value := call.at(0, "value")) and (flow := known_flow(value)):
         sites.escape(flow, is_literal=True)
 
 
@@ -240,7 +243,8 @@ def _executed(call: Call) -> None:
 
 
 def _note_generators(call: Call) -> None:
-    call.args = tuple(Drained(each) if type(each).__name__ in ("generator", "map") else each for each in call.args)
+    if any(map(_LAZY.__contains__, map(type, call.args))):
+        call.args = tuple(Drained(each) if type(each) in _LAZY else each for each in call.args)
 
 
 _WRITERS = "csv parquet ipc ipc_stream json ndjson avro excel delta"
@@ -312,7 +316,15 @@ def _patch_all(owner: Any, rules: dict[str, Any]) -> None:
         prepare: Callable[[Call], None] | None = {_changed: _note_first, _read_database: _note_query}.get(work)
         is_variadic = work in (frames.selected, frames.concatenated, frames.aggregated_by, frames.filtered)
         rule = work if is_call else rule_of(work)
-        patch(owner, name, rule, prepare=_note_generators if is_variadic else prepare, fallback=_unfollowed)
+        polars = sys.modules["polars"]
+        if owner is polars.DataFrame and work in (frames.selected, frames.filtered):
+            rule = shortcuts.remembering(rule, polars.Expr)
+        make = _quick(shortcuts.column) if owner is polars.DataFrame and name == "__getitem__" else wrapper_of
+        patch(owner, name, rule, prepare=_note_generators if is_variadic else prepare, fallback=_unfollowed, make=make)
+
+
+def _quick(shortcut: Any) -> Any:
+    return partial(quick_wrapper_of, shortcut=shortcut)
 
 
 def _unfollowed(call: Call) -> None:
@@ -335,16 +347,23 @@ def install(polars: Any) -> None:
         patch(polars.SQLContext, name, _registered)
     patch(polars.SQLContext, "execute", _executed, fallback=_unfollowed)
     for owner in (polars, polars.functions):
-        patch(owner, "lit", _literal)
+        patch(owner, "lit", _literal, make=_quick(lambda args, _: type(args[0]) in (int, str)))
     patch(polars.Series, "__init__", _made)
     sample = polars.Series()
     spaces = [type(getattr(sample, name)) for name in ("str", "dt", "list", "arr", "struct", "cat", "bin")]
     for owner in (polars.Series, *spaces):
         for name in dir(owner):
             if (not name.startswith("_") and name not in _ABOUT_A_SERIES) or re.fullmatch(_OPERATOR, name):
-                patch(owner, name, _series)
+                shortcut = _SHORTCUTS.get(name) if owner is polars.Series else None
+                patch(owner, name, _series, make=_quick(shortcut) if shortcut else wrapper_of)
 
 
+_SHORTCUTS = by_name(
+    {
+        shortcuts.operator: "__add__ __sub__ __mul__ __truediv__ __gt__ __lt__ __ge__ __le__ __eq__ __ne__",
+        shortcuts.reduction: "sum mean min max median std",
+    }
+)
 _ABOUT_A_SERIES = ("dtype", "name", "shape", "len", "flags", "plot", "is_empty", "n_chunks", "estimated_size", "pipe")
 _OPERATOR = (
     r"__(r?(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor)|eq|ne|[lg][te]|neg|abs|invert|getitem|iter|array\w*)__"
