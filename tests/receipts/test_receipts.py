@@ -97,6 +97,13 @@ def test_parsed_lineage_cycles_and_hidden_edges_are_accounted_for(local_hub):
     assert [e.kind for e in viewed.events if e.position in viewed.edges[0].records] == ["openlineage", "derived"]
 
 
+def test_the_version_that_was_read_is_found_through_a_view(local_hub):
+    ev.send(local_hub, *(ev.run("load", day, "raw", "clean", run_id=f"load{day}") for day in (1, 2, 4, 5)))
+    ev.send(local_hub, ev.declaration("view", None, "clean", "v"), ev.run("sum", 3, "v", "totals", run_id="sum"))
+    ev.send(local_hub, ev.declaration("sum", None, "v", "totals"))
+    assert sorted(set(runs(local_hub.receipt("totals")))) == ["load2", "load5", "sum"]
+
+
 def variants(value):
     """The document with one thing changed, in every way."""
     if isinstance(value, dict):

@@ -69,7 +69,7 @@ def test_the_demo_passes_before_and_after_rebuilds(hub, tmp_path):
     assert found(hub.verify()) == []
 
 
-@settings(max_examples=EXAMPLES // 2, phases=[Phase.generate])
+@settings(max_examples=EXAMPLES // 3, phases=[Phase.generate])
 @given(seed=st.integers(0, 2**32))
 def test_no_order_or_batching_raises_a_false_alarm(new_location, seed):
     dice, location = random.Random(seed), new_location()

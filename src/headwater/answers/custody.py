@@ -72,27 +72,31 @@ class Custody:
             for sighting in flow.current + flow.current_columns:
                 self._add_write(asset, sighting.write)
             self._current[asset] += [sighting.write for sighting in flow.current]
-        if changes := [write for write in history if self._facts.shape(write.shape).effect is not Effect.DESCRIBE]:
-            self._add_write(asset, latest := max(changes, key=lambda write: write.moment))
-            self._current[asset].append(latest)
+        changes = [write for write in history if self._facts.shape(write.shape).effect is not Effect.DESCRIBE]
+        for writes in (changes, list(filter(self._is_written_by_run, history))):
+            if latest := _latest(writes):
+                self._add_write(asset, latest)
+                self._current[asset].append(latest)
 
     def _add_versions_read(self) -> None:
         """An input may have been written again since it was read, so the run that was read belongs here too."""
-        waiting = [(self.root, write, frozenset([self.root])) for write in self._current.get(self.root, ())]
+        waiting = [(self.root, write, self._at, {self.root}) for write in self._current.get(self.root, ())]
         visited = set()
         while waiting:
-            asset, write, path = waiting.pop()
-            if (asset, write) in visited:
-                continue
-            visited.add((asset, write))
-            self._add_write(asset, write)
+            asset, write, read_at, path = waiting.pop()
+            # A run may read as it begins, or at any time until it ends. A view reads when it is read.
             is_run = self._facts.shape(write.shape).is_run
+            moments = (write.started, min(write.seen, self._at)) if is_run else (read_at,)
+            if (asset, write, moments) in visited:
+                continue
+            visited.add((asset, write, moments))
+            self._add_write(asset, write)
             for source in sorted(self._sources(write) - path):
-                written = [each for each in self._histories[source] if self._is_written_by_run(each)]
-                # It may have been read as the run began, or at any time until it ended.
-                for moment in {write.started, min(write.seen, self._at)} if is_run else ():
-                    if before := [each for each in written if each.since <= moment]:
-                        waiting.append((source, max(before, key=lambda each: each.moment), path | {source}))
+                written = list(filter(self._is_written_by_run, self._histories[source]))
+                for moment in moments:
+                    read = _latest([each for each in written if each.since <= moment])
+                    versions = [read] if read else [] if written else self._current[source]
+                    waiting += [(source, each, moment, path | {source}) for each in versions]
 
     def _is_written_by_run(self, write: Write) -> bool:
         shape = self._facts.shape(write.shape)
@@ -164,3 +168,7 @@ class Custody:
                 if mention.fqn == symlink[0] and isinstance(mention.links, tuple) and symlink[1] in mention.links:
                     return [position]
         return []
+
+
+def _latest(writes: list[Write]) -> Write | None:
+    return max(writes, key=lambda write: write.moment, default=None)

@@ -19,6 +19,7 @@ from headwater.model.receipts import Fault, Receipt, Verification
 MEDIA_TYPES = {"json": "application/json", "html": "text/html; charset=utf-8"}
 LARGEST_FILE = 512 * MIB
 
+_PART = re.compile(r"[^.:/]+[.:/]*|[.:/]+")
 _CARRIED = re.compile(r'href="data:application/json;base64,([\w+/=]*)"')
 
 
@@ -36,7 +37,7 @@ def _page(receipt: Receipt, document: bytes) -> str:
     import jinja2
 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters |= {"time": _time, "indented": msgspec.json.format}
+    environment.filters |= {"time": _time, "indented": msgspec.json.format, "parts": _PART.findall}
     template = environment.from_string(files("headwater.sinks").joinpath("receipt.html").read_text("utf-8"))
     return template.render(receipt=receipt, carried=base64.b64encode(document).decode())
 
