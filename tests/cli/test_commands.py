@@ -12,7 +12,7 @@ import headwater
 from headwater.cli import diagrams
 from headwater.cli.tree import tree
 from headwater.model import limits
-from tests.support.events import column_lineage, dataset, day, lifecycle, lines, run, send
+from tests.support.events import column_lineage, dataset, day, lifecycle, lines, read_csv, run, send
 from tests.support.servers import HEADWATER, command, serving_process
 
 DIAMOND = [run("one", 1, "raw", "clean"), run("two", 2, "clean", "left right"), run("end", 3, "left right", "report")]
@@ -130,3 +130,26 @@ def test_the_demo_prints_a_trace_and_serves_it(folder):
     assert (edge.last_seen.date() - edge.first_seen.date()).days == 13
     assert {"weekly_performance", "team_analytics"} <= {node.fqn.rpartition(".")[2] for node in missions.nodes}
     assert not (folder / "headwater.db").exists()
+
+
+def test_the_demos_incident_is_found_and_the_rest_is_healthy(folder):
+    assert "1. bigquery:larkspur.missions.missions_clean  manual change" in command("demo", "--no-serve").stdout
+    with headwater.connect("headwater-demo.db") as hub:
+        assert hub.rejected() == []
+        assert "87.4%" in hub.show("mission_report").business.description
+        [suspect] = hub.why("mission_report").suspects
+        assert (len(suspect.path) - 1, suspect.owners != hub.show("mission_report").business.owners) == (3, True)
+        assert [hub.why(asset).suspects for asset in ("gold_region_category_summary", "app_speed_report")] == [[], []]
+        reports = [each for each in hub.impact("app_tracking.csv", column="load_ms").assets if each.kind == "report"]
+        assert [(each.columns, each.possibly) for each in reports] == [(["mean_load_ms"], False)]
+
+
+def test_what_people_write_stays_text_on_a_screen_and_in_a_spreadsheet(folder):
+    text = "=HYPERLINK(1)\x1b[2J"
+    assert command("annotate", "custom:deck", "--description", text, "--owner", "@ops", "--tag", "+1").returncode == 0
+    for line in (["show", "deck"], ["search", "deck"]):
+        assert "=HYPERLINK(1)\\x1b[2J" in command(*line).stdout
+    command("export", "--format", "csv", "out")
+    [row] = read_csv(folder / "out" / "assets.csv")
+    assert (row["description"], row["owners"], row["tags"]) == (f"'{text}", "'@ops", "'+1")
+    assert [command(*line).returncode for line in (["show", "nope"], ["annotate", "nope", "--tag", "x"])] == [2, 2]

@@ -185,3 +185,35 @@ def test_the_namespace_comes_from_the_profile(tmp_path, monkeypatch, output, nam
     (tmp_path / "dbt_project.yml").write_text("profile: p")
     (tmp_path / "profiles.yml").write_text(f"p: {{target: dev, outputs: {{dev: {{type: other}}, prod: {{{output}}}}}}}")
     assert namespaces.from_profile(tmp_path / "target", output.split()[1].rstrip(","), "prod") == namespace
+
+
+def test_the_catalog_is_filled_from_dbt(local_hub, built):
+    local_hub.ingest(built / "target")
+    loans, fines = local_hub.show("loans"), local_hub.show("fines")
+    assert [(each.state, each.job.rpartition(".")[2]) for each in loans.operational.runs] == [("COMPLETE", "loans")]
+    assert (fines.kind, fines.business.owners) == ("report", ["Finance"])
+    overdue = local_hub.show("overdue")
+    business, [assertion] = overdue.business, overdue.operational.assertions
+    assert (business.description, business.tags) == ("Loans that came back late.", ["daily"])
+    assert [contact.email for contact in business.contacts] == [None, "desk@example.com"]
+    assert [(column.name, column.description) for column in business.columns] == [("days_late", "Days past nine.")]
+    assert (assertion.column, assertion.success) == ("days_late", False)
+    assert local_hub.show("broken").operational.runs[0].error
+    assert [(each.fqn, each.last_run is not None) for each in local_hub.impact("long_loans").assets][-1] == (
+        f"{PREFIX}overdue",
+        True,
+    )
+
+
+def test_check_of_a_manifest(local_hub, target):
+    local_hub.ingest(target)
+    assert local_hub.check(target / "manifest.json").changes == []
+
+    def rename(manifest):
+        model = manifest["nodes"]["model.library.loans"]
+        model["compiled_code"] = model["compiled_code"].replace("days_out", "length")
+
+    edit(target / "manifest.json", rename)
+    change = local_hub.check(target / "manifest.json").changes[0]
+    assert (change.fqn, change.column, change.change) == (f"{PREFIX}loans", "days_out", "renamed")
+    assert "long_loans" in local(user.fqn for user in change.users)
