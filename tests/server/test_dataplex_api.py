@@ -8,6 +8,7 @@ from google.cloud import datacatalog_lineage_v1 as api
 import headwater
 from headwater.followers.sql import SqlFollower
 from headwater.server import background
+from headwater.store import runs
 from tests.support import events
 from tests.support.events import (
     column_lineage,
@@ -363,3 +364,17 @@ def test_parsing_neither_revives_a_deleted_run_nor_forgets_a_resent_one(tmp_path
         doomed.append(post(client, made).process)
         send(remote, [])
         assert found(client, target="x") == [] == list(client.list_processes(parent=PARENT))
+
+
+def test_a_stream_that_repeats_its_event_stays_small_and_whole(client, remote, location):
+    run = new_run(client, client.create_process(parent=PARENT, process=api.Process()).name, state=STARTED)
+    made = [new_event(client, run, "a>x", when).name for when in range(1, 31)]
+    assert {each.name for each in client.list_lineage_events(parent=run)} == set(made)
+    with headwater.connect(location) as hub, hub._store.read() as session:
+        assert max(len(runs.load(session, [key])[key].marks) for (key,) in session.rows("SELECT key FROM hw_runs")) < 10
+    for name in (made[0], made[10], *made[20:]):
+        client.delete_lineage_event(name=name)
+    [link] = search(client, target="x")
+    assert (link.start_time, link.end_time, len(list(client.list_lineage_events(parent=run)))) == (day(2), day(20), 18)
+    assert pairs(remote.upstream("x", at=day(11))) == {"a>x"} and pairs(remote.upstream("x", at=day(1))) == set()
+    assert remote.verify().ok

@@ -4,7 +4,7 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import httpx
 import pytest
@@ -164,6 +164,18 @@ def test_standing_lineage_is_sent_again_before_google_forgets(hub, google, monke
     send(hub, declaration("model", 2, "a n", "x"))
     assert sent_after(22) == {"a>x", "n>x"}
     assert google.repeats == 0
+
+
+def test_an_open_run_of_lineage_events_goes_once_and_is_renewed(local_hub, google, monkeypatch):
+    today = times.now()
+    began = times.to_datetime(today)
+    made = [event("OTHER", "j", began + timedelta(minutes=i), "a", "x") for i in range(3)]
+    for number, each in enumerate(made):
+        each["run"]["facets"] = {"headwater_lineageEvent": {"id": str(number)}}
+    send(local_hub, event("START", "j", began), made)
+    assert [publish(local_hub, google).sent for _ in range(2)] == [1, 0]
+    monkeypatch.setattr(times, "now", lambda: today + 21 * times.DAY)
+    assert [publish(local_hub, google).sent for _ in range(2)] == [1, 0]
 
 
 def test_a_refused_event_is_set_aside_and_blocks_nothing(any_hub, google):

@@ -68,6 +68,8 @@ class Showing(NamedTuple):
     seen: int
     completed: int | None
     adds_only: bool
+    stands_alone: bool = False
+    """It is of no attempt, but of the lineage events that have one content."""
 
 
 def add_events(run: Run, events: list[tuple[int, int, Event]]) -> None:
@@ -111,7 +113,9 @@ def _order(mark: Mark) -> tuple[int, int, int, int, bytes]:
         mark.type,
         mark.revision,
         mark.content,
-        pack((mark.accesses, mark.error, mark.has_sql, mark.code, mark.actor, mark.began, mark.adds)),
+        pack(
+            (mark.accesses, mark.error, mark.has_sql, mark.code, mark.actor, mark.began, mark.adds, mark.lineage_event)
+        ),
     )
 
 
@@ -141,10 +145,26 @@ def thin(run: Run) -> list[Mark]:
             if mark.is_heartbeat:
                 alike.setdefault((mark.type, mark.content, mark.has_sql), []).append(mark)
         idle += [mark for marks in alike.values() for mark in marks[1:-1]]
+    for marks in _lineage_events(run).values():
+        last = max(marks, key=_until)
+        idle += [mark for mark in marks[1:] if mark is not last]
     positions = {mark.position for mark in idle}
     run.marks = [mark for mark in run.marks if mark.position not in positions]
     run.thinned = run.thinned or bool(idle)
     return idle
+
+
+def _lineage_events(run: Run) -> dict[int, list[Mark]]:
+    """By their content. Like a stream's heartbeats, those between the first and the last decide nothing."""
+    alike: dict[int, list[Mark]] = {}
+    for mark in run.marks:
+        if mark.lineage_event:
+            alike.setdefault(mark.content, []).append(mark)
+    return alike
+
+
+def _until(mark: Mark) -> int:
+    return mark.lineage_event.until if mark.lineage_event else mark.time
 
 
 def _content_keys(marks: list[Mark]) -> tuple[int, ...]:
@@ -155,12 +175,13 @@ def _content_keys(marks: list[Mark]) -> tuple[int, ...]:
 def showings(run: Run, content: Callable[[int], Content]) -> Iterator[Showing]:
     streaming, marks = False, []
     for mark in run.marks:
-        if mark.lineage_event:
-            yield Showing((), (mark.content,), mark.time, mark.lineage_event.until, None, True)
-            continue
-        marks.append(mark)
-        if (reported := content(mark.content).streaming) is not None:
-            streaming = reported
+        if not mark.lineage_event:
+            marks.append(mark)
+            if (reported := content(mark.content).streaming) is not None:
+                streaming = reported
+    if len(marks) < len(run.marks):
+        for key, alike in _lineage_events(run).items():
+            yield Showing((), (key,), alike[0].time, max(map(_until, alike)), None, True, True)
     before: list[Mark] = []
     for attempt in attempts(marks) if marks else ():
         types = [mark.type for mark in attempt]

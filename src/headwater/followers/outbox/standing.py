@@ -13,6 +13,7 @@ from headwater.model.keys import key_of, pack, run_key
 from headwater.model.names.dataplex import PULLED_NAMESPACE
 from headwater.model.publishing import Batch, Message, Outlet
 from headwater.model.results import Edge
+from headwater.model.runs import outcome
 from headwater.sinks.dataplex.events import Sighting, messages, stable_id
 from headwater.store import outlets, paging, runs
 from headwater.store.database import Session
@@ -61,6 +62,13 @@ def _standing(session: Session, assets: list[str]) -> list[Sighting]:
     contents.load(mark.content for run in shown_by.values() for mark in run.marks)
     feeds = Feeds(contents.__getitem__)
     flowing = {key for key, run in shown_by.items() if feeds.is_flowing(run)}
+    # An open run of the Data Lineage API is a stream too. Its links went with the run at first, and need only renewing.
+    long_ago = times.now() - RENEWED_AFTER
+    flowing.update(
+        key
+        for key, run in shown_by.items()
+        if run.started < long_ago and any(mark.lineage_event for mark in run.marks) and outcome(run).state == "RUNNING"
+    )
     return [
         Sighting(
             job,

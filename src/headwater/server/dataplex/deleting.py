@@ -77,7 +77,8 @@ def delete_lineage_event(call: Call) -> Raw:
 
     def delete(session: Session) -> None:
         owner = views.run(session, call.prefix(8))
-        job, run_id, marks, others = owner.job, owner.stored.run_id, owner.stored.marks, views.events(session, owner)
+        job, run_id = owner.job, owner.stored.run_id
+        marks, others = views.every_mark(session, owner), views.events(session, owner)
         if not (doomed := others.pop(id_of(call.path), None)):
             raise missing(call.path)
         mark, kept = doomed.mark, []

@@ -123,12 +123,19 @@ def run(session: Session, name: str) -> RunView:
     raise missing(name)
 
 
+def every_mark(session: Session, owner: RunView) -> list[Mark]:
+    """With those that are stored apart because they repeat others."""
+    whole = replace(owner.stored)
+    runs.restore_heartbeats(session, owner.key, whole)
+    return whole.marks
+
+
 def events(session: Session, owner: RunView) -> dict[str, EventView]:
     """By their ids. One that was made as such has no links yet; `as_sent` gives them."""
     stored, contents = owner.stored, Values(session).contents
-    contents.load(mark.content for mark in stored.marks)
-    feeds = Feeds(contents.__getitem__)
     reported = [mark for mark in stored.marks if not mark.lineage_event and not mark.revision]
+    contents.load(mark.content for mark in reported)
+    feeds = Feeds(contents.__getitem__)
     pairs = {mark.position: feeds.pairs_in(mark) for mark in reported}
     if whole := {(s, feed.target) for feed in feeds.of(replace(stored, marks=reported)) for s in feed.sources}:
         # One event may name the inputs and another the outputs, or say later which feeds which.
@@ -150,7 +157,7 @@ def events(session: Session, owner: RunView) -> dict[str, EventView]:
         for start in range(0, len(links), LINKS_IN_EVENT):
             id = sha256(pack((owner.key, mark.time, mark.type, mark.content, start))).hexdigest()[:32]
             add(mark, id, mark.time, links[start : start + LINKS_IN_EVENT])
-    for mark in stored.marks:
+    for mark in every_mark(session, owner):
         if mark.lineage_event:
             add(mark, mark.lineage_event.id, mark.lineage_event.until, [])
     return found

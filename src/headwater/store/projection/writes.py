@@ -8,7 +8,7 @@ from headwater.model.contents import Content
 from headwater.model.events import Event, EventType
 from headwater.model.jobs import Job
 from headwater.model.keys import key_of, name_key, pack
-from headwater.model.runs import Run
+from headwater.model.runs import Mark, Run
 from headwater.model.shapes import Effect, Shape, shapes_of
 from headwater.model.writes import Write
 from headwater.store.values import Values
@@ -24,12 +24,12 @@ class _Told(NamedTuple):
     tells_of_inputs: bool
 
 
-def _told(run: Run, since: int, seen: int, contents: list[Content]) -> _Told:
+def _told(marks: list[Mark], since: int, seen: int, contents: list[Content]) -> _Told:
     """What the attempt that was seen between those times said of itself."""
     began, code, of_inputs = None, 0, False
     counts: dict[tuple[str, str | None], int] = {}
     has_ended = False
-    for mark in run.marks:
+    for mark in marks:
         if has_ended and mark.type is EventType.START:
             if mark.time > seen:
                 break
@@ -70,10 +70,12 @@ class WriteChanges:
         """The run's writes as it now stands, each with the name that it writes to."""
         found = []
         family = key_of(pack((run.job, run.parent.key))) if run.parent else 0
-        for earlier, contents, since, seen, completed, adds_only in rules.showings(
+        for earlier, contents, since, seen, completed, adds_only, stands_alone in rules.showings(
             run, self._values.contents.__getitem__
         ):
-            told = _told(run, since, seen, [self._values.contents[key] for key in contents])
+            told = _told(
+                [] if stands_alone else run.marks, since, seen, [self._values.contents[key] for key in contents]
+            )
             for key, shape in self._shapes(run, earlier, contents):
                 if shape.effect is not Effect.DROP:
                     claims = run.claims if shape.sources else 0
