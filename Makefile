@@ -5,19 +5,25 @@ BIN := .venv/bin
 export DO_NOT_TRACK = 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS = false
 
-.PHONY: demo test lint pins
+.PHONY: demo page test lint pins
 
-demo: .venv/base-installed
+demo: page
 	$(BIN)/headwater demo $(ARGS)
 
-test: .venv/dev-installed .venv-dbt/installed .venv-pandas2/installed
+# Does nothing while the page is up to date. Without Node.js it only warns.
+page: .venv/base-installed
+	$(BIN)/python hatch_build.py
+
+test: page .venv/dev-installed .venv-dbt/installed .venv-pandas2/installed
 	$(BIN)/pytest -n 2 $(ARGS)
 
-lint: .venv/dev-installed
+lint: page .venv/dev-installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python web/scripts/openapi.py
+	npm --prefix web run --silent lint
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate

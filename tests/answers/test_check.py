@@ -71,6 +71,14 @@ def test_a_removed_column_names_its_users_and_their_owners_and_stores_nothing(an
             {"fix": "ALTER TABLE dw.orders RENAME COLUMN amount TO net"},
             [("amount", "renamed", [("daily", "makes total")])],
         ),
+        (
+            {"fix": "ALTER TABLE dw.raw ALTER COLUMN note SET DATA TYPE BYTES"},
+            [("note", "retyped", [("orders", "makes note")])],
+        ),
+        (
+            {"orders": orders("amount || ' EUR' AS amount, status, shop")},
+            [("amount", "retyped", [("daily", "makes total")])],
+        ),
         ({"fix": "DROP VIEW dw.daily"}, [(None, "removed", [("board", "reads the table")])]),
         ({"daily": FILES["daily"].replace("dw.daily", "dw.days")}, [(None, "removed", [("board", "reads the table")])]),
     ],
@@ -85,6 +93,7 @@ def test_breaking(local_hub, repository, changed, expected):
         {"orders": orders("id, amount, status, shop, note, 1 AS extra")},
         {"orders": orders("shop, status, amount")},
         {"orders": orders("*")},
+        {"orders": orders("amount * 2 AS amount, LOWER(status) AS status, shop")},
         {"raw": FILES["raw"].replace("INT64", "INTEGER").replace("NUMERIC", "DECIMAL")},
         {"new": "CREATE TABLE dw.new AS SELECT id FROM dw.orders"},
         {"orders": orders("amount AS net, status, shop"), "daily": FILES["daily"].replace("o.amount", "o.net")},
@@ -113,11 +122,12 @@ def test_readers_that_could_not_be_analysed_are_never_called_safe(local_hub, rep
     (repository / "idle.sql").write_text(
         "CREATE TABLE dw.idle AS WITH o AS (SELECT id, note FROM dw.orders) SELECT id FROM o"
     )
+    (repository / "query.sql").write_text("SELECT note FROM dw.orders")
     local_hub.ingest(repository, **FLAGS)
     send(local_hub, run("spark", 1, "orders", "opaque"))
     report = checked(local_hub, repository, orders=orders("id, amount, status, shop"))
     readers = [short(reader.fqn or reader.job.rpartition("/")[2]) for reader in report.changes[0].unknown]
-    assert (report.verdict, readers) == ("unknown", ["idle", "opaque", "odd.sql"])
+    assert (report.verdict, readers) == ("unknown", ["idle", "opaque", "odd.sql", "query.sql"])
 
 
 def test_a_change_that_cannot_be_read_or_placed_is_unknown(local_hub, repository):
@@ -125,8 +135,19 @@ def test_a_change_that_cannot_be_read_or_placed_is_unknown(local_hub, repository
     assert (
         checked(local_hub, repository, orders="CREATE TABLE dw.orders AS SELECT * FROM dw.nowhere").verdict == "unknown"
     )
+    assert checked(local_hub, repository, orders=FILES["orders"] + "; DROP SCHEMA dw CASCADE").verdict == "unknown"
     (repository / "orders.sql").write_text(orders("id"))
     assert "--default-database" in local_hub.check(repository / "orders.sql").unchecked[0]
+
+
+def test_quoting_a_name_in_another_case_renames_it_on_postgresql(local_hub, tmp_path):
+    flags = {"namespace": "postgres://db", "default_database": "shop"}
+    (tmp_path / "a.sql").write_text("CREATE TABLE s.a AS SELECT amount FROM s.raw")
+    (tmp_path / "b.sql").write_text("CREATE TABLE s.b AS SELECT SUM(amount) AS total FROM s.a")
+    local_hub.ingest(tmp_path, **flags)
+    for spelled, verdict in {"Amount": "safe", '"amount"': "safe", '"Amount"': "breaking"}.items():
+        (tmp_path / "a.sql").write_text(f"CREATE TABLE s.a AS SELECT amount AS {spelled} FROM s.raw")
+        assert local_hub.check(tmp_path / "a.sql", **flags).verdict == verdict
 
 
 def test_the_command(tmp_path, repository):

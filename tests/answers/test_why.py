@@ -40,7 +40,9 @@ def test_a_healthy_chain_has_no_suspects_and_says_what_was_not_checked(any_hub):
     history(any_hub)
     found = any_hub.why("report", at=NOON)
     assert (found.suspects, found.rerun, found.examined, found.made_at) == ([], [], 5, day(LAST + 4 * HOUR + 0.01))
-    assert [list(map(short, each.assets)) for each in found.unchecked if "No run" in each.what] == [["source"]]
+    assert [list(map(short, each.assets)) for each in found.unchecked if "No successful run" in each.what] == [
+        ["source"]
+    ]
     assert suspects(any_hub, at=day(LAST + 2.5 * HOUR)) == []
 
 
@@ -109,6 +111,43 @@ def test_a_stalled_chain_leads_to_what_held_it_up_without_naming_the_run(hub):
     assert found.rerun == ["etl/clean", "etl/daily", "etl/report"]
 
 
+def test_what_made_a_run_fail_or_held_it_back_is_the_origin(local_hub):
+    for number in range(LAST):
+        send(local_hub, step("raw", number, facets={"schema": schema("id", "amount")}) + step("clean", number))
+    send(local_hub, step("raw", LAST, facets={"schema": schema("id")}))
+    assert suspects(local_hub, "clean", at=day(LAST + 2.5 * HOUR)) == []
+    verdict = {"dataQualityAssertions": {"assertions": [{"assertion": "unique", "success": False}]}}
+    send(local_hub, run("test", LAST + 1.5 * HOUR, [dataset("raw") | {"inputFacets": verdict}], []))
+    assert suspects(local_hub, "clean", at=day(LAST + 2.5 * HOUR)) == [("raw", "failed_assertion", None)]
+    send(local_hub, step("clean", LAST, end="FAIL"))
+    assert suspects(local_hub, "clean") == [("raw", "schema_change", None), ("clean", "failed_run", None)]
+
+
+def test_a_weekly_input_is_not_late_for_a_daily_reader(local_hub):
+    send(local_hub, [each for number in range(-66, 5, 7) for each in step("raw", number)])
+    send(local_hub, [each for number in range(4, LAST + 1) for each in step("clean", number)])
+    assert suspects(local_hub, "clean") == []
+
+
+def test_making_a_table_and_filling_it_is_no_new_writer(local_hub):
+    send(local_hub, step("raw", LAST, job="create", lasts=0.001), step("raw", LAST, hours=0.1))
+    assert suspects(local_hub, "raw") == []
+
+
+def test_a_new_version_of_the_code_counts_beside_unchanged_sql(local_hub):
+    for number in range(LAST + 1):
+        location = {"url": "https://example.com/etl", "version": f"v{number // LAST}"}
+        send(local_hub, step("raw", number, sql={"query": "SELECT 1"}, sourceCodeLocation=location))
+    assert suspects(local_hub, "raw") == [("raw", "code_change", "raw-10")]
+
+
+def test_an_insert_does_not_write_over_a_manual_change(local_hub):
+    for number in range(LAST + 1):
+        send(local_hub, step("raw", number, sql={"query": "INSERT INTO raw SELECT 1"}) + step("clean", number))
+    local_hub.annotate("raw", manual_change="Deleted a day", at=day(LAST - 0.5))
+    assert suspects(local_hub, "clean") == [("raw", "manual_change", None)]
+
+
 def test_a_manual_change_counts_until_a_run_writes_over_it(hub):
     history(hub)
     hub.annotate("clean", manual_change="Old", at=day(LAST - 0.5))
@@ -124,14 +163,15 @@ def test_a_manual_change_counts_until_a_run_writes_over_it(hub):
 @pytest.mark.parametrize(
     ("query", "changed"),
     [
-        ("select a\n  from t where d = '2025-03-11' AND n > 100 -- tidied", False),
-        ("SELECT a FROM t WHERE d = '2025-03-11' AND n > 1000", True),
+        ("select a\n  from t where d = '2025-03-11' AND n > 100 AND since > '2020-01-01' -- tidied", False),
+        ("SELECT a FROM t WHERE d = '2025-03-11' AND n > 1000 AND since > '2020-01-01'", True),
+        ("SELECT a FROM t WHERE d = '2025-03-11' AND n > 100 AND since > '2024-01-01'", True),
         ("SELECT b FROM t WHERE d = '2025-03-11' AND n > 100", True),
     ],
 )
 def test_changed_sql_is_told_from_a_new_date(local_hub, query, changed):
     for number in range(LAST + 1):
-        usual = f"SELECT a FROM t WHERE d = '{day(number):%Y-%m-%d}' AND n > 100"
+        usual = f"SELECT a FROM t WHERE d = '{day(number):%Y-%m-%d}' AND n > 100 AND since > '2020-01-01'"
         send(local_hub, step("raw", number, sql={"query": query if number == LAST else usual}))
     assert suspects(local_hub, "raw") == [("raw", "code_change", "raw-10")] * changed
 

@@ -52,6 +52,8 @@ def _document(profile: Profile, schema: tuple[Column, ...]) -> Document:
 
 def platforms_of(name: str) -> list[str]:
     """A system that has no FQN of its own, such as DuckDB, is found by its scheme too."""
+    if name.startswith("custom:looker_studio."):
+        return [fqn.CUSTOM, "looker_studio"]
     scheme = name.removeprefix("custom:`").partition("://")[0]
     return [fqn.platform_of(name), *([scheme] if scheme in BY_SCHEME else [])]
 

@@ -11,6 +11,8 @@ from headwater.model import limits
 from headwater.model.errors import shortened
 
 _COLUMNS_LISTED = 6
+_FEWER_WORDS = "Try fewer or shorter words."
+_FILTERS = "A filter must match whole; the usual kinds are table, file, bucket, topic, report and model."
 
 
 def show(
@@ -85,5 +87,7 @@ def search(
         terminal.show(f"Cut off at {shown:,} of {result.total:,}. --offset {shown} shows the next.")
     elif not result.hits:
         terminal.show(
-            f"There are only {result.total:,} hits." if result.total else "Nothing fits. Try fewer or shorter words."
+            f"There are only {result.total:,} hits."
+            if result.total
+            else f"Nothing fits. {_FEWER_WORDS if text else _FILTERS}"
         )

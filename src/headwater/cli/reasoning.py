@@ -37,12 +37,12 @@ def why(
 
 
 def diagnosis_in_words(found: Diagnosis) -> Iterator[str]:
-    made = f", made at {times.in_words(found.made_at)}" if found.made_at else ""
+    made = f", made at {times.in_words(found.made_at)}" if found.made_at else ", with no known run by then"
     yield f"{with_column(found.root, found.column)}{made}"
     suspects = counted(len(found.suspects), "suspect") if found.suspects else "No suspects"
     yield f"{suspects} among {counted(found.examined, 'asset')}."
     for rank, suspect in enumerate(found.suspects[:_SUSPECTS_SHOWN], 1):
-        echo = f" · an echo of {typed.title(suspect.echo_of)}" if suspect.echo_of else ""
+        echo = f" · likely an echo of {typed.title(suspect.echo_of)}" if suspect.echo_of else ""
         yield ""
         yield f"{rank}. {suspect.fqn}  {suspect.reason.replace('_', ' ')}{echo}"
         yield from (f"   {signal.detail}" for signal in suspect.signals)

@@ -76,6 +76,7 @@ def demo(
     with connect(location) as hub, tempfile.TemporaryDirectory() as folder:
         report = hub.ingest(company.write_files(Path(folder)), set=company.SETTINGS)
         tell(f"Loaded {report.accepted + report.duplicates:,} events: two weeks of an invented company.")
+        tell(company.sensors.run(location))
         for column in (None, company.TRACED_COLUMN):
             show(f"$ headwater upstream {company.TRACED_TABLE}" + (f" --column {column}" if column else ""))
             for line in tree(hub.upstream(company.TRACED_TABLE, column=column)):

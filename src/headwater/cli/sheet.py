@@ -207,4 +207,5 @@ def _run(run: RunSummary) -> Iterator[Fact]:
 
 
 def _assertion(assertion: Assertion) -> tuple[str, ...]:
-    return "passed" if assertion.success else "FAILED", assertion.name, assertion.column or "", _time(assertion.at)
+    failed = "warned" if (assertion.severity or "").lower().startswith("warn") else "FAILED"
+    return "passed" if assertion.success else failed, assertion.name, assertion.column or "", _time(assertion.at)

@@ -4,9 +4,9 @@ import json
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from headwater.demo import cloud, incident, sales
+from headwater.demo import cloud, incident, sales, sensors
 
-__all__ = ["SETTINGS", "TRACED_COLUMN", "TRACED_TABLE", "incident", "next_night", "write_files"]
+__all__ = ["SETTINGS", "TRACED_COLUMN", "TRACED_TABLE", "incident", "next_night", "sensors", "write_files"]
 
 _SQL = Path(__file__).with_name("missions")
 _NIGHT = timedelta(hours=4, minutes=5)

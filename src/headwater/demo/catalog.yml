@@ -32,11 +32,11 @@ assets:
     description: The share of each week's missions that were completed.
     columns:
       completion_rate: {description: In percent.}
-  custom:mission_report:
+  custom:looker_studio.mission_report:
     description: For Monday's operations meeting. It shows a mission completion rate of 87.4%, where about 80% is usual.
     owner: Operations <operations@larkspur.example>
     url: https://reports.larkspur.example/missions
-  custom:app_speed_report:
+  custom:looker_studio.app_speed_report:
     description: How long each screen takes to load.
     kind: report
     owner: Mobile apps <apps@larkspur.example>
@@ -52,4 +52,4 @@ assets:
 links:
   - {from: app_tracking.csv, to: tracking.app_tracking, from_column: user_id, to_column: user_id, description: The transfer loads columns by name.}
   - {from: app_tracking.csv, to: tracking.app_tracking, from_column: load_ms, to_column: load_ms, description: The transfer loads columns by name.}
-  - {from: tracking.daily_performance, to: custom:app_speed_report, from_column: mean_load_ms, to_column: mean_load_ms}
+  - {from: tracking.daily_performance, to: custom:looker_studio.app_speed_report, from_column: mean_load_ms, to_column: mean_load_ms}

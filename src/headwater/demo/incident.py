@@ -49,7 +49,7 @@ def _report() -> Json:
         for name in ("week", "completion_rate")
     }
     facets = {"datasetType": facet(datasetType="REPORT"), "columnLineage": facet(fields=columns)}
-    return {"namespace": "custom", "name": REPORT, "facets": facets}
+    return {"namespace": "custom", "name": f"looker_studio.{REPORT}", "facets": facets}
 
 
 def _run(job: str, started: datetime, **datasets: list[Json]) -> Iterator[Json]:

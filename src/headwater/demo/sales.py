@@ -77,9 +77,42 @@ _TABLES = [
 ]
 
 
+_EXPRESSIONS = {
+    "TRANSFORMATION raw_orders.ordered_at": "DATE(ordered_at)",
+    "TRANSFORMATION raw_orders.quantity": "quantity * unit_price",
+    "FILTER raw_orders.status": "status = 'paid'",
+    "AGGREGATION silver_orders_enriched.order_id": "COUNT(order_id)",
+    "AGGREGATION silver_orders_enriched.amount": "SUM(amount)",
+    "AGGREGATION gold_sales_daily.orders": "SUM(orders)",
+    "AGGREGATION gold_sales_daily.revenue": "SUM(revenue)",
+}
+
+
 def events(today: date) -> Iterator[Json]:
     for days_ago in range(_DAYS, 0, -1):
         yield from _night(today - timedelta(days=days_ago))
+        yield from _exports(today - timedelta(days=days_ago), has_broken=days_ago <= 2)
+
+
+def _exports(day: date, *, has_broken: bool) -> Iterator[Json]:
+    """A file for the accountants, and their own table from it. It breaks, so that something needs attention."""
+    clock, file = (
+        datetime.combine(day, time(3), UTC),
+        {"namespace": "gs://larkspur-finance", "name": f"sales/{day}.csv"},
+    )
+    datasets = {"inputs": [_dataset("gold_sales_daily")], "outputs": [file]}
+    yield _event("START", clock, "export_sales", day) | datasets
+    if has_broken:
+        error = _facet(message="403: the service account may no longer write to the bucket", programmingLanguage="SQL")
+        yield _event("FAIL", clock + timedelta(seconds=4), "export_sales", day, errorMessage=error)
+        return
+    yield _event("COMPLETE", clock + timedelta(seconds=30), "export_sales", day) | datasets
+    ledger = {
+        "inputs": [file],
+        "outputs": [{"namespace": "postgres://ledger.larkspur.example", "name": "books.public.sales"}],
+    }
+    for kind, minutes in (("START", 20), ("COMPLETE", 22)):
+        yield _event(kind, clock + timedelta(minutes=minutes), "load_ledger", day) | ledger
 
 
 def _night(day: date) -> Iterator[Json]:
@@ -114,7 +147,9 @@ def _identity(job: str, day: date) -> Json:
 
 def _event(event_type: str, when: datetime, job: str, day: date, **facets: Json) -> Json:
     event = _identity(job, day)
-    event["run"]["facets"] = facets if job == _DAG else facets | {"parent": _facet(**_identity(_DAG, day))}
+    event["run"]["facets"] = (
+        facets | {"parent": _facet(**_identity(_DAG, day))} if job.startswith(f"{_DAG}.") else facets
+    )
     head = {"eventType": event_type, "eventTime": when.isoformat(), "producer": _PRODUCER}
     return head | {"schemaURL": f"{_SPEC}RunEvent"} | event
 
@@ -124,11 +159,13 @@ def _dataset(table: str) -> Json:
 
 
 def _origins(recipe: list[str]) -> list[Json]:
+    how = {"type": "DIRECT" if recipe[0] in _DIRECT else "INDIRECT", "subtype": recipe[0]}
+    how |= {"description": expression} if (expression := _EXPRESSIONS.get(" ".join(recipe[:2]))) else {}
     return [
         _dataset(origin.split(".")[0])
         | {
             "field": origin.split(".")[1],
-            "transformations": [{"type": "DIRECT" if recipe[0] in _DIRECT else "INDIRECT", "subtype": recipe[0]}],
+            "transformations": [how],
         }
         for origin in recipe[1:]
     ]

@@ -41,6 +41,8 @@ class WhyRequest(Reading[Diagnosis]):
         from headwater.answers.why.verdict import why
 
         at = times.now() if self.at is None else times.asked(self.at)
+        if (moment(self.since) or at) > at:
+            raise UsageError("--since is later than --at, which by default is now.", hint="Give an earlier time.")
         return why(session, *find_subject(session, self.asset, self.column), at, moment(self.since))
 
 

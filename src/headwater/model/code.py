@@ -3,6 +3,7 @@
 import re
 from difflib import unified_diff
 
+from headwater.model import times
 from headwater.model.errors import shortened
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^'\\]|\\.)*'|\w+|\S""", re.DOTALL)
@@ -11,6 +12,7 @@ _PER_RUN = re.compile(
     r"|(?<![0-9])(?:19|20)\d\d[-/_]?[01]\d[-/_]?[0-3]\d(?:[T _]?\d\d:?\d\d(?::?\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
     r"|(?<![0-9])1[4-9]\d{8}(?:\d{3})?(?![0-9])"
 )
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LITERAL = re.compile(r"'(?:[^'\\]|\\.)*'|\d+")
 _LINES_QUOTED = 2
 
@@ -26,14 +28,25 @@ def essence(code: str) -> str:
     return " ".join(token if token.startswith("'") else token.lower() for token in tokens)
 
 
-def has_changed(versions: list[str]) -> bool:
+def has_changed(versions: list[str], run_at: int) -> bool:
     """Whether the last differs from the one before, in a way in which the earlier ones don't differ each time."""
     exact = list(map(essence, versions))
+    # A date far from the run's own, and the same in every run before, was typed and not filled in.
+    *fixed, latest_dates = ([day for day in _DATE.findall(text) if _is_far(day, run_at)] for text in versions)
+    if len(fixed) > 1 and fixed[0] and fixed.count(fixed[0]) == len(fixed) and latest_dates != fixed[0]:
+        return True
     for forms in (exact, [_LITERAL.sub("?", each) for each in exact]):
         *earlier, latest = forms
         if len(earlier) < 2 or len(set(earlier)) < len(earlier):
             return bool(earlier) and latest != earlier[-1] and earlier.count(latest) < 2
     return False
+
+
+def _is_far(day: str, moment: int) -> bool:
+    try:
+        return abs(times.parse(day) - moment) > 70 * times.DAY
+    except ValueError:
+        return False
 
 
 def difference(before: str, after: str) -> str:

@@ -1,7 +1,6 @@
 """Whether two spellings are one type."""
 
 import re
-from itertools import accumulate
 
 _SYNONYMS = {
     "integer": "int int64 int32 int4 int8 bigint long integer smallint int2 int16 tinyint hugeint",
@@ -15,7 +14,6 @@ _SYNONYMS = {
     "struct": "struct record row",
 }
 _FAMILIES = {name: family for family, names in _SYNONYMS.items() for name in names.split()}
-_CAST = re.compile(r"(?is)(?:safe_|try_)?cast\s*\((.+)\sas\s+([\w <>,]+(?:\([\d ,]+\))?)\)")
 _PARTS = re.compile(r"\s*([a-z_0-9]*)[^(<\[]*(?:\(([^)]*)\))?")
 
 
@@ -31,10 +29,3 @@ def _read(text: str) -> tuple[str, str]:
     found = _PARTS.match(text.lower())
     assert found  # every part is optional
     return "array" if text.endswith("[]") else _FAMILIES.get(found[1], found[1]), (found[2] or "").replace(" ", "")
-
-
-def cast_type(expression: str) -> str | None:
-    """The type of an expression that is one cast as a whole."""
-    found = _CAST.fullmatch(expression.strip())
-    depths = accumulate((c == "(") - (c == ")") for c in found[1]) if found else None
-    return found[2] if found and min(depths or (), default=0) >= 0 else None

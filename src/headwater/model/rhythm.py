@@ -7,7 +7,8 @@ from headwater.model import times
 
 _FEWEST_GAPS = 3
 _GAPS_TO_TRUST = 6
-_LEAST_GRACE, _GRACE = 0.25, 0.5
+_LEAST_GRACE, _GRACE = 0.1, 0.5
+_LEAST_DELAY = 15 * times.MINUTE
 
 
 def _gaps(moments: list[int]) -> list[int]:
@@ -20,13 +21,13 @@ def usual_interval(moments: list[int], fewest: int = _FEWEST_GAPS) -> int | None
     return gaps[(len(gaps) - 1) // 2] if len(gaps) >= fewest else None
 
 
-def is_overdue(moments: list[int], now: int, *, grace: float | None = None) -> bool | None:
+def is_overdue(moments: list[int], now: int, *, is_strict: bool = False) -> bool | None:
     """A pause that also came a week earlier, such as a weekend, is part of the rhythm. None if there is no rhythm.
 
-    `grace` is the share of an interval that may pass beyond it. By default it goes by how punctual the history is.
+    The more punctual the history, the less grace. With `is_strict` there is none but for its own jitter.
     """
     gaps = _gaps(moments)
-    if len(gaps) < _FEWEST_GAPS:
+    if len(gaps) < (1 if is_strict else _FEWEST_GAPS):
         return None
     usual, last = gaps[(len(gaps) - 1) // 2], moments[-1]
     silence = now - last
@@ -34,9 +35,9 @@ def is_overdue(moments: list[int], now: int, *, grace: float | None = None) -> b
         return False
     if gaps[len(gaps) // 4] * 2 < usual or gaps[len(gaps) * 2 // 3] > usual * 1.5:
         return silence > (1 + _GRACE) * gaps[-1]  # it has no schedule
-    if grace is None:
-        jitter = max(abs(gap / usual - 1) for gap in gaps if usual / 2 <= gap <= usual * 1.5)
-        grace = min(_GRACE, max(_LEAST_GRACE, 2 * jitter)) if len(gaps) >= _GAPS_TO_TRUST else _GRACE
+    jitter = max(abs(gap / usual - 1) for gap in gaps if usual / 2 <= gap <= usual * 1.5)
+    grace = min(_GRACE, max(_LEAST_GRACE, 3 * jitter, _LEAST_DELAY / usual)) if len(gaps) >= _GAPS_TO_TRUST else _GRACE
+    grace = jitter if is_strict else grace
     if silence <= (1 + grace) * usual:
         return False
     slack = usual // 2

@@ -12,7 +12,7 @@ from headwater.model import times
 FEWEST_COUNTS = 3
 _LEAST_CHANGE = math.log(1.25)
 _LEAST_UNPATTERNED_CHANGE = math.log(1.5)
-_FIRST_WEEKEND_CHANGE = math.log(4)
+_FIRST_WEEKEND_FALL, _FIRST_WEEKEND_RISE = math.log(4), math.log(2)
 _DEVIATIONS = 5.0
 _PERIODS_COMPARED = 4
 _RECENT = 7
@@ -39,7 +39,7 @@ def outlier(history: list[Count], latest: Count) -> Outlier | None:
     usual = median(later - earlier for earlier, later in pairwise(moments))
     periods = [period for period in (times.WEEK, times.DAY) if usual <= period * 0.6]
     patterned = (_patterned(moments, levels, time, period, usual / 2) for period in periods)
-    expectations, allowed = next(filter(None, patterned), None) or _unpatterned(moments, levels, time, usual)
+    expectations, allowed = next(filter(None, patterned), None) or _unpatterned(moments, levels, latest, usual)
     nearest = min(expectations, key=lambda expected: abs(expected - level))
     expected = max(0, round(math.exp(min(nearest, 43)) - 1))
     is_chance = abs(rows - expected) <= 4 * math.sqrt(expected + 1) and len(set(counts)) > 1  # small counts jump about
@@ -53,7 +53,7 @@ def _noise(differences: list[float]) -> float:
     middle = median(differences)
     deviations = sorted(abs(each - middle) for each in differences)
     # One odd count in the history makes two odd differences.
-    kept = deviations[: max(2, len(deviations) - max(2, len(deviations) // 6))] if len(deviations) > 4 else deviations
+    kept = deviations[: max(2, len(deviations) - max(2, len(deviations) // 6))] if len(deviations) > 2 else deviations
     scale = 1.45 if len(kept) < len(deviations) else 1.1
     return scale * math.sqrt(sum(each**2 for each in kept) / len(kept)) * (1 + 2.5 / len(deviations))
 
@@ -85,19 +85,36 @@ def _patterned(
         )
     if len(peers) == 1:
         expectations += _trend(moments, levels, time)
-    differences = steps if len(steps) >= 6 else [later - earlier for earlier, later in pairwise(levels)]
+    differences = steps if len(steps) >= 6 else _successive(moments, levels)
     return expectations, max(_LEAST_CHANGE, _DEVIATIONS * 0.8 * _noise(differences))
 
 
-def _unpatterned(moments: list[int], levels: list[float], time: int, usual: float) -> tuple[list[float], float]:
-    noise = _noise([later - earlier for earlier, later in pairwise(levels)])
+def _unpatterned(moments: list[int], levels: list[float], latest: Count, usual: float) -> tuple[list[float], float]:
+    time, rows = latest
+    noise = _noise(_successive(moments, levels))
     is_first_weekend = usual <= 1.5 * times.DAY and _is_weekend(time) and not any(map(_is_weekend, moments))
-    least = _FIRST_WEEKEND_CHANGE if is_first_weekend else _LEAST_UNPATTERNED_CHANGE
-    return [*_trend(moments, levels, time), *levels[-_RECENT:]], max(least, _DEVIATIONS * 0.8 * noise)
+    weekend_change = _FIRST_WEEKEND_FALL if math.log(rows + 1) < levels[-1] else _FIRST_WEEKEND_RISE
+    least = weekend_change if is_first_weekend else _LEAST_UNPATTERNED_CHANGE
+    return [*_trend(moments, levels, time), *(level for _, level in _alike(moments, levels, time))], max(
+        least, _DEVIATIONS * 0.8 * noise
+    )
+
+
+def _successive(moments: list[int], levels: list[float]) -> list[float]:
+    """The differences from one count to the next, but for those into and out of a weekend."""
+    pairs = list(pairwise(zip(map(_is_weekend, moments), levels, strict=True)))
+    within = [pair for pair in pairs if pair[0][0] == pair[1][0]]
+    return [later - earlier for (_, earlier), (_, later) in (within if len(within) > 1 else pairs)]
+
+
+def _alike(moments: list[int], levels: list[float], time: int) -> list[tuple[int, float]]:
+    """The recent counts, of weekdays or of weekends alone if there are any."""
+    recent = list(zip(moments, levels, strict=True))[-_RECENT:]
+    return [each for each in recent if _is_weekend(each[0]) == _is_weekend(time)] or recent
 
 
 def _trend(moments: list[int], levels: list[float], time: int) -> Iterator[float]:
-    recent = list(zip(moments, levels, strict=True))[-_RECENT:]
+    recent = _alike(moments, levels, time)
     slopes = [(b - a) / (later - earlier) for (earlier, a), (later, b) in pairwise(recent) if later > earlier]
     slope = median(slopes) if slopes else 0
     yield median(level for _, level in recent)

@@ -6,7 +6,6 @@ from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -16,23 +15,13 @@ from headwater.followers.sql import SqlFollower
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.wire import Error, ErrorReply
 from headwater.model.errors import HeadwaterError, UsageError
-from headwater.server import events, export, intake, operations, receipts
+from headwater.server import events, export, intake, operations, page, receipts
 from headwater.server.background import Background
 from headwater.server.bodies import error_reply, reply
 from headwater.server.committer import Committer
 from headwater.server.dataplex import routes as dataplex
 from headwater.server.schemas import Schemas
 from headwater.settings import Settings, load
-
-_HOME = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><title>Headwater</title>
-<h1>Headwater is running</h1>
-<p>Set <code>OPENLINEAGE_URL</code> to this address in Spark, Airflow or dbt.</p>
-<p>Ask with <code>headwater --hub URL upstream TABLE</code>, or here:</p>
-<form action="api/v1/upstream"><label>Asset <input name="asset" required></label>
-<button>Upstream</button> <button formaction="api/v1/downstream">Downstream</button></form>
-<p><a href="openapi.json">The API's description</a> · <a href="api/v1/rejected">Rejected events</a></p>
-</html>"""
 
 
 def create_app(hub: EmbeddedHub, settings: Settings | None = None) -> FastAPI:
@@ -71,15 +60,12 @@ def create_app(hub: EmbeddedHub, settings: Settings | None = None) -> FastAPI:
     export.add_routes(app, hub)
     dataplex.add_routes(app, hub, schemas)
     receipts.add_routes(app, hub, schemas)
+    page.add_routes(app)
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:
         """Whether the process is up."""
         return {"status": "ok"}
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> HTMLResponse:
-        return HTMLResponse(_HOME)
 
     for kind in (HeadwaterError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _on_error)

@@ -21,6 +21,7 @@ from headwater.hub import (
     receipts,
     scanning,
     traces,
+    views,
 )
 from headwater.hub.embedded import EmbeddedHub
 from headwater.hub.operations import Operation, Reading
@@ -40,6 +41,9 @@ OPERATIONS: tuple[type[Operation[Any]], ...] = (
     browsing.ShowRequest,
     browsing.SearchRequest,
     browsing.EntriesRequest,
+    views.GraphRequest,
+    views.OverviewRequest,
+    views.RawEventsRequest,
     catalog.AnnotateRequest,
     catalog.LinkRequest,
     catalog.EntryGroupRequest,

@@ -158,6 +158,8 @@ def alter(node: exp.Alter, recorder: Recorder) -> None:
                 define(StatementKind.CLONE, target, relation, recorder, session.is_temporary(target))
         elif isinstance(action, exp.ColumnDef | exp.Schema | exp.RenameColumn | exp.Drop):
             _alter_columns(table, action, recorder)
+        elif isinstance(action, exp.AlterColumn | exp.ModifyColumn):
+            _retype_column(table, action, recorder)
         elif isinstance(action, exp.Command):
             raise unsupported("This form of ALTER TABLE")
 
@@ -186,6 +188,17 @@ def _alter_columns(table: exp.Table, action: exp.Expr, recorder: Recorder) -> No
     schema = schema_of(relation)
     recorder.record(StatementKind.ALTER, session.table(table), Relation([], Flow()), schema)
     session.define(session.table(table), [name for name, _ in schema or ()])
+
+
+def _retype_column(table: exp.Table, action: exp.Expr, recorder: Recorder) -> None:
+    """MySQL's CHANGE can rename it too."""
+    session, kind = recorder.session, action.args.get("dtype") or action.this.args.get("kind")
+    if kind and not session.is_temporary(table):
+        name = action.this.name
+        old = (action.args.get("rename_from") or action.this).name.lower()
+        columns = schema_of(session.read(table)) or ()
+        schema = tuple((name, kind.sql(session.traits.grammar)) if each[0].lower() == old else each for each in columns)
+        recorder.record(StatementKind.ALTER, session.table(table), Relation([], Flow()), schema or None)
 
 
 def _position(added: exp.ColumnDef, items: list[Item]) -> int:

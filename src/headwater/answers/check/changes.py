@@ -5,17 +5,21 @@ from collections.abc import Iterator
 from headwater.answers.check.proposal import Proposal, Proposed
 from headwater.answers.columns import columns_in_lineage
 from headwater.answers.schema_history import Types, difference, types_of
-from headwater.model.column_types import cast_type, is_same_type
+from headwater.model import code
+from headwater.model.column_types import is_same_type
 from headwater.model.contents import ColumnEdge
 from headwater.model.findings import ColumnChange
-from headwater.model.names import typed
+from headwater.model.names import fqn, typed
+from headwater.model.names.systems import BY_PREFIX
 from headwater.model.names.traits import column_identity
 from headwater.model.results import Edge
+from headwater.sql.types import type_of
 from headwater.store import jobs, merges, names
 from headwater.store.database import Session
 from headwater.store.graph import Graph
 
 _MOST_COPIES_FOLLOWED = 20
+_QUOTES_KEEP_CASE = ("postgresql", "snowflake", "oracle", "db2")
 
 Origin = tuple[str, str]
 
@@ -78,21 +82,23 @@ class Comparison:
         yield from (ColumnChange(asset, column, "added", None, table.where) for column in added)
 
     def _retyping(self, asset: str, table: Proposed, before: str, after: str) -> Iterator[ColumnChange]:
-        was, now = self._type(asset, before, proposed=False), self._type(asset, after, proposed=True)
+        system = BY_PREFIX.get(fqn.platform_of(asset))
+        fold = system.fold if system and system.prefix in _QUOTES_KEEP_CASE else None
+        if fold and f'"{after}"' in table.sql and after not in (before, fold(before)):
+            yield ColumnChange(asset, before, "renamed", f'to "{after}"', table.where)
         old, new = (_recipes(asset, after, edges) for edges in (self._graph.edges_into([asset]), table.edges))
-        stated = (table.types or {}).get(after) or next(
-            filter(None, (cast_type(e.expression or "") for e in _direct(asset, after, table.edges))), None
-        )
         # A copy of a column that is retyped upstream is reported there.
-        if was and now and not is_same_type(was, now) and (stated or old != new):
-            yield ColumnChange(asset, before, "retyped", f"from {was} to {now}", table.where)
-        elif now and not was and old and old != new and stated:
-            self.unchecked.append(f"{table.where}: {after} of {asset} is now {now}, and its old type is not known.")
+        if (table.types or {}).get(after) or old != new:
+            was, now = (self._type(asset, before, table.dialect, proposed=side) for side in (False, True))
+            if was and now and not is_same_type(was, now):
+                yield ColumnChange(asset, before, "retyped", f"from {was} to {now}", table.where)
+            elif now and not was and old and old != new:
+                self.unchecked.append(f"{table.where}: {after} of {asset} is now {now}, and its old type is not known.")
 
     def _types(self, asset: str) -> Types:
         return types_of(self._graph.schemas([asset]).get(asset, ()))
 
-    def _type(self, asset: str, column: str, *, proposed: bool) -> str | None:
+    def _type(self, asset: str, column: str, dialect: str, *, proposed: bool) -> str | None:
         """A column that is copied as it is has the type of its origin."""
         for _ in range(_MOST_COPIES_FOLLOWED):
             table = self._proposal.tables.get(asset) if proposed else None
@@ -102,10 +108,8 @@ class Comparison:
             ):
                 return kind
             edges = _direct(asset, column, table.edges if table else self._graph.edges_into([asset]))
-            if cast := cast_type(edges[0].expression or "") if edges else None:
-                return cast
             if len(edges) != 1 or edges[0].subtype != "IDENTITY":
-                return None
+                return type_of(edges[0].expression, dialect) if edges and edges[0].expression else None
             asset, column = edges[0].source, edges[0].source_column or ""
         return None
 
@@ -131,5 +135,9 @@ def _origins(asset: str, column: str, edges: list[Edge] | list[ColumnEdge]) -> s
     return {(edge.source, (edge.source_column or "").lower()) for edge in _direct(asset, column, edges)}
 
 
+def _how(edge: Edge | ColumnEdge) -> str:
+    return "" if edge.subtype == "IDENTITY" else code.essence(edge.expression or "?")
+
+
 def _recipes(asset: str, column: str, edges: list[Edge] | list[ColumnEdge]) -> set[tuple[object, ...]]:
-    return {(e.source, (e.source_column or "").lower(), e.subtype) for e in _direct(asset, column, edges)}
+    return {(e.source, (e.source_column or "").lower(), _how(e)) for e in _direct(asset, column, edges)}

@@ -1,5 +1,6 @@
 """What some declarations would make of their tables, read without storing them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -7,7 +8,7 @@ import msgspec
 
 from headwater.answers.jobs import facets_of_job
 from headwater.answers.schema_history import Types, types_of
-from headwater.model import documents, facets
+from headwater.model import code, documents, facets
 from headwater.model.contents import Column, ColumnEdge, Columns
 from headwater.model.errors import InvalidEventError
 from headwater.model.events import Event, EventReader
@@ -16,6 +17,8 @@ from headwater.model.shapes import Effect, Shape, shapes_of
 from headwater.store import merges
 from headwater.store.database import Session
 from headwater.store.store import folds_paths
+
+_DROPS_MANY = re.compile(r"\bdrop (?:schema|database)\b")
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Proposed:
     sources: set[str] = field(default_factory=set)
     edges: list[ColumnEdge] = field(default_factory=list)
     sql: str = ""
+    dialect: str = ""
 
 
 class Proposal:
@@ -50,16 +54,18 @@ class Proposal:
             if event.version:
                 sql = facets_of_job(body).get("sql", facets.Sql)
                 for shape in shapes_of(event.job, event.content, event.evidence):
-                    self._add(where, event, shape, sql.query if sql else "")
+                    self._add(where, event, shape, sql or facets.Sql(""))
+                if sql and (found := _DROPS_MANY.search(code.essence(sql.query))):
+                    self.unread.append(f"{where}: what {found[0].upper()} takes with it is not worked out.")
                 if event.declares and event.job.label:
                     self.declared[event.job] = where
 
-    def _add(self, where: str, event: Event, shape: Shape, sql: str) -> None:
+    def _add(self, where: str, event: Event, shape: Shape, sql: facets.Sql) -> None:
         shown = merges.shown_names(self._session, [shape.target, *(name for name, _ in shape.sources)])
         table = self.tables.setdefault(shown.get(shape.target, shape.target), Proposed(where))
         table.is_dropped |= shape.effect is Effect.DROP
         table.jobs.add(shape.job_label)
-        table.sql += sql
+        table.sql, table.dialect = table.sql + sql.query, sql.dialect or ""
         table.sources.update(shown.get(name, name) for name, _ in shape.sources)
         if shape.schema:
             table.where = where

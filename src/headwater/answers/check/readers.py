@@ -88,9 +88,9 @@ class _Readers:
         listed = {reader.job for reader in change.users + change.unknown} | {
             job.label for job in self._proposal.declared
         }
-        for label, sql in self._unparsed:
+        for label, sql, cause in self._without_edges:
             if label not in listed and _names(sql, typed.title(change.fqn)) and _may_use(sql, change.column):
-                change.unknown.append(Reader(None, label, "its SQL names the table, and could not be analysed", []))
+                change.unknown.append(Reader(None, label, cause, []))
         readers = [reader for reader in change.users + change.unknown if reader.fqn]
         known = labels(self._session, {reader.fqn or "" for reader in readers})
         for reader in readers:
@@ -143,9 +143,15 @@ class _Readers:
         return ""
 
     @cached_property
-    def _unparsed(self) -> list[tuple[str | None, str]]:
-        found = (gap for gap in code_gaps(self._session) if gap.is_unparsed)
-        return [(gap.job.label, job_facts(self._session, gap.positions).sql or "") for gap in found]
+    def _without_edges(self) -> list[tuple[str | None, str, str]]:
+        """The jobs whose SQL may read what the graph doesn't show, each with that SQL and the cause."""
+        session, unparsed = self._session, "its SQL names the table, and could not be analysed"
+        gaps = (gap for gap in code_gaps(session) if gap.is_unparsed)
+        found = {gap.job: (job_facts(session, gap.positions).sql or "", unparsed) for gap in gaps}
+        for job in jobs.without_outputs(session):
+            sql = code_at(session, job.key, times.AFTER_ALL).sql or ""
+            found.setdefault(job, (sql, "it is a query that names the table, and writes nothing"))
+        return [(job.label, *said) for job, said in found.items()]
 
     def _beyond(self, change: ColumnChange) -> Iterator[Affected]:
         users = {reader.fqn for reader in change.users}

@@ -15,7 +15,6 @@ from headwater.model.writes import Write
 
 _READS_COMPARED = 30
 _NEARLY_ALWAYS = 0.85
-_JUST_DUE = 0.02
 
 
 def _span(micros: float) -> str:
@@ -56,7 +55,7 @@ def failures(histories: Histories, history: History, number: int, until: int, ma
 
 def is_due(history: History, number: int, at: int) -> bool:
     """Whether the time for the next version had come, without any grace."""
-    return number >= 0 and bool(is_overdue(history.moments[: number + 1], at, grace=_JUST_DUE))
+    return number >= 0 and bool(is_overdue(history.moments[: number + 1], at, is_strict=True))
 
 
 def lateness(history: History, number: int, at: int, *, is_known: bool = False) -> Iterator[Finding]:
@@ -113,6 +112,8 @@ def _missed(written: list[int], reads: list[int], following: Write | None) -> bo
     )
     interval = usual_interval(written, 1) or usual_interval(reads, 1) or 0
     if reads[-1] - written[-1] <= age + interval * (0.5 if is_new else 0.75):
+        return False
+    if not is_new and reads[-1] - written[-1] < 0.95 * interval:
         return False
     slack = (usual_interval(reads, 1) or 0) // 2
     weeks = [

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from headwater.answers.why import delays, signals
 from headwater.answers.why.history import Histories, History
 from headwater.answers.why.signals import Finding, Version
@@ -59,8 +61,11 @@ class Inquiry:
         number, made = history.latest(read_at), self._at if self.made is None else self.made
         if reader and len(reader[1]) > 1 and history.is_punctual(number, read_at, reader[1][-2].began):
             return self._examine(history, number, visit) if self._is_new(asset, number, False) else []
-        is_late = self._note(asset, delays.failures(self.histories, history, number, read_at, made))
+        failures = list(delays.failures(self.histories, history, number, read_at, made))
+        is_late = self._note(asset, failures)
         if is_awaited:
+            gates = signals.failed_assertions(self.histories, Version(history, number, read_at, read_at))
+            self._note(asset, (_unnamed(each) for each in gates if number >= 0 and history.moments[number] > made))
             is_late = is_late or delays.is_due(history, number, read_at)
             self._note(asset, delays.lateness(history, number, read_at))
         elif reader:
@@ -74,7 +79,11 @@ class Inquiry:
         following = []
         if (is_late or (is_awaited and number < 0)) and self._is_new(asset, number, True):
             writes = history.versions[number : number + 1] if number >= 0 else []
-            following += [_Visit(source, read_at, None, None, True) for source in self._sources(history, writes)]
+            sources = self._sources(history, writes)
+            following += [_Visit(source, read_at, None, None, True) for source in sources]
+            if failures and (failed_at := failures[0].signal.at):  # what the run read may be what made it fail
+                since = writes[0].began if writes else None
+                following += [_Visit(source, times.from_datetime(failed_at), since) for source in sources]
         if not is_awaited and self._is_new(asset, number, False):
             following += self._examine(history, number, visit)
         return following
@@ -90,9 +99,9 @@ class Inquiry:
             last_read_at = history.moments[number - 1] if number > 0 else visit.read_at - _USUAL_WINDOW
         if self._since is not None:
             last_read_at = min(last_read_at, self._since)
-        self._note(
-            history.asset, signals.oddities(self.histories, Version(history, number, visit.read_at, last_read_at))
-        )
+        found = signals.oddities(self.histories, Version(history, number, visit.read_at, last_read_at))
+        is_later = number >= 0 and self.made is not None and history.moments[number] > self.made
+        self._note(history.asset, map(_unnamed, found) if is_later else found)
         if number < 0:  # a view passes its reader's time on
             return [_Visit(s, visit.read_at, last_read_at, visit.reader) for s in self._sources(history, [])]
         following = []
@@ -121,6 +130,11 @@ class Inquiry:
         for source in found:
             self.feeds.setdefault(source, {}).setdefault(asset, sources[source])
         return found
+
+
+def _unnamed(found: Finding) -> Finding:
+    """A run that ended after the root was made can explain a delay, and is not to be blamed for the number."""
+    return found._replace(signal=replace(found.signal, run=None))
 
 
 def _contributing(history: History, number: int) -> list[int]:

@@ -1,10 +1,11 @@
 """What can be odd about one version of an asset. Each finding is weighed by how often it is the real cause."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from headwater.answers.jobs import JobFacts, job_facts
+from headwater.answers.jobs import JobFacts, code_at, job_facts
 from headwater.answers.schema_history import difference, types_of
 from headwater.answers.why.history import Histories, History
 from headwater.model import code, times
@@ -20,6 +21,9 @@ from headwater.model.writes import Write
 from headwater.store import assets, milestones
 
 _MANUAL_CHANGES_COUNT_FOR = 30 * times.DAY
+_APART = 60 * times.MINUTE
+_APPENDS = re.compile(r"\b(?:insert into|merge|update)\b")
+_REPLACES = re.compile(r"\b(?:truncate|overwrite|replace|drop)\b")
 _CODE_VERSIONS = 4
 _OLD_NEWS = 0.6
 """For a change that earlier versions of the root had already seen."""
@@ -53,9 +57,9 @@ class Version(NamedTuple):
 def oddities(histories: Histories, version: Version) -> Iterator[Finding]:
     history = version.history
     if history.manual_changes:
-        yield from _manual_changes(version)
+        yield from _manual_changes(histories, version)
     if history.notable:
-        yield from _failed_assertions(histories, version)
+        yield from failed_assertions(histories, version)
     if history.is_declared:
         yield from _declared_changes(histories, version)
     if version.number < 0:
@@ -78,11 +82,16 @@ def oddities(histories: Histories, version: Version) -> Iterator[Finding]:
             )
 
 
-def _manual_changes(version: Version) -> Iterator[Finding]:
+def _manual_changes(histories: Histories, version: Version) -> Iterator[Finding]:
     """One that a later run has written over is gone."""
     written = version.history.versions[version.number] if version.number >= 0 else None
     is_replaced = written and not (written.adds_only or written.streams)
     since = written.began if written and is_replaced else version.read_at - _MANUAL_CHANGES_COUNT_FOR
+    if written and is_replaced and version.last_read_at < since:
+        sql = code.essence(
+            code_at(histories.session, version.history.shape(written.shape).job, written.since).sql or ""
+        )
+        since = version.last_read_at if _APPENDS.search(sql) and not _REPLACES.search(sql) else since
     for note in version.history.manual_changes:
         if (
             isinstance(edit := note.edit, ManualChange)
@@ -94,7 +103,7 @@ def _manual_changes(version: Version) -> Iterator[Finding]:
             yield finding("manual_change", weight, detail, None, None, at, *filter(None, [edit.column]))
 
 
-def _failed_assertions(histories: Histories, version: Version) -> Iterator[Finding]:
+def failed_assertions(histories: Histories, version: Version) -> Iterator[Finding]:
     """A test may run long after the version that it finds wrong was read, so the run to blame is the writer."""
     history, number = version.history, version.number
     written = history.versions[number] if number >= 0 else None
@@ -119,7 +128,7 @@ def _failed_assertions(histories: Histories, version: Version) -> Iterator[Findi
         if not success and at >= start and not (is_chronic and is_warning):
             tested = f"{name} on {column}" if column else name
             detail = f"The assertion {tested} failed at {when(at)}" + ", as it had the three times before" * is_chronic
-            weight = 0.3 if is_chronic else 0.55 if is_warning else 0.7
+            weight = 0.3 if is_chronic else 0.45 if is_warning else 0.7
             job = history.shape(written.shape).job_label if written else None
             yield finding("failed_assertion", weight, f"{detail}.", job, written.run if written else None, at)
 
@@ -156,7 +165,9 @@ def _new_writers(histories: Histories, version: Version) -> Iterator[Finding]:
     for number, write in enumerate(versions):
         is_last = number == version.number
         # Where each run has a job of its own, a new one is no news.
-        is_settled = len(set(jobs[:number][-6:])) < len(jobs[:number][-6:]) or number == 1
+        is_settled = len(set(jobs[:number][-6:])) < len(jobs[:number][-6:]) or (
+            number == 1 and write.since - versions[0].since > _APART
+        )
         if first[jobs[number]] == write.since and is_settled and (is_last or write.since > version.last_read_at):
             label = history.shape(write.shape).job_label
             detail = f"{label}, which had never written here, did so at {when(write.since)}."
@@ -216,16 +227,16 @@ def schema_change(
 
 def _code_change(said: list[JobFacts], job: str | None, run: str | None, at: int) -> Iterator[Finding]:
     for noun, texts in (("SQL", [each.sql for each in said]), ("code", [each.source for each in said])):
-        if texts[-1] and code.has_changed(known := [text for text in texts if text]):
+        if texts[-1] and code.has_changed(known := [text for text in texts if text], at):
             detail = f"Its job's {noun} changed by {when(at)}: {code.difference(*known[-2:])}."
             yield finding("code_change", 0.8, detail, job, run, at)
             return
     *earlier, latest = versions = [each.version for each in said]
     # A repository's version changes with any file in it, so the text says more where there is one.
     is_settled = len(earlier) < 2 or len(set(earlier)) < len(earlier)
-    if not (said[-1].sql or said[-1].source) and all(versions[-2:]) and latest != earlier[-1] and is_settled:
+    if not said[-1].source and all(versions[-2:]) and latest != earlier[-1] and is_settled:
         detail = f"Its job's code went from version {earlier[-1]} to {latest} by {when(at)}."
-        yield finding("code_change", 0.6, detail, job, run, at)
+        yield finding("code_change", 0.5 if said[-1].sql else 0.6, detail, job, run, at)
 
 
 def _declared_changes(histories: Histories, version: Version) -> Iterator[Finding]:

@@ -175,12 +175,15 @@ def _unchecked(inquiry: Inquiry) -> Iterator[Unchecked]:
     histories = [inquiry.histories[asset] for asset in sorted(inquiry.feeds)]
     written = [history for history in histories if history.versions]
     lacking = {
-        "No run is known to write them, so failures, delays and counts can't be seen.": [
+        "No successful run is known, so delays and counts can't be judged.": [
             each for each in histories if not each.versions
         ],
         "They have too few runs to tell whether they are late.": [each for each in written if len(each.versions) < 4],
         "Their runs report too few row counts.": [
             each for each in written if each.versions[-1].rows is None or len(each.versions) <= FEWEST_COUNTS
+        ],
+        "They have less than a week of row counts, so only a large change would show.": [
+            each for each in written if each.versions[-1].rows and 0 < each.moments[-1] - each.moments[0] < times.WEEK
         ],
         "No schema is reported.": [each for each in written if not each.has_schema],
         "Their runs report no SQL or code.": [e for e in written if not (e.versions[-1].code or e.is_declared)],
