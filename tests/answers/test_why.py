@@ -107,7 +107,10 @@ def test_a_stalled_chain_leads_to_what_held_it_up_without_naming_the_run(hub):
     history(hub, clean=step("clean", LAST, end="FAIL"), daily=[], report=[])
     assert suspects(hub, at=day(LAST + 3 * HOUR)) == []
     found = hub.why("report", at=day(LAST + 6 * HOUR))
-    assert [(short(s.fqn), s.reason, s.run) for s in found.suspects] == [("clean", "failed_run", None)]
+    assert [(short(s.fqn), s.reason, s.run) for s in found.suspects] == [
+        ("clean", "failed_run", None),
+        ("daily", "late", None),
+    ]
     assert found.rerun == ["etl/clean", "etl/daily", "etl/report"]
 
 

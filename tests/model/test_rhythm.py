@@ -12,7 +12,9 @@ OFFICE_HOURS = [24 * day + hour for day in range(19) if day % 7 < 5 for hour in 
     ("hours", "silence", "overdue"),
     [
         (DAILY[:3], 500, None),
-        (DAILY, 30, False),
+        (DAILY, 26, False),
+        (DAILY, 27, True),
+        ([hour + 3 * (hour % 5) // 4 for hour in DAILY], 30, False),
         (DAILY, 37, True),
         (DAILY[:5], 37, True),
         ([hour for hour in DAILY if hour != 24 * 3 + 2], 37, True),

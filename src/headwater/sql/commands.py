@@ -120,6 +120,7 @@ _STATEMENTS = (
     *(exp.Query, exp.Values, exp.Pivot, exp.Insert, exp.MultitableInserts, exp.Update, exp.Delete, exp.Merge),
     *(exp.Create, exp.Drop, exp.Alter, exp.TruncateTable, exp.Cache),
 )
+_RESHAPING = {"RENAME", "SWAP", "ADD", "DROP", "CHANGE", "MODIFY", "TYPE", "APPEND", "EXCHANGE", "SWITCH"}
 
 
 def read_statement(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
@@ -194,9 +195,7 @@ def _definition(tokens: Tokens, traits: Traits) -> list[Step]:
         return []
     if verb == "ALTER" and word == "VIEW" and tokens.word(tokens.find(["AS"]) + 1) in ("SELECT", "WITH", "("):
         tokens, verb = tokens.made((TokenType.CREATE, "CREATE")) + tokens[1:], "CREATE"
-    if verb == "ALTER" and {"RENAME", "SWAP", "ADD", "DROP", "CHANGE", "APPEND", "EXCHANGE", "SWITCH"}.isdisjoint(
-        tokens.words
-    ):
+    if verb == "ALTER" and _RESHAPING.isdisjoint(tokens.words):
         return []
     try:
         return [_plain(tokens, traits)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from headwater.answers.check.proposal import Proposal, Proposed
 from headwater.answers.columns import columns_in_lineage
-from headwater.answers.schema_history import Types, difference, types_of
+from headwater.answers.schema_history import Types, difference, schema_history, types_of
 from headwater.model import code
 from headwater.model.column_types import is_same_type
 from headwater.model.contents import ColumnEdge
@@ -27,6 +27,7 @@ Origin = tuple[str, str]
 class Comparison:
     def __init__(self, session: Session, proposal: Proposal) -> None:
         self._session, self._proposal, self._graph = session, proposal, Graph(session, columns=True)
+        self._known: dict[str, Types] = {}
         self.compared: list[str] = []
         self.unchecked: list[str] = []
 
@@ -96,7 +97,12 @@ class Comparison:
                 self.unchecked.append(f"{table.where}: {after} of {asset} is now {now}, and its old type is not known.")
 
     def _types(self, asset: str) -> Types:
-        return types_of(self._graph.schemas([asset]).get(asset, ()))
+        """A schema that gives no types has not changed those given before."""
+        if asset not in self._known:
+            types = types_of(self._graph.schemas([asset]).get(asset, ()))
+            earlier = {} if all(types.values()) else schema_history(self._session, asset)[1]
+            self._known[asset] = {name: kind or earlier.get(name) for name, kind in types.items()}
+        return self._known[asset]
 
     def _type(self, asset: str, column: str, dialect: str, *, proposed: bool) -> str | None:
         """A column that is copied as it is has the type of its origin."""

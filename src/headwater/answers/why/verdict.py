@@ -125,13 +125,15 @@ def _explains(cause: Finding, effect: Finding) -> bool:
     if reason == "schema_change":
         return cause.signal.reason == reason and bool(cause.columns & effect.columns)
     if reason in ("late", "late_input"):
-        return cause.signal.reason in _DELAYS
+        return cause.signal.reason in (*_DELAYS, "failed_assertion")  # a failed test can hold a job back
     return reason in _SYMPTOMS or reason == "failed_run"
 
 
 def _cause(findings: list[Finding], above: dict[str, list[Finding]], causes: dict[str, str | None]) -> str | None:
     """The suspect upstream that explains all that matters about this one. `causes` has those of the suspects above."""
     own = [each for each in findings if each.weight >= min(_CAN_EXPLAIN, findings[0].weight)]
+    if any(each.signal.reason == "failed_run" for each in own):  # which is why it is late
+        own = [each for each in own if each.signal.reason not in ("late", "late_input")]
     if not all(any(_explains(cause, effect) for other in above.values() for cause in other) for effect in own):
         return None
     origins = (causes.get(other) or other for other in above if any(_explains(cause, own[0]) for cause in above[other]))
