@@ -62,6 +62,8 @@ class Tracked:
         if self._recording:
             raise UsageError("This block has been entered already.", hint="Call headwater.track() again.")
         self._outer = runs.enclosing.get(), recording.in_context.get()
+        caller = sys._getframe(1).f_globals
+        guarded(lambda: sites.adopt_package(caller.get("__name__", "")))
         guarded(self._start)
         return self
 

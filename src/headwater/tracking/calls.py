@@ -8,6 +8,7 @@ from typing import Any
 from headwater.tracking import tags
 from headwater.tracking.flows import NOTHING, Flow, Gap, Lineage, opaque, union
 from headwater.tracking.plain import origins, sites
+from headwater.tracking.plain.reading import Assigned
 
 Rule = Callable[["Call"], Any]
 _DEEPEST = 3
@@ -104,7 +105,7 @@ class Call:
     def _path_to(self, value: object) -> tuple[Hashable, ...]:
         """A keyword, or a position counted from the end, and then keys and positions inside that argument."""
         if self.name == "__setitem__" and value is self.args[-1] and type(self.args[1]) is str:
-            return (origins.Assigned(self.args[1]),)
+            return (Assigned(self.args[1]),)
         for position, argument in enumerate(self.args, -len(self.args)):
             if argument is value:
                 return (position,)

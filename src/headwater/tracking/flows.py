@@ -47,7 +47,7 @@ class Lineage:
         """By position, so that giving a frame new labels needs no attention."""
         self.rows = rows
         """What decides which rows there are."""
-        self.index = index
+        self.index = index if any(index) else ()
         self.header = header
         """For each level of the column labels, where those are data, as after a pivot."""
         self.cells = cells

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from headwater.sources.sql.naming import Dataset
-from headwater.tracking.flows import NOTHING, Columns, Flow, Gap
+from headwater.tracking.flows import NOTHING, Columns, Flow, Gap, through
 from headwater.tracking.plain import sites
 
 Schema = list[tuple[str, str | None]]
@@ -90,6 +90,8 @@ def write(
     recording = current()
     with recording.lock:
         output = recording.outputs.get(dataset)
+        if output and output.was_read:
+            columns = _through_itself(columns, dataset, output)
         # What was read back before it was replaced has left its mark, so its edges stay.
         if output is None or (replaces and not output.was_read):
             output = recording.outputs[dataset] = Output()
@@ -100,6 +102,16 @@ def write(
         output.change = None
         recording.changed()
         return output
+
+
+def _through_itself(columns: Columns, dataset: Dataset, output: Output) -> Columns:
+    """No table has an edge to itself, so an UPDATE's columns come from what this run filled the table with."""
+
+    def resolved(flow: Flow) -> Flow:
+        own = [(column, how) for at, column, how in flow if at == dataset and column]
+        return flow.union(*(through(output.columns.get(column, NOTHING), how) for column, how in own))
+
+    return Columns([(name, resolved(flow)) for name, flow in columns.named], resolved(columns.rows))
 
 
 def _add(output: Output, columns: Columns, rows: int | None) -> None:

@@ -104,4 +104,4 @@ def cell_set(args: tuple[Any, ...]) -> bool:
     if type(position) is not int or position >= len(lineage.flows):
         return False
     old = lineage.flows[position]
-    return both(old, origins.of_operand(value)) == old
+    return bool(both(old, origins.of_operand(value)) == old)

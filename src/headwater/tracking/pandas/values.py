@@ -1,7 +1,5 @@
 """Operations that compute values: cell by cell, down a column, or along a row."""
 
-import ast
-import re
 from typing import Any
 
 from headwater.tracking import tags
@@ -25,7 +23,6 @@ from headwater.tracking.pandas.views import (
     by_label,
     index_like,
     leave,
-    listed,
     note_subject,
     on_columns,
     outcome,
@@ -36,9 +33,6 @@ from headwater.tracking.pandas.views import (
     view,
     width,
 )
-from headwater.tracking.plain import origins, sites
-
-_QUOTED_OR_LOCAL = re.compile(r"""('[^']*'|"[^"]*")|`([^`]*)`|@(\w+)""")
 
 
 def operand_flows(call: Call, source: View, operand: Any, names: list[Any]) -> list[Flow]:
@@ -61,7 +55,7 @@ def operand_flows(call: Call, source: View, operand: Any, names: list[Any]) -> l
     return [call.flow(operand, is_data=isinstance(operand, types.array))] * len(names)
 
 
-def _names(result: Any) -> list[Any]:
+def labels_of(result: Any) -> list[Any]:
     return result.columns.tolist() if isinstance(result, types.frame) else [None]
 
 
@@ -76,7 +70,7 @@ def computed(call: Call) -> None:
         for operand in call.operands:
             if operand is None or type(operand) is bool:
                 continue
-            names = _names(each)
+            names = labels_of(each)
             flows = [a | b for a, b in zip(flows, operand_flows(call, source, operand, names), strict=True)]
             if source.is_frame and type(operand) is dict and call.name in ("astype", "fillna", "round"):
                 touched = [name in operand for name in names]
@@ -116,7 +110,7 @@ def universal(call: Call) -> None:
         if method == "reduce" or not isinstance(result, types.data | types.index):
             settle(result, Lineage((aggregated(union(map(call.flow, inputs))),) * width(result)))
             continue
-        given = [operand_flows(call, source, each, _names(result)) for each in inputs]
+        given = [operand_flows(call, source, each, labels_of(result)) for each in inputs]
         settle(result, shaped(source, result, (derived(*flows) for flows in zip(*given, strict=True))))
 
 
@@ -141,7 +135,7 @@ def converted(call: Call) -> None:
 def masked(call: Call) -> None:
     """`where` and `mask`."""
     source, result = subject(call), outcome(call)
-    names = _names(result)
+    names = labels_of(result)
     conditions = operand_flows(call, source, call.get("cond"), names)
     others = operand_flows(call, source, call.get("other"), names)
     flows = map(chosen, map(both, by_label(source, result), others), conditions)
@@ -270,7 +264,7 @@ def applied(call: Call) -> None:
         return settle(result, shaped(source, result, [flow]))
     if direct_sources(flow) > 1:
         flow = call.gap(flow, "The function gives several values at once, which can't be told apart.")
-    return settle(result, shaped(source, result, (watch.by_label.get(name, flow) for name in _names(result))))
+    return settle(result, shaped(source, result, (watch.by_label.get(name, flow) for name in labels_of(result))))
 
 
 def _outside(call: Call, function: Any) -> Flow:
@@ -305,64 +299,7 @@ def summarised(call: Call) -> None:
     if source.is_frame and isinstance(result, types.series):
         return settle(result, across(result, flow_of, source.rows))
     index = index_like(source, result) if kind == "TRANSFORMATION" else ()
-    return settle(result, Lineage(tuple(map(flow_of, _names(result))), source.rows, index))
-
-
-def _statements(text: str) -> tuple[list[ast.stmt], dict[str, str]]:
-    """pandas' expression language is Python's, but for backticks and @."""
-    names: dict[str, str] = {}
-
-    def plain(found: re.Match[str]) -> str:
-        if found[1]:
-            return found[1]
-        names[name := f"_name_{len(names)}"] = found[2] if found[3] is None else f"@{found[3]}"
-        return name
-
-    lines = [line.strip() for line in _QUOTED_OR_LOCAL.sub(plain, text).splitlines()]
-    return ast.parse("\n".join(lines)).body, names
-
-
-def _expression(call: Call, source: View, node: ast.AST, names: dict[str, str], made: dict[str, Flow]) -> Flow:
-    flows = []
-    for each in ast.walk(node):
-        name = names.get(each.id, each.id) if isinstance(each, ast.Name) else ""
-        if name.startswith("@"):
-            flows.append(_variable(call, node, each, name[1:]))
-        elif name:
-            found = made.get(name, source.field(name))
-            flows.append(union(source.index) if found is None and name == "index" else found or NOTHING)
-    return derived(*flows)
-
-
-def _variable(call: Call, root: ast.AST, node: ast.AST, name: str) -> Flow:
-    frame = sites.script_frame()
-    value = (call.kwargs.get("local_dict") or (sites.variables(frame, [name]) if frame else {})).get(name)
-    if isinstance(value, types.frame):
-        parts = [each for each in ast.walk(root) if isinstance(each, ast.Attribute | ast.Subscript)]
-        taken = [getattr(e, "attr", None) or getattr(e.slice, "value", None) for e in parts if e.value is node]  # type: ignore[union-attr]
-        other = view(call, value)
-        return other.keys(call, taken) | other.rows
-    return known_flow(value) or origins.of_variable(name)
-
-
-def queried(call: Call) -> None:
-    source, result = subject(call), outcome(call)
-    statements, names = _statements(" ".join(call.get("expr").splitlines()))
-    condition = union(_expression(call, source, each, names, {}) for each in statements)
-    settle(result, shaped(source, result, source.flows, through(condition, "FILTER")))
-
-
-def evaluated(call: Call) -> None:
-    source, result = subject(call), outcome(call)
-    statements, names = _statements(call.get("expr"))
-    made: dict[str, Flow] = {}
-    for each in statements:
-        if not isinstance(each, ast.Assign):
-            return settle(result, shaped(source, result, [_expression(call, source, each, names, made)]))
-        (target,) = listed(getattr(each.targets[0], "id", None))
-        made[names.get(target, target)] = _expression(call, source, each.value, names, made)
-    flows = [made.get(name, flow) for name, flow in zip(_names(result), by_label(source, result), strict=True)]
-    return settle(result, shaped(source, result, flows))
+    return settle(result, Lineage(tuple(map(flow_of, labels_of(result))), source.rows, index))
 
 
 def accessor_made(call: Call) -> None:

@@ -5,54 +5,17 @@ Through anything else, such as a loop that fills a list, only the datasets are k
 """
 
 import ast
-import os
-from collections.abc import Hashable, Iterable
-from types import FrameType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from types import FunctionType
 
-from headwater.model.names.paths import is_data_file
-from headwater.sources.locations import local_file
 from headwater.tracking import tags
-from headwater.tracking.flows import ASSUMED, NOTHING, Flow, Gap, Lineage, chosen, derived, opaque, through, union
+from headwater.tracking.flows import NOTHING, Flow, Gap, opaque
 from headwater.tracking.plain import sites
-from headwater.tracking.plain.syntax import Binding, Function, Source, parameters, source_of
+from headwater.tracking.plain.reading import MOST_STEPS, Found, Reader
+from headwater.tracking.plain.syntax import source_of
 
-_PURE_MODULES = frozenset(["numpy", "math", "statistics", "datetime", "decimal", "pandas", "polars", "pyarrow", "re"])
-_KEEPING = frozenset(["list", "tuple", "set", "frozenset", "sorted", "reversed", "dict", "tolist", "item", "copy"])
-_PURE_BUILTINS = _KEEPING | {"abs", "bool", "float", "int", "max", "min", "pow", "range", "round", "str", "sum", "len"}
-_OUTSIDE = frozenset(["open", "read_text", "read_bytes", "load", "loadtxt", "genfromtxt", "json", "urlopen"])
-_MOST_STEPS = 5_000
 _THROUGH_PYTHON = "Its values pass through plain Python."
 _UNSEEN = "Its values come from code that is not followed."
-
-
-class Found(NamedTuple):
-    flow: Flow = NOTHING
-    is_exact: bool = True
-    is_frame: bool = False
-    """The expression is a frame or a series, which is followed as it runs."""
-    is_outside: bool = False
-    """It is read from somewhere by plain Python."""
-
-
-class Assigned(NamedTuple):
-    """In a path: the value given to a column, by a subscript or by a keyword of `assign`."""
-
-    column: str
-
-
-_CONSTANT, _FRAME = Found(), Found(is_frame=True)
-
-
-def _joined(parts: Iterable[Found], *, is_exact: bool = True) -> Found:
-    found = list(parts)
-    is_exact = is_exact and all(each.is_exact or not each.flow for each in found)
-    return Found(union(each.flow for each in found), is_exact, False, any(each.is_outside for each in found))
-
-
-def _computed(parts: Iterable[Found]) -> Found:
-    found = _joined(parts)
-    return found._replace(flow=derived(found.flow))
 
 
 def of(value: object, path: tuple[Hashable, ...], is_data: bool) -> Flow:
@@ -63,14 +26,16 @@ def of(value: object, path: tuple[Hashable, ...], is_data: bool) -> Flow:
     # Small numbers are shared, so one that was computed can't be told from one that was written.
     if id(value) in site.constants and type(value) is not int:
         return NOTHING
-    known = site.answers.get(path)
+    caller = frame.f_back
+    key = (path, id(caller.f_code), caller.f_lasti) if caller else path
+    known = site.answers.get(key)
     if known and known[0] == sites.escapes.count and type(value) is not FunctionType:
         return known[1]
     if site.node is None or site.source is None:
         found = Found(NOTHING if id(value) in site.constants else sites.escapes.everything, is_exact=False)
         reader = None
     else:
-        reader = _Reader(site.source, frame)
+        reader = Reader(site.source, frame)
         found = reader.operand(site.node, path)
     if found.is_outside or (found.flow and not found.is_exact):
         flow = opaque(found.flow, Gap(site.location, _THROUGH_PYTHON))
@@ -78,8 +43,8 @@ def of(value: object, path: tuple[Hashable, ...], is_data: bool) -> Flow:
         flow = opaque(sites.escapes.everything, Gap(site.location, _UNSEEN))
     else:
         flow = found.flow
-    if not (reader and reader.used_values) and len(site.answers) < _MOST_STEPS:
-        site.answers[path] = sites.escapes.count, flow
+    if not (reader and reader.used_values) and len(site.answers) < MOST_STEPS:
+        site.answers[key] = sites.escapes.count, flow
     return flow
 
 
@@ -99,7 +64,7 @@ def of_variable(name: str) -> Flow:
     node = ast.copy_location(ast.Name(name, ast.Load()), site.node)
     site.source.parents[node] = site.node
     try:
-        found = _Reader(site.source, frame).value(node)
+        found = Reader(site.source, frame).value(node)
     finally:
         del site.source.parents[node]
     return found.flow if found.is_exact or not found.flow else opaque(found.flow, Gap(site.location, _THROUGH_PYTHON))
@@ -120,278 +85,3 @@ def tested_fields(function: object) -> set[Hashable]:
             is_test = any(isinstance(each, ast.If | ast.IfExp) and each.test in line for each in line)
             (tested if is_test else used).add(node.value if isinstance(node, ast.Constant) else node.attr)
     return tested - used
-
-
-class _Reader:
-    def __init__(self, source: Source, frame: FrameType) -> None:
-        self._source, self._frame = source, frame
-        self._open: set[ast.AST] = set()
-        self._steps = 0
-        self._is_stale = False
-        """Inside a function that may have run again since it gave the value."""
-        self._through_name = False
-        self.used_values = False
-
-    def operand(self, node: ast.AST, path: tuple[Hashable, ...]) -> Found:
-        """The argument at the path, or failing that all the operands that are not frames."""
-        parent = self._source.parents.get(node)
-        operands: list[Any] = list(ast.iter_child_nodes(node))
-        if path and isinstance(path[0], Assigned):
-            path = (path[0].column if isinstance(node, ast.Call) else -1,)
-        if isinstance(node, ast.Call):
-            operands = [*node.args, *(each.value for each in node.keywords)]
-            named = {each.arg: each.value for each in node.keywords}
-            has_stars = any(isinstance(each, ast.Starred) for each in node.args)
-            if path and isinstance(path[0], str) and path[0] in named:
-                return self._inside(named[path[0]], path[1:])
-            if path and isinstance(path[0], int) and -path[0] <= len(node.args) and not has_stars:
-                return self._inside(node.args[path[0]], path[1:])
-            if path and isinstance(path[0], int) and isinstance(node.func, ast.Attribute) and not has_stars:
-                return self.value(node.func.value)
-            found = _joined(map(self.value, operands))
-            return found._replace(is_exact=found.is_exact and _is_single(found.flow))
-        if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
-            if path[:1] == (-1,) and isinstance(parent, ast.Assign | ast.AugAssign | ast.AnnAssign) and parent.value:
-                own = [self._escaped(node) or _CONSTANT] if isinstance(parent, ast.AugAssign) else []
-                return _computed([*own, self.value(parent.value)]) if own else self._inside(parent.value, path[1:])
-            if path[:1] == (-1,):
-                return self._loosely([self._source.parents.get(parent or node, node)])
-            return self._inside(node.slice, path[1:]) if isinstance(node, ast.Subscript) else _CONSTANT
-        if isinstance(node, ast.Subscript) and path[:1] == (-1,):
-            return self._inside(node.slice, path[1:])
-        parts = [self.value(each) for each in operands if isinstance(each, ast.expr)]
-        plain = [each for each in parts if not each.is_frame]
-        return _joined(plain) if plain or not parts else _FRAME
-
-    def _inside(self, node: ast.AST, path: tuple[Hashable, ...]) -> Found:
-        if not path:
-            return self.value(node)
-        key, rest = path[0], path[1:]
-        if isinstance(node, ast.Name) and [each.kind for each in self._source.reaching(node)] == ["is"]:
-            return self._inside(self._source.reaching(node)[0].values[0], path)
-        items: dict[Any, ast.expr] = {}
-        if isinstance(node, ast.Dict):
-            items = {k.value: v for k, v in zip(node.keys, node.values, strict=True) if isinstance(k, ast.Constant)}
-        elif isinstance(node, ast.List | ast.Tuple) and not any(isinstance(each, ast.Starred) for each in node.elts):
-            items = dict(enumerate(node.elts))
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "dict":
-            items = {each.arg: each.value for each in node.keywords}
-        if key in items:
-            return self._inside(items[key], rest)
-        whole = self.value(node)
-        return whole._replace(is_exact=whole.is_exact and _is_single(whole.flow))
-
-    def value(self, node: ast.AST) -> Found:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
-            return Found(sites.escapes.everything, is_exact=False)
-        if node in self._open:
-            return _CONSTANT
-        self._open.add(node)
-        try:
-            return self._value(node)
-        finally:
-            self._open.discard(node)
-
-    def _escaped(self, node: ast.AST) -> Found | None:
-        site = sites.escapes.at(node)
-        if site is None:
-            return None
-        if not site.is_exact or (self._is_stale and site.latest | site.keys != site.ever):
-            return Found(site.ever, is_exact=False)
-        return Found(site.latest | through(site.keys, "JOIN"))
-
-    def _value(self, node: ast.AST) -> Found:
-        if isinstance(node, ast.Call):
-            return self._call(node)
-        children = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
-        escaped = self._escaped(node)
-        match node:
-            case ast.Constant():
-                return _CONSTANT
-            case ast.Name():
-                return escaped or self._name(node)
-            case ast.Attribute(base) | ast.Subscript(base):
-                found = self.value(base)
-                if escaped or found.is_frame:
-                    return escaped or _FRAME
-                keys = self.value(node.slice) if isinstance(node, ast.Subscript) else _CONSTANT
-                # Which part of several columns is taken isn't known.
-                return _joined([found, _computed([keys])], is_exact=_is_single(found.flow))
-            case ast.IfExp(test, body, otherwise):
-                values, condition = _joined([self.value(body), self.value(otherwise)]), self.value(test)
-                return _joined([values, condition])._replace(flow=chosen(values.flow, condition.flow))
-            case ast.BinOp() | ast.UnaryOp() | ast.Compare() | ast.BoolOp() | ast.JoinedStr() | ast.FormattedValue():
-                parts = [self.value(each) for each in children]
-                return _FRAME if any(each.is_frame for each in parts) else _computed([*parts, escaped or _CONSTANT])
-            case ast.List() | ast.Tuple() | ast.Set() | ast.Dict() | ast.Slice() | ast.Starred() | ast.NamedExpr():
-                if isinstance(getattr(node, "ctx", None), ast.Store):
-                    return escaped or _CONSTANT
-                return _joined([*map(self.value, children), escaped or _CONSTANT])
-            case ast.Lambda() | ast.FunctionDef():
-                return self._returned(node)
-        return self._loosely([node])
-
-    def _loosely(self, nodes: Iterable[ast.AST]) -> Found:
-        found = []
-        for node in nodes:
-            if site := sites.escapes.at(node):
-                found.append(Found(site.ever))
-            for child in ast.iter_child_nodes(node):
-                is_read = isinstance(child, ast.expr) and not isinstance(getattr(child, "ctx", None), ast.Store)
-                found.append(self.value(child) if is_read else self._loosely([child]))
-        return _joined(found, is_exact=False)
-
-    def _call(self, node: ast.Call) -> Found:
-        function, site = node.func, sites.escapes.at(node)
-        name = function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
-        module = self._module(function)
-        arguments = [*node.args, *(each.value for each in node.keywords)]
-        if name == "dict" and len(node.args) == 1 and (pairs := self._zipped(node.args[0])):
-            return pairs
-        bindings = self._source.reaching(function) if isinstance(function, ast.Name) else []
-        if [each.kind for each in bindings] == ["def"]:
-            return self._own_call(bindings[0].statement, arguments, site)
-        receiver = self.value(function.value) if isinstance(function, ast.Attribute) and not module else _CONSTANT
-        escaped = self._escaped(node)
-        if receiver.is_frame:
-            return escaped or _FRAME
-        parts = [receiver, *map(self.value, arguments)]
-        if name == "len" and not bindings:
-            return _CONSTANT if parts[-1].is_frame else parts[-1]._replace(flow=through(parts[-1].flow, "FILTER"))
-        if name in _OUTSIDE:
-            return _joined([*parts, _opened(node)], is_exact=False)._replace(is_outside=True)
-        has_frames = any(each.is_frame for each in parts)
-        if not escaped and module in ("pandas", "polars", "pyarrow", "numpy", "duckdb"):
-            is_reader = name.startswith(("read_", "scan_")) or name in ("DataFrame", "Series", "LazyFrame")
-            if has_frames or is_reader:
-                return _FRAME
-        is_method = isinstance(function, ast.Attribute) and not module
-        is_pure = module in _PURE_MODULES or (name in _PURE_BUILTINS and not bindings) or is_method
-        if site and escaped and not site.is_literal and not is_method:  # each argument left its frame in turn
-            escaped = escaped._replace(flow=site.ever if sum(each.is_frame for each in parts) > 1 else escaped.flow)
-        if is_method and name in ("predict", "transform", "predict_proba", "fit_transform", "fit_predict"):
-            is_pure = False
-        found = _joined([*parts, escaped or _CONSTANT], is_exact=is_pure)
-        return found if name in _KEEPING else found._replace(flow=derived(found.flow))
-
-    def _zipped(self, node: ast.AST) -> Found | None:
-        """`dict(zip(keys, values))`, the usual way to make a look-up table."""
-        if not (isinstance(node, ast.Call) and getattr(node.func, "id", "") == "zip" and len(node.args) == 2):
-            return None
-        keys, values = map(self.value, node.args)
-        if site := sites.escapes.at(node):
-            keys = Found(site.previous if values.is_frame else site.latest) if keys.is_frame else keys
-            values = Found(site.latest, not self._is_stale or site.ever == site.latest | keys.flow)
-        return _joined([keys._replace(flow=through(keys.flow, "JOIN")), values])
-
-    def _own_call(self, function: ast.AST, arguments: list[ast.expr], site: sites.Site | None) -> Found:
-        was_stale, self._is_stale = self._is_stale, self._is_stale or self._through_name
-        try:
-            returned = self.value(function)
-        finally:
-            self._is_stale = was_stale
-        if returned.is_frame:
-            return returned
-        passed = _joined(map(self.value, arguments))
-        unexplained = [Found(site.ever, is_exact=False)] if site and not returned.flow else []
-        return _joined([returned, passed, *unexplained], is_exact=not passed.flow)
-
-    def _returned(self, function: Function) -> Found:
-        if isinstance(function, ast.Lambda):
-            return self.value(function.body)
-        ends = [each for each in ast.walk(function) if isinstance(each, ast.Return | ast.Yield | ast.YieldFrom)]
-        found = [self.value(each.value) for each in ends if each.value and self._source.scope(each) is function]
-        if found and all(each.is_frame for each in found):
-            return _FRAME
-        guards = _joined(self.value(test) for each in ends for test in self._source.guards(each))
-        values = _joined(found, is_exact=all(isinstance(each, ast.Return) for each in ends))
-        return _joined([values, guards])._replace(flow=chosen(values.flow, guards.flow))
-
-    def _module(self, function: ast.AST) -> str:
-        """The package of an imported function, or nothing."""
-        while isinstance(function, ast.Attribute):
-            function = function.value
-        value = self._frame.f_globals.get(function.id) if isinstance(function, ast.Name) else None
-        if isinstance(value, ModuleType):
-            return value.__name__.partition(".")[0]
-        is_imported = isinstance(function, ast.Name) and any(
-            each.kind == "import" for each in self._source.reaching(function)
-        )
-        home = getattr(value if callable(value) else None, "__module__", None)
-        return str(home).partition(".")[0] if is_imported and home else ""
-
-    def _live(self, scope: ast.AST) -> FrameType | None:
-        frame: FrameType | None = self._frame
-        while frame:
-            if sites.is_script(frame.f_code.co_filename):
-                site = sites.site_of(frame)
-                if site.source is self._source and site.node and self._source.scope(site.node) is scope:
-                    return frame
-            frame = frame.f_back
-        return self._frame if isinstance(scope, ast.Module) else None
-
-    def _name(self, node: ast.Name) -> Found:
-        home, bindings = self._source.home(node), self._source.reaching(node)
-        frame = self._live(home)
-        if frame and not any(each.kind == "in" and not isinstance(each.statement, ast.stmt) for each in bindings):
-            value = sites.variables(frame, [node.id]).get(node.id)
-            tag = tags.get(value)
-            if isinstance(value, ModuleType):
-                return _CONSTANT
-            if tag is not None and not (isinstance(tag, Lineage) and type(value).__module__ == "numpy"):
-                return _FRAME
-            if (flow := tag.whole if tag else tags.get_number(value)) is not None:
-                self.used_values = True
-                changes = [self._bound(each) for each in bindings if tag and each.kind == "changed"]
-                return _joined([Found(flow), *changes])
-        was_through, self._through_name = self._through_name, True
-        try:
-            found = [self._bound(each) for each in bindings]
-            if isinstance(home, Function) and node.id in parameters(home) and not any(b.kind == "is" for b in bindings):
-                found.append(self._argument(home, node.id, frame))
-        finally:
-            self._through_name = was_through
-        if not found and frame and node.id in frame.f_globals and isinstance(frame.f_globals[node.id], list | dict):
-            return Found(sites.escapes.everything, is_exact=False)  # from another cell of a notebook
-        if any(each.is_frame for each in found):
-            return _FRAME
-        return found[0] if len(found) == 1 else _joined(found, is_exact=False)
-
-    def _bound(self, binding: Binding) -> Found:
-        parts = [self.value(each) for each in binding.values]
-        if binding.kind in ("is", "def"):
-            return parts[0]
-        if binding.kind == "in":
-            holder = binding.statement
-            holder = self._source.parents[holder] if isinstance(holder, ast.comprehension) else holder
-            found = _joined([*parts, self._escaped(holder) or _CONSTANT])
-            return found._replace(is_exact=found.is_exact and _is_single(found.flow))
-        guards = [self.value(test) for test in self._source.guards(binding.statement)]
-        return _joined([*parts, *guards], is_exact=False) if parts else _CONSTANT
-
-    def _argument(self, function: Function, name: str, frame: FrameType | None) -> Found:
-        caller = frame.f_back if frame else None
-        if caller is None or not sites.is_script(caller.f_code.co_filename):
-            return _CONSTANT if frame else Found(is_frame=False)
-        site = sites.site_of(caller)
-        if not (site.source and isinstance(site.node, ast.Call)):
-            return _CONSTANT
-        self.used_values = True
-        reader = _Reader(site.source, caller)
-        reader._steps = self._steps + _MOST_STEPS // 20
-        names = parameters(function)
-        position = names.index(name) - (names[0] in ("self", "cls"))
-        given = [each.value for each in site.node.keywords if each.arg == name] or site.node.args[position:][:1]
-        return reader.value(given[0]) if given and position >= 0 else _CONSTANT
-
-
-def _is_single(flow: Flow) -> bool:
-    return len({column for _, column, how in flow if how in ("IDENTITY", "TRANSFORMATION", "AGGREGATION")}) < 2
-
-
-def _opened(call: ast.Call) -> Found:
-    """A data file that the call names in so many words."""
-    names = [each.value for each in ast.walk(call) if isinstance(each, ast.Constant) and isinstance(each.value, str)]
-    files = [local_file(name) for name in names if is_data_file(name) and os.path.isfile(name)]
-    return Found(frozenset((file, None, ASSUMED) for file in files), is_exact=False)

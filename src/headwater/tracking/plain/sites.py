@@ -94,6 +94,14 @@ def is_script(filename: str) -> bool:
     return not (filename.startswith((*_INSTALLED, _OWN, "<frozen")) or f"{os.sep}site-packages{os.sep}" in filename)
 
 
+def adopt_package(module: str) -> None:
+    """A task may be installed like any library, and is the script all the same."""
+    folders = getattr(sys.modules.get(module.partition(".")[0]), "__path__", ())
+    if new := [path for folder in folders if not is_script(path := os.path.join(folder, ""))]:
+        packages.extend(new)
+        is_script.cache_clear()
+
+
 def script_frame(frame: FrameType | None = None) -> FrameType | None:
     frame = frame or sys._getframe(1)
     while frame and not is_script(frame.f_code.co_filename):

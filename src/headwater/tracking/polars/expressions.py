@@ -51,6 +51,8 @@ def tree(expression: Any) -> Node:
         is_same = _ONLY_RENAMED.fullmatch(text)
         return Node("same" if is_same else "aggregate" if _AGGREGATION.search(text) else "function", columns)
     parts = expression.meta.pop()[::-1]
+    if not parts and expression.meta.is_column():
+        return Node("column", subject=expression.meta.root_names()[0])
     if not parts:
         return Node("selector", subject=expression) if "cs." in text else Node("function")
     head = str(parts[0])

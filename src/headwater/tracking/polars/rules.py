@@ -1,4 +1,4 @@
-"""Which rule each public name of polars has, with those for reading, writing, and series."""
+"""Which rule each public name of polars has, with those for series and for changes in place."""
 
 import re
 import sys
@@ -7,88 +7,17 @@ from functools import partial
 from types import GeneratorType
 from typing import Any
 
-from headwater.tracking import conversions, places, recording, tags
+from headwater.tracking import conversions, tags
 from headwater.tracking.calls import Call, known_flow
-from headwater.tracking.databases import connections
 from headwater.tracking.flows import NOTHING, Columns, Lineage, aggregated, chosen, derived, through, union
 from headwater.tracking.patching import by_name, patch
 from headwater.tracking.plain import sites
-from headwater.tracking.polars import expressions, frames, shortcuts, steps
+from headwater.tracking.polars import expressions, files, frames, shortcuts, steps
 from headwater.tracking.polars.steps import Step, adopt, is_frame, is_lazy, names_of, rule_of
-from headwater.tracking.silence import Silence
 from headwater.tracking.wrappers import Drained, quick_wrapper_of, tagging, wrapper_of
 
 COMPOSED, NO_DATA = "composed", "no data"
 _LAZY = (GeneratorType, map)
-_PARTIAL = ("columns", "n_rows", "new_columns", "row_index_name", "include_file_paths", "with_column_names")
-_LAYOUT = ("separator", "skip_rows", "skip_lines", "comment_prefix", "quote_char", "encoding", "columns")
-
-
-def _schema(frame: Any) -> recording.Schema:
-    return [(name, str(kind)) for name, kind in frame.collect_schema().items()]
-
-
-def _read(step: Step) -> Columns:
-    place = step.held or step.at(0, "source")
-    added = (step.kwargs.get("row_index_name"), step.kwargs.get("include_file_paths"))
-    schema = [pair for pair in _schema(step.result) if pair[0] not in added]
-    in_file = schema
-    if (step.kwargs.get("new_columns") or step.kwargs.get("with_column_names")) and step.get("has_header", True):
-        layout = {key: value for key, value in step.kwargs.items() if key in _LAYOUT}
-        with Silence():
-            header = (
-                sys.modules["polars"].read_csv(place, n_rows=0, **layout).columns if places.sources_of(place) else []
-            )
-        in_file = [(name, kind) for name, (_, kind) in zip(header, schema, strict=True)]
-    is_whole = all(step.kwargs.get(name) is None for name in _PARTIAL)
-    found = places.read(step, place, in_file, getattr(step.result, "height", None), is_whole=is_whole)
-    return step.by_name({name: flow for (name, _), (_, flow) in zip(schema, found.named, strict=True)}, found.rows)
-
-
-def _reader(call: Call) -> None:
-    if type(call.result) is dict:  # a workbook's sheets
-        for frame in call.result.values():
-            adopt(frame, places.read(call, call.at(0, "source"), _schema(frame), None, is_whole=False))
-    else:
-        rule_of(_read)(call)
-
-
-def _write(call: Call) -> None:
-    frame, place = call.args[0], call.at(1, "file", "path", "workbook", "target")
-    place = getattr(place, "_pl_partition_by", place)
-    place = getattr(place, "base_path", getattr(place, "filename", place))
-    columns, rows = Step(call).of(frame), getattr(frame, "height", None)
-    if call.kwargs.get("lazy"):
-        tags.put(call.result, steps.Deferred(step := Step(call), lambda _: _sunk(step, place, columns), []))
-        step.result = None
-    else:
-        places.write(place, columns, _schema(frame), rows, appends=call.kwargs.get("mode") == "append")
-
-
-def _sunk(step: Step, place: Any, columns: Columns) -> Columns:
-    places.write(place, columns, _schema(step.args[0]), None, appends=False)
-    return Columns([])
-
-
-def _note_query(call: Call) -> None:
-    call.before = connections.plan(call, call.at(1, "connection", "uri"), call.at(0, "query"))
-
-
-def _read_database(call: Call) -> None:
-    def tag(frame: Any) -> None:
-        adopt(frame, call.before.columns(call, frame.columns))
-
-    if is_frame(call.result):
-        tag(call.result)
-    else:
-        call.result = tagging(call.result, tag)
-
-
-def _write_database(call: Call) -> None:
-    frame, (schema, _, name) = call.args[0], call.get("table_name").replace('"', "").rpartition(".")
-    replaces = call.kwargs.get("if_table_exists") != "append"
-    database = connections.database_of(call, call.get("connection"))
-    database.load(schema or None, name, Step(call).of(frame), _schema(frame), frame.height, replaces=replaces)
 
 
 def _collected_together(call: Call) -> None:
@@ -278,8 +207,8 @@ FRAMES = by_name(
         _item: "__getitem__ item row rows iter_rows rows_by_key to_dicts to_numpy",
         _columns_given: "get_columns iter_columns iter_slices to_dict",
         _converted: "to_pandas to_arrow",
-        _write: " ".join(f"{verb}_{name}" for verb in ("write", "sink") for name in _WRITERS.split()),
-        _write_database: "write_database",
+        files.write: " ".join(f"{verb}_{name}" for verb in ("write", "sink") for name in _WRITERS.split()),
+        files.write_database: "write_database",
         COMPOSED: "pipe",
         NO_DATA: "collect_schema columns dtypes equals estimated_size explain flags get_column_index glimpse height "
         "is_empty is_sorted n_chunks n_unique plot schema shape show show_graph style width deserialize "
@@ -295,16 +224,17 @@ GROUPS = by_name(
 )
 FUNCTIONS = by_name(
     {
-        _reader: " ".join(
+        files.reader: " ".join(
             f"{verb}_{name}" for verb in ("read", "scan") for name in [*_WRITERS.split(), "ods", "lines"]
         ),
-        _read_database: "read_database read_database_uri",
+        files.read_database: "read_database read_database_uri",
         _made: "from_pandas from_arrow from_dict from_dicts from_records from_numpy from_dataframe json_normalize",
         frames.concatenated: "concat union merge_sorted",
         _collected_together: "collect_all",
         _sql: "sql",
     }
 )
+_NOTED_FIRST: dict[Any, Callable[[Call], None]] = {_changed: _note_first, files.read_database: files.note_query}
 _TAKE_A_CALL = (frames.grouping, frames.group_parts)
 
 
@@ -312,8 +242,8 @@ def _patch_all(owner: Any, rules: dict[str, Any]) -> None:
     for name, work in rules.items():
         if isinstance(work, str):
             continue
-        is_call = work in _TAKE_A_CALL or work.__module__ == __name__
-        prepare: Callable[[Call], None] | None = {_changed: _note_first, _read_database: _note_query}.get(work)
+        is_call = work in _TAKE_A_CALL or work.__module__ in (__name__, files.__name__)
+        prepare = _NOTED_FIRST.get(work)
         is_variadic = work in (frames.selected, frames.concatenated, frames.aggregated_by, frames.filtered)
         rule = work if is_call else rule_of(work)
         polars = sys.modules["polars"]
