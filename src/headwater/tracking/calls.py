@@ -86,10 +86,10 @@ class Call:
             return NOTHING
         if (known := known_flow(value)) is not None:
             return known
-        if type(value) in (list, tuple) and 0 < len(value) <= _LONGEST_SEARCHED:
-            parts = [known_flow(each) for each in value]
-            if all(part is not None for part in parts):
-                return union(part for part in parts if part)
+        if type(value) in (list, tuple, dict) and len(value) <= _LONGEST_SEARCHED:
+            parts = _flattened(value)
+            if any(id(each) in tags.table for each in parts):
+                return union(map(self.flow, parts))
         if not sites.escapes.count and not is_data:
             return NOTHING
         return origins.of(value, self._path_to(value), is_data)

@@ -1,6 +1,7 @@
 """`headwater run`: the command becomes a new Python, which runs the script as its own main program."""
 
 import atexit
+import gc
 import os
 import pickle
 import runpy
@@ -117,6 +118,7 @@ def _arrange(plan: Plan) -> _Ending | None:
         folder = os.path.dirname(os.path.realpath(target)) if _is_plain_file(target) else os.path.abspath(target)
         sys.path.insert(0, os.getcwd() if plan.is_module else folder)
     runs.whole_process.append(plan.run)
+    gc.freeze()  # so that the script's collections don't go through all that Headwater has imported
     made: list[_Ending] = []
     blocks.guarded(lambda: made.append(_Ending(plan)))
     for ending in made:  # registered first, so it runs after the script's threads and its own handlers

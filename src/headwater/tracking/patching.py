@@ -57,7 +57,7 @@ def patch(
     make: Callable[[Operation], Function] = wrapper_of,
 ) -> None:
     """Does nothing if this version of the library has no such name."""
-    found = inspect.getattr_static(owner, name, None)
+    found = next((vars(each)[name] for each in getattr(owner, "__mro__", [owner]) if name in vars(each)), None)
     original: Any = found.fget if isinstance(found, property) else getattr(found, "__func__", found)
     if not isinstance(found, property | classmethod | staticmethod):
         original = found

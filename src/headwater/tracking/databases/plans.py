@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from headwater.sql.results import Analysis, ProblemKind, Statement, StatementKind
 from headwater.tracking import places, recording
 from headwater.tracking.calls import Call
-from headwater.tracking.flows import ASSUMED, NOTHING, Columns, Flow, stacked, through, union
+from headwater.tracking.flows import ASSUMED, NOTHING, Columns, Flow, direct_sources, stacked, through, union
 
 if TYPE_CHECKING:
     from headwater.tracking.databases.tables import Database
@@ -19,6 +19,7 @@ Frames = Callable[[str], Columns | None]
 ROW_DATA = re.compile(r"(?is)\s*(?:insert|replace)\b[^;]*?\bvalues\b")
 PIVOTED = "each_pivoted_value"
 """Stands for the values of a PIVOT that lists none, until its result shows them."""
+_REPEATED = "SQL: several columns of the result have one name."
 _UNNAMED = re.compile(r"_col_?(\d+)")
 
 
@@ -70,13 +71,19 @@ class Plan:
         placed = {int(each[1]): flow for name, flow in strays if is_ordered and (each := _UNNAMED.fullmatch(name))}
         is_complete = not self.analysis.problems and len(placed) == len(strays)
         missing = NOTHING if is_complete else self.gap(call, found.whole)
-        named = []
+        named, repeated = [], set()
         for position, name in enumerate(names):
             flow = placed.get(position, known.get(name.lower()))
             base = re.sub(r"[_:]\d+$", "", name.lower())
-            if flow is None and base != name.lower() and base in known:  # the second of two of one name
-                flow = self.gap(call, known[base])
+            if flow is None and base in known:
+                repeated.add(base)
             named.append((name, missing if flow is None else flow))
+        # The analyser makes one column of several that share a name, and the database numbers them.
+        repeated |= {name.lower() for name in names if names.count(name) > 1}
+        for position, (name, _) in enumerate(named):
+            if (base := re.sub(r"[_:]\d+$", "", name.lower())) in repeated and base in known:
+                is_plain = direct_sources(known[base]) < 2
+                named[position] = name, known[base] if is_plain else call.gap(known[base], _REPEATED)
         return Columns(named, found.rows)
 
     def _mentioned(self) -> Flow:

@@ -11,6 +11,7 @@ from headwater.tracking.pandas.reshaping import key_flow
 from headwater.tracking.pandas.views import (
     View,
     by_label,
+    fitted,
     is_label,
     settle,
     shaped,
@@ -218,6 +219,8 @@ def transformed(call: Call) -> None:
 
     own = groups.source.index
     index = _index(groups, result, own) if result.index.nlevels > len(own) else groups.source.lineage.index
+    if (on := vars(call.args[0]).get("on")) is not None and result.index.names[-1] == on:
+        index = (*fitted(index, result.index.nlevels)[:-1], groups.source.field(on) or NOTHING)
     if hasattr(type(call.args[0]), "interpolate"):  # a resampler
         index = _index(groups, result)
     flows = map(flow_of, result.columns if isinstance(result, types.frame) else [None])

@@ -51,6 +51,8 @@ def filtered(step: Step) -> Columns:
     if step.name in ("filter", "remove"):
         by = step.reads(frame, source, step.args[1:], list(step.kwargs))
         by |= union(map(step.flow, step.kwargs.values()))
+    elif step.name == "explode":
+        by = step.reads(frame, source, step.args[1:], step.kwargs.get("columns"))
     elif step.name == "gather":
         by = step.flow(step.at(1, "indices"))
     else:

@@ -180,11 +180,11 @@ _WRITERS = "csv parquet ipc ipc_stream json ndjson avro excel delta"
 FRAMES = by_name(
     {
         frames.kept: "lazy collect clone cache drop head tail limit slice first last reverse sample gather_every clear "
-        "rechunk shrink_to_fit set_sorted inspect with_row_index with_row_count explode upsample match_to_schema "
+        "rechunk shrink_to_fit set_sorted inspect with_row_index with_row_count upsample match_to_schema "
         "get_column to_series",
         frames.renamed: "rename",
         frames.selected: "select select_seq with_columns with_columns_seq",
-        frames.filtered: "filter remove unique drop_nulls drop_nans gather",
+        frames.filtered: "filter remove unique drop_nulls drop_nans gather explode",
         frames.sorted_by: "sort top_k bottom_k",
         frames.computed: "cast fill_null fill_nan interpolate shift __add__ __sub__ __mul__ __truediv__",
         frames.reduced: "count max mean median min null_count product quantile std sum var describe",
