@@ -36,7 +36,6 @@ _INSTRUCTIONS = (
 _READ_ONLY = ToolAnnotations(read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 _LONGEST_ERROR = 4_000
 _QUERY_FILE = "query.sql"
-_NOTHING_COMPARED = "The SQL writes no table that the hub knows. Send CREATE OR REPLACE TABLE NAME AS and the query."
 
 
 def create_server(hub: Hub) -> MCPServer[None]:
@@ -148,8 +147,6 @@ class _Tools:
             except HeadwaterError as error:
                 error.where = error.where and error.where.replace(str(path), _QUERY_FILE)
                 raise
-        if report.verdict == "safe" and not report.compared:  # a bare SELECT, say, which names no table to compare
-            report.verdict, report.unchecked = "unknown", [_NOTHING_COMPARED]
         spelled = msgspec.json.encode(str(path))[1:-1]
         return msgspec.json.decode(msgspec.json.encode(report).replace(spelled, _QUERY_FILE.encode()))
 

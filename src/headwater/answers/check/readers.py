@@ -34,7 +34,7 @@ def check(session: Session, sent: list[tuple[str, str]], unread: list[str]) -> C
         if change.change != "added":
             readers.fill(change)
     unchecked = [*unread, *proposal.unread, *comparison.unchecked]
-    if not proposal.tables and not proposal.declared and not unchecked:
+    if not (proposal.tables or changes or comparison.compared or unchecked):
         unchecked.append("Nothing in it defines or changes a table.")
     is_unknown = unchecked or any(change.unknown for change in changes)
     changes.sort(key=lambda change: (not change.users, not change.unknown, change.change == "added"))
