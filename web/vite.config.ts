@@ -9,6 +9,9 @@ export default defineConfig({
     emptyOutDir: true,
     assetsInlineLimit: 0, // the Content-Security-Policy allows no data: URLs
     chunkSizeWarningLimit: 700,
+    rolldownOptions: {
+      onLog: (level, log, usual) => void (log.code === "MODULE_LEVEL_DIRECTIVE" || usual(level, log)),
+    },
     license: { fileName: "assets/licenses.txt" },
   },
   server: { proxy: { "/api": "http://127.0.0.1:8000" } },

@@ -15,6 +15,8 @@ from headwater.store.facts import StoredFacts
 from headwater.store.values import Values
 
 _NOTABLE_READ = 50
+_LAST_RUNS = 3
+"""More than one, so that a retry under way doesn't hide the failure before it."""
 _DETAIL_CHARACTERS = 300
 
 
@@ -35,18 +37,18 @@ class Examiner:
         recent = self._recent_runs(profile.names)
         health = self._failure(profile.names, recent, last_start) or _failed_test(profile.names, recent)
         if health is None and moments and is_overdue(moments, self._now):
-            usual = times.span_in_words((usual_interval(moments) or 0) / times.SECOND)
+            usual = times.span_in_words((usual_interval(moments) or 0) / times.SECOND).removeprefix("1 ")
             health = Health("late", detail=f"It is usually written every {usual}.", at=times.to_datetime(moments[-1]))
         health = health or Health("ok" if moments else "unknown")
         health.written_at = times.to_datetime(moments[-1]) if moments else None
         return health
 
     def _recent_runs(self, names: list[str]) -> list[Run]:
-        """Those that failed or tested it, and each writer's last, without their later events. The latest first."""
+        """Those that failed or tested it, and each writer's last few, without their later events. The latest first."""
         session, keys = self._session, list(map(name_key, names))
         wanted = {run for key in keys for run in runs.notable(session, key, self._at, _NOTABLE_READ)}
         for job in jobs.writers(session, keys):
-            wanted.update(key for _, key, _ in jobs.recent_starts(session, job, self._at, 1))
+            wanted.update(key for _, key, _ in jobs.recent_starts(session, job, self._at, _LAST_RUNS))
         found = sorted(runs.load(session, wanted).values(), key=lambda run: (run.started, run.run_id), reverse=True)
         for run in found:
             run.marks = [mark for mark in run.marks if mark.time <= self._at]

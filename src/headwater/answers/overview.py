@@ -58,7 +58,7 @@ def _doubtful_assets(session: Session, every: dict[int, StoredJob]) -> Iterator[
         gaps = [new[0] - old[0] for new, old in pairwise(starts)]
         if state in ("FAIL", "ABORT"):
             yield from sorted(jobs.outputs(session, [key]))
-        elif gaps and (now - starts[0][0] > min(gaps) or state != "COMPLETE"):
+        elif state != "COMPLETE" or (gaps and now - starts[0][0] > min(gaps)):
             silent.append(key)
     for key in silent:
         yield from sorted(jobs.outputs(session, [key]))

@@ -31,7 +31,7 @@ const COLUMNS: Column<Affected>[] = [
   },
   {
     title: "Last written",
-    cell: (each) => each.last_run && <Ago at={each.last_run.at} />,
+    cell: (each) => (each.last_run ? <Ago at={each.last_run.at} /> : <span className="muted">No runs</span>),
     value: (each) => each.last_run?.at ?? "",
   },
   { title: "Steps", cell: (each) => each.depth, value: (each) => each.depth, isNumber: true },
@@ -76,8 +76,9 @@ function Impact({ impact: { root, column, assets, owners } }: { impact: Answer<"
         A change to {subject} reaches {plural(assets.length, "asset")}
       </h2>
       <p className="lead">
-        {new Intl.ListFormat("en-GB").format(kinds)}, with {plural(owners.length, "owner")} to tell.
-        {unowned > 0 && ` ${plural(unowned, "asset")} ${unowned === 1 ? "has" : "have"} no owner.`}
+        {new Intl.ListFormat("en-GB").format(kinds)},{" "}
+        {owners.length ? `with ${plural(owners.length, "owner")} to tell.` : "none with an owner."}
+        {unowned > 0 && owners.length > 0 && ` ${plural(unowned, "asset")} ${unowned === 1 ? "has" : "have"} no owner.`}
       </p>
       <div className="filters">
         <Choice

@@ -1,7 +1,7 @@
 import { History } from "lucide-react";
 import type { FormEvent } from "react";
 import { change, type Place, UNSELECTED, usePlace } from "../shell/place";
-import { DAY, moment, parseTime, timeText } from "../text/format";
+import { DAY, day, moment, parseTime, timeText } from "../text/format";
 import { Menu } from "../ui/Menu";
 
 const SPANS = { "A day": DAY, "A week": 7 * DAY, "A month": 30 * DAY };
@@ -13,7 +13,7 @@ function asInput(time: string | undefined): string {
 
 export function TimeMenu() {
   const { at, since, ever, view } = usePlace();
-  const label = at ? moment(at) : ever ? "All time" : "Now";
+  const label = at ? moment(at) : since ? `Since ${day(since)}` : ever ? "All time" : "Now";
 
   const compared = view === "why" ? "It was last right at" : "Compare with";
   return (

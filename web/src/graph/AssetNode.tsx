@@ -1,4 +1,4 @@
-import { ChevronDown, ChevronUp, CircleCheck, Minus } from "lucide-react";
+import { Check, ChevronDown, ChevronUp, Minus } from "lucide-react";
 import { use } from "react";
 import type { Direction, GraphNode } from "../api/types";
 import { around, change, go, select, toggled, usePlace } from "../shell/place";
@@ -35,7 +35,7 @@ export function AssetNode({ box, node }: { box: Box; node: GraphNode }) {
       <button
         type="button"
         className="node-head"
-        title={node.fqn}
+        title={node.health.written_at ? `${node.fqn}\nLast written ${ago(node.health.written_at)}` : node.fqn}
         onClick={() => select({ node: node.fqn })}
         onDoubleClick={() => go(around(place, node.fqn))}
       >
@@ -46,11 +46,6 @@ export function AssetNode({ box, node }: { box: Box; node: GraphNode }) {
         </span>
       </button>
       <div className="node-foot">
-        {state === "ok" && (
-          <span className="healthy" title={`Written ${ago(node.health.written_at ?? "")}`}>
-            <CircleCheck role="img" aria-label="Up to date" />
-          </span>
-        )}
         <span className="owner" title={node.owners.join(", ")}>
           {node.owners.map(ownerName).join(", ") || "No owner"}
         </span>
@@ -65,6 +60,11 @@ export function AssetNode({ box, node }: { box: Box; node: GraphNode }) {
         </button>
       </div>
       {(isOpen || box.lit.length > 0) && <NodeColumns box={box} />}
+      {state === "ok" && (
+        <span className="healthy">
+          <Check role="img" aria-label="Up to date" />
+        </span>
+      )}
       <div className="node-flags">
         {box.rank && <span className="status rank">Suspect {box.rank}</span>}
         {box.isChanged && <Status state="changed" />}

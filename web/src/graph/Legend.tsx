@@ -4,7 +4,7 @@ import { Status } from "../ui/Status";
 import { LOOKS, type Look, type Scene } from "./scene";
 
 const STATES = {
-  ok: "Its last run succeeded",
+  ok: "A tick: its last run succeeded",
   failed: "Its last run failed",
   test_failed: "A test of its data fails",
   late: "Overdue, by its own rhythm",
@@ -45,8 +45,9 @@ export function FullLegend() {
             <Key key={look} look={look} />
           ))}
           {Object.entries(STATES).map(([state, meaning]) => (
-            <li key={state}>
-              <Status state={state} /> {meaning}
+            <li key={state} className="state">
+              <Status state={state} />
+              {meaning}
             </li>
           ))}
         </ul>

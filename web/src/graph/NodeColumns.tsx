@@ -3,14 +3,14 @@ import { around, go, usePlace } from "../shell/place";
 import { type Box, ROWS_IN_SIGHT, same } from "./scene";
 
 /** Lit columns come first and never scroll, since lines end at them. */
-export function NodeColumns({ box: { id, lit, others, isRoot } }: { box: Box }) {
+export function NodeColumns({ box: { id, lit, indirect, others, isRoot } }: { box: Box }) {
   const place = usePlace();
   const [text, setText] = useState("");
   const row = (name: string, type: string | null, isLit: boolean) => (
     <button
       key={name}
       type="button"
-      className={isLit ? "column lit" : "column"}
+      className={isLit ? `column lit${indirect.includes(name) ? " indirect" : ""}` : "column"}
       aria-current={isLit && isRoot && same(name, place.column)}
       title={`Follow ${name}`}
       onClick={() => go({ ...around(place, id, name), direct: place.direct })}

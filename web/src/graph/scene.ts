@@ -11,7 +11,7 @@ export const ROWS_PADDING = 4;
 export const ROWS_IN_SIGHT = 10;
 export const COLUMN_FILTER = 30;
 const MOST_LIT = 12;
-const FOLD_HEIGHT = 44;
+const FOLD_HEIGHT = 48;
 
 export const LOOKS = {
   plain: "Observed, or parsed from code",
@@ -39,6 +39,8 @@ export type Box = {
   fold?: { fqn: string; direction: Direction; count: number };
   /** The columns on the chosen column's path. */
   lit: string[];
+  /** Those of them that carry no values along it. */
+  indirect: string[];
   /** The rest of its columns, if they are open. */
   others?: { name: string; type: string | null }[];
   foldedSides: Direction[];
@@ -53,6 +55,8 @@ export type Line = {
   look: Look;
   sourceColumn?: string | null;
   targetColumn?: string | null;
+  /** Where it passes the layers between its ends. */
+  crossings: { x: number; y: number; width: number }[];
   path: string;
 };
 
@@ -60,6 +64,11 @@ export type Scene = { boxes: Box[]; lines: Line[] };
 
 export function same(a: string | null | undefined, b: string | null | undefined): boolean {
   return a?.toLowerCase() === b?.toLowerCase();
+}
+
+/** The height at which a line meets a box: at a lit column, or else at the name. */
+export function portOf(box: Box, column: string | null | undefined): number {
+  return box.y + (column ? HEAD + ROWS_PADDING + ROW * (box.lit.indexOf(column) + 0.5) : FOLD_HEIGHT / 2);
 }
 
 export function lookOf(edge: Edge): Look {
@@ -92,13 +101,22 @@ function litColumns({ graph, path }: Lineage): Map<string, string[]> {
   return lit;
 }
 
+function carriersOf({ graph, path }: Lineage): Set<string> {
+  const direct = [...(path?.upstream ?? []), ...(path?.downstream ?? [])].filter((edge) => edge.type !== "INDIRECT");
+  const ends = direct.flatMap((edge) => [
+    [edge.source, edge.source_column],
+    [edge.target, edge.target_column],
+  ]);
+  return new Set([[graph.root, path?.column], ...ends].map(([asset, column]) => `${asset} ${column?.toLowerCase()}`));
+}
+
 function widthOf(node: GraphNode, columns: string[]): number {
   const { title, brief } = nameOf(node.fqn);
   const footer = [ownerName(node.owners[0] ?? ""), node.tags[0] ?? ""].join(" ");
   const widths = [
-    textWidth(title, 13, 600) + 62,
-    textWidth(brief, 11) + 62,
-    Math.min(230, textWidth(footer, 11) + 110),
+    textWidth(title, 13, 600) + 64,
+    textWidth(brief, 11) + 64,
+    Math.min(230, textWidth(footer, 11) + 100),
   ];
   return Math.ceil(Math.min(320, Math.max(176, ...widths, ...columns.map((name) => textWidth(name, 12, 500) + 30))));
 }
@@ -113,14 +131,18 @@ function heightOf(lit: string[], others: Box["others"]): number {
 function boxesOf(lineage: Lineage): Box[] {
   const { graph, diagnosis, changes } = lineage;
   const litBy = litColumns(lineage);
+  const carriers = carriersOf(lineage);
   const changed = new Set(changes?.map((each) => each.fqn));
-  const blank = { x: 0, y: 0, lit: [], foldedSides: [], isRoot: false, isChanged: false };
+  const blank = { x: 0, y: 0, lit: [], indirect: [], foldedSides: [], isRoot: false, isChanged: false };
   const assets = graph.nodes.map((node): Box => {
-    const lit = litBy.get(node.fqn) ?? [];
+    const onPath = litBy.get(node.fqn) ?? [];
+    const indirect = onPath.filter((name) => !carriers.has(`${node.fqn} ${name.toLowerCase()}`));
+    // Their lines mostly end at a name, above all columns, so on top they cross the fewest.
+    const lit = [...indirect, ...onPath.filter((name) => !indirect.includes(name))];
     const others = node.columns?.filter((column) => !lit.some((name) => same(name, column.name)));
     return {
       ...blank,
-      ...{ id: node.fqn, node, lit, others, width: widthOf(node, lit), height: heightOf(lit, others) },
+      ...{ id: node.fqn, node, lit, indirect, others, width: widthOf(node, lit), height: heightOf(lit, others) },
       foldedSides: graph.folds.filter((fold) => fold.fqn === node.fqn).map((fold) => fold.direction),
       isRoot: node.fqn === graph.root,
       rank: (diagnosis?.suspects.findIndex((suspect) => suspect.fqn === node.fqn) ?? -1) + 1 || undefined,
@@ -148,7 +170,7 @@ function linesOf({ graph, path, diagnosis, changes }: Lineage, boxes: Box[]): Li
     const sourceColumn = lit.get(source)?.find((name) => same(name, from));
     const targetColumn = lit.get(target)?.find((name) => same(name, to));
     const key = JSON.stringify([pair, sourceColumn, targetColumn]);
-    if (!lines.has(key)) lines.set(key, { source, target, look, sourceColumn, targetColumn, path: "" });
+    if (!lines.has(key)) lines.set(key, { source, target, look, sourceColumn, targetColumn, crossings: [], path: "" });
     pairs.add(pair);
   }
 

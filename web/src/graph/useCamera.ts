@@ -3,7 +3,8 @@ import { type RefObject, useEffectEvent, useLayoutEffect, useRef } from "react";
 import { boundsOf } from "./layout";
 import type { Box, Scene } from "./scene";
 
-const MARGIN = { x: 44, top: 36, bottom: 64 };
+/** The minimap lies in the bottom one. */
+const MARGIN = { x: 44, top: 32, bottom: 100 };
 const LEAST_READABLE_ZOOM = 0.62;
 
 function clamp(value: number, least: number, most: number): number {

@@ -1,13 +1,15 @@
 /** Asks for all that the graph shows at a place: the neighbourhood, and a column's path, suspects or changes. */
 
 import { useMemo } from "react";
+import type { Answer } from "../api/client";
 import { useRead } from "../api/queries";
 import type { Diagnosis, Difference, Edge, Neighbourhood, Trace } from "../api/types";
 import type { Place } from "../shell/place";
 
-const MOST_MARKED = 40;
+const MOST_MARKED = 30;
+const WIDEST_LEVEL = 8;
 const MOST_LISTED = 150;
-const SUSPECTS_MARKED = 8;
+export const SUSPECTS_MARKED = 8;
 
 export type ColumnPath = { column: string; upstream: Edge[]; downstream: Edge[]; gaps: Edge[]; assets: string[] };
 
@@ -44,12 +46,32 @@ function pathOf(up: Trace, down: Trace, isDirect: boolean): ColumnPath {
     ...up.gaps.filter((gap) => touched.has(gap.target)),
     ...down.gaps.filter((gap) => touched.has(gap.source)),
   ].filter((gap) => !followed.has(`${gap.source} ${gap.target}`));
-  const nearestFirst = [...up.nodes, ...down.nodes].sort((a, b) => a.depth - b.depth).map((node) => node.fqn);
-  const assets = [
-    ...nearestFirst.filter((fqn) => touched.has(fqn)),
-    ...gaps.flatMap((gap) => [gap.source, gap.target]),
-  ];
+  const assets = [...new Set([...touched, ...gaps.flatMap((gap) => [gap.source, gap.target])])];
   return { column: up.column ?? "", upstream, downstream, gaps, assets };
+}
+
+/** A few of each level, each joined to one that is drawn, so a wide path still reads as a path. */
+function drawable(root: string, { upstream, downstream, gaps }: ColumnPath): string[] {
+  const side = (edges: Edge[], near: "source" | "target", far: "source" | "target") => {
+    const drawn = new Set([root]);
+    for (let level = [root]; level.length && drawn.size < MOST_MARKED; ) {
+      const next = edges.filter((edge) => level.includes(edge[near]) && !drawn.has(edge[far])).map((edge) => edge[far]);
+      level = [...new Set(next)].slice(0, WIDEST_LEVEL);
+      for (const asset of level) drawn.add(asset);
+    }
+    return drawn;
+  };
+  return [...side([...upstream, ...gaps], "target", "source"), ...side([...downstream, ...gaps], "source", "target")];
+}
+
+function endsOf(changes: Difference[]): string[] {
+  return [...new Set(changes.flatMap((each) => [each.fqn, each.source ?? each.fqn]))];
+}
+
+/** Of many changes, only those at the root add to the graph. The rest are marked where they are in sight. */
+function changedAssets({ root, changes }: Answer<"diff">): string[] {
+  const atRoot = changes.filter((each) => each.fqn === root || each.source === root);
+  return endsOf(endsOf(changes).length > 2 * WIDEST_LEVEL ? atRoot : changes).slice(0, 2 * WIDEST_LEVEL);
 }
 
 export function useLineage(asset: string, place: Place) {
@@ -70,8 +92,8 @@ export function useLineage(asset: string, place: Place) {
   );
   const [diagnosis, changes] = [why.data, diff.data?.changes];
   const suspected = diagnosis?.suspects.slice(0, SUSPECTS_MARKED).flatMap((suspect) => suspect.path);
-  const changed = changes?.flatMap((each) => [each.fqn, each.source ?? each.fqn]);
-  const marked = [...new Set(path?.assets ?? suspected ?? changed)];
+  const followed = useMemo(() => path && up.data && drawable(up.data.root, path), [path, up.data]);
+  const marked = new Set(followed ?? suspected ?? (diff.data && changedAssets(diff.data)));
 
   const query = useRead(
     "graph",
@@ -79,7 +101,7 @@ export function useLineage(asset: string, place: Place) {
       ? {
           asset,
           depth: path || suspected?.length ? 0 : undefined,
-          include: [...marked.slice(0, MOST_MARKED), ...(place.show ?? [])].slice(0, MOST_LISTED),
+          include: [...marked, ...(place.show ?? [])].slice(0, MOST_LISTED),
           upstream: place.upstream?.slice(0, MOST_LISTED),
           downstream: place.downstream?.slice(0, MOST_LISTED),
           columns: place.open?.slice(0, MOST_LISTED),
@@ -89,7 +111,8 @@ export function useLineage(asset: string, place: Place) {
   );
 
   const graph = query.data;
-  const leftOut = Math.max(0, marked.length - MOST_MARKED);
+  const drawn = new Set(graph?.nodes.map((node) => node.fqn));
+  const leftOut = (path?.assets ?? endsOf(changes ?? [])).filter((fqn) => !drawn.has(fqn)).length;
   const subject = JSON.stringify([traced?.column, isWhy && [at, column], since, isDirect]);
   const lineage = useMemo<Lineage | undefined>(
     () => graph && { graph, path, diagnosis, changes, leftOut, subject },

@@ -2,7 +2,7 @@ import { CircleCheck } from "lucide-react";
 import { useState } from "react";
 import { useRead } from "../api/queries";
 import type { Overview } from "../api/types";
-import { summary } from "../text/differences";
+import { summary, weightiestFirst } from "../text/differences";
 import { DAY, timeText } from "../text/format";
 import { AssetLink, RunLink } from "../ui/links";
 import { Ago, Few, Owners, Section } from "../ui/parts";
@@ -60,7 +60,7 @@ export function RecentChanges({ isLarge }: { isLarge: boolean }) {
       {isWanted ? (
         <Loaded query={query} what="Comparing with a week ago">
           {({ changes }) => (
-            <Few items={[...Map.groupBy(changes, (each) => each.fqn)]} first={5}>
+            <Few items={[...Map.groupBy(weightiestFirst(changes), (each) => each.fqn)]} first={5}>
               {(shown) => (
                 <ul className="card rows concerns">
                   {!shown.length && <li className="muted">No link, column, code or owner has changed.</li>}

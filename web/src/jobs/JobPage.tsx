@@ -49,6 +49,10 @@ export function JobPage({ job }: { job: string }) {
 function Job({ shown }: { shown: Description }) {
   const { business, operational, technical } = shown;
   const { runs, freshness } = operational;
+  const isEmpty: Record<string, boolean> = {
+    Error: runs.every((run) => !run.error),
+    Rows: runs.every((run) => run.rows === null),
+  };
   return (
     <>
       <p className="eyebrow">Job in {shown.fqn.slice(0, -shown.name.length - 1) || "no namespace"}</p>
@@ -84,7 +88,13 @@ function Job({ shown }: { shown: Description }) {
           <div className="halves charts">
             <RunCharts runs={runs} />
           </div>
-          <Table label="Runs" rows={runs} columns={COLUMNS} keyOf={(run) => run.run_id} first={8} />
+          <Table
+            label="Runs"
+            rows={runs}
+            columns={COLUMNS.filter(({ title }) => !isEmpty[title])}
+            keyOf={(run) => run.run_id}
+            first={8}
+          />
         </Section>
       )}
       <RawEvents job={shown.fqn} />

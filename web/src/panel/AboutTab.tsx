@@ -80,7 +80,7 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
               <ul className="entries">
                 {edits.map((edit) => (
                   <li key={edit.at}>
-                    <span className="clamped">{edit.what}</span>
+                    <span className="clamped">{sentenceOf(edit.what, fqn)}</span>
                     <small>
                       <Ago at={edit.at} /> {edit.by && `· ${edit.by}`}
                     </small>
@@ -93,6 +93,10 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
       )}
     </>
   );
+}
+
+function sentenceOf(edit: string, fqn: string): string {
+  return edit.startsWith(`${fqn}: `) ? edit.slice(fqn.length + 2).replace(/^./, (first) => first.toUpperCase()) : edit;
 }
 
 function Trouble({ node: { health } }: { node: GraphNode }) {

@@ -1,7 +1,7 @@
 import { Equal } from "lucide-react";
 import type { Difference } from "../api/types";
 import { select } from "../shell/place";
-import { inWords } from "../text/differences";
+import { inWords, weightiestFirst } from "../text/differences";
 import { plural } from "../text/format";
 import { AssetLabel } from "../ui/links";
 import { Code, Few } from "../ui/parts";
@@ -10,7 +10,7 @@ import { Change } from "./ColumnsTab";
 import { PanelBody, PanelHead } from "./PanelHead";
 
 export function ChangesPanel({ changes }: { changes: Difference[] }) {
-  const byAsset = [...Map.groupBy(changes, (each) => each.fqn)];
+  const byAsset = [...Map.groupBy(weightiestFirst(changes), (each) => each.fqn)];
   return (
     <>
       <PanelHead

@@ -45,7 +45,9 @@ export function FoldPanel({ fqn, direction, graph }: { fqn: string; direction: D
           {() => (
             <Few items={groups} first={30}>
               {(some) =>
-                some.map(([group, members]) => <Group key={group} title={group} members={members} add={add} />)
+                some.map(([group, members]) => (
+                  <Group key={group} title={group} members={members} first={groups.length > 2 ? 4 : 20} add={add} />
+                ))
               }
             </Few>
           )}
@@ -58,7 +60,9 @@ export function FoldPanel({ fqn, direction, graph }: { fqn: string; direction: D
   );
 }
 
-function Group({ title, members, add }: { title: string; members: string[]; add: (assets: string[]) => void }) {
+type GroupProps = { title: string; members: string[]; first: number; add: (assets: string[]) => void };
+
+function Group({ title, members, first, add }: GroupProps) {
   const action = members.length > 1 && (
     <button type="button" className="text-button" onClick={() => add(members.slice(0, AT_ONCE))}>
       {members.length > AT_ONCE ? `Add ${AT_ONCE} of ${count(members.length)}` : `Add all ${members.length}`}
@@ -66,7 +70,7 @@ function Group({ title, members, add }: { title: string; members: string[]; add:
   );
   return (
     <Section title={title} action={action}>
-      <Few items={members} first={4}>
+      <Few items={members} first={first}>
         {(some) => (
           <ul className="entries">
             {some.map((fqn) => (

@@ -1,5 +1,6 @@
 import { SearchCheck } from "lucide-react";
 import type { Diagnosis, Suspect } from "../api/types";
+import { SUSPECTS_MARKED } from "../graph/useLineage";
 import { change, select, usePlace } from "../shell/place";
 import { moment, plural } from "../text/format";
 import { titleOf } from "../text/names";
@@ -30,7 +31,7 @@ export function WhyPanel({ diagnosis }: { diagnosis: Diagnosis }) {
       <PanelBody>
         {suspects.length ? (
           <Section title="Suspects, likeliest first">
-            <Few items={suspects} first={8}>
+            <Few items={suspects} first={SUSPECTS_MARKED}>
               {(some) => (
                 <ol className="suspects">
                   {some.map((suspect, index) => (
@@ -77,7 +78,7 @@ function Card({ suspect, rank }: { suspect: Suspect; rank: number }) {
   const { show = [] } = usePlace();
   const steps = suspect.path.length - 1;
   function open() {
-    if (rank > 8) change({ show: [...new Set([...show, ...suspect.path])] });
+    if (rank > SUSPECTS_MARKED) change({ show: [...new Set([...show, ...suspect.path])] });
     select({ node: suspect.fqn, tab: "runs" });
   }
   return (
@@ -92,7 +93,7 @@ function Card({ suspect, rank }: { suspect: Suspect; rank: number }) {
         </small>
         {suspect.signals.map(({ reason, detail, run, job }) => (
           <p key={`${reason} ${detail}`}>
-            <b>{REASONS[reason]}.</b> {detail}{" "}
+            <b>{REASONS[reason]}</b> {detail}{" "}
             {run && (
               <RunLink run={run} job={job}>
                 See the run

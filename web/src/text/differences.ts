@@ -2,7 +2,12 @@ import type { Difference } from "../api/types";
 import { plural } from "./format";
 import { jobTitle, titleOf } from "./names";
 
-const NOUNS = { edge: "input", column: "column", column_edge: "column link", owner: "owner", code: "job" };
+const NOUNS = { column: "column", code: "job", edge: "input", column_edge: "column link", owner: "owner" };
+
+export function weightiestFirst(changes: Difference[]): Difference[] {
+  const kinds = Object.keys(NOUNS);
+  return changes.toSorted((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind));
+}
 
 export function summary(changes: Difference[]): string {
   const groups = Map.groupBy(changes, (each) => `${each.kind} ${each.change}`).values();

@@ -7,7 +7,7 @@ const LABELS = new Map(
     abs: "Azure Storage",
     aws_glue: "Glue",
     bigquery: "BigQuery",
-    custom: "Other",
+    custom: "Custom",
     dbfs: "DBFS",
     duckdb: "DuckDB",
     filesystem: "Files",
@@ -24,11 +24,23 @@ const LABELS = new Map(
   }),
 );
 const HUES = new Map(
-  Object.entries({ bigquery: 0, s3: 1, gcs: 2, looker: 3, looker_studio: 3, kafka: 4, postgresql: 5, custom: 6 }),
+  Object.entries({
+    bigquery: 0,
+    s3: 1,
+    gcs: 2,
+    looker: 3,
+    looker_studio: 3,
+    kafka: 4,
+    postgresql: 5,
+    sqlite: 6,
+    custom: 6,
+  }),
 );
 const HOLDS_PATHS = new Set(["s3", "gcs", "abs", "hdfs", "dbfs", "filesystem"]);
 const PREFIX = /^(pubsub:(?:topic|subscription)|aws_glue:table|bigquery:(?:sharded|routine)|[a-z][a-z0-9_]*):(?!\/\/)/;
 const SEGMENT = /`((?:[^`]|``)*)`(?=\.|$)|[^.]+/g;
+
+const REPORT_ID = /^([0-9a-f]{8})(-[0-9a-f]+){4}$/;
 
 export type Name = {
   platform: string;
@@ -53,11 +65,14 @@ export function nameOf(fqn: string): Name {
   if (isPath) parts = parts.flatMap((part) => part.split("/")).filter(Boolean);
   const own = parts.length > 1 && parts.at(-1)?.startsWith("{date}") ? 2 : 1;
   const above = parts.slice(0, -own);
+  // A server's address is long, and says less than the database and schema on it.
+  if (above.length > 1 && /:\d+$/.test(above[0] ?? "")) above.shift();
+  const title = parts.slice(-own).join("/") || fqn;
   const under = (place?: string) => [platformLabel(platform), place].filter(Boolean).join(" · ");
   return {
     platform,
-    title: parts.slice(-own).join("/") || fqn,
-    brief: under(isPath && platform !== "filesystem" ? above[0] : above.at(-1)),
+    title: platform === "looker_studio" ? title.replace(REPORT_ID, "Report $1") : title,
+    brief: under(isPath && platform !== "filesystem" ? above[0] : above.at(-1)?.split("/").at(-1)),
     whereabouts: under(above.join(isPath ? "/" : ".")),
     likelyKind: isPath
       ? "file"

@@ -9,8 +9,9 @@ export function Menu({ icon: Icon, label, isActive, children }: Props) {
   const popover = useRef<HTMLDivElement>(null);
 
   function placeUnder(button: HTMLElement) {
-    const { bottom, right } = button.getBoundingClientRect();
-    popover.current?.style.setProperty("inset", `${bottom + 6}px ${Math.max(8, innerWidth - right)}px auto auto`);
+    const { bottom, left, right } = button.getBoundingClientRect();
+    const across = left < innerWidth / 2 ? `auto auto ${left}px` : `${innerWidth - right}px auto auto`;
+    popover.current?.style.setProperty("inset", `${bottom + 6}px ${across}`);
   }
 
   return (

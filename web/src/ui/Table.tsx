@@ -1,4 +1,4 @@
-import { ArrowDown, ArrowUp } from "lucide-react";
+import { ArrowDown, ArrowUp, ChevronsUpDown } from "lucide-react";
 import type { ReactNode } from "react";
 import { adjust, usePlace } from "../shell/place";
 import { Few } from "./parts";
@@ -64,6 +64,7 @@ function Heading<Row>({ column: { title, value, isNumber }, sort }: { column: Co
       {value ? (
         <button type="button" onClick={() => adjust({ sort: order === "ascending" ? `-${title}` : title })}>
           {title}
+          {!order && <ChevronsUpDown aria-hidden />}
           {order === "ascending" && <ArrowUp aria-hidden />}
           {order === "descending" && <ArrowDown aria-hidden />}
         </button>

@@ -1,0 +1,35 @@
+"""Makes docs/page.png, the README's picture of the demo. It needs chromium on the PATH, and `make page`."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+PICTURE = Path(__file__).parents[2] / "docs" / "page.png"
+VIEW = "asset=gold_sales_daily&column=revenue"
+
+
+def take(url: str) -> None:
+    with sync_playwright() as playwright:
+        chromium = shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        page = browser.new_page(viewport={"width": 1440, "height": 760}, device_scale_factor=1.5)
+        page.goto(f"{url}/?{VIEW}")
+        page.locator(".react-flow__edge").first.wait_for(state="attached")
+        page.locator(".panel .editable").first.wait_for()
+        page.screenshot(path=PICTURE, animations="disabled")
+
+
+with tempfile.TemporaryDirectory() as folder:
+    line = [sys.executable, "-m", "headwater", "demo", "--port", "0"]
+    demo = subprocess.Popen(line, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    try:
+        take(next(found[0] for text in demo.stderr or () if (found := re.search(r"http://\S+", text))))
+    finally:
+        demo.terminate()
+        demo.wait()
+print(f"Wrote {PICTURE}")
