@@ -81,3 +81,11 @@ def test_columns_come_and_go_with_the_schema(hub):
         assert (found(hub, column), found(hub, other)) == (["t"], [])
     send(hub, run("copy", 5, "source", [dataset("target", columnLineage=column_lineage(made="source.used"))]))
     assert (found(hub, "made"), found(hub, "used")) == (["target"], ["source"])
+
+
+def test_a_search_does_not_wait_out_a_long_write(hub):
+    send(hub, run("load", 1, "raw", "orders"))
+    hub.annotate("orders", description="Checked")
+    with hub._store.write():
+        assert (found(hub, "orders"), found(hub, "checked")) == (["orders"], [])
+    assert found(hub, "checked") == ["orders"]

@@ -4,19 +4,19 @@ from headwater.answers.search import documents
 from headwater.model.search import Document
 from headwater.store import merges, names, search
 from headwater.store.database import Session
-from headwater.store.store import Store
+from headwater.store.store import PATIENT_SECONDS, Store
 
 _AT_ONCE = 2_000
 
 
-def update_index(store: Store) -> None:
+def update_index(store: Store, wait_seconds: float = PATIENT_SECONDS) -> None:
     """A chunk at a time, so that other writers get their turns."""
-    while True:
-        with store.read() as session:
-            if not search.has_unindexed(session):
-                return
-        with store.write() as session:
+    with store.read() as session:
+        has_more = search.has_unindexed(session)
+    while has_more:
+        with store.write(wait_seconds) as session:
             _index(session, search.take_unindexed(session, _AT_ONCE))
+            has_more = search.has_unindexed(session)
 
 
 def _index(session: Session, changed: list[str]) -> None:

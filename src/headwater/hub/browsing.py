@@ -11,9 +11,11 @@ from headwater.hub.operations import Reading
 from headwater.hub.traces import check_column
 from headwater.model import limits
 from headwater.model.descriptions import Description, Registry, SearchResult
-from headwater.model.errors import NotFoundError, UsageError
+from headwater.model.errors import NotFoundError, UnavailableError, UsageError
 from headwater.store.database import Session
 from headwater.store.store import Store
+
+_INDEX_WAIT_SECONDS = 2
 
 
 class ShowRequest(Reading[Description]):
@@ -76,7 +78,8 @@ class SearchRequest(Reading[SearchResult]):
             raise UsageError("The limit or the offset is negative.", hint="Give 0 or more.")
         if self.at is not None and not self.tag:
             raise UsageError("--at says where a tag had spread by then.", hint="Give --tag too.")
-        update_index(store)
+        with suppress(UnavailableError):  # a question doesn't wait out a long write
+            update_index(store, _INDEX_WAIT_SECONDS)
         return super().run(store, sender)
 
     def read(self, session: Session) -> SearchResult:
