@@ -147,6 +147,11 @@ JDBC = {"connection.url": "jdbc:postgresql://db/lib", "topic.prefix": "j-"}
             CDC | {"database.names": "lib", "table.include.list": "dbo.a"},
             {"sqlserver:db.lib.dbo.a": "p.lib.dbo.a"},
         ),
+        (
+            POSTGRES,
+            CDC | {"table.include.list": r"public\.\p{Lower}{2,5}s,x.y"},
+            {f"{PG}public.loans": "p.public.loans", f"{PG}public.fines": "p.public.fines", f"{PG}x.y": "p.x.y"},
+        ),
         (JDBC_SOURCE, JDBC | {"table.whitelist": "a, desk.b"}, {f"{PG}public.a": "j-a", f"{PG}desk.b": "j-b"}),
         (
             JDBC_SOURCE,
@@ -165,6 +170,31 @@ JDBC = {"connection.url": "jdbc:postgresql://db/lib", "topic.prefix": "j-"}
 def test_sources(local_hub, tmp_path, kind, config, topics):
     report = read(local_hub, tmp_path, {"c": connector(kind, config)}, [*USED, "j-a", "j-loans"])
     assert (edges(local_hub), report.problems) == ({(table, topic(name)) for table, name in topics.items()}, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "tables", "rule", "used", "table"),
+    [
+        (POSTGRES, r"desk\..*", (r"p\.[^.]+\.(.*)", "cdc_$1"), "cdc_due_dates", "desk.due_dates"),
+        (POSTGRES, "", (r"p\.(\w+)\.(\w+)", "$2-$1"), "due_dates-desk", "desk.due_dates"),
+        (JDBC_SOURCE, r"desk\.d.*", ("j-(.*)", "in.$1"), "in.due_dates", "desk.due_dates"),
+        (POSTGRES, r"desk\..*,hall\..*", (r"p\.\w+\.(.*)", "$1"), "loans", None),
+        (POSTGRES, r".*\.loans", (r"p\.\w+\.(.*)", "$1"), "loans", None),
+        (POSTGRES, r"desk\.loans.*", (r"p\.desk\.([a-z]+)(_\d+)?", "$1"), "loans", None),
+    ],
+)
+def test_a_renamed_topic_leads_back_to_its_table_only_if_no_other_fits(
+    local_hub, tmp_path, kind, tables, rule, used, table
+):
+    config = (CDC if kind == POSTGRES else JDBC) | {"table.include.list": tables} | routing(rule)
+    report = read(local_hub, tmp_path, {"c": connector(kind, config)}, [used])
+    assert (edges(local_hub), report.warnings) == (({(PG + table, topic(used))}, 0) if table else (set(), 1))
+
+
+def test_the_last_connector_is_removed_by_an_empty_listing(local_hub, tmp_path):
+    read(local_hub, tmp_path, {"c": connector(BIGQUERY, SINK | {"topics": "a"})})
+    assert len(edges(local_hub)) == 1
+    assert (read(local_hub, tmp_path, {}).rejected, edges(local_hub)) == (0, set())
 
 
 @pytest.mark.parametrize(

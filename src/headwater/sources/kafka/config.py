@@ -1,7 +1,8 @@
-"""A connector's config, and the regular expressions and routers in it."""
+"""A connector's config, and the regular expressions in it."""
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -12,7 +13,8 @@ from headwater.model.errors import shortened
 _LITERAL = re.compile(r"(?:[\w-]|\\?\.)+")
 _GROUP = re.compile(r"\\(.)|\$(\d)|\$\{(\w+)\}")
 _PROVIDED = re.compile(r"\$\{\w+:[^}]*\}")
-_MOVES_RECORDS = re.compile(r"(?i)rout|topic")
+_COMMA = re.compile(r",(?!\d*\})")  # but not the one in a regular expression's {1,2}
+_JAVA_CLASS = re.compile(r"\\.(?:(?<=p)\{(Lower|Upper|Alpha|Digit|Alnum|Punct|XDigit)\})?|[\[\]]")
 _ALLOWED = re.compile(
     r"connector\.class|topics?(?:\.(?:regex|dir|prefix|delimiter))?|(?i:topic2table\.?map)|topicsToTables|project|query"
     r"|fields\.whitelist"
@@ -57,7 +59,7 @@ class Config:
         raise UnresolvedError(f"it has no {keys[0]}")
 
     def listed(self, *keys: str) -> list[str]:
-        return [entry.strip() for entry in self.get(*keys).split(",") if entry.strip()]
+        return [entry.strip() for entry in _COMMA.split(self.get(*keys)) if entry.strip()]
 
     def is_on(self, *keys: str) -> bool:
         return self.get(*keys).lower() == "true"
@@ -74,12 +76,27 @@ def literal(entry: str) -> str | None:
     return entry.replace("\\", "") if _LITERAL.fullmatch(entry) else None
 
 
+@lru_cache(maxsize=256)
 def pattern(regex: str) -> Any:
     """RE2 takes time in proportion to the text, whatever the expression."""
     try:
-        return re2.compile(regex, _QUIET)
+        return re2.compile(_with_posix_classes(regex), _QUIET)
     except re2.error:
         raise UnresolvedError(f"the regular expression {shortened(regex, 60)!r} is not supported") from None
+
+
+def _with_posix_classes(regex: str) -> str:
+    """Java writes `[[:digit:]]` as `\\p{Digit}`."""
+    is_in_class = False
+
+    def translated(found: re.Match[str]) -> str:
+        nonlocal is_in_class
+        if not found[1]:
+            is_in_class = {"[": True, "]": False}.get(found[0], is_in_class)
+            return found[0]
+        return f"[:{found[1].lower()}:]" if is_in_class else f"[[:{found[1].lower()}:]]"
+
+    return _JAVA_CLASS.sub(translated, regex)
 
 
 def replaced(regex: str, replacement: str, topic: str) -> str | None:
@@ -93,22 +110,3 @@ def replaced(regex: str, replacement: str, topic: str) -> str | None:
     except IndexError:
         raise UnresolvedError(f"{shortened(replacement, 60)!r} names a group that its regex lacks") from None
     return topic[: found.start()] + text + topic[found.end() :]
-
-
-def routers(config: Config) -> list[tuple[str, str]]:
-    """The regex and the replacement of each RegexRouter, in order. Transforms of values change no name."""
-    found = []
-    for alias in config.listed("transforms"):
-        prefix = f"transforms.{alias}"
-        kind = config.get(f"{prefix}.type").rpartition(".")[2]
-        if kind == "RegexRouter" and not config.get(f"{prefix}.predicate"):
-            found.append((config.needed(f"{prefix}.regex"), config.get(f"{prefix}.replacement")))
-        elif _MOVES_RECORDS.search(kind):
-            raise UnresolvedError(f"its transform {shortened(f'{alias} ({kind})')} routes record by record")
-    return found
-
-
-def routed(config: Config, topic: str) -> str:
-    for regex, replacement in routers(config):
-        topic = replaced(regex, replacement, topic) or topic
-    return topic

@@ -1,18 +1,20 @@
 """Each kind of connector's rule for what feeds what."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 from headwater.model.errors import shortened
-from headwater.sources.kafka.config import Config, UnresolvedError, literal, pattern, replaced, routed, routers
+from headwater.sources.kafka.config import Config, UnresolvedError, literal, pattern, replaced
 from headwater.sources.kafka.databases import Database, jdbc_database
+from headwater.sources.kafka.routing import routed, routed_back, routers
 from headwater.sources.sql.naming import Dataset, dialect_of
 
 ActiveTopics = Callable[[], list[str] | None]
 """The topics that the connector has used, if that can be found out."""
 
+_DEBEZIUMS_OWN = re.compile(r"^__debezium|\.transaction$")
 _NO_TOPICS = "which topics it uses is not known without the answer of /connectors/NAME/topics"
 
 
@@ -70,15 +72,21 @@ class Mapped:
         with self._or_gap():
             self.pairs.add((database.table(parts), self._topic(routed(self._config, topic))))
 
-    def _unrouted_topics(self, prefix: str) -> Iterator[str]:
-        """What follows the prefix in each topic that was written. A router can't be run backwards."""
+    def _unrouted_topics(self, prefix: str, schemas: Collection[str] = (), dot: str = "") -> Iterator[str]:
+        """What followed the prefix in each topic that was written, before any router renamed it."""
         config = self._config
         own = config.get("schema.history.internal.kafka.topic", "database.history.kafka.topic")
-        if routers(config):
-            raise UnresolvedError("its tables are chosen by a regular expression, and their topics are then renamed")
-        for topic in self._used_topics():
-            if topic.startswith(prefix) and topic != own:
-                yield topic.removeprefix(prefix)
+        topics = [topic for topic in self._used_topics() if topic != own]
+        if not routers(config):
+            yield from (topic.removeprefix(prefix) for topic in topics if topic.startswith(prefix))
+            return
+        explained = {output.name for _, output in self.pairs}
+        for topic in topics:
+            if name := routed_back(config, topic, prefix, schemas, dot):
+                yield name
+            elif topic not in explained and not _DEBEZIUMS_OWN.search(topic):
+                with self._or_gap():
+                    raise UnresolvedError(f"which table was renamed to the topic {shortened(topic, 60)} is not known")
 
     def _add_jdbc_source(self) -> None:
         config = self._config
@@ -96,7 +104,7 @@ class Mapped:
         for name in [*names, *filter(None, map(literal, entries))]:
             self._add_table(database, name.split("."), prefix + name.rpartition(".")[2])
         for regex in [entry for entry in entries if not literal(entry)] if names or entries else [".*"]:
-            above = re.match(r"(?:\w+(?:\\\.|\.(?![*+?{])))*", regex)[0].replace("\\", "")  # type: ignore[index]
+            above = _above(regex)
             for name in self._unrouted_topics(prefix):
                 usual = database.table([name]).name.replace('"', "")
                 spellings = (above + name, usual, usual.partition(".")[2])
@@ -119,7 +127,8 @@ class Mapped:
                 add(parts, start + dot.join(parts))
             if wanted := [entry for entry in entries if not literal(entry)] if entries else [".*"]:
                 unwanted = config.listed("table.exclude.list", "table.blacklist")
-                for parts in [rest.split(dot) for rest in self._unrouted_topics(start)]:
+                schemas = {_above(regex).partition(".")[0] for regex in wanted}
+                for parts in [rest.split(dot) for rest in self._unrouted_topics(start, schemas, dot)]:
                     if len(parts) == 2 and _fits(wanted, ".".join(parts)) and not _fits(unwanted, ".".join(parts)):
                         add(parts, start + dot.join(parts))
 
@@ -129,6 +138,12 @@ def _copies(config: Config, kind: str) -> bool:
     changes = [each for each in types if each != "RegexRouter"]
     # Debezium puts each row in an envelope, unless that transform takes it out again.
     return changes == ["ExtractNewRecordState"] * (kind in _DEBEZIUM) and not config.get("query", "fields.whitelist")
+
+
+def _above(regex: str) -> str:
+    """The plain `schema.` that a pattern of tables begins with, if any."""
+    found = re.match(r"\^?((?:\w+(?:\\\.|\.(?![*+?{])))+)", regex)
+    return found[1].replace("\\", "") if found else ""
 
 
 def _fits(regexes: list[str], table: str) -> bool:

@@ -56,10 +56,12 @@ def listing_items(
     where: str, text: bytes, context: Context, origin: str | None, active: Callable[[str], list[str] | None]
 ) -> Iterator[Item]:
     """A connector has been removed if the last listing from the same `origin` had it."""
-    if not (server := context.settings.get("kafka_server")):
-        yield Rejected(where, f"{NO_SERVER} {GIVE_SERVER}", text)
+    listed, server = json.loads(text), context.settings.get("kafka_server")
+    if not listed:
+        yield Ignored(where)
+    if not server:
+        yield from [Rejected(where, f"{NO_SERVER} {GIVE_SERVER}", text)] if listed else []
         return
-    listed = json.loads(text)
     for name, value in listed.items():
         place = f"{where} ({shortened(name, 60)})"
         try:
@@ -75,9 +77,11 @@ def listing_items(
             yield Ignored(place, f"A connector's lineage needs both its config and its status. {_SAVE_BOTH}")
     if origin:
         key = f"kafka-connect listing {server} {origin}"
-        for name in sorted(set(json.loads(context.position(key) or "[]")) - listed.keys()):
+        before = set(json.loads(context.position(key) or "[]"))
+        for name in sorted(before - listed.keys()):
             yield from _Job(where, server, name, context).removed()
-        yield Checkpoint(key, json.dumps(sorted(listed)))
+        if before != listed.keys():
+            yield Checkpoint(key, json.dumps(sorted(listed)))
 
 
 def _sides(mapped: Mapped) -> Json:

@@ -12,6 +12,7 @@ from headwater.sources import Context, Ignored, Item, JsonRecord, Source, Source
 from headwater.sources.files import READ_ERRORS
 
 _OPENS_AS_LISTING = re.compile(rb'\{\s*+"(?:[^"\\]|\\.)*+"\s*+:\s*+\{\s*+"(info|status|id|topics)"\s*+:\s*+[\[{]')
+_EMPTY_BYTES = 12
 _EXTENSION = re.compile(r"(?i)(?:\.jsonl?)?(?:\.gz)?$")
 
 
@@ -23,6 +24,8 @@ class KafkaConnect(Source):
     def claims_record(self, record: JsonRecord) -> bool:
         if "eventTime" in record.keys:
             return False
+        if _is_empty_file(record):
+            return True
         if opening := _OPENS_AS_LISTING.match(record.text):
             return opening[1] == b"topics" or b'"connector' in record.text
         return "config" in record.keys and b'"connector.class"' in record.text
@@ -40,6 +43,13 @@ class KafkaConnect(Source):
             beside = cache(partial(_topics_beside, path))
             origin = ascii(os.path.realpath(path)) if path else None
             yield from listing_items(record.where, record.text, context, origin, lambda name: beside().get(name))
+
+
+def _is_empty_file(record: JsonRecord) -> bool:
+    """The listing of a cluster whose last connector is gone is `{}`."""
+    if record.keys or not (record.path and record.text.startswith(b"{")):
+        return False
+    return record.path.is_file() and record.path.stat().st_size <= _EMPTY_BYTES
 
 
 def _topics_beside(listing: Path | None) -> dict[str, list[str]]:
