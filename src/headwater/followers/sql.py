@@ -81,6 +81,7 @@ class SqlFollower:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._is_awaited = False
         self._lock = threading.Lock()
         self._worker: Worker[Task, list[Outcome]] | None = None
         self._outcomes: Memo[Task, Outcome] = Memo(48 * limits.MIB)
@@ -99,6 +100,7 @@ class SqlFollower:
 
     def expect(self, entries: list[log.Entry]) -> None:
         """Begin to parse the SQL of recurring work while a long ingest goes on, so that `catch_up` finds it done."""
+        self._is_awaited = True  # at a low priority, a busy machine would keep the command waiting for its parser
         new = {
             entry.fact.sql_hash: entry.compressed
             for entry in entries
@@ -173,7 +175,7 @@ class SqlFollower:
     def _in_worker(self, tasks: list[Task]) -> list[Outcome]:
         if self._is_closed:
             raise WorkerStoppedError
-        self._worker = self._worker or Worker(analyse_each, is_background=True)
+        self._worker = self._worker or Worker(analyse_each, is_background=not self._is_awaited)
         try:
             self._worker.submit(tasks)
             return self._worker.result(limits.PARSING_SECONDS)
