@@ -71,20 +71,20 @@ QUERIES = [
 ]
 
 
+def said(job, format):
+    items = Payloads({}).items(record_of("x", json.dumps(getattr(job, format)()).encode()))
+    events = [json.loads(item.body) for item in items if hasattr(item, "body")]
+    return [(each["eventType"], each["job"], each["inputs"], each["outputs"]) for each in events]
+
+
 @pytest.mark.parametrize(("job", "expected"), QUERIES, ids=lambda value: getattr(value, "sql", "")[:30])
 def test_a_query_in_every_format_is_one_run_with_the_same_edges(local_hub, job, expected):
-    def said(format):
-        items = Payloads({}).items(record_of("x", json.dumps(getattr(job, format)()).encode()))
-        events = [json.loads(item.body) for item in items if hasattr(item, "body")]
-        return [(each["eventType"], each["job"], each["inputs"], each["outputs"]) for each in events]
-
-    assert [said(format) for format in FORMATS] == [said("audit")] * 4
+    assert [said(job, format) for format in FORMATS] == [said(job, "audit")] * 4
     assert ingest(local_hub, *(getattr(job, format)() for format in FORMATS)).rejected == 0
     assert edges(local_hub) == tables(*expected)
-    assert len(exported(local_hub, "runs")) == len(said("audit"))
+    assert len(exported(local_hub, "runs")) == len(said(job, "audit"))
 
 
-@pytest.mark.parametrize("format", FORMATS[:3])
 @pytest.mark.parametrize(
     ("job", "expected"),
     [
@@ -101,10 +101,11 @@ def test_a_query_in_every_format_is_one_run_with_the_same_edges(local_hub, job, 
         ),
     ],
 )
-def test_loads_copies_and_extracts_and_their_bare_rows(local_hub, job, expected, format):
+def test_loads_copies_and_extracts_and_their_bare_rows(local_hub, job, expected):
     ingest(local_hub, job.row())
     assert edges(local_hub) == set()
-    ingest(local_hub, getattr(job, format)())
+    assert [said(job, format) for format in FORMATS[:3]] == [said(job, "audit")] * 3
+    ingest(local_hub, job.audit())
     assert (edges(local_hub), len(exported(local_hub, "runs"))) == (tables(*expected), 1)
 
 
@@ -259,7 +260,7 @@ def test_a_default_dataset_places_a_lone_name_and_nothing_else_does(local_hub):
 
 
 def test_sql_that_the_log_cut_short_is_still_the_rows_job(local_hub):
-    sql = "INSERT b.t SELECT " + ", ".join(f"column_{number}" for number in range(6_000)) + " FROM a.s"
+    sql = "INSERT b.t SELECT " + ", ".join(f"{'long_' * 40}{number}" for number in range(300)) + " FROM a.s"
     cut = Job(sql[:50_000], "b.t", ["a.s"], id="j", queryTruncated=True)
     report = ingest(local_hub, cut.audit(), Job(sql, "b.t", id="j").row())
     assert (len(exported(local_hub, "runs")), edges(local_hub), report.warnings) == (1, tables("a.s>b.t"), 1)

@@ -123,10 +123,9 @@ SECRET = "zq7Planted9xk"
 
 
 def planted():
-    hidden = {
-        name: f"{SECRET}{name}" for name in ("secret_access_key", "access_key_id", "sas_token", "keyfile", "plain")
-    }
-    leak = {"code": 7, "message": f"Refused {hidden['plain']}."}
+    hidden = {name: f"{SECRET}{name}" for name in ("secret_access_key", "access_key_id", "sas_token", "code", "plain")}
+    hidden |= {"keyfile": json.dumps({"key": f"{SECRET}1"}), "login": f'Plain required word="{SECRET}2";'}
+    leak = {"code": 7, "message": f"Refused {hidden['plain']}, {SECRET}1 and {SECRET}2."}
     s3 = s3_transfer(f"s3://user:{SECRET}@drop/in/*")
     s3["params"] |= hidden
     redshift = {
@@ -141,6 +140,8 @@ def planted():
         s3,
         s3 | {"name": s3["name"] + "f", "state": "FAILED", "errorStatus": leak},
         transfer("redshift", redshift | hidden),
+        transfer("redshift", redshift, "FAILED", errorStatus={"code": 7, "message": f"{SECRET} is wrong."}),
+        Job(sql, "b.t", error={"code": 3, "message": f"Bad int64 value: {SECRET}"}).audit(),
         transfer(
             "azure_blob_storage",
             s3["params"] | {"storage_account": "a", "container": "c", "data_path": f"x/y.csv?sig={SECRET}"},
@@ -179,7 +180,7 @@ def test_no_planted_secret_is_in_the_log_the_api_an_export_or_any_output(tmp_pat
     ):
         for route in ("events", "lineage"):
             seen += [client.post(f"/api/v1/{route}", content=text).text for text in whole + cut + odd]
-        for hub in (location, url):
+        for hub in (location, url) if is_set_up else (url,):
             done = command("--hub", hub, "ingest", tmp_path / "all.jsonl", *flags)
             seen += [done.stdout, done.stderr]
         with headwater.connect(url) as hub:

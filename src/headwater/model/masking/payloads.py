@@ -27,6 +27,13 @@ _ALLOWED = re.compile(
     r"|(?:project|dataset|table|job|parentjob)id|(?:parent)?jobname|job(?:state|type)|statementtype|writedisposition"
     r"|referenced(?:tables|views)|defaultdataset|lookerstudioreportid|(?:query)?outputrowcount|connectorclass"
 )
+# Such keys are harmless only in Google's own objects. In a config, `id` or `code` can be anything.
+_GOOGLES = re.compile(
+    r"|data|split|resource|(?:job|error)?status|error(?:result)?|job(?:change|config|name|reference)|jobs"
+    r"|(?:transfer)?runs|transferconfig|connector|tasks"
+)
+_TOO_GENERAL = re.compile(r"type|id|time|name|state|code|reason|uid|index|location|after|subscription")
+_PART = re.compile(r"""[=:]\s*+"((?:[^"\\]|\\.)*+)"|'([^'\n]*+)'|[?&;]\w++=([^&;\s"']++)|//[^/:@]*+:([^/@]++)@""")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?(?:\s*+:(?!//))?|[\[\]{}]|[^\s"\[\]{},]++')
 _KEY = re.compile(r'"([\w.@-]{1,80})"\s*+:')
 _LOGIN_OR_OPTIONS = re.compile(r"(?s)(?<=://)[^/?;]*+(?<=@)|(?<=://)[^/:]*+:[^@]*+@|(?:[?]|;(?=[^;]*=)).*")
@@ -42,19 +49,22 @@ def is_payload(text: str) -> bool:
 
 def allow_listed(text: str, depth: int = 0) -> str:
     """Goes token by token, so the JSON may be broken. Doing it twice changes nothing."""
-    key, lists = "", []
+    key, lists, parents = "", list[str](), list[str]()
 
     def kept(found: re.Match[str]) -> str:
         nonlocal key
         token = found[0]
         if token in "[{":
+            parents.append(key)
             lists.append(key if token == "[" else "")
             key = lists[-1]
         elif token in "]}":
-            del lists[-1:]
+            del lists[-1:], parents[-1:]
             key = lists[-1] if lists else ""
         elif named := _KEY.fullmatch(token):
             key = re.sub(r"[_.]", "", named[1].lower())
+            if _TOO_GENERAL.fullmatch(key) and parents and not _GOOGLES.fullmatch(parents[-1]):
+                key = MASK
         else:
             own, key = key, lists[-1] if lists else ""
             return f'"{MASK}":' if token.startswith('"') and token.endswith(":") else _value(own, token, depth)
@@ -97,8 +107,10 @@ def from_base64(text: str) -> bytes | None:
 
 
 def without_values(message: str, values: Iterable[object]) -> str:
-    """An error's message may quote the config that caused it."""
-    for value in sorted({str(each) for each in values if each is not None}, key=len, reverse=True):
+    """An error's message may quote the config that caused it, or one value out of a URL, a key file or a query."""
+    whole = {str(each) for each in values if each is not None}
+    parts = {"".join(found) for value in whole for found in _PART.findall(value)}
+    for value in sorted(whole | parts, key=len, reverse=True):
         if len(value) >= _SHORTEST_SECRET:
             message = message.replace(value, MASK)
     return mask_text(message)

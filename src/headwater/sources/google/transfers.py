@@ -191,9 +191,8 @@ class _Lineage:
             self.gaps.append("Its jdbc_url doesn't name a Redshift cluster and database, so its tables are left out.")
             return
         schema = run.parameter("redshift_schema") or "public"
-        for pattern in [each.strip() for each in run.parameter("table_name_patterns").split(";") if each.strip()] or [
-            ".*"
-        ]:
+        patterns = [each.strip() for each in run.parameter("table_name_patterns").split(";") if each.strip()]
+        for pattern in patterns or [".*"]:
             if re.fullmatch(r"\w+", pattern):
                 source = Dataset(f"redshift://{url[1]}", f"{url[2]}.{schema}.{pattern}")
                 self.pairs.append((source, TableName(self._project, dataset, pattern).whole))
