@@ -1,6 +1,6 @@
 """A run as a function of the set of its events: its attempts, its state, and when its edges count."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -161,6 +161,11 @@ def _lineage_events(run: Run) -> dict[int, list[Mark]]:
         if mark.lineage_event:
             alike.setdefault(mark.content, []).append(mark)
     return alike
+
+
+def narrowed(run: Run, contents: Collection[int]) -> Run:
+    """Without the lineage events of other contents, which stand alone. It is not for saving."""
+    return replace(run, marks=[mark for mark in run.marks if not mark.lineage_event or mark.content in contents])
 
 
 def _until(mark: Mark) -> int:

@@ -14,6 +14,8 @@ from headwater.store.database import Session
 from headwater.store.projection.writes import WriteChanges
 from headwater.store.values import Values
 
+_FEW_MARKS = 8
+
 
 def _ancestors_named(run: Run) -> list[bytes]:
     return [key for key in (run.parent.key, run.parent.root) if key] if run.parent else []
@@ -24,6 +26,8 @@ class RunUpdate:
         self._session, self._values, self._writes = session, values, writes
         self._events: dict[bytes, list[tuple[int, int, Event]]] = defaultdict(list)
         self._notable: set[tuple[int, int, bytes]] = set()
+        self._focus: dict[bytes, set[int]] = {}
+        """For runs of many lineage events: the only contents among those whose writes can change."""
         self.unparsed: list[tuple[int, int, Event]] = []
         """The events that leave a run with SQL, and an output without column lineage."""
 
@@ -36,9 +40,12 @@ class RunUpdate:
 
     def save(self) -> dict[int, list[Start]]:
         """Returns the starts of each job's runs that are new or have moved."""
-        touched = self._load(self._events)
-        before = {key: self._writes.of_run(run) for key, run in touched.items()}
+        touched = runs.load(self._session, self._events)
         above = {key for run in touched.values() for key in _ancestors_named(run)}
+        self._focus = {} if above else self._focus_of(touched)
+        judged = {key: self._in_focus(key, run) for key, run in touched.items()}
+        self._values.contents.load(mark.content for run in judged.values() for mark in run.marks)
+        before = {key: self._writes.of_run(run) for key, run in judged.items()}
         starts: dict[int, list[Start]] = defaultdict(list)
         for key, events in self._events.items():
             run = touched.get(key)
@@ -49,7 +56,22 @@ class RunUpdate:
             above.update(_ancestors_named(run))
         runs.save(self._session, touched)
         self._judge(touched, before, above)
+        self._focus = {}
         return starts
+
+    def _focus_of(self, touched: dict[bytes, Run]) -> dict[bytes, set[int]]:
+        """An earlier start, a failure or a relative bears on all that a run has written. The first mark dates it."""
+        if not touched or any(event.parent for events in self._events.values() for *_, event in events):
+            return {}
+        return {
+            key: {run.marks[0].content, *(event.content_key for *_, event in self._events[key])}
+            for key, run in touched.items()
+            if len(run.marks) > _FEW_MARKS
+            and all(time >= run.started and event.type <= EventType.COMPLETE for time, _, event in self._events[key])
+        }
+
+    def _in_focus(self, key: bytes, run: Run) -> Run:
+        return rules.narrowed(run, self._focus[key]) if key in self._focus else run
 
     def take_back(self, keys: Collection[bytes], positions: Collection[int] | None) -> None:
         """Some of the runs' events, or all. A run that has none left is gone."""
@@ -79,16 +101,17 @@ class RunUpdate:
         ancestors = self._ancestors(above, touched)
         before |= {key: self._writes.of_run(run) for key, run in ancestors.items()}
         judged = touched | ancestors
-        after = {key: before[key] if key in ancestors else self._writes.of_run(run) for key, run in judged.items()}
+        after = {key: self._writes.of_run(self._in_focus(key, run)) for key, run in touched.items()}
+        after |= {key: before[key] for key in ancestors}
         for key in self._update_claims({key: judged[key] for key, writes in after.items() if self._has_edges(writes)}):
-            after[key] = self._writes.of_run(judged[key])
+            after[key] = self._writes.of_run(self._in_focus(key, judged[key]))
         for key, writes in after.items():
             self._writes.replace(before.get(key, []), writes)
             if writes and key in touched and any(mark.has_sql for mark in touched[key].marks):
                 self._note_unparsed(key, writes)
         for key, run in touched.items():
             if not after[key] or len(run.marks) > 2 or run.marks[-1].type is not EventType.COMPLETE:
-                self._note_outputs(key, run)
+                self._note_outputs(key, self._in_focus(key, run))
         self._session.put(runs.NOTABLE, sorted(self._notable))
 
     def _note_outputs(self, key: bytes, run: Run) -> None:

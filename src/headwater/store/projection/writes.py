@@ -73,9 +73,8 @@ class WriteChanges:
         for earlier, contents, since, seen, completed, adds_only, stands_alone in rules.showings(
             run, self._values.contents.__getitem__
         ):
-            told = _told(
-                [] if stands_alone else run.marks, since, seen, [self._values.contents[key] for key in contents]
-            )
+            marks = [] if stands_alone else [mark for mark in run.marks if not mark.lineage_event]
+            told = _told(marks, since, seen, [self._values.contents[key] for key in contents])
             for key, shape in self._shapes(run, earlier, contents):
                 if shape.effect is not Effect.DROP:
                     claims = run.claims if shape.sources else 0
