@@ -14,7 +14,18 @@ from headwater.answers.tables import HEADERS
 from headwater.sinks.export import parquet
 from headwater.sources.google import clients
 from tests.support.dataplex import Failure, StandIn
-from tests.support.events import dataset, day, declaration, exported, lifecycle, run, schema, send, short
+from tests.support.events import (
+    column_lineage,
+    dataset,
+    day,
+    declaration,
+    exported,
+    lifecycle,
+    run,
+    schema,
+    send,
+    short,
+)
 from tests.support.servers import command
 
 ODD = 'odd "name", with\nlines'
@@ -128,6 +139,28 @@ def test_the_catalog_and_the_jobs_are_tables(any_hub):
         ("etl/model", "model", "", ""),
     }
     assert rows("contents", "container", "fqn") == {("s3:raw", "s3:raw.`in/a.csv`")}
+
+
+def test_tags_follow_columns_and_links_keep_their_descriptions(any_hub):
+    copy = dataset("b", columnLineage=column_lineage(mail="a.email", key="a.id"))
+    send(
+        any_hub,
+        run("copy", 1, "a", [copy]),
+        run("on", 2, "b", [dataset("c", columnLineage=column_lineage(m="b.mail"))]),
+    )
+    any_hub.annotate("dw.a", column="email", tag=["pii"])
+    any_hub.link("dw.c", to="s3://by/hand", description="Copied on Fridays")
+    tables = exported(any_hub)
+    assert [tuple(map(short, row.values())) for row in tables["tags"]] == [
+        ("a", "email", "pii", "", ""),
+        ("b", "mail", "pii", "a", "email"),
+        ("c", "m", "pii", "a", "email"),
+    ]
+    assert {short(row["source"]): row["description"] for row in tables["relationships"]} == {
+        "a": "",
+        "b": "",
+        "c": "Copied on Fridays",
+    }
 
 
 def test_parquet_has_the_csvs_rows_with_types(any_hub, tmp_path, monkeypatch):

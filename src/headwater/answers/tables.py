@@ -1,10 +1,12 @@
 """The whole hub as flat tables, a chunk of rows at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from headwater.answers.presence import Presence
 from headwater.answers.profiles import profiles
+from headwater.answers.tags import Spread
 from headwater.model import runs as run_rules
 from headwater.model import times
 from headwater.model.contents import EVERY_COLUMN, Column, flattened
@@ -27,7 +29,7 @@ Chunk = tuple[str, Sequence[Sequence[Cell]]]
 """A table's name, and some of its rows."""
 
 _HOW = "type subtype expression masking"
-_EVIDENCE = "job evidence first_seen last_seen current stale run"
+_EVIDENCE = "job evidence first_seen last_seen current stale run description"
 HEADERS = {
     table: header.split()
     for table, header in {
@@ -36,7 +38,7 @@ HEADERS = {
         "columns": "fqn column type description tags",
         "contents": "container fqn",
         "owners": "fqn owner name email address inherited_from",
-        "tags": "fqn column tag",
+        "tags": "fqn column tag inherited_from inherited_from_column",
         "relationships": f"source target {_EVIDENCE}",
         "column_relationships": f"source source_column target target_column {_HOW} {_EVIDENCE}",
         "jobs": "job namespace name last_event_at last_run_id last_state",
@@ -58,20 +60,26 @@ def type_of(column: str) -> str:
 
 
 def chunks(session: Session) -> Iterator[Chunk]:
+    tagged: dict[str, set[str]] = defaultdict(set)
     for assets in names.every_asset(session):
         for start in range(0, len(assets), _ASSETS_AT_ONCE):
-            yield from _asset_chunks(session, assets[start : start + _ASSETS_AT_ONCE])
+            yield from _asset_chunks(session, assets[start : start + _ASSETS_AT_ONCE], tagged)
+    yield from _inherited_tag_chunks(session, tagged)
     yield from _job_chunks(session)
     yield from _run_chunks(session)
 
 
-def _asset_chunks(session: Session, assets: list[str]) -> Iterator[Chunk]:
+def _asset_chunks(session: Session, assets: list[str], tagged: dict[str, set[str]]) -> Iterator[Chunk]:
+    """Notes in `tagged` which of the assets have each tag on a column."""
     tables, columns = Graph(session, ever=True), Graph(session, ever=True, columns=True)
     edges = Presence(tables, ever=True).apply(tables.edges_into(assets))
     column_edges = Presence(columns, ever=True).apply(columns.edges_into(assets))
     renamed = {edge.source for edge in column_edges if edge.source_column == EVERY_COLUMN}
     schemas, members = tables.schemas({*assets, *renamed}), merges.members(session, assets)
     described = profiles(session, assets).values()
+    for profile in described:
+        for tag in (tag for meaning in profile.columns.values() for tag in meaning.tags):
+            tagged[tag].add(profile.fqn)
     yield "assets", [_asset_row(profile, profile.fqn in tables.dropped) for profile in described]
     yield "aliases", [(name, asset) for asset in assets for name in members.get(asset, ()) if name != asset]
     yield "columns", [row for profile in described for row in _schema_rows(profile, schemas.get(profile.fqn, ()))]
@@ -120,8 +128,15 @@ def _owner_rows(profile: Profile) -> Iterator[tuple[Cell, ...]]:
 
 
 def _tag_rows(profile: Profile) -> Iterator[tuple[Cell, ...]]:
-    yield from ((profile.fqn, None, tag) for tag in profile.tags)
-    yield from ((profile.fqn, each.name, tag) for _, each in sorted(profile.columns.items()) for tag in each.tags)
+    yield from ((profile.fqn, None, tag, None, None) for tag in profile.tags)
+    for _, meaning in sorted(profile.columns.items()):
+        yield from ((profile.fqn, meaning.name, tag, None, None) for tag in meaning.tags)
+
+
+def _inherited_tag_chunks(session: Session, tagged: dict[str, set[str]]) -> Iterator[Chunk]:
+    for tag, assets in sorted(tagged.items()):
+        for asset, found in sorted(Spread(session).from_assets(assets, tag).items()):
+            yield "tags", [(asset, e.column, tag, e.path[0].fqn, e.path[0].column) for e in found if e.tag == tag]
 
 
 def _job_chunks(session: Session) -> Iterator[Chunk]:
@@ -142,7 +157,8 @@ def _time(moment: datetime | int | None) -> str | None:
 
 
 def _evidence(edge: Edge) -> tuple[Cell, ...]:
-    return edge.job, edge.evidence, _time(edge.first_seen), _time(edge.last_seen), edge.current, edge.stale, edge.run
+    seen = _time(edge.first_seen), _time(edge.last_seen)
+    return edge.job, edge.evidence, *seen, edge.current, edge.stale, edge.run, edge.description
 
 
 def _column_rows(edge: Edge, schemas: dict[str, tuple[Column, ...]]) -> Iterator[tuple[Cell, ...]]:
