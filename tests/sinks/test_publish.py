@@ -263,6 +263,29 @@ def test_the_rate_reaches_the_pace(local_hub, google, monkeypatch):
     assert google.arrivals[2] - began >= 0.3 and google.arrivals[4] - began >= 0.6
 
 
+def test_past_googles_quota_it_backs_off_and_loses_nothing(local_hub, google):
+    send(local_hub, *(run(f"j{i}", 1, "a", "x") for i in range(9)))
+
+    def end_the_minute(*_):
+        if google.over_quota % 4 == 3:
+            google.arrivals.clear()
+
+    google.quota, google.before = 2, end_the_minute
+    assert publish(local_hub, google).sent == len(google.events) == 9
+    assert google.over_quota
+
+
+@pytest.mark.parametrize(("location", "quota"), [("us", 1_000), ("europe-west1", 2_000)])
+def test_the_usual_rate_is_googles_quota(local_hub, google, monkeypatch, location, quota):
+    rates = []
+    monkeypatch.setattr(
+        "headwater.sinks.dataplex.calls.Pace", lambda *given: rates.append(given[0]) or sending.Pace(*given)
+    )
+    send(local_hub, run("j", 1, "a", "x"))
+    local_hub.publish("dataplex", project="shop", location=location, endpoint=google.url)
+    assert rates == [quota]
+
+
 def test_after_kills_and_random_faults_every_run_has_arrived_once(tmp_path):
     with headwater.connect(tmp_path / "hub.db") as hub:
         send(hub, [each for i in range(150) for each in run(f"j{i % 9}", i, f"a{i}", "x y", run_id=f"r{i}")])

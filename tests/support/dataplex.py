@@ -137,10 +137,14 @@ def fqn_of(dataset):
 
 
 class Lineage(StandIn):
-    """With `flaky`, that share of requests is throttled, fails, clashes, or is stored and loses its answer."""
+    """With `flaky`, that share of requests is throttled, fails, clashes, or is stored and loses its answer.
+
+    It takes Google's quota of OpenLineage calls in any `minute` of so many seconds, unless `quota` is another.
+    """
 
     def __init__(self, flaky=0.0, page_size=100):
         super().__init__()
+        self.quota, self.minute, self.over_quota = None, 60.0, 0
         self.events, self.arrivals, self.repeats, self.faults = [], [], 0, Counter()
         self.processes, self.children, self._answers = {}, {}, {}
         self._flaky, self._random, self._page_size = flaky, random.Random(6), page_size
@@ -155,7 +159,7 @@ class Lineage(StandIn):
         if fault in (429, 500, 503) or (fault == 409 and method == "POST"):
             raise Failure(fault, "Try again", "ABORTED" if fault == 409 else None)
         if found := re.fullmatch(f"/v1/({PARENT}):processOpenLineageRunEvent", path):
-            self.arrivals.append(time.monotonic())
+            self._count(found[1])
             answer = self._take(found[1], query.get("requestId", ""), body)
         elif method == "GET" and (found := re.fullmatch("/v1/(.+)/(processes|runs|lineageEvents)", path)):
             every = list((self.processes if found[2] == "processes" else self.children.get(found[1], {})).values())
@@ -167,6 +171,13 @@ class Lineage(StandIn):
         if fault == "lost":
             raise HangUp
         return answer
+
+    def _count(self, parent):
+        now, quota = time.monotonic(), self.quota or (2_000 if "-" in parent.rpartition("/")[2] else 1_000)
+        if len(self.arrivals) >= quota and now - self.arrivals[-quota] < self.minute:
+            self.over_quota += 1
+            raise Failure(429, "Quota exceeded")
+        self.arrivals.append(now)
 
     def _take(self, parent, request_id, body):
         require(len(request_id) <= 36 and request_id.isascii(), "requestId must be up to 36 ASCII characters")
