@@ -1,5 +1,7 @@
 """Google's own client, over REST, against a running hub."""
 
+import random
+
 import pytest
 from google.api_core import exceptions
 from google.auth.credentials import AnonymousCredentials
@@ -7,7 +9,11 @@ from google.cloud import datacatalog_lineage_v1 as api
 
 import headwater
 from headwater.followers.sql import SqlFollower
+from headwater.model import times
+from headwater.model.jobs import job_named
 from headwater.server import background
+from headwater.sources.dataplex.events import lineage_event
+from headwater.sources.dataplex.resources import Entity, EventLink, LineageEvent
 from headwater.store import runs
 from tests.support import events
 from tests.support.events import (
@@ -239,14 +245,34 @@ def test_what_came_any_other_way_is_searched_in_the_current_graph(client, remote
     asked = {"parent": PARENT, "links": [link.name, by_hand.name, f"{PARENT}/links/other"], "page_size": 1}
     made_by = {client.get_process(name=e.process).display_name: e for e in client.batch_search_link_processes(asked)}
     assert {name: [each.end_time for each in e.links] for name, e in made_by.items()} == {
+        "headwater:declared": [by_hand.end_time],
         "etl:load": [day(3.01)],
         "etl:model": [day(4)],
     }
     client.create_process(parent=PARENT, process=api.Process(display_name="own"))
     listed = [each.display_name for each in client.list_processes({"parent": PARENT, "page_size": 1})]
-    assert listed[0] == "own" and sorted(listed[1:]) == ["etl:load", "etl:model"]
+    assert listed[0] == "own" and sorted(listed[1:]) == ["etl:load", "etl:model", "headwater:declared"]
+    with pytest.raises(exceptions.BadRequest, match="link --remove"):
+        client.delete_process(name=made_by["headwater:declared"].process)
     client.delete_process(name=made_by["etl:model"].process).result()
     assert {edge.job for edge in remote.upstream("x").edges} == {"etl/load", None}
+
+
+def test_a_declaration_is_a_run_that_can_only_be_read(client, remote):
+    send(remote, events.run("model", 1, "a", "x"), declaration("model", 2, [f"t{i}" for i in range(101)], "y"))
+    send(remote, events.run("model", 3, "b", "z"))
+    [process] = client.list_processes(parent=PARENT)
+    listed = list(client.list_runs({"parent": process.name, "page_size": 1}))
+    assert [each.start_time for each in listed] == [day(3), day(2), day(1)]
+    assert client.get_run(name=listed[1].name) == listed[1] and listed[1].state == COMPLETED
+    made = list(client.list_lineage_events({"parent": listed[1].name, "page_size": 1}))
+    assert sorted(len(each.links) for each in made) == [1, 100]
+    assert client.get_lineage_event(name=made[0].name) == made[0]
+    with pytest.raises(exceptions.BadRequest, match="can only be read"):
+        client.delete_run(name=listed[1].name)
+    remote.retire("model")
+    with pytest.raises(exceptions.NotFound):
+        client.get_run(name=listed[1].name)
 
 
 def test_pages_have_googles_sizes(client, remote):
@@ -378,3 +404,24 @@ def test_a_stream_that_repeats_its_event_stays_small_and_whole(client, remote, l
     assert (link.start_time, link.end_time, len(list(client.list_lineage_events(parent=run)))) == (day(2), day(20), 18)
     assert pairs(remote.upstream("x", at=day(11))) == {"a>x"} and pairs(remote.upstream("x", at=day(1))) == set()
     assert remote.verify().ok
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_of_many_lineage_events_is_what_a_rebuild_makes(local_hub, seed):
+    chance, job = random.Random(seed), job_named("etl", "j")
+
+    def one(number):
+        when = times.to_text(day(chance.choice([2, 2, 2, 3, 4] if number < 25 else [1, 2, 5])))
+        if chance.random() < 0.2:
+            kind = chance.choice(["START", "COMPLETE", "COMPLETE", "FAIL"])
+            return events.event(kind, "j", day(chance.randint(2, 5)), "a", "x", run_id="r")
+        source = Entity(f"s3:b.`in{chance.randrange(12)}/2026-03-0{chance.randint(1, 2)}.csv`")
+        link = EventLink(source, Entity(f"bigquery:shop.dw.{chance.choice('xyz')}"))
+        return lineage_event(job, "r", LineageEvent(when, f"e{number}", None, [link]))
+
+    for number in range(36):
+        send(local_hub, one(number))
+    assert local_hub.verify().ok
+    before = exported(local_hub)
+    local_hub.rebuild()
+    assert exported(local_hub) == before and len(before["relationships"]) > 12

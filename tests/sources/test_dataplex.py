@@ -5,7 +5,20 @@ from headwater import demo
 from headwater.model import times
 from headwater.sources.google import clients
 from tests.support.dataplex import Consumer, Failure, Lineage
-from tests.support.events import column_pairs, day, declaration, exported, pairs, reference, run, send
+from tests.support.events import (
+    column_lineage,
+    column_pairs,
+    dataset,
+    dataset_event,
+    day,
+    declaration,
+    event,
+    exported,
+    pairs,
+    reference,
+    run,
+    send,
+)
 from tests.support.servers import command, served
 
 PLACE = {"project": "shop", "location": "us"}
@@ -98,13 +111,15 @@ def test_later_pulls_take_what_is_new_and_stop_reading_settled_runs(local_hub, g
     assert pairs(local_hub.upstream("y")) | pairs(local_hub.upstream("z")) == {"s>y", "l>z"}
 
 
-def test_since_leaves_out_older_runs(local_hub, google):
+def test_since_leaves_out_older_runs_until_they_are_asked_for(local_hub, google):
     process = google.add_process("q", "Query", "BIGQUERY")
     add(google, process, "r1", 1, "a>x")
     add(google, process, "r2", 5, "b>y")
     pull(local_hub, google.url, since=day(3))
     assert len(graph(local_hub)) == 1
     pull(local_hub, google.url)
+    assert len(graph(local_hub)) == 1
+    pull(local_hub, google.url, since=day(0))
     assert len(graph(local_hub)) == 2
 
 
@@ -182,3 +197,19 @@ def test_names_families_and_wide_runs_survive_the_trip(tmp_path, local_hub):
         publish(local_hub, url)
         pull(third, url)
         assert graph(third) == graph(local_hub) and len(graph(third)) == 1_010
+
+
+def test_a_pull_straight_from_a_hub_has_its_streams_and_declarations(tmp_path, local_hub):
+    with served(str(tmp_path / "first.db")) as url, headwater.connect(url) as first:
+        send(first, event("START", "stream", 1, "a", "x", streaming=True), event("START", "unfinished", 1, "b", "x"))
+        send(
+            first,
+            declaration("model", 1, "c d", "y"),
+            dataset_event(1, dataset("v", columnLineage=column_lineage(c="t.c"))),
+        )
+        first.link("dw.y", to="s3://by/hand")
+        pull(local_hub, url)
+        assert graph(local_hub) == graph(first) and len(graph(first)) == 5
+        send(first, declaration("model", 2, "c e", "y"))
+        pull(local_hub, url)
+        assert graph(local_hub) == graph(first)

@@ -12,6 +12,9 @@ from headwater.model.keys import run_key
 from headwater.model.runs import Mark, Run
 from headwater.model.shapes import shapes_of
 
+DECLARER = job_named("headwater", "declared")
+"""The process of the edges that have no job: people's links, and what dataset events declare."""
+
 
 class Feed(NamedTuple):
     """One attempt's edges into one output."""
@@ -46,9 +49,12 @@ class Feeds:
         """Each source with its target, as one event has them by itself."""
         return {(source, target) for target, sources in self._edges((), (mark.content,)) for source in sources}
 
+    def is_stream(self, run: Run) -> bool:
+        said = (self._content(mark.content).streaming for mark in reversed(run.marks) if not mark.lineage_event)
+        return next((each for each in said if each is not None), False)
+
     def is_flowing(self, run: Run) -> bool:
-        reported = [each for mark in run.marks if (each := self._content(mark.content).streaming) is not None]
-        return bool(reported) and reported[-1] and runs.outcome(run).ended is None
+        return self.is_stream(run) and runs.outcome(run).ended is None
 
     def _edges(self, earlier: tuple[int, ...], own: tuple[int, ...]) -> list[tuple[str, tuple[str, ...]]]:
         if (earlier, own) not in self._known:

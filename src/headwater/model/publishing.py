@@ -7,7 +7,8 @@ from msgspec import Meta, Struct
 
 Service = Literal["dataplex", "openlineage"]
 Stage = Literal["entries", "log", "standing", "set_aside"]
-Key = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+FIRST_KEY = -(2**63)
+Key = Annotated[int, Meta(ge=FIRST_KEY, le=2**63 - 1)]
 
 
 class Outlet(Struct, frozen=True):

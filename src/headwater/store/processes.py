@@ -53,6 +53,14 @@ def other_jobs(session: Session, after: int, limit: int) -> list[int]:
     return [key for (key,) in rows]
 
 
+def targets_without_job(session: Session) -> set[str]:
+    """The names that people have linked to, or that dataset events have told of."""
+    linked = "SELECT name FROM hw_notes WHERE source IS NOT NULL"
+    told_of = "SELECT name FROM hw_job_outputs o WHERE NOT EXISTS (SELECT 1 FROM hw_jobs WHERE key = o.job)"
+    rows = session.rows(f"SELECT fqn FROM hw_names WHERE key IN ({linked} UNION {told_of})")
+    return {fqn.decode() for (fqn,) in rows}
+
+
 def run_details(session: Session, runs: Collection[bytes]) -> dict[bytes, PutRun]:
     rows = session.rows_in("SELECT run, body FROM hw_run_details WHERE run {keys}", runs)
     return {run: _decode_run(body) for run, body in rows}

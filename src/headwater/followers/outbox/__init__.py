@@ -2,13 +2,12 @@
 
 from headwater.followers.outbox import entries, forwarded, runs, standing
 from headwater.model.names.dataplex import published_key
-from headwater.model.publishing import Batch, Outlet, Refusal, Settlement, Stage
+from headwater.model.publishing import FIRST_KEY, Batch, Outlet, Refusal, Settlement, Stage
 from headwater.store import cursors, log, outlets
 from headwater.store.database import Session
 
 _RECORDS_AT_ONCE = 200
 _REFUSALS_AT_ONCE = 100
-_FIRST_KEY = -(2**63)
 
 
 def _follower(outlet: Outlet) -> str:
@@ -17,7 +16,7 @@ def _follower(outlet: Outlet) -> str:
 
 def take(session: Session, outlet: Outlet, stage: Stage, after: int | None) -> Batch:
     """The next of a stage's messages. With no `after`, the log goes on from the cursor and the others begin."""
-    key = _FIRST_KEY if after is None else after
+    key = FIRST_KEY if after is None else after
     if stage == "log":
         batch = _from_log(session, outlet, cursors.position_of(session, _follower(outlet)) if after is None else after)
     elif stage == "set_aside":
@@ -48,5 +47,5 @@ def settle(session: Session, outlet: Outlet, settlement: Settlement) -> None:
 
 
 def refusals(session: Session, outlet: Outlet) -> list[Refusal]:
-    found = outlets.refusals_after(session, _follower(outlet), _FIRST_KEY, 2**62)
+    found = outlets.refusals_after(session, _follower(outlet), FIRST_KEY, 2**62)
     return sorted(found.values(), key=lambda refusal: refusal.time)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from headwater.answers.presence import Presence
 from headwater.followers.outbox import entries
 from headwater.model import times
-from headwater.model.feeds import Feeds
+from headwater.model.feeds import DECLARER, Feeds
 from headwater.model.jobs import Job, job_named
 from headwater.model.keys import key_of, pack, run_key
 from headwater.model.names.dataplex import PULLED_NAMESPACE
@@ -54,7 +54,7 @@ def _standing(session: Session, assets: list[str]) -> list[Sighting]:
     jobs = paging.jobs_by_label(session, {edge.job for edge in edges if edge.job})
     groups: dict[tuple[Job, str, str], list[Edge]] = defaultdict(list)
     for edge in edges:
-        job = jobs.get(edge.job or "") or job_named("headwater", edge.job or "declared")
+        job = (jobs.get(edge.job) or job_named("headwater", edge.job)) if edge.job else DECLARER
         if not job.namespace.startswith(PULLED_NAMESPACE):
             groups[job, edge.run or "", edge.target].append(edge)
     shown_by = runs.load(session, {run_key(job.key, run_id) for job, run_id, _ in groups if run_id})

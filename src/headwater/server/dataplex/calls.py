@@ -27,10 +27,9 @@ from headwater.store.store import Store
 T = TypeVar("T")
 
 MESSAGE_BYTES = 5 * limits.MIB
-FIRST_KEY = -(2**63)
+LOCK_SECONDS = 10
 
 _LARGEST_PAGE = 100
-LOCK_SECONDS = 10
 _SNAKE = re.compile("_([a-z])")
 
 

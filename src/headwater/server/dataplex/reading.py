@@ -3,12 +3,15 @@
 import msgspec
 
 from headwater.model import times
-from headwater.model.publishing import Key
-from headwater.server.dataplex import views
-from headwater.server.dataplex.calls import FIRST_KEY, Call, missing
+from headwater.model.feeds import DECLARER
+from headwater.model.publishing import FIRST_KEY, Key
+from headwater.model.results import Edge
+from headwater.server.dataplex import declared, views
+from headwater.server.dataplex.calls import Call, missing
 from headwater.server.dataplex.messages import FinishedOperation, LineageEventList, OperationList, ProcessList, RunList
 from headwater.sources.dataplex.resources import LineageEvent, Process, Run, id_of
 from headwater.store import processes, replies
+from headwater.store.database import Session
 
 _decode_operation = msgspec.json.Decoder(FinishedOperation).decode
 
@@ -25,15 +28,33 @@ def list_processes(call: Call) -> ProcessList:
     is_made, after = page.after(tuple[bool, Key], (True, times.AFTER_ALL))
     with call.store.read() as session:
         made = processes.made_before(session, call.parent, after, page.size + 1) if is_made else {}
-        keys = processes.other_jobs(session, FIRST_KEY if is_made else after, page.size + 1 - len(made))
+        keys = _other_jobs(session, FIRST_KEY if is_made else after, page.size + 1 - len(made))
         others = views.processes_of_jobs(session, call.parent, keys)
     placed = [((True, position), views.process_as_put(put).resource) for position, put in made.items()]
     return ProcessList(*page.cut(placed + [((False, key), others[key].resource) for key in keys]))
 
 
+def _other_jobs(session: Session, after: int, limit: int) -> list[int]:
+    keys = processes.other_jobs(session, after, limit)
+    with_declarer = sorted({*keys, DECLARER.key})[:limit]
+    is_due = after < DECLARER.key and with_declarer != keys and not processes.of_jobs(session, [DECLARER.key])
+    return with_declarer if is_due and declared.edges(session, DECLARER) else keys
+
+
+def _declared(call: Call, session: Session) -> list[Edge]:
+    """If the call is for the run that stands for them."""
+    if id_of(call.prefix(8)) != declared.RUN_ID:
+        return []
+    if found := declared.edges(session, views.process(session, call.prefix(6)).job):
+        return found
+    raise missing(call.prefix(8))
+
+
 def get_run(call: Call) -> Run:
     """A run."""
     with call.store.read() as session:
+        if edges := _declared(call, session):
+            return declared.run(call.prefix(6), edges)
         return views.run(session, call.path).resource
 
 
@@ -45,13 +66,22 @@ def list_runs(call: Call) -> RunList:
         owner = views.process(session, call.prefix(6))
         places = processes.runs_before(session, owner.job.key, *after, page.size + 1)
         found = views.runs_with_keys(session, owner, [key for _, key in places])
-    return RunList(*page.cut([(place, found[place[1]].resource) for place in places]))
+        edges = declared.edges(session, owner.job)
+    placed = {place: found[place[1]].resource for place in places}
+    if edges:
+        run = declared.run(call.prefix(6), edges)
+        if (place := (times.parse(run.start_time), declared.RUN_KEY)) < after:
+            placed[place] = run
+    return RunList(*page.cut([(place, placed[place]) for place in sorted(placed, reverse=True)]))
 
 
 def get_lineage_event(call: Call) -> LineageEvent:
     """A lineage event."""
     with call.store.read() as session:
-        if found := views.events(session, views.run(session, call.prefix(8))).get(id_of(call.path)):
+        if edges := _declared(call, session):
+            if event := declared.events(call.prefix(6), edges).get(id_of(call.path)):
+                return event
+        elif found := views.events(session, views.run(session, call.prefix(8))).get(id_of(call.path)):
             return views.as_sent(session, [found])[0]
     raise missing(call.path)
 
@@ -59,6 +89,8 @@ def get_lineage_event(call: Call) -> LineageEvent:
 def list_lineage_events(call: Call) -> LineageEventList:
     """A run's lineage events."""
     with call.store.read() as session:
+        if edges := _declared(call, session):
+            return LineageEventList(*call.page().of(declared.events(call.prefix(6), edges)))
         found, token = call.page().of(views.events(session, views.run(session, call.prefix(8))))
         return LineageEventList(views.as_sent(session, found), token)
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from headwater.model import times
 from headwater.model.errors import UsageError, shortened
+from headwater.model.feeds import DECLARER
+from headwater.model.jobs import Job
 from headwater.model.results import Edge
 from headwater.server.dataplex import messages, views
 from headwater.server.dataplex.calls import Call, Page
@@ -25,8 +27,10 @@ def _period(edges: list[Edge]) -> tuple[str, str]:
 
 
 def _processes(session: Session, parent: str, links: Iterable[Link]) -> dict[str | None, Process]:
-    """By their jobs' labels. A link that a person or a dataset event made has none."""
-    jobs = paging.jobs_by_label(session, {edge.job for link in links for edge in link.edges if edge.job})
+    """By their jobs' labels."""
+    labels = {edge.job for link in links for edge in link.edges if edge.job}
+    jobs: dict[str | None, Job] = {None: DECLARER}
+    jobs.update(paging.jobs_by_label(session, labels).items())
     found = views.processes_of_jobs(session, parent, [job.key for job in jobs.values()])
     return {label: found[job.key].resource for label, job in jobs.items()}
 

@@ -1,6 +1,5 @@
 """The hub's jobs, runs and events, as processes, runs and lineage events."""
 
-import re
 from collections.abc import Collection
 from hashlib import sha256
 from typing import NamedTuple
@@ -12,20 +11,30 @@ from headwater.model import jobs as job_rules
 from headwater.model import runs as run_rules
 from headwater.model import times
 from headwater.model.events import LINEAGE_EVENT_FACET, EventType
-from headwater.model.feeds import Feeds, parent_of_run
+from headwater.model.feeds import DECLARER, Feeds, parent_of_run
 from headwater.model.jobs import Job, job_named
 from headwater.model.keys import pack, run_key
 from headwater.model.records import PutProcess, PutRun, Record
 from headwater.model.runs import Mark
+from headwater.server.dataplex import declared
 from headwater.server.dataplex.calls import missing
 from headwater.sources.dataplex.events import ENDINGS
-from headwater.sources.dataplex.resources import LINKS_IN_EVENT, Entity, EventLink, LineageEvent, Process, Run, id_of
+from headwater.sources.dataplex.resources import (
+    HASHED_ID,
+    LINKS_IN_EVENT,
+    STREAMING,
+    Entity,
+    EventLink,
+    LineageEvent,
+    Process,
+    Run,
+    id_of,
+)
 from headwater.sources.runs import RUN_FACET
 from headwater.store import jobs, log, merges, processes, runs
 from headwater.store.database import Session
 from headwater.store.values import Values
 
-_HASHED_ID = re.compile("[0-9a-f]{32}")
 _STATES = {ending: state for state, ending in ENDINGS.items()} | {"RUNNING": "STARTED", "UNKNOWN": "UNKNOWN"}
 
 
@@ -48,7 +57,7 @@ class EventView(NamedTuple):
 
 def process_of_job(parent: str, job: Job) -> ProcessView:
     """Its id has Google's form, and begins with the job's key."""
-    id = job.key.to_bytes(8, signed=True).hex() + sha256(pack((job.namespace, job.name))).hexdigest()[:16]
+    id = job.key.to_bytes(8, signed=True).hex() + sha256(pack((job.namespace, job.name))).hexdigest()[-16:]
     return ProcessView(job, Process(f"{parent}/processes/{id}", f"{job.namespace}:{job.name}"))
 
 
@@ -57,9 +66,14 @@ def process_as_put(put: PutProcess) -> ProcessView:
     return ProcessView(job_named(put.namespace, put.job), resource)
 
 
+def _jobs(session: Session, keys: Collection[int]) -> list[Job]:
+    stored = [job_named(each.namespace, each.name) for each in jobs.load(session, keys).values()]
+    return [*stored, DECLARER] if DECLARER.key in keys else stored
+
+
 def processes_of_jobs(session: Session, parent: str, keys: Collection[int]) -> dict[int, ProcessView]:
     """A job that callers have made processes of is one of those, in this parent if it can be."""
-    found = {key: process_of_job(parent, job_named(j.namespace, j.name)) for key, j in jobs.load(session, keys).items()}
+    found = {job.key: process_of_job(parent, job) for job in _jobs(session, keys)}
     made = sorted(processes.of_jobs(session, keys), key=lambda put: put.name.startswith(f"{parent}/"))
     return found | {put.job_key: process_as_put(put) for put in made}
 
@@ -67,9 +81,9 @@ def processes_of_jobs(session: Session, parent: str, keys: Collection[int]) -> d
 def find_process(session: Session, name: str) -> ProcessView | None:
     if put := processes.named(session, name):
         return process_as_put(put)
-    if _HASHED_ID.fullmatch(id := id_of(name)):
-        for stored in jobs.load(session, [int.from_bytes(bytes.fromhex(id[:16]), signed=True)]).values():
-            view = process_of_job(name.rsplit("/", 2)[0], job_named(stored.namespace, stored.name))
+    if HASHED_ID.fullmatch(id := id_of(name)):
+        for job in _jobs(session, [int.from_bytes(bytes.fromhex(id[:16]), signed=True)]):
+            view = process_of_job(name.rsplit("/", 2)[0], job)
             return view if view.resource.name == name else None
     return None
 
@@ -81,15 +95,15 @@ def process(session: Session, name: str) -> ProcessView:
 
 
 def runs_with_keys(session: Session, owner: ProcessView, keys: Collection[bytes]) -> dict[bytes, RunView]:
-    details = processes.run_details(session, keys)
+    details, feeds = processes.run_details(session, keys), Feeds(Values(session).contents.__getitem__)
     return {
-        key: RunView(owner.job, key, run, _run_resource(owner.resource.name, key, run, details.get(key)))
+        key: RunView(owner.job, key, run, _run_resource(owner.resource.name, key, run, details.get(key), feeds))
         for key, run in runs.load(session, keys).items()
         if run.job == owner.job.key
     }
 
 
-def _run_resource(process_name: str, key: bytes, run: run_rules.Run, put: PutRun | None) -> Run:
+def _run_resource(process_name: str, key: bytes, run: run_rules.Run, put: PutRun | None, feeds: Feeds) -> Run:
     outcome = run_rules.outcome(run)
     ended = None if outcome.ended is None else times.to_text(outcome.ended)
     started = min(run.started, outcome.started or run.started)
@@ -107,12 +121,16 @@ def _run_resource(process_name: str, key: bytes, run: run_rules.Run, put: PutRun
         seen.attributes["parent"] = {"job": {"namespace": job.namespace, "name": job.name}, "run": {"runId": run_id}}
     if {mark.adds for mark in run.marks} - {None} == {True}:
         seen.attributes[RUN_FACET] = {"adds": True}
+    if feeds.is_stream(run):
+        seen.attributes["jobType"] = STREAMING
     return seen
 
 
 def find_run(session: Session, owner: ProcessView, id: str) -> RunView | None:
     """By the id that it was made with, or by the one that it is listed under."""
-    keys = [run_key(owner.job.key, job_rules.run_id(id)), *([bytes.fromhex(id)] if _HASHED_ID.fullmatch(id) else [])]
+    if id == declared.RUN_ID:
+        raise declared.read_only(f"{owner.resource.name}/runs/{id}")
+    keys = [run_key(owner.job.key, job_rules.run_id(id)), *([bytes.fromhex(id)] if HASHED_ID.fullmatch(id) else [])]
     found = runs_with_keys(session, owner, keys)
     return next((found[key] for key in keys if key in found), None)
 
@@ -161,6 +179,12 @@ def events(session: Session, owner: RunView) -> dict[str, EventView]:
         if mark.lineage_event:
             add(mark, mark.lineage_event.id, mark.lineage_event.until, [])
     return found
+
+
+def has_event(session: Session, owner: RunView, id: str) -> bool:
+    if HASHED_ID.fullmatch(id):
+        return id in events(session, owner)
+    return any(mark.lineage_event and mark.lineage_event.id == id for mark in every_mark(session, owner))
 
 
 def as_sent(session: Session, views: list[EventView]) -> list[LineageEvent]:

@@ -23,14 +23,13 @@ from headwater.server.dataplex.calls import LOCK_SECONDS, AlreadyExistsError, Ca
 from headwater.server.dataplex.messages import OpenLineageAnswer
 from headwater.server.dataplex.views import ProcessView, RunView
 from headwater.sources.dataplex import events
-from headwater.sources.dataplex.resources import LineageEvent, Process, Run, id_of
+from headwater.sources.dataplex.resources import LINKS_IN_MESSAGE, LineageEvent, Process, Run, id_of
 from headwater.store import log, processes, runs
 from headwater.store.database import Session
 from headwater.store.log import Entry
 
 _ID = re.compile(r"[a-zA-Z0-9_:.-]{1,200}")
 _DISPLAY_NAME = re.compile(r"[\w :&.-]{0,200}")
-_MOST_LINKS = 1_000
 _NO_CONTENT = key_of(pack(Content()))
 
 
@@ -159,7 +158,7 @@ def create_lineage_event(call: Call) -> Raw:
 
     def create(session: Session) -> LineageEvent:
         owner = views.run(session, call.prefix(8))
-        if is_named and id_of(given.name) in views.events(session, owner):
+        if is_named and views.has_event(session, owner, id_of(given.name)):
             raise _exists(given.name)
         call.store.append(session, entries_of(call, [events.lineage_event(owner.job, owner.stored.run_id, given)]))
         return given
@@ -198,9 +197,9 @@ def _run_event(call: Call) -> tuple[Entry, Event]:
         event = entry.fact
         if not (isinstance(event, Event) and event.run_id):
             raise InvalidEventError("This is not a run event.", hint="Send job and dataset events to /api/v1/lineage.")
-        if (links := len(event.content.inputs) * len(event.content.outputs)) > _MOST_LINKS:
+        if (links := len(event.content.inputs) * len(event.content.outputs)) > LINKS_IN_MESSAGE:
             hint = "Split it, or send it to /api/v1/lineage."
-            raise InvalidEventError(f"The event has {links:,} links, and may have {_MOST_LINKS:,}.", hint=hint)
+            raise InvalidEventError(f"The event has {links:,} links, and may have {LINKS_IN_MESSAGE:,}.", hint=hint)
     except InvalidEventError as error:
         delivery = Delivery(call.store.reader, call.sender)
         delivery.refuse(f"POST /v1/{call.parent}:processOpenLineageRunEvent", str(error), call.body)

@@ -11,10 +11,10 @@ from headwater.model.errors import shortened
 from headwater.model.jobs import Job
 from headwater.model.names.dataplex import for_google, google_fqn
 from headwater.model.publishing import Message
+from headwater.sources.dataplex.resources import LINKS_IN_MESSAGE
 from headwater.sources.runs import RUN_FACET
 from headwater.sources.sql.openlineage import envelope, facet
 
-_MOST_LINKS = 1_000
 _LONGEST_FQN = 4_000
 # A message may have 5 MB, and the client writes a character that is not ASCII in up to three times its bytes.
 _LIST_BYTES = 750_000
@@ -77,7 +77,7 @@ def _parts(sources: list[str]) -> Iterator[list[str]]:
             yield [source]  # it will be refused, and must take no other with it
             continue
         weight = len(msgspec.json.encode(for_google(source).json))
-        if len(part) == _MOST_LINKS or size + weight > _LIST_BYTES:
+        if len(part) == LINKS_IN_MESSAGE or size + weight > _LIST_BYTES:
             yield part
             part, size = [], 0
         part.append(source)

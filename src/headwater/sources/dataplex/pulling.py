@@ -1,6 +1,5 @@
 """Reads a project's processes, runs and lineage events through the official client."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from hashlib import sha256
@@ -15,7 +14,9 @@ from headwater.model.names.dataplex import PULLED_NAMESPACE, parent_of, publishe
 from headwater.sources.dataplex import events
 from headwater.sources.dataplex.resources import (
     DEPENDENCY_TYPES,
+    HASHED_ID,
     SOURCE_TYPES,
+    STREAMING,
     Dependency,
     Entity,
     EventLink,
@@ -34,7 +35,6 @@ SETTLED_AFTER = 60 * times.MINUTE
 
 _SERVICE, _ROLE = "The Data Lineage API", "roles/datalineage.viewer"
 _PAGE_SIZE = 100
-_HASHED_ID = re.compile("[0-9a-f]{32}")
 
 
 class _Process(Struct):
@@ -45,7 +45,7 @@ class _Process(Struct):
 
     @property
     def is_from_openlineage(self) -> bool:
-        return ":" in self.title and bool(_HASHED_ID.fullmatch(id_of(self.name)))
+        return ":" in self.title and bool(HASHED_ID.fullmatch(id_of(self.name)))
 
     @property
     def adds_up(self) -> bool:
@@ -121,7 +121,7 @@ class _Puller:
             id, version = _digest(run["name"]), _digest(run["state"], run.get("startTime"), run.get("endTime"))
             old = before.get(id, _Read("", 0))
             if since is not None and "endTime" in run and times.parse(run["endTime"]) < since:
-                after[id] = old
+                after[id] = before.get(id, _Read(version, 0))
                 continue
             is_known = old.version == version and since is None
             after[id] = read = old if is_known else _Read(version, times.now(), old.links, old.revision)
@@ -164,6 +164,8 @@ class _Puller:
         facets = event["job"]["facets"] = {}
         if process.origin == "DATAFLOW" and run.state in ("STARTED", "ABORTED"):
             facets["jobType"] = facet(processingType="STREAMING", integration="DATAFLOW", jobType="JOB")
+        elif run.attributes.get("jobType") == STREAMING:
+            facets["jobType"] = facet(**STREAMING, integration="DATAPLEX", jobType="JOB")
         if process.origin == "BIGQUERY" and isinstance(sql := process.attributes.get("sql"), str):
             facets |= sql_facets(sql, "bigquery")
         event["run"]["facets"] = (

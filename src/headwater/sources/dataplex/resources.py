@@ -1,5 +1,6 @@
 """Processes, runs and lineage events in Google's JSON, with Google's limits."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -9,6 +10,11 @@ from headwater.model import times
 from headwater.model.errors import shortened
 
 LINKS_IN_EVENT = 100
+LINKS_IN_MESSAGE = 1_000
+HASHED_ID = re.compile("[0-9a-f]{32}")
+"""The id of a process or a run that was made of OpenLineage events."""
+STREAMING = {"processingType": "STREAMING"}
+"""The attribute `jobType` of a run that a hub knows to be a stream."""
 
 STATES = dict(enumerate(["UNKNOWN", "STARTED", "COMPLETED", "FAILED", "ABORTED"]))
 _GOOGLES_OWN = "BIGQUERY DATA_FUSION COMPOSER LOOKER_STUDIO DATAPROC VERTEX_AI DATAFLOW LOOKER_CORE"
