@@ -13,7 +13,7 @@ import headwater
 def transfer_finished(event: CloudEvent) -> None:
     """Raising makes Eventarc deliver the message again, so one that can never be read is only logged."""
     report = headwater.relay(
-        json.dumps(event.data),
+        event.data if isinstance(event.data, bytes) else json.dumps(event.data),
         project=os.environ["LINEAGE_PROJECT"],
         location=os.environ["LINEAGE_LOCATION"],
         endpoint=os.environ.get("LINEAGE_ENDPOINT"),

@@ -66,6 +66,7 @@ def test_a_notification_becomes_lineage_as_it_would_through_a_hub(tmp_path, loca
             try:
                 await_port(port, process)
                 assert [push(transfer("r0", "FAILED")), push(transfer("r0", project=777)), push("?")] == [200] * 3
+                assert httpx.post(f"http://127.0.0.1:{port}", content=b"\xff\x00", headers=HEADERS).status_code == 200
                 assert google.requests == []
                 google.before = deny
                 assert push(transfer("r1")) == 500
