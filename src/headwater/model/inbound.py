@@ -46,6 +46,14 @@ class Found(NamedTuple):
     """The job whose rhythm says when the edge is stale. None if it never is."""
 
 
+def _by_source(sightings: list[Sighting]) -> dict[str, list[Sighting]]:
+    found: dict[str, list[Sighting]] = {}
+    for sighting in sightings:
+        for source in sighting.sources:
+            found.setdefault(source, []).append(sighting)
+    return found
+
+
 class Inbound:
     """An asset as it stood at one time."""
 
@@ -127,10 +135,9 @@ class Inbound:
             yield from self._table_edges(flow, ever)
 
     def _table_edges(self, flow: Flow, ever: bool) -> Iterator[Found]:
-        shown = flow.sightings if ever else flow.current
-        for source in sorted({source for each in shown for source in each.sources}):
-            showing = [each for each in flow.sightings if source in each.sources]
-            current = [each for each in flow.current if source in each.sources]
+        every, now = _by_source(flow.sightings), _by_source(flow.current)
+        for source in sorted(every if ever else now):
+            showing, current = every[source], now.get(source, [])
             deciding = current or showing[-1:]
             evidence = deciding[0].sources[source]
             if len(deciding) > 1:

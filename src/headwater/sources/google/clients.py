@@ -1,6 +1,7 @@
 """What every use of an official Google client shares: where it calls and as whom, back-off, and errors."""
 
 import ipaddress
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ PATIENCE_SECONDS = 300.0
 _LONGEST_PAUSE_SECONDS = 32.0
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _PASSING_REASONS = ("rateLimitExceeded", "backendError")  # BigQuery throttles with a 403
+_REQUEST = re.compile(r"^[A-Z]+ https?://\S+: ")  # what the clients put before the service's own words
 _SIGN_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
 
 
@@ -97,7 +99,8 @@ def _translated(error: Exception, service: str, where: str, role: str) -> Headwa
     from google.auth.exceptions import GoogleAuthError
 
     status = getattr(error, "code", None)
-    said = shortened(mask_text(str(getattr(error, "message", None) or type(error).__name__)), 400).rstrip(".")
+    message = _REQUEST.sub("", str(getattr(error, "message", None) or type(error).__name__))
+    said = shortened(mask_text(message), 400).rstrip(".")
     if is_passing(error):
         return UnavailableError(f"{service} is busy or out of reach ({said}).", where=where, hint="Try again later.")
     if isinstance(error, GoogleAuthError) or status == 401:
