@@ -3,7 +3,7 @@ import type { GraphNode } from "../api/types";
 import { FullLegend } from "../graph/Legend";
 import { asPng, asSvg } from "../graph/picture";
 import { adjust, change, usePlace } from "../shell/place";
-import { moment } from "../text/format";
+import { timeText } from "../text/format";
 import { nameOf, ownerName, platformLabel, titleOf } from "../text/names";
 import { Choice } from "../ui/Choice";
 import { download } from "../ui/download";
@@ -80,7 +80,7 @@ function Formats({ drawing: { scene, lineage }, close }: { drawing: Drawing; clo
       className="item"
       onClick={async () => {
         close();
-        const caption = `${root}${column ? ` [${column}]` : ""}, ${moment(at ?? new Date().toISOString())}`;
+        const caption = `${root}${column ? ` [${column}]` : ""}, at ${at ?? timeText(Date.now())}`;
         download(await render(scene, caption), `${titleOf(root, column)}-lineage.${format}`);
       }}
     >

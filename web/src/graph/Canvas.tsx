@@ -53,12 +53,14 @@ export function Canvas({ scene, subject }: { scene: Scene; subject: string }) {
   const nodes = useMemo(() => scene.boxes.map(nodeOf), [scene]);
   const edges = useMemo(() => {
     const faded = new Set(scene.boxes.filter((box) => box.node?.matches === false).map((box) => box.id));
+    const hasPath = scene.lines.some((line) => line.look === "direct" || line.look === "indirect");
     return scene.lines.map((line): LineEdge => {
       const { source, target, look } = line;
       const isChosen = from
         ? source === from && target === selected
         : !fold && [source, target].includes(selected ?? "");
-      const isFaded = faded.has(source) || faded.has(target);
+      const isOffPath = hasPath && !["direct", "indirect", "gap"].includes(look);
+      const isFaded = isOffPath || faded.has(source) || faded.has(target);
       const classes = `line ${look}${isChosen ? " chosen" : ""}${isFaded ? " faded" : ""}`;
       const id = JSON.stringify([source, target, line.sourceColumn, line.targetColumn]);
       return { id, type: "line", source, target, data: { line, classes } };

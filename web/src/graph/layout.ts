@@ -38,7 +38,10 @@ function layered(scene: Scene): Scene {
   graph.setGraph({ rankdir: "LR", ranksep: BETWEEN_LAYERS, nodesep: BETWEEN_BOXES, edgesep: 12 });
   // Of equals, dagre puts the last on top.
   for (const { id, width, height } of scene.boxes.toReversed()) graph.setNode(numberOf(id), { width, height });
-  for (const line of scene.lines.toReversed()) graph.setEdge(numberOf(line.source), numberOf(line.target), {});
+  const lit = new Map(scene.boxes.map((box) => [box.id, box.lit]));
+  const rowOf = (line: Line) => lit.get(line.source)?.indexOf(line.sourceColumn ?? "") ?? -1;
+  const lowestFirst = scene.lines.toReversed().sort((a, b) => rowOf(b) - rowOf(a));
+  for (const line of lowestFirst) graph.setEdge(numberOf(line.source), numberOf(line.target), {});
   layout(graph, { useDynamic: false });
 
   const centreOf = (box: Box): Point => graph.node(numberOf(box.id));

@@ -15,7 +15,7 @@ const FOLD_HEIGHT = 48;
 
 export const LOOKS = {
   plain: "Observed, or parsed from code",
-  declared: "Declared by a person",
+  declared: "Declared, not observed",
   assumed: "Assumed",
   stale: "Stale: not seen lately",
   past: "No longer there",
@@ -118,7 +118,7 @@ function widthOf(node: GraphNode, columns: string[]): number {
     textWidth(brief, 11) + 64,
     Math.min(230, textWidth(footer, 11) + 100),
   ];
-  return Math.ceil(Math.min(320, Math.max(176, ...widths, ...columns.map((name) => textWidth(name, 12, 500) + 30))));
+  return Math.ceil(Math.min(400, Math.max(176, ...widths, ...columns.map((name) => textWidth(name, 12, 500) + 30))));
 }
 
 function heightOf(lit: string[], others: Box["others"]): number {

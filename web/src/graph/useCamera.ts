@@ -5,7 +5,7 @@ import type { Box, Scene } from "./scene";
 
 /** The minimap lies in the bottom one. */
 const MARGIN = { x: 44, top: 32, bottom: 100 };
-const LEAST_READABLE_ZOOM = 0.62;
+const LEAST_READABLE_ZOOM = 0.68;
 
 function clamp(value: number, least: number, most: number): number {
   return Math.min(Math.max(value, least), most);

@@ -2,6 +2,7 @@ import type { Description, GraphNode } from "../api/types";
 import { stateOf } from "../graph/scene";
 import { bytes, count, every, plural, sentence } from "../text/format";
 import { titleOf } from "../text/names";
+import { Breakable } from "../ui/Breakable";
 import { JobLink, Link, OutsideLink, RunLink } from "../ui/links";
 import { Ago, Facts, Few, Section } from "../ui/parts";
 import { STATES, Status } from "../ui/Status";
@@ -68,7 +69,11 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
             ),
             Inside: shown.container && <Link to={{ asset: shown.container }}>{titleOf(shown.container)}</Link>,
             Holds: shown.contents.length && plural(shown.contents.length, "asset"),
-            "Full name": <code>{fqn}</code>,
+            "Full name": (
+              <code>
+                <Breakable text={fqn} />
+              </code>
+            ),
             "Other names": shown.names.length > 1 && <code className="prose">{shown.names.slice(1).join("\n")}</code>,
           }}
         />

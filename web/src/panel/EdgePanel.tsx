@@ -16,7 +16,7 @@ import { Steps } from "./PathPanel";
 const EVIDENCE: Record<string, string> = {
   observed: "A run reported it.",
   parsed: "It was read from the job's code.",
-  declared: "A person said so.",
+  declared: "A person or a configuration says so.",
   assumed: "A run read one and wrote the other, among others. Nothing confirms that this one feeds that one.",
 };
 

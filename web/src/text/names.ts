@@ -56,6 +56,7 @@ export function nameOf(fqn: string): Name {
   const prefix = PREFIX.exec(fqn)?.[0] ?? "";
   let platform = prefix.split(":")[0] || "custom";
   let parts = [...fqn.slice(prefix.length).matchAll(SEGMENT)].map((each) => each[1]?.replaceAll("``", "`") ?? each[0]);
+  if (platform === "custom" && parts[0]) parts[0] = parts[0].replace(/^@/, "");
   const system = platform === "custom" && parts.length > 1 && /^(\w+):\/\/(.*)|^(looker_studio)$/.exec(parts[0] ?? "");
   if (system) {
     platform = system[1] ?? system[3] ?? platform;
@@ -97,7 +98,7 @@ export function hueOf(platform: string): number {
 }
 
 export function jobTitle(job: string): string {
-  return job.replace(/^(\w+:\/\/)?[^/]*\/(?=.)/, "");
+  return job.replace(/^([\w+-]+:\/\/)?[^/]*\/(?=.)/, "");
 }
 
 export function ownerName(owner: string): string {

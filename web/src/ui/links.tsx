@@ -2,6 +2,7 @@ import type { ComponentProps, MouseEvent } from "react";
 import { around, go, hrefOf, type Place, usePlace } from "../shell/place";
 import { jobTitle, nameOf } from "../text/names";
 import { AssetIcon } from "./AssetIcon";
+import { Breakable } from "./Breakable";
 
 export function Link({ to, ...rest }: { to: Place } & ComponentProps<"a">) {
   function onClick(event: MouseEvent) {
@@ -37,7 +38,7 @@ export function AssetLabel({ fqn, kind }: { fqn: string; kind?: string }) {
 export function JobLink({ job }: { job: string }) {
   return (
     <Link to={{ job }} title={job}>
-      {jobTitle(job)}
+      <Breakable text={jobTitle(job)} />
     </Link>
   );
 }
