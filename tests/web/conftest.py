@@ -20,8 +20,9 @@ def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not (chromium and AXE.exists() and (STATIC / "index.html").exists()):
         pytest.skip("These need chromium on the PATH, and the page: `make page`.")
+    flags = ["--disable-background-networking", "--disable-gpu"]  # emulating one is slow
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture
