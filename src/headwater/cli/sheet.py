@@ -21,7 +21,7 @@ from headwater.model.descriptions import (
 )
 from headwater.model.errors import shortened
 from headwater.model.names import typed
-from headwater.model.times import in_words, span_in_words
+from headwater.model.times import every, in_words, span_in_words
 from headwater.model.wording import with_column
 
 Fact = tuple[str, str | Sequence[str] | None]
@@ -170,7 +170,7 @@ def _freshness(freshness: Freshness | None) -> str:
     if not freshness or freshness.age_seconds is None:
         return _UNKNOWN
     usual = freshness.usual_interval_seconds
-    rhythm = f", usually every {span_in_words(usual)}: {'LATE' if freshness.late else 'on time'}" if usual else ""
+    rhythm = f", usually {every(usual)}: {'LATE' if freshness.late else 'on time'}" if usual else ""
     return f"last succeeded {span_in_words(freshness.age_seconds)} ago{rhythm}"
 
 

@@ -16,12 +16,16 @@ entries:
 
 assets:
   bigquery:larkspur.sales:
+    kind: dataset
     owner: Sales data <sales-data@larkspur.example>
   bigquery:larkspur.tracking:
+    kind: dataset
     owner: Product analytics <product@larkspur.example>
   bigquery:larkspur.product:
+    kind: dataset
     owner: Product analytics <product@larkspur.example>
   bigquery:larkspur.missions:
+    kind: dataset
     owner: Mission analytics <mission-analytics@larkspur.example>
   missions.missions_clean:
     description: One row a mission, as dispatch last knew it.

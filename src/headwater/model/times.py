@@ -56,6 +56,10 @@ def span_in_words(seconds: float) -> str:
     return f"{seconds:.2g} s"
 
 
+def every(seconds: float) -> str:
+    return f"every {span_in_words(seconds)}".replace("every 1 ", "every ", seconds >= 60)
+
+
 def parse(text: str) -> int:
     """Read ISO 8601, raising ValueError for anything else."""
     try:

@@ -17,10 +17,6 @@ _READS_COMPARED = 30
 _NEARLY_ALWAYS = 0.85
 
 
-def _span(micros: float) -> str:
-    return times.span_in_words(micros / times.SECOND)
-
-
 def failures(histories: Histories, history: History, number: int, until: int, made: int) -> Iterator[Finding]:
     """The runs that should have replaced a version by some time. Only one that had ended by `made` is named."""
     version = history.versions[number] if number >= 0 else None
@@ -64,7 +60,7 @@ def lateness(history: History, number: int, at: int, *, is_known: bool = False) 
     moments = history.moments[: number + 1]
     if is_known or is_overdue(moments, at):
         usual = usual_interval(moments, 1)
-        rhythm = f", though it is usually written every {_span(usual)}" if usual else ""
+        rhythm = f", though it is usually written {times.every(usual / times.SECOND)}" if usual else ""
         detail = f"By {when(at)} it had not been written since {when(moments[-1])}{rhythm}."
         yield finding("late", 0.7, detail, history.shape(history.versions[number].shape).job_label, None, moments[-1])
 
