@@ -157,3 +157,25 @@ def test_importing_headwater_loads_no_tracking():
     code = "import headwater, sys; print([m for m in sys.modules if 'pandas' in m or 'tracking.' in m])"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "['headwater.tracking.api']\n"
+
+
+def test_a_file_that_plain_python_reads_is_assumed_only_where_its_values_go():
+    for name in ("one", "two", "three"):
+        Path(f"{name}.json").write_text('{"a": {"b": 1}}')
+    Path("query.sql").write_text("SELECT a FROM 'in.csv'")
+    Path("job.py").write_text("""
+import csv, duckdb, json, pathlib, pandas as pd
+def load(name):
+    with open(f"{name}.json") as file:
+        return json.load(file)
+one, two = load("one"), load("two")
+pd.json_normalize(one).to_csv("1.csv")
+pd.json_normalize(two).to_csv("2.csv")
+LINES = pathlib.Path("three.json")
+pd.DataFrame([json.loads(line) for line in open(LINES)]).to_csv("3.csv")
+pd.DataFrame(list(csv.DictReader(open("in" + ".csv")))).to_csv("4.csv")
+duckdb.sql(pathlib.Path("query.sql").read_text()).write_csv("5.csv")
+""")
+    assert "5.csv" not in run("job.py").stderr
+    found = [[(edge.source.rpartition("/")[2].strip("`"), edge.evidence) for edge in edges(f"{n}.csv")] for n in "1234"]
+    assert found == [[(name, "assumed")] for name in ("one.json", "two.json", "three.json", "in.csv")]

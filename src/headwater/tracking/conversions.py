@@ -33,12 +33,12 @@ def columns_of(call: Call, thing: object) -> Columns | None:
     return Columns([(name, flow) for name in names])
 
 
-def deliver(call: Call, columns: Callable[[Sequence[str]], Columns], whole: Flow) -> None:
+def deliver(call: Call, columns: Callable[[Sequence[str]], Columns], whole: Flow, width: int = 0) -> None:
     """Tags the call's result if it is a frame of any library. Otherwise the data has left for plain Python."""
     if (names := names_of(call.result)) is not None:
         libraries[tags.library_of(call.result)].adopt(call.result, columns(names))
     elif call.result is not None:
-        sites.escape(whole, is_exact=False)
+        sites.escape(whole, is_exact=width == 1)
 
 
 def converted(call: Call, source: object = None) -> None:

@@ -1,11 +1,11 @@
-"""NumPy's functions that choose by a condition. The others reach a series through its own methods."""
+"""NumPy's functions that choose by a condition, and `vectorize`. The others reach a series through its own methods."""
 
 import sys
 from typing import Any
 
 from headwater.tracking import patching, tags
 from headwater.tracking.calls import Call, Operation, known_flow
-from headwater.tracking.flows import Flow, Lineage, chosen, union
+from headwater.tracking.flows import Flow, Lineage, chosen, derived, union
 from headwater.tracking.hidden import SHOWN, hidden
 from headwater.tracking.plain import sites
 from headwater.tracking.wrappers import wrapper_of
@@ -63,6 +63,15 @@ def _choice(call: Call) -> None:
         tags.put(call.result, Lineage((call.gap(found) if is_wide else found,)))
 
 
+def _vectorised(call: Call) -> None:
+    """As with `map`, the function is credited with the columns that it is given."""
+    if any(id(each) in tags.table for each in call.operands) and type(call.result).__name__ == "ndarray":
+        sites.escape(flow := derived(*map(call.flow, call.operands)))
+        tags.put(call.result, Lineage((flow if call.result.ndim == 1 else call.gap(flow),)))
+    elif flow := call.everything():
+        sites.escape(flow, is_exact=False)
+
+
 def _caller() -> str:
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(__package__):
@@ -73,3 +82,4 @@ def _caller() -> str:
 def install(numpy: Any) -> None:
     for name in ("where", "select"):
         patching.patch(numpy, name, _choice, make=_StandIn)
+    patching.patch(numpy.vectorize, "__call__", _vectorised)

@@ -31,6 +31,9 @@ _ADAPTERS = {
     "duckdb": "databases.duck",
     "sqlite3": "databases.sqlite",
     "sqlalchemy": "databases.alchemy",
+    "csv": "plain.files",
+    "json": "plain.files",
+    "pathlib": "plain.files",
     "multiprocessing.spawn": "children",
 }
 _IMMUTABLE_TYPE = 1 << 8

@@ -29,7 +29,7 @@ memory.commit()
 shelf.execute("CREATE TABLE out_c (who TEXT, age INT)")
 shelf.executemany("INSERT INTO out_c VALUES (?, ?)", memory.execute("SELECT name, age FROM members").fetchall())
 shelf.commit()
-# out_c: who=? age=?
+# out_c: who=members.name age=members.age
 
 engine = sa.create_engine("sqlite://")
 pd.read_csv("books.csv").to_sql("books", engine, index=False)

@@ -25,10 +25,11 @@ def _executed(connection: Any, cursor: Any, statement: str, parameters: Any, con
     state.busy = True
     try:
         call = Call(_EXECUTE, (), {})
-        given = origins.of(parameters, (), is_many) if parameters and (sites.escapes.count or is_many) else NOTHING
-        result = database_of(call, connection).plan(statement).apply(call, given, cursor.rowcount)
-        if result is not None:
-            sites.escape(result.whole, is_exact=len(result.named) == 1)
+        given = origins.of(parameters, (), is_many) if sites.escapes.count or is_many else NOTHING
+        given = given if parameters or connections.has_data(given) else NOTHING
+        plan = database_of(call, connection).plan(statement)
+        if (result := plan.apply(call, given, cursor.rowcount)) is not None:
+            plan.hand_over(call, result, cursor.description)
     except Exception as error:
         recording.fault("execute", error)
     finally:

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from headwater.sources import locations
@@ -10,7 +11,7 @@ from headwater.tracking import patching, tags
 from headwater.tracking.calls import Call
 from headwater.tracking.databases.plans import Plan
 from headwater.tracking.databases.tables import Database
-from headwater.tracking.flows import NOTHING, Flow
+from headwater.tracking.flows import GAP, NOTHING, Flow
 
 finders: dict[str, Callable[[Call, Any], Database]] = {}
 """By the package of the connection's class."""
@@ -54,13 +55,21 @@ def database_of(call: Call, connection: Any) -> Database:
 def plan(call: Call, connection: Any, query: Any, schema: str | None = None) -> Plan:
     """`query` is SQL, a table's name, or a SQLAlchemy statement."""
     database = database_of(call, connection)
+    parameters = parameters_of(call, query, call.get("params", call.kwargs.get("execute_options")))
     if not isinstance(query, str):
         query = str(query.compile(dialect=getattr(connection, "dialect", None)))
     if call.name == "read_sql_table" or not re.search(r"\s", query.strip()):
         parts = [part if re.fullmatch(r"[a-z_][a-z0-9_]*", part) else f'"{part}"' for part in (schema, query) if part]
         query = f"SELECT * FROM {'.'.join(parts)}"
-    return database.plan(query)
+    return replace(database.plan(query), parameters=parameters)
 
 
-def parameters_of(call: Call, parameters: Any, *, is_many: bool) -> Flow:
-    return call.flow(parameters, is_data=is_many) if parameters is not None else NOTHING
+def parameters_of(call: Call, sql: Any, parameters: Any, *, is_many: bool = False) -> Flow:
+    """The values that a statement is given, whether bound or written into its text."""
+    spliced = call.flow(sql)
+    return call.flow(parameters, is_data=is_many) | (spliced if has_data(spliced) else NOTHING)
+
+
+def has_data(text: Flow) -> bool:
+    """SQL that is merely read from a file has none."""
+    return any(how != GAP for _, _, how in text)

@@ -16,9 +16,9 @@ from headwater.tracking.calls import Call, Operation
 from headwater.tracking.databases import connections
 from headwater.tracking.databases.plans import Frames, Plan
 from headwater.tracking.databases.tables import Database
-from headwater.tracking.flows import NOTHING, Columns, Flow, through
+from headwater.tracking.flows import NOTHING, Columns, Flow, through, union
 from headwater.tracking.patching import by_name, patch
-from headwater.tracking.plain import sites
+from headwater.tracking.plain import rows, sites
 
 _SOURCE = re.compile(r'(?:("[^"]+"|\w+) AS NOT MATERIALIZED \(\s*SELECT \* FROM )?"(__duckdb_source_\w+)"')
 _READER = r"(?i)\b(?:read_\w+|parquet_scan)\s*\((?:[^()']|'[^']*'|\((?:[^()']|'[^']*')*\))*\)"
@@ -138,8 +138,9 @@ def _note_quietly(call: Call) -> None:
 
 def _executed(call: Call) -> None:
     session, plan, _ = call.before
-    given = _argument(call, 1, "parameters")
-    result = plan.apply(call, connections.parameters_of(call, given, is_many=call.name == "executemany"))
+    sql, given = _argument(call, 0, "query"), _argument(call, 1, "parameters")
+    plan.loaded = rows.given(1) if call.name == "executemany" else None
+    result = plan.apply(call, connections.parameters_of(call, sql, given, is_many=call.name == "executemany"))
     session.pending = None if result is None else (plan, result)
     _count_rows(_connection(call), plan)
 
@@ -164,13 +165,15 @@ def _fetched(call: Call) -> None:
         return _from_python(call)
     if pending := _session(_connection(call)).pending:
         plan, columns = pending
-        conversions.deliver(call, lambda names: plan.fitted(call, columns, names), columns.whole)
+        conversions.deliver(call, lambda names: plan.fitted(call, columns, names), columns.whole, len(columns.named))
+        if type(call.result) is list:
+            rows.leave(plan.fitted(call, columns, [each[0] for each in _connection(call).description]))
     return None
 
 
 def _queried(call: Call) -> None:
     session, plan, frames = call.before
-    parameters = call.flow(call.kwargs.get("params"))
+    parameters = connections.parameters_of(call, _argument(call, 0, "query"), call.kwargs.get("params"))
     if call.result is None or any(each.target for each in plan.analysis.statements):
         plan.apply(call, parameters)
         _count_rows(_connection(call), plan)
@@ -179,7 +182,7 @@ def _queried(call: Call) -> None:
             if name:
                 frames[source] = frames.get(name.strip('"'))
             else:  # DuckDB has run the query already, and holds its result
-                frames[source] = plan.fitted(call, plan.apply(call) or Columns([]), call.result.columns)
+                frames[source] = plan.fitted(call, plan.apply(call, parameters) or Columns([]), call.result.columns)
         tags.put(call.result, Relation(session, frames, parameters))
 
 
@@ -229,7 +232,9 @@ def _built(call: Call) -> None:
     known = [each for value in (*call.args, *call.kwargs.values()) if type(each := tags.get(value)) is Relation]
     if known and tags.library_of(call.result) == "duckdb":
         frames = {name: found for each in known for name, found in each.frames.items()}
-        tags.put(call.result, Relation(known[0].session, frames, known[0].parameters))
+        spliced = [connections.parameters_of(call, each, None) for each in call.operands if isinstance(each, str)]
+        parameters = union([*spliced, *(each.parameters for each in known)])
+        tags.put(call.result, Relation(known[0].session, frames, parameters))
 
 
 def _materialised(call: Call) -> None:
@@ -242,7 +247,8 @@ def _materialised(call: Call) -> None:
 
 def _ran(call: Call) -> None:
     columns = _columns(call, call.args[0])
-    conversions.deliver(call, lambda _: columns, columns.whole)
+    conversions.deliver(call, lambda _: columns, columns.whole, len(columns.named))
+    rows.leave(columns)
 
 
 def _written(call: Call) -> None:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from headwater.sql.results import Analysis, ProblemKind, Statement, StatementKind
 from headwater.tracking import places, recording
 from headwater.tracking.calls import Call
 from headwater.tracking.flows import ASSUMED, NOTHING, Columns, Flow, direct_sources, stacked, through, union
+from headwater.tracking.plain import rows as plain_rows
+from headwater.tracking.plain import sites
 
 if TYPE_CHECKING:
     from headwater.tracking.databases.tables import Database
@@ -20,6 +22,7 @@ ROW_DATA = re.compile(r"(?is)\s*(?:insert|replace)\b[^;]*?\bvalues\b")
 PIVOTED = "each_pivoted_value"
 """Stands for the values of a PIVOT that lists none, until its result shows them."""
 _REPEATED = "SQL: several columns of the result have one name."
+_ONLY_MARKS = re.compile(r"(?i)\bvalues\s*\((?:\s*\?\s*,)*\s*\?\s*\)[\s;]*$")
 _UNNAMED = re.compile(r"_col_?(\d+)")
 
 
@@ -31,6 +34,10 @@ class Plan:
     sql: str
     analysis: Analysis
     frames: Frames
+    parameters: Flow = NOTHING
+    """Of a query whose result may be read long after it was given them."""
+    loaded: Columns | None = None
+    """The rows that `executemany` is given."""
 
     def gap(self, call: Call, flow: Flow) -> Flow:
         problem = next(iter(self.analysis.problems), None)
@@ -53,12 +60,16 @@ class Plan:
 
     def columns(self, call: Call, names: Sequence[str], *, is_ordered: bool = True) -> Columns:
         """The result of the query, now that its columns are known."""
-        parameters = call.flow(call.kwargs.get("params"))
         lacking = {each.table for each in self.analysis.problems}
         if len(lacking) == 1 and (table := lacking.pop()) and re.match(r"(?is)\s*select\s+\*\s+from\s", self.sql):
             self.database.learn(table, [(name, None) for name in names])
             self.analysis = self.database.plan(self.sql, self.frames).analysis
-        return self.fitted(call, self.apply(call, parameters) or Columns([]), names, is_ordered=is_ordered)
+        return self.fitted(call, self.apply(call, self.parameters) or Columns([]), names, is_ordered=is_ordered)
+
+    def hand_over(self, call: Call, result: Columns, description: Any) -> None:
+        """The result leaves for plain Python through a cursor."""
+        sites.escape(result.whole, is_exact=len(result.named) == 1)
+        plain_rows.leave(self.fitted(call, result, [each[0] for each in description or ()]))
 
     def fitted(self, call: Call, found: Columns, names: Sequence[str], *, is_ordered: bool = True) -> Columns:
         """The analyser has its own names for unnamed columns, and none for constants."""
@@ -124,8 +135,12 @@ class Plan:
             names = (self.database.names(target, self.frames) if target and ROW_DATA.match(self.sql) else None) or []
             listed = re.match(r"(?is)[^(]*\(([^()]*)\)\s*values", self.sql)
             names = re.findall(r'[^\s,"`]+', listed[1]) if listed else names
-            named |= {name: named.get(name, NOTHING) | gap for name in names}
-            rows |= NOTHING if names else gap
+            if self.loaded and len(self.loaded.named) == len(names) and _ONLY_MARKS.search(self.sql):
+                named |= {name: flow for name, (_, flow) in zip(names, self.loaded.named, strict=True)}
+                rows |= self.loaded.rows
+            else:
+                named |= {name: named.get(name, NOTHING) | gap for name in names}
+                rows |= NOTHING if names else gap
         elif parameters:
             rows |= through(parameters, "FILTER")
         return Columns(list(named.items()), rows)

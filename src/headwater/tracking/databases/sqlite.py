@@ -18,6 +18,7 @@ from headwater.tracking.databases import connections
 from headwater.tracking.databases.tables import Database
 from headwater.tracking.flows import Flow
 from headwater.tracking.hidden import SHOWN, hidden
+from headwater.tracking.plain import rows as plain_rows
 from headwater.tracking.plain import sites
 from headwater.tracking.wrappers import Function, wrapper_of
 
@@ -107,10 +108,11 @@ def _note(call: Call) -> None:
 def _ran(call: Call) -> None:
     if call.before is None:
         return
-    parameters: Flow = connections.parameters_of(call, call.at(2), is_many=call.name == "executemany")
+    parameters: Flow = connections.parameters_of(call, call.at(1), call.at(2), is_many=call.name == "executemany")
+    call.before.loaded = plain_rows.given(1) if call.name == "executemany" else None
     rows = call.result.rowcount if call.name != "executescript" else None
     if (result := call.before.apply(call, parameters, rows)) is not None:
-        sites.escape(result.whole, is_exact=len(result.named) == 1)
+        call.before.hand_over(call, result, call.result.description)
     statements, known = call.before.analysis.statements, _known[id(call.result.connection)]
     if len(statements) == 1 and statements[0].kind in ("INSERT", "UPDATE") and len(known.repeats) < _MOST_REPEATS:
         dataset = call.before.database.dataset(statements[0].target)

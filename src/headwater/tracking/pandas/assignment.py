@@ -5,7 +5,7 @@ from typing import Any
 
 from headwater.tracking import tags
 from headwater.tracking.calls import Call
-from headwater.tracking.flows import NOTHING, Flow, Lineage, chosen, derived, direct_sources, through, union
+from headwater.tracking.flows import NOTHING, Columns, Flow, Lineage, chosen, derived, direct_sources, through, union
 from headwater.tracking.pandas import callbacks, shortcuts
 from headwater.tracking.pandas.selection import row_condition, split_key
 from headwater.tracking.pandas.values import operand_flows
@@ -22,6 +22,7 @@ from headwater.tracking.pandas.views import (
     view,
     width,
 )
+from headwater.tracking.plain import rows
 from headwater.tracking.wrappers import Drained
 
 _MIXED = "Several columns pass through plain Python together."
@@ -228,11 +229,26 @@ def made(call: Call) -> None:
     known = tags.get(data)
     if type(known) is Lineage and len(known.flows) == width(result):
         return settle(result, Lineage(known.flows, known.rows, index))
+    if (table := _untouched(call, result)) is not None:
+        return settle(result, Lineage(tuple(flow for _, flow in table.named), table.rows, index))
     if type(items) in (list, tuple) and 0 < len(items) <= _MOST_SEARCHED and _from_items(call, result, items, index):
         return None
     is_data = _is_data(data) or isinstance(data, Iterator | Mapping)
     flow = _for_each(call, call.flow(data, is_data=is_data), width(result))
     return settle(result, Lineage((flow,) * width(result), NOTHING, index))
+
+
+def _untouched(call: Call, result: Any) -> Columns | None:
+    table = rows.given(0) if isinstance(result, types.frame) and call.name != "from_dict" else None
+    return table if table and len(table.named) == width(result) and call.get("exclude") is None else None
+
+
+def recast(call: Call) -> None:
+    """`pd.Categorical(column)`, `pd.DatetimeIndex(column)` and their like."""
+    known = tags.get(call.at(1, "data", "values"))
+    if type(known) is Lineage and len(known.flows) == 1:
+        flow = known.flows[0] if call.args[0] is types.index else derived(known.flows[0])
+        settle(outcome(call), Lineage((flow,), known.rows))
 
 
 def _labels(call: Call, labels: Any) -> tuple[Flow, ...]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from headwater.tracking import tags
 from headwater.tracking.calls import Call, known_flow
-from headwater.tracking.flows import NOTHING, Flow, Lineage, aggregated, derived, through, union
+from headwater.tracking.flows import NOTHING, Flow, Lineage, aggregated, derived, direct_sources, through, union
 from headwater.tracking.pandas.views import (
     View,
     by_label,
@@ -129,7 +129,12 @@ def transposed(call: Call) -> None:
     if not source.is_frame:
         return settle(result, source.lineage)
     cells = source.lineage.cells or {}
-    flows = tuple(cells.get(label, source.values) for label in result.columns)
+    mixed = source.values
+    # Columns that are all the same mixture, under labels that are no data, are a frame that was turned before.
+    if len(set(source.flows)) == 1 and direct_sources(mixed) > 1 and not source.lineage.index:
+        is_named = width(result) > 1 and all(isinstance(label, str) for label in result.columns)
+        mixed = call.gap(mixed, "Rows that were columns can't be told apart.") if is_named else mixed
+    flows = tuple(cells.get(label, mixed) for label in result.columns)
     return settle(result, Lineage(flows, source.rows, source.header, source.index))
 
 

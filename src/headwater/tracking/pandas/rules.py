@@ -277,6 +277,15 @@ def install(pandas: Any) -> None:
     _patch_all(pandas, FUNCTIONS)
     for owner in _family(pandas.Index):
         _patch_all(owner, INDEXES)
+    for owner in (
+        pandas.Index,
+        pandas.CategoricalIndex,
+        pandas.DatetimeIndex,
+        pandas.PeriodIndex,
+        pandas.TimedeltaIndex,
+    ):
+        patch(owner, "__new__", assignment.recast)
+    patch(pandas.Categorical, "__init__", assignment.recast)
     for name in ("from_arrays", "from_product", "from_frame"):
         patch(pandas.MultiIndex, name, reshaping.index_made)
     typing = pandas.api.typing

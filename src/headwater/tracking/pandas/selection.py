@@ -4,7 +4,7 @@ from typing import Any
 
 from headwater.tracking import tags
 from headwater.tracking.calls import Call, known_flow
-from headwater.tracking.flows import NOTHING, Flow, Lineage, derived, through, union
+from headwater.tracking.flows import NOTHING, Columns, Flow, Lineage, derived, through, union
 from headwater.tracking.pandas import callbacks
 from headwater.tracking.pandas.views import (
     View,
@@ -23,6 +23,7 @@ from headwater.tracking.pandas.views import (
     types,
     view,
 )
+from headwater.tracking.plain import rows as plain_rows
 from headwater.tracking.plain import sites
 
 
@@ -262,6 +263,9 @@ def to_plain(call: Call) -> None:
     source = subject(call)
     keys = union(source.index) if call.name in ("to_dict", "items", "iterrows", "itertuples") else NOTHING
     is_single = len(source.flows) == 1 and not known.cells
+    if source.is_frame:
+        front = [("Index", keys)] if call.name == "itertuples" and call.get("index", True) else []
+        plain_rows.leave(Columns([*front, *source.items()], source.rows))
     if call.name == "to_dict" and is_single and not source.is_frame:
         sites.escape(known.whole, keys=keys)
     elif is_single and not keys:

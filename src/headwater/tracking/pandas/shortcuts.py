@@ -3,11 +3,30 @@
 from typing import Any
 
 from headwater.tracking import tags
-from headwater.tracking.flows import Lineage, both, operated, total
+from headwater.tracking.flows import Flow, Lineage, both, operated, total
 from headwater.tracking.pandas.views import settle, types
 from headwater.tracking.plain import origins, sites
 
 _PLAIN = (int, float, str)
+
+
+def _column(frame: Any, lineage: Any, label: Any) -> Lineage | None:
+    memo, labels = lineage.memo, frame.columns
+    if memo is None or memo[0] is not labels:
+        memo = lineage.memo = labels, {}
+    column: Lineage | None = memo[1].get(label)
+    is_new = column is None and label in labels and len(lineage.flows) == len(labels)
+    if is_new and type(position := labels.get_loc(label)) is int:
+        column = memo[1][label] = Lineage((lineage.flows[position],), lineage.rows, lineage.index)
+    return column
+
+
+def _cell_flow(indexer: Any, frame: Any, lineage: Lineage, key: Any) -> Flow | None:
+    if indexer.name[0] == "i":
+        is_known = type(key) is int and key < len(lineage.flows) == len(frame.columns)
+        return lineage.flows[key] if is_known else None
+    column = _column(frame, lineage, key) if type(key) is str else None
+    return column.flows[0] if column else None
 
 
 def item(thing: Any, key: Any, result: Any) -> bool:
@@ -17,13 +36,8 @@ def item(thing: Any, key: Any, result: Any) -> bool:
         return False
     lineage = found[0]
     if type(result) is types.series and type(thing) is types.frame:
-        memo = lineage.memo
-        if memo is None or memo[0] is not thing.columns:
-            memo = lineage.memo = thing.columns, {}
-        if (column := memo[1].get(key)) is None:
-            if len(lineage.flows) != len(memo[0]) or type(position := memo[0].get_loc(key)) is not int:
-                return False
-            column = memo[1][key] = Lineage((lineage.flows[position],), lineage.rows, lineage.index)
+        if (column := _column(thing, lineage, key)) is None:
+            return False
         known = tags.table.get(id(result))
         if known is None or known[0] is not column:
             if lineage.index:
@@ -49,10 +63,8 @@ def cell(indexer: Any, key: Any, result: Any) -> bool:
     if type(key) is int and type(thing) is types.series:
         flow = lineage.flows[0]
     elif type(key) is tuple and len(key) == 2 and type(key[0]) is int and type(thing) is types.frame:
-        position = key[1] if indexer.name[0] == "i" else thing.columns.get_loc(key[1])
-        if type(position) is not int or len(lineage.flows) != len(thing.columns):
+        if (flow := _cell_flow(indexer, thing, lineage, key[1])) is None:
             return False
-        flow = lineage.flows[position]
     else:
         return False
     sites.escape(both(flow, lineage.rows))
@@ -95,13 +107,5 @@ def cell_set(args: tuple[Any, ...]) -> bool:
         return False
     if type(thing) is not types.frame or not (type(value) in _PLAIN or isinstance(value, float)):
         return False
-    lineage, label = found[0], key[1]
-    if type(label) is not (int if indexer.name[0] == "i" else str) or len(lineage.flows) != len(
-        labels := thing.columns
-    ):
-        return False
-    position = label if type(label) is int else labels.get_loc(label) if label in labels else None
-    if type(position) is not int or position >= len(lineage.flows):
-        return False
-    old = lineage.flows[position]
-    return bool(both(old, origins.of_operand(value)) == old)
+    old = _cell_flow(indexer, thing, found[0], key[1])
+    return old is not None and origins.of_operand(value) <= old

@@ -21,6 +21,7 @@ from headwater.tracking.pandas.views import (
     View,
     across,
     by_label,
+    fitted,
     index_like,
     leave,
     note_subject,
@@ -33,6 +34,7 @@ from headwater.tracking.pandas.views import (
     view,
     width,
 )
+from headwater.tracking.plain import returns
 
 
 def operand_flows(call: Call, source: View, operand: Any, names: list[Any]) -> list[Flow]:
@@ -80,7 +82,15 @@ def computed(call: Call) -> None:
             lineage.cells = _cells_after(call, lineage.cells)
         if isinstance(each, types.index):
             lineage.index = ()
+        elif isinstance(other := call.at(1, "other"), types.data) and _joins_labels(call, source, each):
+            lineage.index = tuple(map(both, source.index, fitted(view(call, other).index, len(source.index))))
         settle(each, lineage)
+
+
+def _joins_labels(call: Call, source: View, result: Any) -> bool:
+    """The result has the rows of both operands."""
+    is_outer = call.name == "combine_first" or call.kwargs.get("fill_value") is not None
+    return isinstance(result, types.data) and (is_outer or len(result) > len(source.axis))
 
 
 _ALONG_ROWS = frozenset(["rank", "cumsum", "cumprod", "cummax", "cummin", "ffill", "bfill", "diff", "pct_change"])
@@ -262,9 +272,22 @@ def applied(call: Call) -> None:
     flow = callbacks.row_result(source, watch) | (NOTHING if watch.by_label else _outside(call, function))
     if not isinstance(result, types.frame):
         return settle(result, shaped(source, result, [flow]))
+    if direct_sources(flow) > 1 and not watch.by_label and (parts := _split(source, watch, flow, labels_of(result))):
+        return settle(result, shaped(source, result, parts))
     if direct_sources(flow) > 1:
         flow = call.gap(flow, "The function gives several values at once, which can't be told apart.")
     return settle(result, shaped(source, result, (watch.by_label.get(name, flow) for name in labels_of(result))))
+
+
+def _split(source: View, watch: callbacks.Watch, flow: Flow, labels: list[Any]) -> list[Flow] | None:
+    """Shares out what a function has read of its row among the values that it gives."""
+    named = returns.fields_by_part(watch.function, labels) or []
+    columns = [[source.column(field) for field in fields] for fields in named]
+    is_own = {origin[:2] for origin in flow} <= {origin[:2] for origin in source.lineage.whole}
+    if not (columns and is_own) or any(None in each for each in columns):
+        return None
+    parts = [derived(*filter(None, each)) for each in columns]
+    return [part | through(flow - union(parts), "CONDITIONAL") for part in parts]
 
 
 def _outside(call: Call, function: Any) -> Flow:

@@ -12,7 +12,7 @@ from headwater.tracking import tags
 from headwater.tracking.flows import NOTHING, Flow, Gap, opaque
 from headwater.tracking.plain import sites
 from headwater.tracking.plain.reading import MOST_STEPS, Found, Reader
-from headwater.tracking.plain.syntax import source_of
+from headwater.tracking.plain.syntax import Source, source_of
 
 _THROUGH_PYTHON = "Its values pass through plain Python."
 _UNSEEN = "Its values come from code that is not followed."
@@ -81,7 +81,20 @@ def tested_fields(function: object) -> set[Hashable]:
     used: set[Hashable] = set()
     for node in ast.walk(candidates[0]):
         if isinstance(node, ast.Constant | ast.Attribute):
-            line = [node, *source.ancestors(node)]
-            is_test = any(isinstance(each, ast.If | ast.IfExp) and each.test in line for each in line)
+            is_test = _is_only_tested(source, node, candidates[0])
             (tested if is_test else used).add(node.value if isinstance(node, ast.Constant) else node.attr)
     return tested - used
+
+
+def _is_only_tested(source: Source, node: ast.AST, function: ast.AST) -> bool:
+    """It is in a condition, or it goes into a variable that is read only in conditions further down."""
+    line = [node, *source.ancestors(node)]
+    if any(isinstance(each, ast.If | ast.IfExp) and each.test in line for each in line):
+        return True
+    match next((each for each in line if isinstance(each, ast.stmt)), None):
+        case ast.Assign([ast.Name(name) as target]) if function in source.ancestors(target):
+            uses = [each for each in ast.walk(function) if isinstance(each, ast.Name) and each.id == name]
+            uses.remove(target)
+            is_later = bool(uses) and all(each.lineno > target.lineno for each in uses)
+            return is_later and all(_is_only_tested(source, each, function) for each in uses)
+    return False

@@ -1,17 +1,14 @@
 """Reads an expression of the script back to the places where its data left a frame."""
 
 import ast
-import os
 from collections.abc import Hashable, Iterable
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
-from headwater.model.names.paths import is_data_file
-from headwater.sources.locations import local_file
 from headwater.tracking import tags
-from headwater.tracking.flows import ASSUMED, NOTHING, Flow, Lineage, chosen, derived, through, union
-from headwater.tracking.plain import sites
-from headwater.tracking.plain.syntax import Binding, Function, Source, parameters
+from headwater.tracking.flows import NOTHING, Flow, Lineage, chosen, derived, through, union
+from headwater.tracking.plain import opened, sites
+from headwater.tracking.plain.syntax import QUERIES, Binding, Function, Source, parameters
 
 _PURE_MODULES = frozenset(["numpy", "math", "statistics", "datetime", "decimal", "pandas", "polars", "pyarrow", "re"])
 _KEEPING = frozenset(["list", "tuple", "set", "frozenset", "sorted", "reversed", "dict", "tolist", "item", "copy"])
@@ -54,6 +51,7 @@ class Reader:
         self._source, self._frame = source, frame
         self._open: set[ast.AST] = set()
         self._passed: dict[ast.AST, dict[str, Found]] = {}
+        self._callers: dict[ast.AST, sites.Site | None] = {}
         self._steps = 0
         self._is_stale = False
         """Inside a function that may have run again since it gave the value."""
@@ -127,8 +125,13 @@ class Reader:
         if site is None:
             return None
         if not site.is_exact or (self._is_stale and site.latest | site.keys != site.ever):
-            return Found(site.ever, is_exact=False)
+            return Found(self._ever(site, node), is_exact=False)
         return Found(site.latest | through(site.keys, "JOIN"))
+
+    def _ever(self, site: sites.Site, node: ast.AST) -> Flow:
+        """Of all that has left a frame in a helper, only what did so for the caller in hand."""
+        caller = self._callers.get(self._source.scope(node))
+        return (site.ever & caller.ever if caller else NOTHING) or site.ever
 
     def _value(self, node: ast.AST) -> Found:
         if isinstance(node, ast.Call):
@@ -165,7 +168,7 @@ class Reader:
         found = []
         for node in nodes:
             if site := sites.escapes.at(node):
-                found.append(Found(site.ever))
+                found.append(Found(self._ever(site, node)))
             for child in ast.iter_child_nodes(node):
                 is_read = isinstance(child, ast.expr) and not isinstance(getattr(child, "ctx", None), ast.Store)
                 found.append(self.value(child) if is_read else self._loosely([child]))
@@ -181,6 +184,8 @@ class Reader:
         bindings = self._source.reaching(function) if isinstance(function, ast.Name) else []
         if [each.kind for each in bindings] == ["def"]:
             return self._own_call(bindings[0].statement, node, site)
+        if name in QUERIES and (result := self._escaped(node)):  # whatever else the connection has run
+            return result
         receiver = self.value(function.value) if isinstance(function, ast.Attribute) and not module else _CONSTANT
         escaped = self._escaped(node)
         if receiver.is_frame:
@@ -189,7 +194,8 @@ class Reader:
         if name == "len" and not bindings:
             return _CONSTANT if parts[-1].is_frame else parts[-1]._replace(flow=through(parts[-1].flow, "FILTER"))
         if name in _OUTSIDE:
-            return _joined([*parts, _opened(node)], is_exact=False)._replace(is_outside=True)
+            files = Found(opened.named_in(node, self._source, None if self._passed else self._frame))
+            return _joined([*parts, escaped or files], is_exact=False)._replace(is_outside=True)
         has_frames = any(each.is_frame for each in parts)
         if not escaped and module in ("pandas", "polars", "pyarrow", "numpy", "duckdb"):
             is_reader = name.startswith(("read_", "scan_")) or name in ("DataFrame", "Series", "LazyFrame")
@@ -199,7 +205,7 @@ class Reader:
         is_pure = module in _PURE_MODULES or (name in _PURE_BUILTINS and not bindings) or is_method
         if site and escaped and not site.is_literal and not is_method:  # each argument left its frame in turn
             escaped = escaped._replace(flow=site.ever if sum(each.is_frame for each in parts) > 1 else escaped.flow)
-        if is_method and name in ("predict", "transform", "predict_proba", "fit_transform", "fit_predict"):
+        if is_method and name in ("predict", "transform", "predict_proba", "fit_transform", "fit_predict", *QUERIES):
             is_pure = False
         found = _joined([*parts, escaped or _CONSTANT], is_exact=is_pure)
         return found if name in _KEEPING else found._replace(flow=derived(found.flow))
@@ -219,12 +225,14 @@ class Reader:
         passed |= {each.arg or "": self.value(each.value) for each in call.keywords}
         is_spread = function.args.vararg or "" in passed or any(isinstance(each, ast.Starred) for each in call.args)
         was_stale, self._is_stale = self._is_stale, self._is_stale or self._through_name
-        self._passed[function] = passed
+        outer = self._callers.get(self._source.scope(call))
+        self._passed[function], self._callers[function] = passed, outer or site
         try:
             returned = self.value(function)
         finally:
             self._is_stale = was_stale
             self._passed.pop(function, None)
+            self._callers.pop(function, None)
         if is_spread:
             return _joined([returned, *map(self.value, call.args), *passed.values()], is_exact=False)
         is_unexplained = site and not returned.flow and not returned.is_frame
@@ -326,10 +334,3 @@ class Reader:
 
 def _is_single(flow: Flow) -> bool:
     return len({column for _, column, how in flow if how in ("IDENTITY", "TRANSFORMATION", "AGGREGATION")}) < 2
-
-
-def _opened(call: ast.Call) -> Found:
-    """A data file that the call names in so many words."""
-    names = [each.value for each in ast.walk(call) if isinstance(each, ast.Constant) and isinstance(each.value, str)]
-    files = [local_file(name) for name in names if is_data_file(name) and os.path.isfile(name)]
-    return Found(frozenset((file, None, ASSUMED) for file in files), is_exact=False)

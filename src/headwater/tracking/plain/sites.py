@@ -11,7 +11,7 @@ from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
 
-from headwater.tracking.flows import NOTHING, Flow
+from headwater.tracking.flows import NOTHING, Columns, Flow
 from headwater.tracking.plain.syntax import Source, source_of
 
 NO_FILE = "<frozen>"
@@ -38,6 +38,8 @@ class Site:
         """The value of the expression here is that data, and not something that other code made of it."""
         self.is_literal = False
         """The data went into a polars expression, whose other operands count too."""
+        self.table: Columns | None = None
+        """Where it left as rows: their columns."""
         self.has_escaped = False
         self.answers: dict[Any, tuple[int, Flow]] = {}
         self.constants = {id(each) for each in code.co_consts}

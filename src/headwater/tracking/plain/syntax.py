@@ -12,6 +12,7 @@ Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Position = tuple[int | None, int | None, int | None, int | None]
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
+QUERIES = frozenset(["execute", "exec_driver_sql"])
 _READING_METHODS = frozenset(["get", "items", "keys", "values", "index", "count", "close", "commit"])
 
 
@@ -146,7 +147,9 @@ class Source:
             case ast.withitem(value, ast.expr() as target):
                 bind(target, "changed", value)
             case ast.Expr(ast.Call(ast.Attribute(value=target, attr=method)) as call):
-                if method not in _READING_METHODS:
+                if method in QUERIES and isinstance(target, ast.Name):  # a cursor holds its last result alone
+                    changes.append((target, Binding("is", node, (call,))))
+                elif method not in _READING_METHODS:
                     changes.append((target, Binding("changed", node, (call,))))
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
                 self.bindings[self.scope(node), name].append(Binding("def", node, (node,)))

@@ -209,8 +209,10 @@ def aggregated_by(step: Step) -> Columns:
     rows = source.rows | through(union(keys.values()), "GROUP_BY")
     rows |= through(groups.reads(frame, source, groups.held), "FILTER")
     if step.name == "agg":
-        # A selector in an aggregation leaves the keys out, but asking the frame alone gives each of the rest rightly.
-        known = dict(step.made(frame, source, step.args[1:], step.kwargs))
+        try:
+            known = dict(step.made(frame, source, step.args[1:], step.kwargs))
+        except sys.modules["polars"].exceptions.PolarsError:  # a selector leaves out the keys, which may not fit it
+            known = dict(step.made(frame.lazy().drop(keys, strict=False), source, step.args[1:], step.kwargs))
     elif step.name == "map_groups":
         known, keys = dict.fromkeys(step.names, step.gap(source.whole)), {}
     else:

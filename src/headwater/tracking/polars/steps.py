@@ -116,6 +116,8 @@ class Step(Call):
         if len(names) != len(found):  # the fields of a struct
             whole = union(found)
             found = [whole if direct_sources(whole) < 2 else self.gap(whole, _STRUCT)] * len(names)
+        if "struct.field" in str(value):
+            found = [flow if direct_sources(flow) < 2 else self.gap(flow, _STRUCT) for flow in found]
         return [(str(each), flow | extra) for each, flow in zip(names, found, strict=True)]
 
     def made(self, frame: Any, source: Columns, given: Any, named: dict[str, Any]) -> list[tuple[str, Flow]]:
