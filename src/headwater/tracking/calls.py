@@ -94,6 +94,15 @@ class Call:
             return NOTHING
         return origins.of(value, self._path_to(value), is_data)
 
+    def part(self, holder: Any, *keys: Hashable) -> Flow:
+        """Of what is under some keys in an argument. Equal small numbers are one object, which a search confuses."""
+        value = holder
+        for key in keys:
+            value = value.get(key) if type(value) is dict else value[key]
+        if type(value) in (int, str) and sites.escapes.count and (path := self._path_to(holder)):
+            return origins.of(value, (*path, *keys), False)
+        return self.flow(value)
+
     def gap(self, flow: Flow, reason: str | None = None) -> Flow:
         return opaque(flow, Gap(sites.location(), reason or f"{self.name}() is not followed."))
 

@@ -97,3 +97,16 @@ def greeting(row):
 
 members.apply(greeting, axis=1).rename("text").to_csv("out_n.csv", index=False)
 # out_n: text=members.name,members.town
+
+counts = {"towns": members["town"].nunique(), "ages": members["age"].head(3).nunique()}
+pd.DataFrame([counts]).to_csv("out_o.csv", index=False)
+# out_o: towns=members.town ages=members.age
+
+summary = []
+for desk, part in loans.groupby("desk"):
+    summary.append({"desk": desk, "longest": int(part["days"].max()), "books": part["book"].nunique(), "n": len(part)})
+pd.DataFrame(summary).to_csv("out_p.csv", index=False)
+# out_p: desk=loans.desk longest=loans.days books=loans.book
+
+long, old = loans[loans["days"] > 9], pl.from_pandas(members).filter(pl.col("age") > 40)
+pd.DataFrame({"long": [long.shape[0]], "old": [old.height]}).to_csv("out_q.csv", index=False)

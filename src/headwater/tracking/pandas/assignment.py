@@ -260,17 +260,19 @@ def _labels(call: Call, labels: Any) -> tuple[Flow, ...]:
 
 def _from_mapping(call: Call, result: Any, data: Mapping[Any, Any], index: tuple[Flow, ...]) -> None:
     if isinstance(result, types.series):
-        cells = {label: call.flow(value) for label, value in data.items()}
+        cells = {label: call.part(data, label) for label in data}
         return settle(result, Lineage((union(cells.values()),), cells=cells))
     parts = {label: view(call, value) for label, value in data.items() if isinstance(value, types.series)}
     indexed = [part.index for part in parts.values() if part.lineage.index]
     if indexed and not index and len({len(each) for each in indexed}) == 1:
         index = tuple(map(union, zip(*indexed, strict=True)))
-    flows = [
-        parts[label].values if label in parts else call.flow(data.get(label), is_data=_is_data(data.get(label)))
-        for label in result.columns
-    ]
+    flows = [parts[label].values if label in parts else _entry(call, data, label) for label in result.columns]
     return settle(result, Lineage(tuple(flows), union(part.rows for part in parts.values()), index))
+
+
+def _entry(call: Call, data: Mapping[Any, Any], label: Any) -> Flow:
+    value = data.get(label)
+    return call.part(data, label) if type(value) is int else call.flow(value, is_data=_is_data(value))
 
 
 def _from_items(call: Call, result: Any, items: Any, index: tuple[Flow, ...]) -> bool:
@@ -278,21 +280,21 @@ def _from_items(call: Call, result: Any, items: Any, index: tuple[Flow, ...]) ->
     if isinstance(result, types.series):
         if len(items) != len(result) or not result.index.is_unique:
             return False
-        cells = {label: call.flow(value) for label, value in zip(result.index, items, strict=True)}
+        cells = {label: call.part(items, position) for position, label in enumerate(result.index)}
         if not any(cells.values()):
             return False
         settle(result, Lineage((union(cells.values()),), NOTHING, index, cells=cells))
         return True
     names = result.columns.tolist()
     flows = [NOTHING] * len(names)
-    for row in items:
+    for number, row in enumerate(items):
         if isinstance(row, types.series):
             seen = view(call, row)
             found = [(seen.column(name) or seen.values) | seen.rows for name in names]
         elif type(row) is dict:
-            found = [call.flow(row.get(name)) for name in names]
+            found = [call.part(items, number, name) for name in names]
         elif type(row) in (list, tuple) and len(row) == len(names):
-            found = [call.flow(value) for value in row]
+            found = [call.part(items, number, position) for position in range(len(row))]
         else:
             return False
         flows = [old | new for old, new in zip(flows, found, strict=True)]

@@ -20,6 +20,7 @@ from headwater.tracking.pandas import (
 )
 from headwater.tracking.pandas.views import adopt, columns_of, names_of, note_subject, types, unfollowed
 from headwater.tracking.patching import by_name, patch
+from headwater.tracking.plain import rows
 from headwater.tracking.wrappers import getter_of, mutator_of, quick_wrapper_of
 
 COMPOSED = "composed"
@@ -274,6 +275,8 @@ def install(pandas: Any) -> None:
     for owner in (pandas.DataFrame, pandas.Series):
         _patch_all(owner, DATA)
     patch(pandas.Series, "__iter__", selection.to_plain)
+    for name in ("__len__", "shape"):
+        patch(pandas.DataFrame, name, lambda _: None, make=partial(quick_wrapper_of, shortcut=rows.counted))
     _patch_all(pandas, FUNCTIONS)
     for owner in _family(pandas.Index):
         _patch_all(owner, INDEXES)

@@ -4,7 +4,7 @@ from typing import Any
 
 from headwater.tracking import tags
 from headwater.tracking.flows import Flow, Lineage, both, operated, total
-from headwater.tracking.pandas.views import settle, types
+from headwater.tracking.pandas.views import leave, settle, types
 from headwater.tracking.plain import origins, sites
 
 _PLAIN = (int, float, str)
@@ -92,10 +92,7 @@ def reduction(args: tuple[Any, ...], result: Any) -> bool:
     found = tags.table.get(id(args[0]))
     if found is None or len(args) != 1 or type(args[0]) is not types.series or isinstance(result, types.data):
         return False
-    flow = total(found[0].flows[0], found[0].rows)
-    if isinstance(result, float) and result == result:
-        tags.put_number(result, flow)
-    sites.escape(flow)
+    leave(result, total(found[0].flows[0], found[0].rows))
     return True
 
 

@@ -11,7 +11,8 @@ from types import FunctionType
 from headwater.tracking import tags
 from headwater.tracking.flows import NOTHING, Flow, Gap, opaque
 from headwater.tracking.plain import sites
-from headwater.tracking.plain.reading import MOST_STEPS, Found, Reader
+from headwater.tracking.plain.found import Found
+from headwater.tracking.plain.reading import MOST_STEPS, Reader
 from headwater.tracking.plain.syntax import Source, source_of
 
 _THROUGH_PYTHON = "Its values pass through plain Python."

@@ -6,8 +6,9 @@ from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from headwater.tracking import tags
-from headwater.tracking.flows import NOTHING, Flow, Lineage, chosen, derived, through, union
+from headwater.tracking.flows import NOTHING, Flow, Lineage, chosen, derived, through
 from headwater.tracking.plain import opened, sites
+from headwater.tracking.plain.found import Found, computed, is_single, joined
 from headwater.tracking.plain.syntax import QUERIES, Binding, Function, Source, parameters
 
 _PURE_MODULES = frozenset(["numpy", "math", "statistics", "datetime", "decimal", "pandas", "polars", "pyarrow", "re"])
@@ -15,15 +16,6 @@ _KEEPING = frozenset(["list", "tuple", "set", "frozenset", "sorted", "reversed",
 _PURE_BUILTINS = _KEEPING | {"abs", "bool", "float", "int", "max", "min", "pow", "range", "round", "str", "sum", "len"}
 _OUTSIDE = frozenset(["open", "read_text", "read_bytes", "load", "loadtxt", "genfromtxt", "json", "urlopen"])
 MOST_STEPS = 5_000
-
-
-class Found(NamedTuple):
-    flow: Flow = NOTHING
-    is_exact: bool = True
-    is_frame: bool = False
-    """The expression is a frame or a series, which is followed as it runs."""
-    is_outside: bool = False
-    """It is read from somewhere by plain Python."""
 
 
 class Assigned(NamedTuple):
@@ -35,17 +27,6 @@ class Assigned(NamedTuple):
 _CONSTANT, _FRAME = Found(), Found(is_frame=True)
 
 
-def _joined(parts: Iterable[Found], *, is_exact: bool = True) -> Found:
-    found = list(parts)
-    is_exact = is_exact and all(each.is_exact or not each.flow for each in found)
-    return Found(union(each.flow for each in found), is_exact, False, any(each.is_outside for each in found))
-
-
-def _computed(parts: Iterable[Found]) -> Found:
-    found = _joined(parts)
-    return found._replace(flow=derived(found.flow))
-
-
 class Reader:
     def __init__(self, source: Source, frame: FrameType) -> None:
         self._source, self._frame = source, frame
@@ -55,7 +36,7 @@ class Reader:
         self._steps = 0
         self._is_stale = False
         """Inside a function that may have run again since it gave the value."""
-        self._through_name = False
+        self._through_name = self._is_looping = False
         self._asked_caller = False
         self.used_values = False
 
@@ -75,12 +56,12 @@ class Reader:
                 return self._inside(node.args[path[0]], path[1:])
             if path and isinstance(path[0], int) and isinstance(node.func, ast.Attribute) and not has_stars:
                 return self.value(node.func.value)
-            found = _joined(map(self.value, operands))
-            return found._replace(is_exact=found.is_exact and _is_single(found.flow))
+            found = joined(map(self.value, operands))
+            return found._replace(is_exact=found.is_exact and is_single(found.flow))
         if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
             if path[:1] == (-1,) and isinstance(parent, ast.Assign | ast.AugAssign | ast.AnnAssign) and parent.value:
                 own = [self._escaped(node) or _CONSTANT] if isinstance(parent, ast.AugAssign) else []
-                return _computed([*own, self.value(parent.value)]) if own else self._inside(parent.value, path[1:])
+                return computed([*own, self.value(parent.value)]) if own else self._inside(parent.value, path[1:])
             if path[:1] == (-1,):
                 return self._loosely([self._source.parents.get(parent or node, node)])
             return self._inside(node.slice, path[1:]) if isinstance(node, ast.Subscript) else _CONSTANT
@@ -88,7 +69,7 @@ class Reader:
             return self._inside(node.slice, path[1:])
         parts = [self.value(each) for each in operands if isinstance(each, ast.expr)]
         plain = [each for each in parts if not each.is_frame]
-        return _joined(plain) if plain or not parts else _FRAME
+        return joined(plain) if plain or not parts else _FRAME
 
     def _inside(self, node: ast.AST, path: tuple[Hashable, ...]) -> Found:
         if not path:
@@ -96,6 +77,8 @@ class Reader:
         key, rest = path[0], path[1:]
         if isinstance(node, ast.Name) and [each.kind for each in self._source.reaching(node)] == ["is"]:
             return self._inside(self._source.reaching(node)[0].values[0], path)
+        if isinstance(node, ast.Name) and rest and (rows := self._source.appended(node)):
+            return self._appended(rows, rest)
         items: dict[Any, ast.expr] = {}
         if isinstance(node, ast.Dict):
             items = {k.value: v for k, v in zip(node.keys, node.values, strict=True) if isinstance(k, ast.Constant)}
@@ -106,7 +89,14 @@ class Reader:
         if key in items:
             return self._inside(items[key], rest)
         whole = self.value(node)
-        return whole._replace(is_exact=whole.is_exact and _is_single(whole.flow))
+        return whole._replace(is_exact=whole.is_exact and is_single(whole.flow))
+
+    def _appended(self, rows: list[ast.expr], path: tuple[Hashable, ...]) -> Found:
+        """One field of the rows that a loop has collected. It is exact only if every round read the same columns."""
+        self._is_stale = self._is_looping = True
+        tests = joined(self.value(test) for row in rows for test in self._source.guards(row))
+        values = joined(self._inside(row, path) for row in rows)
+        return joined([values, tests._replace(flow=through(tests.flow, "FILTER"))])
 
     def value(self, node: ast.AST) -> Found:
         self._steps += 1
@@ -149,17 +139,17 @@ class Reader:
                     return escaped or _FRAME
                 keys = self.value(node.slice) if isinstance(node, ast.Subscript) else _CONSTANT
                 # Which part of several columns is taken isn't known.
-                return _joined([found, _computed([keys])], is_exact=_is_single(found.flow))
+                return joined([found, computed([keys])], is_exact=is_single(found.flow))
             case ast.IfExp(test, body, otherwise):
-                values, condition = _joined([self.value(body), self.value(otherwise)]), self.value(test)
-                return _joined([values, condition])._replace(flow=chosen(values.flow, condition.flow))
+                values, condition = joined([self.value(body), self.value(otherwise)]), self.value(test)
+                return joined([values, condition])._replace(flow=chosen(values.flow, condition.flow))
             case ast.BinOp() | ast.UnaryOp() | ast.Compare() | ast.BoolOp() | ast.JoinedStr() | ast.FormattedValue():
                 parts = [self.value(each) for each in children]
-                return _FRAME if any(each.is_frame for each in parts) else _computed([*parts, escaped or _CONSTANT])
+                return _FRAME if any(each.is_frame for each in parts) else computed([*parts, escaped or _CONSTANT])
             case ast.List() | ast.Tuple() | ast.Set() | ast.Dict() | ast.Slice() | ast.Starred() | ast.NamedExpr():
                 if isinstance(getattr(node, "ctx", None), ast.Store):
                     return escaped or _CONSTANT
-                return _joined([*map(self.value, children), escaped or _CONSTANT])
+                return joined([*map(self.value, children), escaped or _CONSTANT])
             case ast.Lambda() | ast.FunctionDef():
                 return self._returned(node)
         return self._loosely([node])
@@ -172,7 +162,7 @@ class Reader:
             for child in ast.iter_child_nodes(node):
                 is_read = isinstance(child, ast.expr) and not isinstance(getattr(child, "ctx", None), ast.Store)
                 found.append(self.value(child) if is_read else self._loosely([child]))
-        return _joined(found, is_exact=False)
+        return joined(found, is_exact=False)
 
     def _call(self, node: ast.Call) -> Found:
         function, site = node.func, sites.escapes.at(node)
@@ -192,10 +182,11 @@ class Reader:
             return escaped or _FRAME
         parts = [receiver, *map(self.value, arguments)]
         if name == "len" and not bindings:
-            return _CONSTANT if parts[-1].is_frame else parts[-1]._replace(flow=through(parts[-1].flow, "FILTER"))
+            counted = (escaped or _CONSTANT) if parts[-1].is_frame else parts[-1]
+            return counted._replace(flow=through(counted.flow, "FILTER"))
         if name in _OUTSIDE:
             files = Found(opened.named_in(node, self._source, None if self._passed else self._frame))
-            return _joined([*parts, escaped or files], is_exact=False)._replace(is_outside=True)
+            return joined([*parts, escaped or files], is_exact=False)._replace(is_outside=True)
         has_frames = any(each.is_frame for each in parts)
         if not escaped and module in ("pandas", "polars", "pyarrow", "numpy", "duckdb"):
             is_reader = name.startswith(("read_", "scan_")) or name in ("DataFrame", "Series", "LazyFrame")
@@ -207,7 +198,7 @@ class Reader:
             escaped = escaped._replace(flow=site.ever if sum(each.is_frame for each in parts) > 1 else escaped.flow)
         if is_method and name in ("predict", "transform", "predict_proba", "fit_transform", "fit_predict", *QUERIES):
             is_pure = False
-        found = _joined([*parts, escaped or _CONSTANT], is_exact=is_pure)
+        found = joined([*parts, escaped or _CONSTANT], is_exact=is_pure)
         return found if name in _KEEPING else found._replace(flow=derived(found.flow))
 
     def _zipped(self, node: ast.AST) -> Found | None:
@@ -218,7 +209,7 @@ class Reader:
         if site := sites.escapes.at(node):
             keys = Found(site.previous if values.is_frame else site.latest) if keys.is_frame else keys
             values = Found(site.latest, not self._is_stale or site.ever == site.latest | keys.flow)
-        return _joined([keys._replace(flow=through(keys.flow, "JOIN")), values])
+        return joined([keys._replace(flow=through(keys.flow, "JOIN")), values])
 
     def _own_call(self, function: Any, call: ast.Call, site: sites.Site | None) -> Found:
         passed = dict(zip(parameters(function), map(self.value, call.args), strict=False))
@@ -234,9 +225,9 @@ class Reader:
             self._passed.pop(function, None)
             self._callers.pop(function, None)
         if is_spread:
-            return _joined([returned, *map(self.value, call.args), *passed.values()], is_exact=False)
+            return joined([returned, *map(self.value, call.args), *passed.values()], is_exact=False)
         is_unexplained = site and not returned.flow and not returned.is_frame
-        return _joined([returned, Found(site.ever, is_exact=False)]) if site and is_unexplained else returned
+        return joined([returned, Found(site.ever, is_exact=False)]) if site and is_unexplained else returned
 
     def _returned(self, function: Function) -> Found:
         if isinstance(function, ast.Lambda):
@@ -245,9 +236,9 @@ class Reader:
         found = [self.value(each.value) for each in ends if each.value and self._source.scope(each) is function]
         if found and all(each.is_frame for each in found):
             return _FRAME
-        guards = _joined(self.value(test) for each in ends for test in self._source.guards(each))
-        values = _joined(found, is_exact=all(isinstance(each, ast.Return) for each in ends))
-        return _joined([values, guards])._replace(flow=chosen(values.flow, guards.flow))
+        guards = joined(self.value(test) for each in ends for test in self._source.guards(each))
+        values = joined(found, is_exact=all(isinstance(each, ast.Return) for each in ends))
+        return joined([values, guards])._replace(flow=chosen(values.flow, guards.flow))
 
     def _module(self, function: ast.AST) -> str:
         """The package of an imported function, or nothing."""
@@ -282,10 +273,10 @@ class Reader:
                 return _CONSTANT
             if tag is not None and not (isinstance(tag, Lineage) and type(value).__module__ == "numpy"):
                 return _FRAME
-            if (flow := tag.whole if tag else tags.get_number(value)) is not None:
+            if (flow := tag.whole if tag else tags.get_number(value)) is not None and not self._is_looping:
                 self.used_values = True
                 changes = [self._bound(each) for each in bindings if tag and each.kind == "changed"]
-                return _joined([Found(flow), *changes])
+                return joined([Found(flow), *changes])
         was_through, self._through_name = self._through_name, True
         try:
             found = [self._bound(each) for each in bindings]
@@ -297,7 +288,7 @@ class Reader:
             return Found(sites.escapes.everything, is_exact=False)  # from another cell of a notebook
         if any(each.is_frame for each in found):
             return _FRAME
-        return found[0] if len(found) == 1 else _joined(found, is_exact=False)
+        return found[0] if len(found) == 1 else joined(found, is_exact=False)
 
     def _bound(self, binding: Binding) -> Found:
         parts = [self.value(each) for each in binding.values]
@@ -306,10 +297,10 @@ class Reader:
         if binding.kind == "in":
             holder = binding.statement
             holder = self._source.parents[holder] if isinstance(holder, ast.comprehension) else holder
-            found = _joined([*parts, self._escaped(holder) or _CONSTANT])
-            return found._replace(is_exact=found.is_exact and _is_single(found.flow))
+            found = joined([*parts, self._escaped(holder) or _CONSTANT])
+            return found._replace(is_exact=found.is_exact and is_single(found.flow))
         guards = [self.value(test) for test in self._source.guards(binding.statement)]
-        return _joined([*parts, *guards], is_exact=False) if parts else _CONSTANT
+        return joined([*parts, *guards], is_exact=False) if parts else _CONSTANT
 
     def _argument(self, function: Function, name: str, frame: FrameType | None) -> Found:
         if function in self._passed:
@@ -330,7 +321,3 @@ class Reader:
         self.used_values |= reader.used_values or reader._asked_caller or frame is not self._frame
         self._asked_caller = True
         return found
-
-
-def _is_single(flow: Flow) -> bool:
-    return len({column for _, column, how in flow if how in ("IDENTITY", "TRANSFORMATION", "AGGREGATION")}) < 2

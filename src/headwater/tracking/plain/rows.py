@@ -1,8 +1,10 @@
 """Rows that go untouched from one library to another, as in `DataFrame(cursor.fetchall())`, keep their columns."""
 
 import ast
+from typing import Any
 
-from headwater.tracking.flows import Columns
+from headwater.tracking import tags
+from headwater.tracking.flows import READ, Columns, Lineage
 from headwater.tracking.plain import sites
 from headwater.tracking.plain.syntax import QUERIES, Source
 
@@ -15,6 +17,16 @@ def leave(columns: Columns) -> None:
     """The call that the script is making gives rows of these columns, in this order."""
     if frame := sites.script_frame():
         sites.site_of(frame).table = columns
+
+
+def counted(args: tuple[Any, ...], _: Any) -> bool:
+    """A frame's number of rows depends on whatever chose them."""
+    known = tags.get(args[0])
+    if type(known) is Lineage and any(how != READ for _, _, how in known.rows) and (frame := sites.script_frame()):
+        match sites.site_of(frame).node:  # Python also asks for lengths of its own accord
+            case ast.Call(ast.Name("len")) | ast.Attribute(attr="shape" | "height"):
+                sites.escape(known.rows)
+    return True
 
 
 def given(position: int) -> Columns | None:

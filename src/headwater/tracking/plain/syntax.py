@@ -109,6 +109,19 @@ class Source:
             )
         ]
 
+    def appended(self, name: ast.Name) -> list[ast.expr]:
+        """The rows of a list that starts empty, and is only ever given rows that are written out."""
+        found: list[ast.expr] = []
+        for binding in self.reaching(name):
+            match binding.values:
+                case [ast.List([])] if binding.kind == "is":
+                    pass
+                case [ast.Call(ast.Attribute(ast.Name(), "append"), [ast.Dict() | ast.Tuple() | ast.List() as row])]:
+                    found.append(row)
+                case _:
+                    return []
+        return found
+
     def _shares_block(self, statement: ast.AST, around: list[ast.AST]) -> bool:
         blocks = (block for _, block in ast.iter_fields(self.parents[statement]) if isinstance(block, list))
         return any(statement in block and any(node in block for node in around) for block in blocks)

@@ -11,7 +11,7 @@ from headwater.tracking import conversions, tags
 from headwater.tracking.calls import Call, known_flow
 from headwater.tracking.flows import NOTHING, Columns, Lineage, aggregated, chosen, derived, through, union
 from headwater.tracking.patching import by_name, patch
-from headwater.tracking.plain import sites
+from headwater.tracking.plain import rows, sites
 from headwater.tracking.polars import expressions, files, frames, shortcuts, steps
 from headwater.tracking.polars.steps import Step, adopt, is_frame, is_lazy, names_of, rule_of
 from headwater.tracking.wrappers import Drained, quick_wrapper_of, tagging, wrapper_of
@@ -267,6 +267,8 @@ def install(polars: Any) -> None:
     conversions.libraries["polars"] = conversions.Library(names_of, adopt)
     for owner in (polars.DataFrame, polars.LazyFrame):
         _patch_all(owner, FRAMES)
+    for name in ("__len__", "shape", "height"):
+        patch(polars.DataFrame, name, lambda _: None, make=_quick(rows.counted))
     _patch_all(polars, FUNCTIONS)
     eager = sys.modules["polars.dataframe.group_by"]
     for owner in (eager.GroupBy, eager.RollingGroupBy, eager.DynamicGroupBy):
