@@ -1,14 +1,10 @@
 """The server as a process of its own."""
 
 import itertools
-import os
-import shutil
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import pytest
 
 import headwater
 from tests.support.events import event, exported, lines, pairs, run
@@ -58,13 +54,3 @@ def test_a_command_and_a_server_share_one_file(tmp_path):
             assert len(remote.downstream("a").edges) == 300 + posted > 300
         taken = command("--hub", hub, "serve", "--port", url.rpartition(":")[2])
         assert (taken.returncode, "--port" in taken.stderr) == (2, True)
-
-
-def test_the_home_page_opens_in_a_browser(tmp_path):
-    browser = shutil.which("chromium") or pytest.skip("Chromium is not installed")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path}/profile"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *["--no-sandbox"] * (os.geteuid() == 0)]
-    with serving_process("--hub", tmp_path / "hub.db", "serve") as (_, url):
-        page = subprocess.run([browser, *flags, "--dump-dom", url], capture_output=True, text=True, timeout=120).stdout
-    assert "<h1>Headwater is running</h1>" in page

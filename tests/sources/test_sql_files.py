@@ -97,7 +97,8 @@ def test_a_broken_statement_is_a_gap_and_a_broken_file_erases_nothing(local_hub,
     report = local_hub.ingest(folder, **BIGQUERY)
     assert (report.rejected, [(p.kind, p.where) for p in report.problems]) == (0, [("warning", f"{folder}/job.sql:3")])
     report = local_hub.ingest(write(job="INSERT INTO x (id) SELECT (id FROM"), **BIGQUERY)
-    assert (report.accepted, report.ignored, pairs(local_hub.upstream("x"))) == (0, 1, {"a>x"})
+    assert (report.accepted, report.ignored, pairs(local_hub.upstream("x"))) == (1, 1, {"a>x"})
+    assert local_hub.gaps().counts["unparsed_sql"] == 1  # which is all that was accepted
 
 
 @pytest.mark.parametrize(

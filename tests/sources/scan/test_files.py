@@ -251,7 +251,8 @@ def test_the_command(tmp_path):
     assert json.loads(command("scan", ".", "--json", cwd=tmp_path).stdout)["accepted"] == 1
     put(tmp_path / "b.parquet", "no")
     done = command("scan", ".", cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (1, "0 new or changed, 1 unchanged, 1 unreadable, 1 ignored\n")
+    # The hub, its key and its head are in the folder too.
+    assert (done.returncode, done.stdout) == (1, "0 new or changed, 1 unchanged, 1 unreadable, 3 ignored\n")
     assert "b.parquet: rejected: It has no Parquet footer" in done.stderr
 
 
