@@ -9,7 +9,7 @@ from headwater.demo import cloud, incident, sales, sensors
 __all__ = ["SETTINGS", "TRACED_COLUMN", "TRACED_TABLE", "incident", "next_night", "sensors", "write_files"]
 
 _SQL = Path(__file__).with_name("missions")
-_NIGHT = timedelta(hours=4, minutes=5)
+_NIGHT = timedelta(hours=3, minutes=23)
 
 SETTINGS = {
     "dialect": "bigquery",

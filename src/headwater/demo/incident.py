@@ -11,7 +11,7 @@ REPORT = "mission_report"
 
 _DAYS = 14
 _TABLES = {"missions_clean": (time(1), 5_400), "daily_mission_summary": (time(3), 310)}
-_CHANGED_AT, _REFRESHED_AT = time(2, 17), time(4)
+_CHANGED_AT, _REFRESHED_AT = time(2, 17), time(3, 10)
 
 
 def events(today: date) -> Iterator[Json]:
