@@ -82,8 +82,12 @@ def _is_container(session: Session, asset: str) -> bool:
     return is_dataset or bool(names.within(session, asset, 2))
 
 
-def find_subject(session: Session, text: str, column: str | None) -> tuple[str, str | None]:
-    """An asset and perhaps a column, however the two were given."""
+def check_column(column: str | None) -> None:
     if column == "":
         raise UsageError("The column's name is empty.", hint="Name a column, or leave it out for the table.")
+
+
+def find_subject(session: Session, text: str, column: str | None) -> tuple[str, str | None]:
+    """An asset and perhaps a column, however the two were given."""
+    check_column(column)
     return find_asset_or_column(session, text) if column is None else (find_asset(session, text).asset, column)

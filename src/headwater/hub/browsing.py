@@ -4,11 +4,10 @@ from contextlib import suppress
 
 import msgspec
 
-from headwater.answers.columns import find_asset_or_column
+from headwater.answers.columns import check_column, find_asset_or_column
 from headwater.answers.lookup import find_asset
 from headwater.hub.core import HubCore, StrPath, Time, moment, time_text
 from headwater.hub.operations import Reading
-from headwater.hub.traces import check_column
 from headwater.model import limits
 from headwater.model.descriptions import Description, Registry, SearchResult
 from headwater.model.errors import NotFoundError, UnavailableError, UsageError

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from headwater.hub.core import HubCore, SourceContext, StrPath
+from headwater.hub.core import HubCore, SourceContext, StrPath, flat
 from headwater.hub.operations import Reading
 from headwater.hub.tally import Tally
 from headwater.model.results import IngestReport, Problem
@@ -40,7 +40,7 @@ class ScanMethods(HubCore):
         """
         from headwater.sources.scan.targets import Scan
 
-        listed = [each for one in targets for each in ([one] if isinstance(one, str | os.PathLike) else one)]
+        listed = flat(targets)
         scan = Scan([os.fspath(each) for each in listed], {schema} if isinstance(schema, str) else set(schema), header)
         tally, settings = Tally(on_problem), self._run(SettingsRequest())
         self._deliver(scan.items(SourceContext(self, {}), fold_dates=settings.fold_paths), tally)

@@ -1,16 +1,12 @@
 """`upstream` and `downstream`."""
 
+from headwater.answers.columns import check_column
 from headwater.answers.trace import Question, trace
 from headwater.hub.core import HubCore, StrPath, Time, moment, time_text
 from headwater.hub.operations import Reading
 from headwater.model.errors import UsageError
 from headwater.model.results import Direction, Trace
 from headwater.store.database import Session
-
-
-def check_column(column: str | None) -> None:
-    if column == "":
-        raise UsageError("The column's name is empty.", hint="Name a column, or leave it out for the table.")
 
 
 class _Tracing(Reading[Trace]):
