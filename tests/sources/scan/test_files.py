@@ -117,7 +117,7 @@ CLEAN = 'id,café,price,paid,day\n1,"a, b\nc",2.5,true,2026-03-01\n2,d,3,False,\
         ("a.csv", CLEAN),
         ("a.CSV", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("a.csv", CLEAN.encode("cp1252")),
-        ("a.csv.gz", gzip.compress(CLEAN.encode())),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)),
         ("a.csv", CLEAN.replace(",", ";").replace("2.5", "2,5")),
         ("a.csv", "sep=;\n" + CLEAN.replace(",", ";")),
         ("a.tsv", CLEAN.replace(",", "\t")),
@@ -188,7 +188,7 @@ def test_json_lines(tmp_path):
         {"id": 3, "pets": {"kit": 1}, "odd": [1]},
     ]
     content = "\n".join(map(json.dumps, records)) + '\n\n{"cut": '
-    found, [problem] = scanned(put(tmp_path / "a.json.gz", gzip.compress(content.encode())))
+    found, [problem] = scanned(put(tmp_path / "a.json.gz", gzip.compress(content.encode(), mtime=0)))
     assert columns(found["a.json.gz"]) == {
         "id": "double",
         "by": "struct",
