@@ -88,8 +88,9 @@ def test_its_settings_are_checked_before_it_is_asked(local_hub, installed, copy_
 
 def test_its_settings_are_flags_of_the_command(installed, copy_tool, tmp_path):
     options, hub = {"env": first_on_the_path(installed)}, tmp_path / "hub.db"
-    shown = " ".join(command("pull", "--help", **options).stdout.split())
-    assert "--queue VALUE For copy-log (required): The queue whose copies are read." in shown
+    shown = " ".join(command("pull", "copy-log", "--help", **options).stdout.split())
+    assert "--queue VALUE The queue whose copies are read. [required]" in shown
+    assert "--endpoint" not in shown
     url = copy_tool.url.replace("//", "//ada:hunter22@")
     done = command("--hub", hub, "pull", "copy-log", url, "--queue", "other", "--set", "team=ops", **options)
 

@@ -58,7 +58,8 @@ class _LazyGroup(TyperGroup):
         command = getattr(module, cmd_name.replace("-", "_"))
         if isinstance(command, typer.Typer):  # one with commands of its own
             return _with_examples(typer.main.get_command(command))
-        alone.command(context_settings=getattr(module, "SETTINGS", None))(command)
+        kind = getattr(module, "CommandClass", None)
+        alone.command(cls=kind, context_settings=getattr(module, "SETTINGS", None))(command)
         return _with_examples(typer.main.get_command(alone))
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:

@@ -63,6 +63,8 @@ class JobsCsv(Source):
 
 
 class BigQueryJobs(Source):
+    """Fetch the jobs that BigQuery ran in a project."""
+
     name = "bigquery"
     pull_settings = (_PROJECT, _ENDPOINT, SINCE, _PROJECT_NUMBERS)
 
@@ -73,6 +75,8 @@ class BigQueryJobs(Source):
 
 
 class TransferRuns(Source):
+    """Fetch the runs of BigQuery's Data Transfer Service."""
+
     name = "transfers"
     pull_settings = (_PROJECT, Setting("location", "Only this one, such as us."), _ENDPOINT, SINCE, _PROJECT_NUMBERS)
 
@@ -83,6 +87,8 @@ class TransferRuns(Source):
 
 
 class DataplexLineage(Source):
+    """Fetch the lineage that Dataplex holds."""
+
     name = "dataplex"
     pull_settings = (_PROJECT, Setting("location", "Such as us or europe-west2.", required=True), _ENDPOINT, SINCE)
 

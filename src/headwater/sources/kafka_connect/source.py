@@ -12,6 +12,8 @@ _EMPTY_BYTES = 12
 
 
 class KafkaConnect(Source):
+    """Fetch the connectors of a Kafka Connect cluster."""
+
     name = "kafka-connect"
     known_settings = (Setting("kafka_server", "The Kafka that the cluster uses, which names its topics."),)
     pull_settings = (Setting("url", "Kafka Connect's REST API, such as http://connect:8083.", required=True),)

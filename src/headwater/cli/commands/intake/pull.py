@@ -2,10 +2,10 @@
 
 import inspect
 import signal
-from collections import defaultdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from headwater.cli.commands.intake.ingest import finish, tell_problem
 from headwater.cli.options import AsJson, KafkaServer, ProjectNumber, Settings
@@ -17,25 +17,35 @@ _SERVICES = services()
 _PREFIX = "setting_"
 
 
-def _help_by_setting() -> dict[str, str]:
-    """What each setting means, after the services that take it."""
-    takers: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for name, source in _SERVICES.items():
-        for setting in settings_of(source, pulling=True):
-            takers[setting.name][setting.help].append(name + " (required)" * setting.required)
-    return {
-        setting: " ".join(f"For {', '.join(names)}: {help}" for help, names in helps.items())
-        for setting, helps in takers.items()
-    }
+class CommandClass(TyperCommand):
+    """Every service's flags are accepted, and the help shows only those of the service that is named."""
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if name := next((each for each in args if each in _SERVICES), None):
+            self._describe(name)
+        return super().parse_args(ctx, args)
 
-_HELP = _help_by_setting()
+    def _describe(self, name: str) -> None:
+        source = _SERVICES[name]
+        settings = {each.name: each for each in settings_of(source, pulling=True)}
+        self.help = inspect.cleandoc(type(source).__doc__ or f"Fetch lineage from {name}.")
+        self.epilog = None
+        parameters: list[Any] = self.params
+        for parameter in parameters:
+            key = parameter.name.removeprefix(_PREFIX)
+            if key == "service":
+                parameter.metavar, parameter.hidden = name, True
+            elif key in settings and (key == "url" or key != parameter.name):
+                parameter.hidden = False
+                parameter.help = settings[key].help + "  [required]" * settings[key].required
+            elif key in ("url", "project_number", "kafka_server"):
+                parameter.hidden = not {key, f"{key}.*"} & settings.keys()
 
 
 def pull(
     context: typer.Context,
     service: Annotated[str, typer.Argument(metavar="SERVICE", help=f"One of {', '.join(_SERVICES)}.")],
-    url: Annotated[str | None, typer.Argument(metavar="URL", help=_HELP.get("url"))] = None,
+    url: Annotated[str | None, typer.Argument(metavar="URL", help="Its address, if the service needs one.")] = None,
     follow: Annotated[bool, typer.Option("--follow", help="Keep asking until stopped.")] = False,
     interval: Annotated[float, typer.Option(metavar="SECONDS", help="The pause between passes of --follow.")] = 60,
     set: Settings = None,
@@ -46,7 +56,8 @@ def pull(
 ) -> None:
     """Fetch lineage from a service, such as BigQuery.
 
-    The first pull stores the service's history, and each later one stores what is new.
+    The first pull stores the service's history, and each later one stores what is new. `headwater pull SERVICE --help`
+    lists the flags of one service.
 
     $ headwater pull bigquery --project shop
     """
@@ -72,14 +83,15 @@ def _with_flags(signature: inspect.Signature) -> inspect.Signature:
     """Gives `pull` a flag for each setting that a service declares, unless it has one of that name."""
     *own, _ = signature.parameters.values()
     taken = {"help", "json", *signature.parameters}
+    names = dict.fromkeys(each.name for source in _SERVICES.values() for each in settings_of(source, pulling=True))
     flags = [
         inspect.Parameter(
             _PREFIX + name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
-            annotation=Annotated[str | None, typer.Option(spelled(name), metavar="VALUE", help=help)],
+            annotation=Annotated[str | None, typer.Option(spelled(name), metavar="VALUE", hidden=True)],
         )
-        for name, help in _HELP.items()
+        for name in names
         if name.isidentifier() and name not in taken
     ]
     return signature.replace(parameters=[*own, *flags])
