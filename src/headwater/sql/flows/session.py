@@ -12,8 +12,8 @@ from headwater.sql.flows.graph import READ, Flow, FlowOrigin, either
 from headwater.sql.flows.relations import Relation, Starred, Unlisted, opaque, union_by_name
 from headwater.sql.flows.uses import UseLog
 from headwater.sql.gaps import unsupported
+from headwater.sql.parsing.commands.transfers import file_name
 from headwater.sql.parsing.steps import Routine
-from headwater.sql.parsing.transfers import file_name
 from headwater.sql.results import Table
 
 SchemaLookup = Callable[[Table], Sequence[str] | None]

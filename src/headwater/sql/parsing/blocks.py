@@ -7,10 +7,10 @@ from sqlglot import exp
 from headwater.sql import limits
 from headwater.sql.dialects import Traits
 from headwater.sql.gaps import StatementError, explained, past_limit, unparsable, unsupported
-from headwater.sql.parsing import signatures, variables
 from headwater.sql.parsing.boundaries import is_batch_end, statement_end
-from headwater.sql.parsing.commands import read_statement
+from headwater.sql.parsing.commands.dispatch import read_statement
 from headwater.sql.parsing.parser import parse_value
+from headwater.sql.parsing.procedural import signatures, variables
 from headwater.sql.parsing.steps import Assign, Branches, Loop, Plain, Return, Step
 from headwater.sql.parsing.tokens import Tokens, tokenise
 from headwater.sql.results import AnalysisProblem

@@ -13,7 +13,7 @@ from headwater.sql.dialects import Traits, traits_of
 from headwater.sql.gaps import StatementError, past_limit, unparsable
 from headwater.sql.parsing import internals
 from headwater.sql.parsing.internals import TokenType
-from headwater.sql.parsing.repairs import as_plain_tables
+from headwater.sql.parsing.repairs.writes import as_plain_tables
 from headwater.sql.parsing.tokens import CLOSING, OPENING, Tokens
 from headwater.sql.results import ProblemKind
 

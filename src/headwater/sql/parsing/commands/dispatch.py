@@ -6,10 +6,11 @@ from sqlglot import exp
 
 from headwater.sql.dialects import Traits
 from headwater.sql.gaps import StatementError, unparsable, unsupported
-from headwater.sql.parsing import signatures, variables
-from headwater.sql.parsing.attachments import attachments
+from headwater.sql.parsing.commands.attachments import attachments
+from headwater.sql.parsing.commands.transfers import read_transfer
 from headwater.sql.parsing.parser import parse_table, parse_tree, parse_value
-from headwater.sql.parsing.repairs import (
+from headwater.sql.parsing.procedural import signatures, variables
+from headwater.sql.parsing.repairs.writes import (
     created_name,
     creates_temporary,
     essential_create,
@@ -18,7 +19,6 @@ from headwater.sql.parsing.repairs import (
 )
 from headwater.sql.parsing.steps import Assign, Attach, Plain, Rename, Return, Step, Unreadable, Use
 from headwater.sql.parsing.tokens import Tokens
-from headwater.sql.parsing.transfers import read_transfer
 from headwater.sql.results import ProblemKind
 
 _WITHOUT_LINEAGE = frozenset(

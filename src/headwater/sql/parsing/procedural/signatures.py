@@ -5,9 +5,9 @@ from sqlglot import exp
 from headwater.sql.dialects import Traits
 from headwater.sql.parsing.internals import TokenType
 from headwater.sql.parsing.parser import parse_table, parse_value
+from headwater.sql.parsing.procedural.variables import declaration, name_of
 from headwater.sql.parsing.steps import Parameter, Routine, RoutineCall, Trigger
 from headwater.sql.parsing.tokens import Tokens
-from headwater.sql.parsing.variables import declaration, name_of
 
 _MODES = ("IN", "OUT", "INOUT", "VARIADIC", "NOCOPY")
 _OUTPUTS = ("OUT", "INOUT", "OUTPUT")

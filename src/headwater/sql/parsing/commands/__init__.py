@@ -1,0 +1,1 @@
+"""Reads the statements that are not blocks."""

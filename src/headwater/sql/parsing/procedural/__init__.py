@@ -1,0 +1,1 @@
+"""Reads procedures, functions, packages, their variables and their calls."""

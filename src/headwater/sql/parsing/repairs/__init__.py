@@ -1,0 +1,1 @@
+"""Rewrites valid statements that sqlglot rejects into ones with the same lineage that it accepts."""
