@@ -1,8 +1,8 @@
-"""The two public functions. What they need is imported when they are called."""
+"""The public functions, and IPython's hooks. What they need is imported when they are called."""
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from headwater.model.errors import UsageError
 
@@ -47,3 +47,16 @@ def step(
         raise UsageError(f"`every` is {every}.", hint="Give a number of seconds above 0 and below a million.")
     new_run()  # so that a wrong argument is refused here, and not when a decorated function is called
     return steps.Step(new_run, inputs, outputs, every if streaming else None)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext headwater` tracks the cells that run from then on."""
+    from headwater.tracking.notebooks import kernel
+
+    kernel.load(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    from headwater.tracking.notebooks import kernel
+
+    kernel.unload()

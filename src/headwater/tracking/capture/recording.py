@@ -1,5 +1,6 @@
 """What one run has read and written so far."""
 
+import copy
 import os
 import pickle
 import threading
@@ -20,6 +21,7 @@ _MOST_FAULTS = 20
 class Input:
     schema: Schema | None = None
     rows: int | None = None
+    is_reported: bool = False
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Output:
     change: str | None = None
     is_view: bool = False
     was_read: bool = False
+    is_reported: bool = False
 
 
 class Recording:
@@ -53,6 +56,16 @@ class Recording:
     def changed(self) -> None:
         if self.on_child_change and os.getpid() != self.process:
             self.on_child_change(self)
+
+    def news(self, *, is_final: bool = True) -> "Recording":
+        """What has not been reported yet. A failed run makes no edges, so its report is not final."""
+        with self.lock:
+            news = copy.copy(self)
+            news.outputs = {dataset: each for dataset, each in self.outputs.items() if not each.is_reported}
+            news.inputs = {dataset: each for dataset, each in self.inputs.items() if not each.is_reported}
+            for reported in (*news.inputs.values(), *news.outputs.values()):
+                reported.is_reported = is_final
+        return news
 
     def from_workers(self) -> list[tuple[dict[Dataset, Input], dict[Dataset, Output]]]:
         paths = sorted(self.exchange.glob("*.done")) if self.exchange else []
@@ -85,6 +98,7 @@ def read(dataset: Dataset, schema: Schema | None = None, rows: int | None = None
     with recording.lock:
         known = recording.inputs.setdefault(dataset, Input())
         known.schema, known.rows = schema or known.schema, known.rows if rows is None else rows
+        known.is_reported = False
         if dataset in recording.outputs:
             recording.outputs[dataset].was_read = True
         recording.changed()
@@ -124,6 +138,7 @@ def _add(output: Output, columns: Columns, rows: int | None) -> None:
     for name, flow in columns.named:
         output.columns[name] = output.columns.get(name, NOTHING) | flow
     output.influences |= columns.rows
+    output.is_reported = False
     if rows is not None and rows >= 0:
         output.rows = (output.rows or 0) + rows
 
@@ -131,7 +146,8 @@ def _add(output: Output, columns: Columns, rows: int | None) -> None:
 def drop(dataset: Dataset) -> None:
     recording = current()
     with recording.lock:
-        recording.outputs.setdefault(dataset, Output()).change = "DROP"
+        output = recording.outputs.setdefault(dataset, Output())
+        output.change, output.is_reported = "DROP", False
         recording.changed()
 
 

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from headwater.model.errors import UsageError
 from headwater.tracking.capture import hidden, patching, recording
@@ -20,7 +20,8 @@ from headwater.tracking.script import sites
 _lock = threading.RLock()
 
 
-def begin(run: TrackedRun) -> Recording:
+def begin(run: TrackedRun, variables: dict[str, Any]) -> Recording:
+    """`variables` are the script's, and show which libraries it imported beforehand."""
     found = Recording()
     with _lock:
         subprocesses.expect(run, found)
@@ -30,14 +31,22 @@ def begin(run: TrackedRun) -> Recording:
     return found
 
 
-def finish(run: TrackedRun, found: Recording, error: BaseException | None) -> None:
+def stop(found: Recording) -> None:
     with _lock:
         recording.active.remove(found)
         if not recording.active:
             patching.remove()
-    if found.process == os.getpid():  # a forked child leaves the run to its parent
-        subprocesses.collect(found)
-        run.end(events.datasets(found), error)
+
+
+def finish(run: TrackedRun, found: Recording, error: BaseException | None) -> Recording:
+    """Gives what was reported."""
+    stop(found)
+    if found.process != os.getpid():  # a forked child leaves the run to its parent
+        return found
+    subprocesses.collect(found)
+    news = found.news()
+    run.end(events.datasets(news), error)
+    return news
 
 
 def guarded(action: Callable[[], object]) -> None:
@@ -70,10 +79,10 @@ class Tracked:
             return self
         caller = sys._getframe(1).f_globals
         guarded(lambda: sites.adopt_package(caller.get("__name__", "")))
-        guarded(self._start)
+        guarded(lambda: self._start(caller))
         return self
 
-    def _start(self) -> None:
+    def _start(self, variables: dict[str, Any]) -> None:
         if frame := sites.script_frame(sys._getframe()):
             name = frame.f_code.co_filename
             text = "".join(linecache.getlines(name)).encode(errors="replace") or frame.f_code.co_code
@@ -81,7 +90,7 @@ class Tracked:
         self._run.emit("START")
         # It waits here, so that no thread of ours is at work when the block forks.
         self._run.queue.send(WAIT_SECONDS)
-        self._recording = begin(self._run)
+        self._recording = begin(self._run, variables)
         runs.enclosing.set(self._run)
         recording.in_context.set(self._recording)
 
@@ -92,6 +101,5 @@ class Tracked:
 
     def _stop(self, error: BaseException | None) -> None:
         if self._recording:
-            finish(self._run, self._recording, error)
-            self.gaps = list(events.summary(self._recording))
+            self.gaps = list(events.summary(finish(self._run, self._recording, error)))
             self._run.queue.send(WAIT_SECONDS)

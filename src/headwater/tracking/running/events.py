@@ -86,7 +86,11 @@ def datasets(recording: Recording) -> Json:
         }
 
 
-def summary(recording: Recording) -> Iterator[str]:
+def printable(line: str) -> str:
+    return "headwater: " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
+def shortfalls(recording: Recording) -> Iterator[str]:
     """A line for each place where the lineage falls short."""
     places: dict[FlowGap, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for dataset, output in recording.outputs.items():
@@ -97,6 +101,10 @@ def summary(recording: Recording) -> Iterator[str]:
         yield f"{gap.location}: {gap.reason} Unresolved: {listed}"
     for fault in sorted(recording.faults):
         yield f"{fault.location}: {fault.reason}"
+
+
+def summary(recording: Recording) -> Iterator[str]:
+    yield from shortfalls(recording)
     if not (recording.inputs or recording.outputs or recording.faults or recording.has_inner_runs):
         used = ", ".join(name for name in _UNFOLLOWED_DRIVERS if name in sys.modules)
         cause = (

@@ -22,6 +22,7 @@ from headwater.tracking.running.sending import WAIT_SECONDS
 from headwater.tracking.script import sites
 
 _PLAN = "HEADWATER_RUN_PLAN"
+_INTERRUPTED = 130
 # The script's folder must not come before Headwater is imported, and this frame must not be in its tracebacks.
 _BOOT = f"""\
 try:
@@ -45,6 +46,9 @@ def become(plan: Launch, arguments: list[str]) -> NoReturn:
     if not IS_SUPPORTED:
         summary = _as_json(plan.run, Recording(), is_sent=False) | {"gaps": [UNSUPPORTED]}
         _tell(msgspec.json.encode(summary).decode() if plan.as_json else f"headwater: warning: {UNSUPPORTED}")
+        if plan.run.kind == "NOTEBOOK":
+            sys.argv[:], sys.path[0] = arguments, ""
+            sys.exit(_run_notebook(None))
         _replace_process([sys.executable, *(["-m"] if plan.is_module else ["--"]), *arguments], dict(os.environ))
     blocks.guarded(lambda: plan.run.emit("START"))
     if not plan.run.receiver.is_file:  # opening a file twice would double what a short script pays
@@ -63,7 +67,7 @@ def _replace_process(command: list[str], environment: dict[str, str]) -> NoRetur
 
 class _Ending:
     def __init__(self, plan: Launch) -> None:
-        self.plan, self.recording = plan, blocks.begin(plan.run)
+        self.plan, self.recording = plan, blocks.begin(plan.run, {})
         self.error: BaseException | None = None
 
     def report(self) -> None:
@@ -75,33 +79,21 @@ class _Ending:
 
     def _report(self) -> None:
         run, found = self.plan.run, self.recording
-        blocks.finish(run, found, self.error)
+        self.recording = found = blocks.finish(run, found, self.error)
         if found.process != os.getpid():
             return
         is_sent = run.queue.send(WAIT_SECONDS)
         if self.plan.as_json:
             _tell(msgspec.json.encode(_as_json(run, found, is_sent)).decode())
         elif not self.plan.quiet:
-            for line in _as_lines(run, found, is_sent):
-                _tell("headwater: " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
+            for line in [*events.summary(found), *run.queue.complaints(is_sent=is_sent)]:
+                _tell(events.printable(line))
 
 
 def _as_json(run: TrackedRun, found: Recording, is_sent: bool) -> dict[str, Any]:
     inputs, outputs = (sorted({each.fqn for each in side}) for side in (found.inputs, found.outputs))
     gaps = list(events.summary(found))
     return {"job": run.name, "run_id": run.id, "inputs": inputs, "outputs": outputs, "gaps": gaps, "sent": is_sent}
-
-
-def _as_lines(run: TrackedRun, found: Recording, is_sent: bool) -> list[str]:
-    """Nothing, if all went well."""
-    lines, queue = list(events.summary(found)), run.queue
-    if not is_sent:
-        kept = f"The events are saved in {queue.folder}, and will be sent with the next run."
-        fate = f"The events are lost, since {queue.folder} can't be written." if queue.is_losing_events else kept
-        lines.append(f"{run.receiver.label}: {queue.problem} {fate}")
-    if queue.refused:
-        lines.append(f"{run.receiver.label}: {queue.refused} of the events were refused as invalid.")
-    return lines
 
 
 def _tell(line: str) -> None:
@@ -138,6 +130,15 @@ def _is_plain_file(path: str) -> bool:
     return os.path.isfile(path) and not path.endswith((".zip", ".pyz"))
 
 
+def _run_notebook(ending: _Ending | None) -> int:
+    from headwater.tracking.notebooks.execution import execute
+
+    error = execute(sys.argv[0], is_tracked=ending is not None)
+    if ending and error:
+        ending.error = runs.detached(error)
+    return 0 if error is None else _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
+
+
 @hidden
 def main() -> None:
     ending = None
@@ -148,6 +149,8 @@ def main() -> None:
         if plan.is_module:
             sys.argv[0] = "-m"
             runpy._run_module_as_main(target)  # type: ignore[attr-defined]
+        elif plan.run.kind == "NOTEBOOK":
+            sys.exit(_run_notebook(ending))
         elif _is_plain_file(target):
             path = os.path.join(os.getcwd(), target)
             with open(path, "rb") as file:
@@ -156,7 +159,7 @@ def main() -> None:
         else:
             runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]
     except BaseException as error:
-        if ending:
+        if ending and not ending.error:
             ending.error = runs.detached(error)
         raise
     finally:

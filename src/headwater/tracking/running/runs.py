@@ -6,6 +6,7 @@ import os
 import uuid
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
@@ -49,8 +50,8 @@ class TrackedRun:
     def reference(self) -> Json:
         return {"run": {"runId": self.id}, "job": {"namespace": self.namespace, "name": self.name}}
 
-    def emit(self, state: str, datasets: Json | None = None, error: BaseException | None = None) -> None:
-        self._last_time = max(times.now(), self._last_time + 1)
+    def emit(self, state: str, datasets: Json | None = None, error: BaseException | None = None, at: int = 0) -> None:
+        self._last_time = max(at or times.now(), self._last_time + 1)
         for outer in recording.active if self.outer and state == "START" else ():
             outer.has_inner_runs = True
         job_facets = {}
@@ -86,6 +87,13 @@ class TrackedRun:
 
 def hash_of(code: bytes) -> str:
     return f"sha256:{hashlib.sha256(code).hexdigest()}"
+
+
+def job_name(script: str | Path) -> str:
+    """Its path within its repository, or else its folder and name: many scripts are called main.py."""
+    path = Path(script).resolve()
+    root = next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
+    return path.relative_to(root.parent).as_posix()
 
 
 def new_run(

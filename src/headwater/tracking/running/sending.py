@@ -94,9 +94,14 @@ class EventQueue:
             if len(self._unspooled) < _MOST_IN_MEMORY:
                 self._unspooled[path] = event
 
-    @property
-    def is_losing_events(self) -> bool:
-        return bool(self._unspooled)
+    def complaints(self, *, is_sent: bool) -> Iterator[str]:
+        """The summary's lines about the sending."""
+        if not is_sent:
+            kept = f"The events are saved in {self.folder}, and will be sent with the next run."
+            fate = f"The events are lost, since {self.folder} can't be written." if self._unspooled else kept
+            yield f"{self.receiver.label}: {self.problem} {fate}"
+        if self.refused:
+            yield f"{self.receiver.label}: {self.refused} of the events were refused as invalid."
 
     def send(self, wait: float = 0) -> bool:
         """Sends in the background, and says whether all had gone within that many seconds."""

@@ -258,7 +258,7 @@ class ValueTracer:
         while frame:
             if sites.is_script(frame.f_code.co_filename):
                 site = sites.site_of(frame)
-                if site.source is self._source and site.node and self._source.scope(site.node) is scope:
+                if site.source and site.node and site.source.scope(site.node) is scope:
                     return frame
             frame = frame.f_back
         return self._frame if isinstance(scope, ast.Module) else None

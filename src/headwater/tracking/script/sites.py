@@ -12,7 +12,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from headwater.tracking.flows import NOTHING, Columns, Flow
-from headwater.tracking.script.syntax import ScriptSource, source_of
+from headwater.tracking.script.syntax import ScriptSource, cells, parsed
 
 NO_FILE = "<frozen>"
 _MOST_SITES = 20_000
@@ -43,10 +43,11 @@ class Site:
         self.has_escaped = False
         self.answers: dict[Any, tuple[int, Flow]] = {}
         self.constants = {id(each) for each in code.co_consts}
+        self._cell = cells.get(code.co_filename)  # a cell that runs again takes over its file name
 
     @cached_property
     def source(self) -> ScriptSource | None:
-        return source_of(self.code.co_filename)
+        return self._cell or parsed(self.code.co_filename)
 
     @cached_property
     def position(self) -> tuple[int | None, int | None, int | None, int | None]:
@@ -58,6 +59,8 @@ class Site:
 
     @cached_property
     def location(self) -> str:
+        if self._cell:
+            return f"{self._cell.cell}, line {self.position[0]}"
         name, here = self.code.co_filename, os.path.join(os.getcwd(), "")
         return f"{name.removeprefix(here)}:{self.position[0]}"
 
@@ -172,5 +175,5 @@ def variables(frame: FrameType, names: Any) -> dict[str, Any]:
 
 def clear() -> None:
     _sites.clear()
-    source_of.cache_clear()
+    parsed.cache_clear()
     Escapes.__init__(escapes)

@@ -1,7 +1,9 @@
 """A source file, indexed by position and by the statements that give each name a value."""
 
 import ast
+import copy
 import linecache
+import math
 from collections import defaultdict
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -25,13 +27,31 @@ class Binding(NamedTuple):
 
 class ScriptSource:
     def __init__(self, tree: ast.Module) -> None:
-        self.tree = tree
+        self.tree = ast.Module([], [])
         self.parents: dict[ast.AST, ast.AST] = {}
         self.by_end: dict[tuple[int | None, int | None], list[Any]] = defaultdict(list)
         self.bindings: dict[tuple[ast.AST, str], list[Binding]] = defaultdict(list)
         self.functions: dict[int, list[Function]] = defaultdict(list)
-        nodes = list(ast.walk(tree))
+        self.cell: str | None = None
+        """In a notebook: how a gap names the cell."""
+        self.add(tree.body)
+
+    def next_cell(self, label: str) -> "ScriptSource":
+        """A cell has its own line numbers, and shares its names with all that ran before it."""
+        cell = copy.copy(self)
+        cell.by_end, cell.functions, cell.cell = defaultdict(list), defaultdict(list), label
+        return cell
+
+    def forget(self, statements: list[Any]) -> None:
+        for bindings in self.bindings.values() if statements else ():
+            bindings[:] = [each for each in bindings if each.statement not in statements]
+
+    def add(self, statements: list[ast.stmt]) -> None:
+        self.tree.body += statements
+        self.parents.update(dict.fromkeys(statements, self.tree))
+        nodes = [node for statement in statements for node in ast.walk(statement)]
         for node in nodes:
+            vars(node)["turn"] = len(self.tree.body)  # which puts the lines of different cells in order
             self.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
             if isinstance(node, ast.expr | ast.stmt):
                 self.by_end[node.end_lineno, node.end_col_offset].append(node)
@@ -177,9 +197,9 @@ class ScriptSource:
         return self.tree if any(isinstance(each, ast.Global) and name.id in each.names for each in body) else scope
 
 
-def _start(node: ast.AST) -> tuple[int, int]:
+def _start(node: ast.AST) -> tuple[float, int, int]:
     placed: Any = node if hasattr(node, "lineno") else next(ast.iter_child_nodes(node))
-    return placed.lineno, placed.col_offset
+    return getattr(placed, "turn", math.inf), placed.lineno, placed.col_offset
 
 
 def parameters(function: Function) -> list[str]:
@@ -188,8 +208,16 @@ def parameters(function: Function) -> list[str]:
     return [each.arg for each in every if each]
 
 
-@lru_cache(256)
+cells: dict[str, ScriptSource] = {}
+"""A notebook's cells, by the file names that IPython gives them."""
+
+
 def source_of(filename: str) -> ScriptSource | None:
+    return cells.get(filename) or parsed(filename)
+
+
+@lru_cache(256)
+def parsed(filename: str) -> ScriptSource | None:
     text = "".join(linecache.getlines(filename))
     try:
         with Silence():

@@ -3,12 +3,13 @@
 import os
 import sys
 from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from headwater.model.errors import UsageError
+from headwater.model.errors import UsageError, missing_extra
 
 SETTINGS = {"allow_interspersed_args": False}
 """All that follows the script is the script's."""
@@ -28,30 +29,29 @@ def run(
     quiet: Annotated[bool, typer.Option("--quiet", help="Print no summary of gaps.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as a line of JSON, on stderr.")] = False,
 ) -> None:
-    """Run a Python script and record its column lineage.
+    """Run a Python script or notebook and record its column lineage.
 
     The script needs no change. All that follows its name is passed to it.
 
     $ headwater run --job clean_orders clean.py --day 2026-03-02
     """
+    from headwater.tracking.notebooks import documents
     from headwater.tracking.running import launch, runs
 
     target = arguments[0]
     if not module and not os.path.exists(target):
         raise UsageError("There is no such script.", where=target, hint="Check the path, or give -m for a module.")
     hub = None if endpoint and context.obj == os.environ.get("HEADWATER_HUB") else context.obj
-    started = runs.new_run(job or (target if module else _job_name(target)), "SCRIPT", namespace, hub, endpoint)
+    kind = "NOTEBOOK" if not module and documents.is_notebook(target) else "SCRIPT"
+    if kind == "NOTEBOOK":
+        documents.read(Path(target))
+        if not find_spec("IPython"):
+            raise missing_extra("notebook", "Running a notebook")
+    started = runs.new_run(job or (target if module else runs.job_name(target)), kind, namespace, hub, endpoint)
     file = _module_file(target) if module else Path(target)
     if file and file.is_file():
         started.code = str(file.resolve()), runs.hash_of(file.read_bytes())
     launch.become(launch.Launch(started, module, quiet, as_json), arguments)
-
-
-def _job_name(script: str) -> str:
-    """Its path within its repository, or else its folder and name: many scripts are called main.py."""
-    path = Path(script).resolve()
-    root = next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
-    return path.relative_to(root.parent).as_posix()
 
 
 def _module_file(name: str) -> Path | None:
