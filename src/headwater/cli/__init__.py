@@ -17,6 +17,7 @@ _GROUPS = {
     "Try it, or run a server": {"servers": "demo serve mcp"},
     "Collect lineage": {
         "intake.ingest": "ingest rejected scan",
+        "intake.profile": "profile",
         "intake.pull": "pull",
         "intake.consume": "consume",
         "intake.run": "run",

@@ -6,6 +6,7 @@ from headwater.hub.operations.edits.catalog import CatalogEditMethods
 from headwater.hub.operations.edits.corrections import CorrectionMethods
 from headwater.hub.operations.intake.consume import ConsumeMethods
 from headwater.hub.operations.intake.ingest import IntakeMethods
+from headwater.hub.operations.intake.profile import ProfileMethods
 from headwater.hub.operations.intake.pull import PullMethods
 from headwater.hub.operations.maintenance.backups import BackupMethods
 from headwater.hub.operations.maintenance.receipts import ReceiptMethods
@@ -21,6 +22,7 @@ from headwater.hub.operations.questions.why import WhyMethods
 
 class Hub(
     IntakeMethods,
+    ProfileMethods,
     PullMethods,
     ConsumeMethods,
     LineageMethods,

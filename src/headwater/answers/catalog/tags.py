@@ -1,5 +1,6 @@
 """Propagates column tags along DIRECT edges, until a value is masked or a person clears the tag."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from headwater.answers.assets.dropped import DroppedAssets
@@ -12,6 +13,25 @@ from headwater.model.results.descriptions import InheritedTag, Place
 from headwater.model.results.lineage import Edge
 from headwater.store.db.database import Session
 from headwater.store.graph.graph import Graph
+
+_SENSITIVE = re.compile(
+    r"(?<![a-z])(pii|phi|pci|spi|gdpr|hipaa|sensitiv\w+|confidential|restricted|secret|private|personal)(?![a-z])"
+)
+_DENIED = re.compile(r"(?<![a-z])(non?|not)[\W_]|[=:]\s*(false|no|none|public|low)$")
+
+
+def sensitive_columns(session: Session, asset: str) -> set[str]:
+    """In lower case. It has EVERY_COLUMN if the asset itself is tagged as sensitive."""
+    metadata = metadata_of(session, [asset])[asset]
+    tagged = [(EVERY_COLUMN, tag) for tag in metadata.tags]
+    tagged += [(meaning.name, tag) for meaning in metadata.columns.values() for tag in meaning.tags]
+    tagged += [(each.column, each.tag) for each in TagPropagation(session).into(asset)]
+    return {column.lower() for column, tag in tagged if _is_sensitive(tag)}
+
+
+def _is_sensitive(tag: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tag).lower()
+    return bool(_SENSITIVE.search(words)) and not _DENIED.search(words)
 
 
 class TagPropagation:

@@ -218,6 +218,9 @@ class QualityMetrics(Struct, rename="camel", gc=False):
     file_count: int | None = None
     last_updated: str | None = None
     column_metrics: Any = None
+    hash_id: Any = None
+    days: Any = None
+    """These two are added by `profile`."""
 
 
 class QualityAssertion(Struct, gc=False):

@@ -11,7 +11,7 @@ from headwater.model import times
 from headwater.model.events import facets
 from headwater.model.events.contents import Value
 from headwater.model.events.facets import Facets
-from headwater.model.events.metrics import TableMetrics, column_metrics
+from headwater.model.events.metrics import TableMetrics, column_metrics, daily_metrics, hash_id_in
 from headwater.model.keys import pack
 from headwater.model.names.openlineage import Named
 
@@ -28,9 +28,10 @@ class Aspect(IntEnum):
     PARTITION_KEYS = 7
     MEASURE = 8
     METRICS = 9
+    DAILY_METRICS = 10
 
 
-WITH_HISTORY = (Aspect.OWNERS, Aspect.TAGS, Aspect.METRICS)
+WITH_HISTORY = (Aspect.OWNERS, Aspect.TAGS, Aspect.METRICS, Aspect.DAILY_METRICS)
 
 Property = tuple[str, int, bytes]
 """A name, an aspect, and its packed value, which is nil if the facet was deleted."""
@@ -127,8 +128,10 @@ def measures_in(named: Named, given: Facets) -> Iterator[tuple[Aspect, object]]:
     is_estimate = bool(layout and layout.rows_estimated)
     if (rows, size, files, updated) != (None, None, None, None):
         yield Aspect.MEASURE, Measure(rows, size, files, updated, is_estimate, named.exact)
-    if (columns := column_metrics(metrics)) or rows is not None:
-        yield Aspect.METRICS, TableMetrics(rows, is_estimate, bool(named.exact), columns)
+    if (columns := column_metrics(metrics.column_metrics)) or rows is not None:
+        yield Aspect.METRICS, TableMetrics(rows, is_estimate, bool(named.exact), columns, None, hash_id_in(metrics))
+    if days := daily_metrics(metrics, is_estimate=is_estimate):
+        yield Aspect.DAILY_METRICS, days
 
 
 def reported_by(job: str | None, reported: Property) -> Property:

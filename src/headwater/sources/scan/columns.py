@@ -10,7 +10,7 @@ from headwater.sources.events import Json, facet
 LIKE_A_VALUE = re.compile(r"\S@\S|://|[0-9]{5}|^[\W0-9_]*[0-9][\W0-9_TZ]*$|[0-9a-f]{8}-|.{150}")
 """Text that is hardly a column's name: an address, a number, a date, an id or a paragraph."""
 
-_MISSING = frozenset(["", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", r"\N"]).union(
+MISSING = frozenset(["", "NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", r"\N"]).union(
     ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"]
 )
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
@@ -51,7 +51,7 @@ class UnreadableFileError(Exception):
 
 def type_of(cells: Iterable[str]) -> str | None:
     """None if every cell is missing."""
-    present = set(cells) - _MISSING
+    present = set(cells) - MISSING
     text = "\n".join(present) + "\n"
     return next((name for name, form in _TYPES.items() if form.fullmatch(text)), "string") if present else None
 

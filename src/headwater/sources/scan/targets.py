@@ -26,11 +26,10 @@ _DATABASE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
 _BESIDE_A_DATABASE = ("-shm", "-wal", "-journal", ".wal")
 
 
-class Scan:
-    """Making one checks every target, so that a mistyped one stops the scan before anything is stored."""
+class Targets:
+    """Making one checks every target, so that a mistyped one stops the command before anything is stored."""
 
-    def __init__(self, targets: Sequence[str], schemas: set[str], text: TextOptions) -> None:
-        self._schemas, self._text = schemas, text
+    def __init__(self, targets: Sequence[str]) -> None:
         self._storages: dict[str, Storage] = {"file": Storage()}
         self._paths: dict[str, list[str]] = {}
         """By the bucket, or "file"."""
@@ -60,22 +59,50 @@ class Scan:
         self._paths.setdefault(f"{scheme}://{path.partition('/')[0]}", []).append(path)
 
     def _add_database(self, target: str) -> None:
-        from headwater.sources.scan.databases.engines import usable
-
         url = locations.parsed_url(target)
         database = locations.database(url)
         if database is None:
             raise UsageError("A database in memory can't be scanned.", hint="Name its file, as in sqlite:///shop.db.")
         if database.path and not os.path.isfile(database.path):
             raise _missing(database.path)
-        self._databases[database] = None if database.path else usable(url)
+        self._databases[database] = None if database.path else self._usable(url)
+
+    def _usable(self, url: "URL") -> "URL":
+        from headwater.sources.scan.databases.engines import usable
+
+        return usable(url)
+
+    def _walk(self, place: str, *, fold_dates: bool) -> tuple[Storage, Folders, dict[str, str]]:
+        """Finds the files of a bucket, or of this machine. Those that are databases are given apart, with dialects."""
+        storage, paths = self._storages[place.partition(":")[0]], self._paths[place]
+        folders, named, dialects = Folders(storage, fold_dates=fold_dates), set(paths), {}
+        for path in dict.fromkeys(paths):
+            try:
+                folders.add(storage.entry(path))
+            except storage.errors as error:
+                where, cause = storage.label(path), storage.cause(error)
+                folders.problems.append(Rejected(without_values(where), without_values(cause)))
+        folders.complete()
+        for files in () if isinstance(storage, Bucket) else folders.assets.values():
+            for path in list(files):
+                if path.endswith(_BESIDE_A_DATABASE):
+                    del files[path]
+                elif (path in named or suffix_of(path) in _DATABASE_SUFFIXES) and (dialect := _dialect_of(path)):
+                    self._databases[locations.database_file(files.pop(path).path, dialect)] = None
+                    dialects[path] = dialect
+        return storage, folders, dialects
+
+
+class Scan(Targets):
+    def __init__(self, targets: Sequence[str], schemas: set[str], text: TextOptions) -> None:
+        super().__init__(targets)
+        self._schemas, self._text = schemas, text
 
     def items(self, context: Context, *, fold_dates: bool) -> Iterator[Item]:
         remembering = _Remembering(context)
         inventories = {place: Inventory(context, place) for place in self._paths}
-        for place, paths in self._paths.items():
-            storage = self._storages[place.partition(":")[0]]
-            yield from map(remembering.note, self._file_items(storage, paths, inventories[place], fold_dates))
+        for place, inventory in inventories.items():
+            yield from map(remembering.note, self._file_items(place, inventory, fold_dates))
         for database, url in self._databases.items():
             try:
                 yield from map(remembering.note, database_items(database, url, self._schemas, remembering))
@@ -84,23 +111,12 @@ class Scan:
         for inventory in inventories.values():
             yield from inventory.checkpoints()
 
-    def _file_items(self, storage: Storage, paths: list[str], inventory: Inventory, fold_dates: bool) -> Iterator[Item]:
-        folders, named = Folders(storage, fold_dates=fold_dates), set(paths)
-        for path in dict.fromkeys(paths):
-            try:
-                folders.add(storage.entry(path))
-            except storage.errors as error:
-                yield Rejected(without_values(storage.label(path)), without_values(storage.cause(error)))
-        folders.complete()
+    def _file_items(self, place: str, inventory: Inventory, fold_dates: bool) -> Iterator[Item]:
+        storage, folders, dialects = self._walk(place, fold_dates=fold_dates)
         yield from folders.problems
-        for files in () if isinstance(storage, Bucket) else folders.assets.values():
-            for path in list(files):
-                if path.endswith(_BESIDE_A_DATABASE):
-                    del files[path]
-                elif (path in named or suffix_of(path) in _DATABASE_SUFFIXES) and (dialect := _dialect_of(path)):
-                    self._databases[locations.database_file(files.pop(path).path, dialect)] = None
-                    inventory.found(path, dialect=dialect)
-        yield from file_items(storage, folders, named, self._text, inventory)
+        for path, dialect in dialects.items():
+            inventory.found(path, dialect=dialect)
+        yield from file_items(storage, folders, set(self._paths[place]), self._text, inventory)
         for asset, before in inventory.vanished(folders.lacks):
             if before.dialect:
                 self._databases[locations.database_file(asset, before.dialect)] = None

@@ -12,6 +12,8 @@ from headwater.model.keys import key_of, name_key
 from headwater.store import schema
 from headwater.store.db.database import Session
 
+_OF_VALUES = (int(Aspect.METRICS), int(Aspect.DAILY_METRICS))
+
 
 class StoredProperty(NamedTuple):
     name: int
@@ -31,7 +33,7 @@ def save(session: Session, dated: set[tuple[int, Property]]) -> set[str]:
         old = stored.get((names[name], aspect), (times.BEFORE_ALL, b""))
         if new > old:
             rows.append((names[name], aspect, *new))
-            if new[1] != old[1] and aspect not in (Aspect.MEASURE, Aspect.METRICS):
+            if new[1] != old[1] and aspect not in (Aspect.MEASURE, *_OF_VALUES):
                 changed.add(name)
     session.put(schema.PROPERTIES, rows)
     past = [
@@ -54,8 +56,9 @@ def forget(session: Session, names: Collection[str], time: int) -> None:
 
 
 def latest(session: Session, names: Collection[int]) -> list[StoredProperty]:
-    """Oldest first."""
-    return _read(session.rows_in("SELECT occurred, body, name, aspect FROM hw_statements WHERE name {keys}", names))
+    """Oldest first, and without metrics."""
+    sql = "SELECT occurred, body, name, aspect FROM hw_statements WHERE name {keys} AND aspect NOT IN (?, ?)"
+    return _read(session.rows_in(sql, names, *_OF_VALUES))
 
 
 def history(session: Session, names: Collection[int], until: int) -> list[StoredProperty]:
@@ -71,9 +74,18 @@ def with_metrics(session: Session, names: Collection[int]) -> list[int]:
 
 def metrics(session: Session, name: int, until: int, most: int) -> list[tuple[int, TableMetrics]]:
     """With their times, the latest first."""
+    return _past(session, name, Aspect.METRICS, until, most, TableMetrics)
+
+
+def daily_metrics(session: Session, name: int, until: int) -> list[tuple[int, list[tuple[int, TableMetrics]]]]:
+    """Of the latest profile that worked out past days, if there is one, with its time."""
+    return _past(session, name, Aspect.DAILY_METRICS, until, 1, list[tuple[int, TableMetrics]])
+
+
+def _past(session: Session, name: int, aspect: Aspect, until: int, most: int, type: Any) -> list[tuple[int, Any]]:
     sql = "SELECT occurred, body FROM hw_past_statements WHERE name = ? AND aspect = ? AND occurred <= ?"
-    rows = session.rows(f"{sql} ORDER BY occurred DESC, value LIMIT ?", name, int(Aspect.METRICS), until, most)
-    return [(time, msgspec.msgpack.decode(body, type=TableMetrics)) for time, body in rows]
+    rows = session.rows(f"{sql} ORDER BY occurred DESC, value DESC LIMIT ?", name, int(aspect), until, most)
+    return [(time, msgspec.msgpack.decode(body, type=type)) for time, body in rows]
 
 
 def _read(rows: list[tuple[Any, ...]]) -> list[StoredProperty]:

@@ -39,15 +39,13 @@ class _Seen(NamedTuple):
 
 
 def database_items(database: Database, url: "URL | None", schemas: set[str], context: Context) -> Iterator[Item]:
-    label = as_text(database.path) if database.path else f"{database.namespace}/{database.name or ''}"
+    label = label_of(database)
     try:
-        catalog = _catalog(database, url, schemas)
+        catalog = catalog_of(database, url, schemas)
     except UnreadableFileError as error:
         yield Rejected(label, str(error))
         return
-    relations = [each for each in catalog.relations if not schemas or (each.schema or "main") in schemas]
-    hubs = {relation.schema for relation in relations if relation.name == "hw_log"}
-    relations = [each for each in relations if not (each.schema in hubs and each.name.startswith("hw_"))]
+    relations, hubs = users_tables(catalog, schemas)
     if not relations:
         where = f" in {', '.join(sorted(schemas))}" if schemas else ""
         yield Ignored(label, "It is a Headwater hub." if hubs else f"It has no tables{where}.")
@@ -58,7 +56,7 @@ def database_items(database: Database, url: "URL | None", schemas: set[str], con
     sql = DatabaseSql(database, catalog, found | partitions, context)
     views = [fqn for fqn, each in seen.items() if each.is_view] + [fqn for fqn, each in found.items() if each.is_view]
     job_of = _view_jobs(views, context)
-    dbt_namespace = _dbt_namespace(database, context) if found else None
+    dbt_namespace = dbt_namespace_of(database, context) if found else None
     for fqn, relation in found.items():
         dataset, before = database.table(relation.schema, relation.name), seen.get(fqn)
         where = f"{label} ({'.'.join(filter(None, [relation.schema, relation.name]))})"
@@ -67,7 +65,7 @@ def database_items(database: Database, url: "URL | None", schemas: set[str], con
             continue
         came_back = bool(before and (before.is_gone or before.came_back))
         seen[fqn] = _Seen(relation.schema, relation.name, relation.is_view, came_back=came_back)
-        facets = _facets(relation, database, dbt_namespace)
+        facets = table_facets(relation, database, dbt_namespace)
         if before and before.is_partition:  # it has been detached
             facets["symlinks"] = facet(_deleted=True)
         for name in relation.partitions:
@@ -99,6 +97,17 @@ def database_items(database: Database, url: "URL | None", schemas: set[str], con
         yield Checkpoint(key, msgspec.json.encode(seen).decode())
 
 
+def label_of(database: Database) -> str:
+    return as_text(database.path) if database.path else f"{database.namespace}/{database.name or ''}"
+
+
+def users_tables(catalog: ScannedCatalog, schemas: set[str]) -> tuple[list[ScannedTable], set[str | None]]:
+    """The tables of those schemas without a hub's own, and the schemas that hold a hub."""
+    relations = [each for each in catalog.relations if not schemas or (each.schema or "main") in schemas]
+    hubs = {relation.schema for relation in relations if relation.name == "hw_log"}
+    return [each for each in relations if not (each.schema in hubs and each.name.startswith("hw_"))], hubs
+
+
 def _seen_before(database: Database, context: Context) -> dict[str, _Seen]:
     """Format 1 kept them under the server's name as it was spelt."""
     saved = context.position(f"scan {database.key}") or context.position(
@@ -108,7 +117,7 @@ def _seen_before(database: Database, context: Context) -> dict[str, _Seen]:
     return {database.table(each.schema, each.name).fqn: each for each in seen.values()}
 
 
-def _catalog(database: Database, url: "URL | None", schemas: set[str]) -> ScannedCatalog:
+def catalog_of(database: Database, url: "URL | None", schemas: set[str]) -> ScannedCatalog:
     if database.path and not os.path.exists(database.path):  # an earlier scan found it in a folder
         return ScannedCatalog([], [])
     if database.path and database.dialect == "duckdb":
@@ -120,7 +129,7 @@ def _catalog(database: Database, url: "URL | None", schemas: set[str]) -> Scanne
     return engines.catalog(url or engines.sqlite_url(database.path or ""), schemas)
 
 
-def _facets(relation: ScannedTable, database: Database, dbt_namespace: str | None) -> Json:
+def table_facets(relation: ScannedTable, database: Database, dbt_namespace: str | None) -> Json:
     facets = {
         "datasetType": facet(datasetType="VIEW" if relation.is_view else "TABLE"),
         "headwater_layout": facet(partitionKeys=relation.partition_keys, rowsEstimated=relation.rows_estimated),
@@ -135,7 +144,7 @@ def _facets(relation: ScannedTable, database: Database, dbt_namespace: str | Non
     return facets
 
 
-def _dbt_namespace(database: Database, context: Context) -> str | None:
+def dbt_namespace_of(database: Database, context: Context) -> str | None:
     """dbt names a DuckDB file by the relative path in its profile. Of two files, the first scanned keeps that name."""
     if database.dialect != "duckdb" or not database.path:
         return None

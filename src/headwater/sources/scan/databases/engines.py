@@ -50,10 +50,14 @@ def catalog(url: URL, schemas: set[str]) -> ScannedCatalog:
                 list(found), code and [each for each in code if _is_wanted(connection, each.schema, schemas)]
             )
     except SQLAlchemyError as error:
-        said = first_line(error)
-        for secret in filter(None, [url.password, url.password and quote(url.password, safe="")]):
-            said = said.replace(secret, "***")
-        raise UnreadableFileError(f"It can't be read: {mask_text(said)}.") from None
+        raise unreadable(url, error) from None
+
+
+def unreadable(url: URL, error: Exception) -> UnreadableFileError:
+    said = first_line(error)
+    for secret in filter(None, [url.password, url.password and quote(url.password, safe="")]):
+        said = said.replace(secret, "***")
+    return UnreadableFileError(f"It can't be read: {mask_text(said)}.")
 
 
 def _of_sqlite(connection: Connection) -> Iterator[ScannedTable]:

@@ -53,10 +53,13 @@ def file_items(
             yield Event(storage.label(asset), envelope("DatasetEvent", dataset=dataset))
 
 
-def _outcome(storage: Storage, named: Collection[str], options: formats.TextOptions, file: ListedPath) -> Outcome:
-
+def is_worth_opening(file: ListedPath, named: Collection[str]) -> bool:
     is_bare_part = not formats.suffix_of(file.name).strip(".c0123456789") and paths.whole(file.path) != file.path
-    if not (formats.may_be_data(file.name) or file.path in named or is_bare_part or partitions(file.path)):
+    return bool(formats.may_be_data(file.name) or file.path in named or is_bare_part or partitions(file.path))
+
+
+def _outcome(storage: Storage, named: Collection[str], options: formats.TextOptions, file: ListedPath) -> Outcome:
+    if not is_worth_opening(file, named):
         return None
     if "*" in without_values(file.path):
         return "A * in a path stands for the whole folder, so this file can't have a name of its own. Rename it."

@@ -19,17 +19,9 @@ _UNSURE = (
 
 
 def read(head: str, chunks: Iterable[str], has_header: bool | None, *, is_tsv: bool) -> Contents:
-    if _is_binary(head):
-        raise UnreadableFileError("It is not text. If it is a workbook, save it as CSV; if UTF-16, give --encoding.")
-    delimiter, sample = _layout(head)
+    delimiter, sample, top = opening(head, has_header)
     if not sample:
         return Contents("tsv" if is_tsv else "csv", (), 0)
-    width = _usual(map(_width, sample))
-    # Above the first row of full width are titles, or a header with no name over its row labels.
-    full = next(number for number, row in enumerate(sample) if _width(row) >= width)
-    candidates = [number for number in range(full, -1, -1) if _width(sample[number]) >= max(width - 1, min(width, 2))]
-    top = next((each for each in candidates if _is_header(sample[each], sample[each + 1 :])), None)
-    top = None if has_header is False else full if has_header and top is None else top
     if top is None:
         names, rows = [], tabular.records(chunks, delimiter)
     else:
@@ -42,6 +34,21 @@ def read(head: str, chunks: Iterable[str], has_header: bool | None, *, is_tsv: b
     if faulty:
         doubt = f"Line {faulty.line:,} can't be read, so the count of rows may be wrong. {faulty.fault}"
     return Contents("tsv" if delimiter == "\t" else "csv", _columns(names, types), count, doubt)
+
+
+def opening(head: str, has_header: bool | None) -> tuple[str, list[Row], int | None]:
+    """The delimiter, the first rows, and which of those is the header."""
+    if _is_binary(head):
+        raise UnreadableFileError("It is not text. If it is a workbook, save it as CSV; if UTF-16, give --encoding.")
+    delimiter, sample = _layout(head)
+    if not sample:
+        return delimiter, sample, None
+    width = _usual(map(_width, sample))
+    # Above the first row of full width are titles, or a header with no name over its row labels.
+    full = next(number for number, row in enumerate(sample) if _width(row) >= width)
+    candidates = [number for number in range(full, -1, -1) if _width(sample[number]) >= max(width - 1, min(width, 2))]
+    top = next((each for each in candidates if _is_header(sample[each], sample[each + 1 :])), None)
+    return delimiter, sample, None if has_header is False else full if has_header and top is None else top
 
 
 def opens_as_table(head: str, *, is_expected: bool) -> bool:

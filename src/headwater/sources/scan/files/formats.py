@@ -4,7 +4,7 @@ import io
 import posixpath
 import zlib
 from gzip import BadGzipFile
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, Literal, NamedTuple, cast
 
 from headwater.model.text import Encoding
 from headwater.sources import SourceFile
@@ -28,7 +28,7 @@ class TextOptions(NamedTuple):
     encoding: Encoding
 
 
-class _Stream(SourceFile):
+class TextStream(SourceFile):
     def __init__(self, stream: BinaryIO, encoding: Encoding) -> None:
         super().__init__(None, is_named=True, on_read=lambda _: None, encoding=encoding)
         self._stream = stream
@@ -47,31 +47,41 @@ def may_be_data(name: str) -> bool:
 
 def read(storage: Storage, file: ListedPath, options: TextOptions) -> Contents | None:
     """None if neither its name nor its start is that of a known format."""
-    suffix = suffix_of(file.name)
-    if suffix in _PARQUET or (not may_be_data(file.name) and _starts_as_parquet(storage, file)):
+    if is_parquet(storage, file):
         from headwater.sources.scan.files import parquet
 
         with storage.open(file, whole=False) as stream:
             return parquet.read(stream)
     try:
         with storage.open(file, whole=True) as stream:
-            return _read_text(_Stream(stream, options.encoding), file.path, options.has_header)
+            return _read_text(TextStream(stream, options.encoding), file.path, options.has_header)
     except EncodingError as error:
         raise UnreadableFileError(read_failure(error)) from None
     except (EOFError, zlib.error, BadGzipFile):
         raise UnreadableFileError("It is a gzip file that is damaged or cut short.") from None
 
 
-def _starts_as_parquet(storage: Storage, file: ListedPath) -> bool:
+def is_parquet(storage: Storage, file: ListedPath) -> bool:
+    if may_be_data(file.name):
+        return suffix_of(file.name) in _PARQUET
     with storage.open(file, whole=False) as stream:
         return stream.read(4) == b"PAR1"
 
 
-def _read_text(text: SourceFile, path: str, has_header: bool | None) -> Contents | None:
-    head, suffix = text.head, suffix_of(path)
+def text_format(head: str, path: str) -> Literal["json", "delimited"] | None:
+    suffix = suffix_of(path)
     if suffix in _JSON_LINES or (suffix not in _DELIMITED and json_lines.opens_as_json_lines(head)):
-        return json_lines.read(text.chunks(), has_header)
+        return "json"
     is_part = bool(partitions(path)) or paths.whole(path) != path
     if suffix in _DELIMITED or (suffix != ".json" and delimited.opens_as_table(head, is_expected=is_part)):
-        return delimited.read(head, text.chunks(), has_header, is_tsv=suffix == ".tsv")
+        return "delimited"
+    return None
+
+
+def _read_text(text: SourceFile, path: str, has_header: bool | None) -> Contents | None:
+    match text_format(text.head, path):
+        case "json":
+            return json_lines.read(text.chunks(), has_header)
+        case "delimited":
+            return delimited.read(text.head, text.chunks(), has_header, is_tsv=suffix_of(path) == ".tsv")
     return None

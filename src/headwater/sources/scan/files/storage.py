@@ -82,15 +82,15 @@ class Bucket(Storage):
             raise missing_extra("cloud", f"Scanning {scheme}://") from None
 
     @cached_property
-    def _files(self) -> Any:
+    def filesystem(self) -> Any:
         return self._client(skip_instance_cache=True, use_listings_cache=False)
 
     def entry(self, path: str) -> ListedPath:
-        return self._entry(self._files.info(path)) if "/" in path else ListedPath(path, True)
+        return self._entry(self.filesystem.info(path)) if "/" in path else ListedPath(path, True)
 
     def entries(self, folder: str) -> list[ListedPath]:
         # A console makes a folder by storing an empty object under the folder's own name.
-        return [each for each in map(self._entry, self._files.ls(folder, detail=True)) if each.path != folder]
+        return [each for each in map(self._entry, self.filesystem.ls(folder, detail=True)) if each.path != folder]
 
     @staticmethod
     def _entry(info: dict[str, Any]) -> ListedPath:
@@ -106,7 +106,7 @@ class Bucket(Storage):
     def open(self, file: ListedPath, *, whole: bool) -> BinaryIO:
         """Unless the whole is wanted, only the bytes that are read are fetched."""
         cache = "readahead" if whole else "none"
-        return cast(BinaryIO, self._files.open(file.path, "rb", cache_type=cache, block_size=5 * 1024 * 1024))
+        return cast(BinaryIO, self.filesystem.open(file.path, "rb", cache_type=cache, block_size=5 * 1024 * 1024))
 
     def map(self, function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         waiting = iter(items)
