@@ -4,42 +4,10 @@ from typing import Any
 
 from headwater.tracking import tags
 from headwater.tracking.capture import patching
-from headwater.tracking.capture.calls import Call, LibraryOperation, known_flow
-from headwater.tracking.capture.hidden import SHOWN, hidden
-from headwater.tracking.capture.wrappers import wrapper_of
+from headwater.tracking.capture.calls import Call, known_flow
+from headwater.tracking.capture.wrappers import StandIn
 from headwater.tracking.flows import Flow, FrameLineage, chosen, derived, union
 from headwater.tracking.script import sites
-
-
-class _StandIn:
-    """Equal to the original, since dask, pint and numba keep tables that are keyed by NumPy's functions."""
-
-    def __init__(self, operation: LibraryOperation) -> None:
-        self.__wrapped__, self._wrapper = operation.original, wrapper_of(operation)
-        self.__doc__, self.__module__ = operation.original.__doc__, "numpy"
-
-    @hidden
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        try:
-            result = self._wrapper(*args, **kwargs)
-        finally:
-            _ = SHOWN
-        return result
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__wrapped__, name)
-
-    def __eq__(self, other: object) -> bool:
-        return other is self or other is self.__wrapped__
-
-    def __hash__(self) -> int:
-        return hash(self.__wrapped__)
-
-    def __repr__(self) -> str:
-        return repr(self.__wrapped__)
-
-    def __reduce__(self) -> str:
-        return str(self.__wrapped__.__name__)
 
 
 def _choice(call: Call) -> None:
@@ -73,5 +41,5 @@ def _vectorised(call: Call) -> None:
 
 
 def install(numpy: Any) -> None:
-    patching.patch(numpy, "where select", _choice, make=_StandIn)
+    patching.patch(numpy, "where select", _choice, make=StandIn)
     patching.patch(numpy.vectorize, "__call__", _vectorised)

@@ -3,7 +3,9 @@
 import glob
 import io
 import os
+from functools import partial
 from typing import Any
+from weakref import ref
 
 from headwater.sources.names.datasets import Dataset, file_dataset
 from headwater.sources.names.locations import local_file, local_path
@@ -14,10 +16,19 @@ from headwater.tracking.flows import ASSUMED, NOTHING, Columns, Flow, stacked, s
 from headwater.tracking.script import sites
 
 _LONGEST_PATH = 4096
+_paths: dict[int, tuple[str, object]] = {}
+
+
+def name_file(file: object, dataset: Dataset) -> None:
+    """For a file object that doesn't say where it is, such as a remote one."""
+    path = dataset.name if dataset.namespace == "file" else f"{dataset.namespace}/{dataset.name.lstrip('/')}"
+    _paths[id(file)] = path, ref(file, partial(_paths.pop, id(file)))
 
 
 def path_of(place: Any) -> str | None:
     """None for a buffer, a pipe or the like."""
+    if id(place) in _paths:
+        return _paths[id(place)][0]
     if isinstance(place, io.IOBase):
         place = getattr(place, "name", None)
     if not isinstance(place, str | bytes | os.PathLike):
@@ -81,7 +92,7 @@ def read(call: Call, place: Any, schema: recording.Schema, rows: int | None, *, 
 
 def write(place: Any, columns: Columns, schema: recording.Schema | None, rows: int | None, *, appends: bool) -> None:
     if path := path_of(place):
-        recording.write(dataset_of(path), columns, schema, rows, replaces=not (appends or isinstance(place, io.IOBase)))
+        recording.write(dataset_of(path), columns, schema, rows, replaces=not (appends or hasattr(place, "write")))
         return
     if isinstance(place, io.StringIO | io.BytesIO):
         tags.put(place, columns)

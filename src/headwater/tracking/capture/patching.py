@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from headwater.tracking import tags
@@ -36,8 +36,13 @@ _ADAPTERS = {
     "csv": "adapters.stdlib",
     "json": "adapters.stdlib",
     "pathlib": "adapters.stdlib",
+    **dict.fromkeys(("io", "gzip", "bz2", "lzma", "codecs"), "adapters.files.local"),
+    **dict.fromkeys(("fsspec", "fsspec.asyn"), "adapters.files.remote"),
+    "matplotlib.figure": "adapters.files.charts",
+    "pandas.io.formats.style": "adapters.pandas.styles",
     "multiprocessing.spawn": "running.subprocesses",
 }
+_HOUSEKEEPING = ("headwater.", "logging.", "importlib.", "linecache.", "joblib.memory.", "IPython.core.history.")
 _IMMUTABLE_TYPE = 1 << 8
 _ABSENT = object()
 
@@ -103,6 +108,22 @@ def caller_file(*skipped: str) -> str:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith((PACKAGE, *skipped)):
         frame = frame.f_back
     return frame.f_code.co_filename
+
+
+def is_housekeeping() -> bool:
+    """Whether the wrapper in hand was called by logging, an import, a cache or Headwater itself."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_globals.get("__name__", "").startswith(PACKAGE):
+        frame = frame.f_back
+    while frame and not sites.is_script(frame.f_code.co_filename):
+        if f"{frame.f_globals.get('__name__')}.".startswith(_HOUSEKEEPING):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def has_adapter(module: str) -> bool:
+    return any(module.partition(".")[0].lstrip("_") == each.partition(".")[0] for each in _ADAPTERS)
 
 
 def replace(owner: Any, name: str, value: object) -> None:

@@ -4,13 +4,14 @@ import copy
 import os
 import pickle
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from headwater.sources.names.datasets import Dataset
-from headwater.tracking.flows import NOTHING, Columns, Flow, FlowGap, through
+from headwater.tracking.capture import scratch
+from headwater.tracking.flows import ASSUMED, GAP, NOTHING, READ, Columns, Flow, FlowGap, opaque, through, union
 from headwater.tracking.script import sites
 
 Schema = list[tuple[str, str | None]]
@@ -33,6 +34,7 @@ class Output:
     change: str | None = None
     is_view: bool = False
     was_read: bool = False
+    is_scratch: bool = False
     is_reported: bool = False
 
 
@@ -48,6 +50,16 @@ class Recording:
         self.exchange: Path | None = None
         """The folder in which workers leave that."""
         self.has_inner_runs = False
+        self.temporary: set[Dataset] = set()
+        """The files and folders that `tempfile` has made."""
+        self.opened: dict[Dataset, FlowGap] = {}
+        """The files that were opened for writing, and that nothing has been seen to write to."""
+        self.blind_spots: set[FlowGap] = set()
+        """What may have read or written anything, so that no output is known to be complete."""
+        self.unfollowed_libraries: Callable[[], Iterable[str]] = tuple
+
+    def is_temporary(self, dataset: Dataset) -> bool:
+        return bool(self.temporary) and not self.temporary.isdisjoint(scratch.with_folders(dataset))
 
     def start_afresh(self) -> None:
         """In a forked child, where the lock may be held by a thread that wasn't copied."""
@@ -60,12 +72,30 @@ class Recording:
     def news(self, *, is_final: bool = True) -> "Recording":
         """What has not been reported yet. A failed run makes no edges, so its report is not final."""
         with self.lock:
+            self._add_the_unseen()
             news = copy.copy(self)
-            news.outputs = {dataset: each for dataset, each in self.outputs.items() if not each.is_reported}
-            news.inputs = {dataset: each for dataset, each in self.inputs.items() if not each.is_reported}
-            for reported in (*news.inputs.values(), *news.outputs.values()):
-                reported.is_reported = is_final
+            passing = {dataset: each for dataset, each in self.outputs.items() if each.is_scratch}
+            unknown = frozenset((gap, None, GAP) for gap in self.blind_spots)
+            news.inputs = {key: each for key, each in self.inputs.items() if not (each.is_reported or key in passing)}
+            news.outputs = {
+                dataset: _bypassed(replace(each, influences=each.influences | unknown), passing)
+                for dataset, each in self.outputs.items()
+                if not (each.is_reported or each.is_scratch)
+            }
+            if is_final:
+                for read in self.inputs.values():
+                    read.is_reported = True
+                for written in self.outputs.values():
+                    written.is_reported = True
         return news
+
+    def _add_the_unseen(self) -> None:
+        for name in self.unfollowed_libraries():
+            self.blind_spots.add(FlowGap(name, "What this library reads and writes is not followed."))
+        for dataset, gap in list(self.opened.items()):
+            if os.path.isfile(dataset.name) and os.path.getsize(dataset.name) and not self.is_temporary(dataset):
+                self.outputs.setdefault(dataset, Output(influences=opaque(NOTHING, gap)))
+                del self.opened[dataset]
 
     def from_workers(self) -> list[tuple[dict[Dataset, Input], dict[Dataset, Output]]]:
         paths = sorted(self.exchange.glob("*.done")) if self.exchange else []
@@ -119,7 +149,8 @@ def write(
             output.rows = None
         _add(output, columns, rows)
         output.schema = schema if replaces else output.schema or schema
-        output.change = None
+        output.change, output.is_scratch = None, recording.is_temporary(dataset)
+        recording.opened.pop(dataset, None)
         recording.changed()
         return output
 
@@ -132,6 +163,31 @@ def _through_itself(columns: Columns, dataset: Dataset, output: Output) -> Colum
         return flow.union(*(through(output.columns.get(column, NOTHING), how) for column, how in own))
 
     return Columns([(name, resolved(flow)) for name, flow in columns.named], resolved(columns.rows))
+
+
+def _bypassed(output: Output, passing: dict[Dataset, Output]) -> Output:
+    """The output, with each scratch file among its sources replaced by what that was made from."""
+
+    def resolved(flow: Flow, inside: frozenset[Dataset] = frozenset()) -> Flow:
+        found = [frozenset(origin for origin in flow if origin[0] not in passing)]
+        for at, column, how in flow:
+            if not isinstance(at, Dataset) or at not in passing or at in inside:
+                continue
+            file = passing[at]
+            if column in file.columns:
+                behind = through(file.columns[column], how)
+            elif how == READ:
+                behind = file.influences
+            else:
+                whole = union([*file.columns.values(), file.influences])
+                behind = frozenset((each, None, GAP if kind == GAP else ASSUMED) for each, _, kind in whole)
+            found.append(resolved(behind, inside | {at}))
+        return union(found)
+
+    if not passing:
+        return output
+    columns = {name: resolved(flow) for name, flow in output.columns.items()}
+    return replace(output, columns=columns, influences=resolved(output.influences))
 
 
 def _add(output: Output, columns: Columns, rows: int | None) -> None:
@@ -162,6 +218,13 @@ def note(reason: str) -> None:
     recording = current()
     if len(recording.faults) < _MOST_FAULTS:
         recording.faults.add(FlowGap(sites.location(), reason))
+
+
+def unfollowed(reason: str) -> None:
+    """Something that was missed, and that any output could depend on."""
+    recording = current()
+    if len(recording.blind_spots) < _MOST_FAULTS:
+        recording.blind_spots.add(FlowGap(sites.location(), reason))
 
 
 def fault(operation: str, error: Exception) -> None:

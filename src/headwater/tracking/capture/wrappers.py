@@ -66,6 +66,38 @@ def wrapper_of(operation: LibraryOperation) -> Function:
     return wrapper
 
 
+class StandIn:
+    """Wraps a compiled function. Like the original, it doesn't bind as a method. It also equals the original, since os,
+    dask and numba keep tables that are keyed by functions."""
+
+    def __init__(self, operation: LibraryOperation) -> None:
+        self.__wrapped__, self._wrapper = operation.original, wrapper_of(operation)
+        self.__doc__, self.__module__ = operation.original.__doc__, operation.original.__module__
+
+    @hidden
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            result = self._wrapper(*args, **kwargs)
+        finally:
+            _ = SHOWN
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __reduce__(self) -> str:
+        return str(self.__wrapped__.__name__)
+
+
 def quick_wrapper_of(operation: LibraryOperation, shortcut: Callable[[tuple[Any, ...], Any], bool]) -> Function:
     """For tiny operations, where building a `Call` would slow a loop down. `shortcut(args, result)` handles the simple
     cases, and returns whether it did."""

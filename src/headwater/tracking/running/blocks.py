@@ -12,6 +12,7 @@ from typing import Any, Self
 from headwater.model.errors import UsageError
 from headwater.tracking.capture import hidden, patching, recording
 from headwater.tracking.capture.recording import Recording
+from headwater.tracking.capture.unfollowed import LoadedLibraries
 from headwater.tracking.running import events, runs, subprocesses
 from headwater.tracking.running.runs import TrackedRun
 from headwater.tracking.running.sending import WAIT_SECONDS
@@ -23,6 +24,7 @@ _lock = threading.RLock()
 def begin(run: TrackedRun, variables: dict[str, Any]) -> Recording:
     """`variables` are the script's, and show which libraries it imported beforehand."""
     found = Recording()
+    found.unfollowed_libraries = LoadedLibraries(variables).unfollowed
     with _lock:
         subprocesses.expect(run, found)
         recording.active.append(found)

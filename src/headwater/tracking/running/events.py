@@ -1,6 +1,5 @@
 """Converts a recording into OpenLineage datasets, and into a summary for the user."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -10,10 +9,6 @@ from headwater.tracking.capture.recording import Input, Output, Recording, Schem
 from headwater.tracking.flows import ASSUMED, CHOICE, DIRECT, Flow, FlowGap, union
 
 ALL_ROWS = "*"
-_UNFOLLOWED_DRIVERS = (
-    *("psycopg2", "psycopg", "asyncpg", "pg8000", "pymysql", "MySQLdb", "mysql.connector", "pyodbc", "pymssql"),
-    *("oracledb", "snowflake.connector", "google.cloud.bigquery", "redshift_connector", "trino"),
-)
 
 
 def _schema_facets(schema: Schema | None) -> Json:
@@ -99,17 +94,12 @@ def shortfalls(recording: Recording) -> Iterator[str]:
     for gap, outputs in sorted(places.items()):
         listed = "; ".join(f"{name} ({', '.join(columns)})" for name, columns in outputs.items())
         yield f"{gap.location}: {gap.reason} Unresolved: {listed}"
-    for fault in sorted(recording.faults):
+    for fault in sorted(recording.faults | recording.blind_spots.difference(places)):
         yield f"{fault.location}: {fault.reason}"
 
 
 def summary(recording: Recording) -> Iterator[str]:
     yield from shortfalls(recording)
     if not (recording.inputs or recording.outputs or recording.faults or recording.has_inner_runs):
-        used = ", ".join(name for name in _UNFOLLOWED_DRIVERS if name in sys.modules)
-        cause = (
-            f"SQL that is run straight through {used} is not followed."
-            if used
-            else "It may use a library that is not followed."
-        )
+        cause = "It may use a library that is not followed."
         yield f"No read or write was recorded. {cause} Name what it reads and writes with `headwater.step`."

@@ -106,14 +106,14 @@ class ScriptSource:
         bindings = [each for each in bindings if each not in local]
         if len(bindings) < 2 or home is not self.scope(name):
             return bindings
-        earlier = [each for each in bindings if _start(each.statement) < _start(name)]
+        earlier = [each for each in bindings if start(each.statement) < start(name)]
         certain = [
             each
             for each in earlier
             if (each.kind == "in" and each.statement in around)
             or (each.kind == "is" and each.statement not in around and self._shares_block(each.statement, around))
         ]
-        last = max(certain, key=lambda each: _start(each.statement), default=None)
+        last = max(certain, key=lambda each: start(each.statement), default=None)
         outside = [last.statement, *self.ancestors(last.statement)] if last else []
         loops = [node for node in around if isinstance(node, _LOOPS) and node not in outside]
         return [
@@ -125,7 +125,7 @@ class ScriptSource:
             or (
                 each in earlier
                 and (each.statement not in around or each.kind == "in")
-                and (last is None or _start(each.statement) > _start(last.statement))
+                and (last is None or start(each.statement) > start(last.statement))
             )
         ]
 
@@ -197,7 +197,7 @@ class ScriptSource:
         return self.tree if any(isinstance(each, ast.Global) and name.id in each.names for each in body) else scope
 
 
-def _start(node: ast.AST) -> tuple[float, int, int]:
+def start(node: ast.AST) -> tuple[float, int, int]:
     placed: Any = node if hasattr(node, "lineno") else next(ast.iter_child_nodes(node))
     return getattr(placed, "turn", math.inf), placed.lineno, placed.col_offset
 

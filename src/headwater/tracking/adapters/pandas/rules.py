@@ -103,13 +103,13 @@ DATA = by_name(
         groups.windowed: "rolling expanding ewm",
         groups.rows_iterated: "iterrows items",
         files.write: "to_csv to_parquet to_json to_excel to_feather to_orc to_pickle to_stata to_xml to_hdf to_html "
-        "to_latex to_markdown",
+        "to_latex to_markdown to_string",
         files.to_sql: "to_sql",
         unfollowed: "to_xarray to_iceberg to_gbq swapaxes",
         COMPOSED: "assign select pipe get loc iloc at iat str dt cat list struct sparse index",
         NO_DATA: "attrs axes bool boxplot columns dtype dtypes empty equals flags hasnans hist info is_unique keys "
         "is_monotonic_decreasing is_monotonic_increasing memory_usage name nbytes ndim plot shape size style "
-        "to_clipboard to_string",
+        "to_clipboard",
     }
 )
 GROUPS = by_name(
@@ -283,6 +283,7 @@ def install(pandas: Any) -> None:
     conversions.libraries["pandas"] = conversions.Library(names_of, adopt, exported)
     for owner in (pandas.DataFrame, pandas.Series):
         _patch_all(owner, DATA)
+        patch(owner, "__repr__ _repr_html_", lambda _: None)  # how pandas lays out a frame is no step of the script
     patch(pandas.Series, "__iter__", selection.to_plain)
     patch(pandas.DataFrame, "__len__ shape", lambda _: None, make=partial(quick_wrapper_of, shortcut=rows.counted))
     _patch_all(pandas, FUNCTIONS)

@@ -1,0 +1,132 @@
+"""Any file object that is open for writing. Whoever calls its `write`, the script's call says what goes in."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from types import MethodType
+from typing import Any
+from weakref import ref
+
+from headwater.model.names.paths import is_data_file
+from headwater.sources.names.datasets import Dataset
+from headwater.tracking.capture import file_io, patching, recording, scratch
+from headwater.tracking.capture.calls import state
+from headwater.tracking.capture.hidden import SHOWN, hidden
+from headwater.tracking.flows import ASSUMED, NOTHING, Columns, Flow, FlowGap, opaque
+from headwater.tracking.script import contents, sites
+
+_PLAIN = "It is written by plain Python or by a library that is not followed."
+_UNSEEN = "What is written to this file was not seen."
+_STORED_OBJECTS = (".pkl", ".pickle", ".joblib", ".npy", ".npz", ".yaml", ".yml", ".dat", ".log", ".html")
+_ALWAYS_SEARCHED = 4
+_MOST_SEARCHES = 64
+
+
+class WrittenFile:
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        self._searched: dict[tuple[int, int, int], tuple[int, int, Flow]] = {}
+        """By the place of the call and of its caller: how often, and how things stood the last time."""
+
+    def note_write(self) -> None:
+        """A loop's call is searched again only if other data has left a frame since."""
+        if (frame := sites.script_frame()) is None:
+            return
+        key = id(frame.f_code), frame.f_lasti, frame.f_back.f_lasti if frame.f_back else 0
+        escapes = sites.escapes
+        times, count, everything = self._searched.get(key, (0, 0, NOTHING))
+        is_same = count == escapes.count or (times > _MOST_SEARCHES and everything is escapes.everything)
+        if is_same and times >= _ALWAYS_SEARCHED:
+            return
+        self._searched[key] = times + 1, escapes.count, escapes.everything
+        state.busy = True
+        try:
+            # A frame's writer has said what is in the file, and its library is only saving that.
+            if not (_has_columns(self.dataset) and not sites.is_script(patching.caller_file("csv", "json"))):
+                record(self.dataset, contents.of_call(frame))
+        finally:
+            state.busy = False
+
+
+_files: dict[int, tuple[WrittenFile, object]] = {}
+"""By the id of the file object, with the weak reference that removes it."""
+
+
+def _has_columns(dataset: Dataset) -> bool:
+    outputs = recording.current().outputs
+    return dataset in outputs and bool(outputs[dataset].columns)
+
+
+def record(dataset: Dataset, flow: Flow | None, *, replaces: bool = False, reason: str = _PLAIN) -> None:
+    """Only the datasets are kept, as assumed. None stands for constants."""
+    assumed = NOTHING if flow is None else opaque(flow, FlowGap(sites.location(), reason))
+    output = recording.write(dataset, Columns([], assumed), None, None, replaces=replaces)
+    output.is_scratch |= not output.columns and scratch.has_scratch_name(dataset)
+
+
+def opened(dataset: Dataset, file: object, mode: str) -> None:
+    if not any(letter in mode for letter in "wax+"):
+        if dataset.namespace != "file":
+            file_io.name_file(file, dataset)
+        return _read(dataset)
+    found = recording.current()
+    if mode.strip("bt+") in ("w", "x") and (old := found.outputs.get(dataset)) and not old.was_read:
+        recording.withdraw(dataset)
+    if "r" in mode:
+        _read(dataset)
+    elif not scratch.has_scratch_name(dataset):
+        found.opened[dataset] = FlowGap(sites.location(), _UNSEEN)
+    return watch(file, dataset) if file is not None else None
+
+
+def _read(dataset: Dataset) -> None:
+    own = recording.current().outputs.get(dataset)
+    name = os.path.basename(dataset.name)
+    is_data = (is_data_file(name) or name.endswith(_STORED_OBJECTS)) and sites.is_script(dataset.name)
+    if own:
+        own.was_read = True
+    if own or (is_data and (name.endswith(".log") or not scratch.has_scratch_name(dataset))):
+        contents.note_read(frozenset([(dataset, None, ASSUMED)]))
+
+
+def watch(file: object, dataset: Dataset) -> None:
+    file_io.name_file(file, dataset)
+    _files[id(file)] = WrittenFile(dataset), ref(file, partial(_files.pop, id(file)))
+    for name in ("write", "writelines"):
+        owner = next((each for each in type(file).__mro__ if name in vars(each)), None)
+        if owner and not isinstance(vars(owner)[name], _WatchedMethod):
+            patching.replace(owner, name, _WatchedMethod(vars(owner)[name]))
+
+
+class _WatchedMethod:
+    """Gives the original method for every file but the watched ones, so a library's own writing loses no speed."""
+
+    def __init__(self, original: Any) -> None:
+        self._original, self._watching = original, _watching(original)
+
+    def __get__(self, file: object, owner: type | None = None) -> Any:
+        if id(file) in _files and not state.busy:
+            return MethodType(self._watching, file)
+        return self._original.__get__(file, owner)
+
+
+def _watching(original: Any) -> Callable[..., Any]:
+    @hidden
+    def write(file: Any, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            result = original(file, *args, **kwargs)
+            if not state.busy and (known := _files.get(id(file))):
+                try:
+                    known[0].note_write()
+                except Exception as error:
+                    recording.fault("a write to a file", error)
+        finally:
+            _ = SHOWN
+        return result
+
+    return write
+
+
+def clear() -> None:
+    _files.clear()
+    contents.read_at.clear()
