@@ -13,6 +13,7 @@ from headwater.tracking.script.syntax import Binding, Function, ScriptSource, pa
 
 _MOST_STEPS = 5_000
 _MOST_ITEMS = 50
+_WRITING_THEIR_ARGUMENTS = ("writerow", "writerows", "writeheader", "writelines", "write_text", "write_bytes")
 _BUFFERS = (io.StringIO, io.BytesIO)
 
 read_at: dict[ast.AST, tuple[Flow, Flow]] = {}
@@ -35,7 +36,7 @@ def of_call(frame: FrameType) -> Flow | None:
     search, node = _Search(site.source, frame, site.node), site.node
     if isinstance(node, ast.Call):
         method = node.func if isinstance(node.func, ast.Attribute) else None
-        receiver = [method.value] if method and not method.attr.startswith("writerow") else []
+        receiver = [method.value] if method and method.attr not in _WRITING_THEIR_ARGUMENTS else []
         search.follow([*receiver, *node.args, *node.keywords])
     elif isinstance(node, ast.With):  # a writer that saves when it is closed
         search.follow(node.body)
