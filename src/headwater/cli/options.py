@@ -14,7 +14,13 @@ Namespace = Annotated[
     str | None, typer.Option(metavar="URI", help="The server that has the tables, such as postgres://db:5432.")
 ]
 Default = Annotated[str | None, typer.Option(metavar="NAME", help="Used for table names in SQL that leave it out.")]
-Variables = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Fills {{ KEY }} in SQL files.")]
+Variables = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Fills a placeholder in SQL, such as ${KEY}.")
+]
+TargetPattern = Annotated[
+    str | None,
+    typer.Option(metavar="PATTERN", help="Names the table that a SELECT fills, such as '{schema}/{table}.sql'."),
+]
 Settings = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Any other setting of a source.")]
 Encoding = Annotated[
     str | None,

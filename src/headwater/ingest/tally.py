@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 
+from headwater.ingest.causes import cause_of
 from headwater.model import limits
-from headwater.model.results.lineage import IngestReport, Problem
+from headwater.model.results.lineage import IngestReport, Problem, WarningGroup
 
 
 def add_counts(total: IngestReport, part: IngestReport) -> None:
@@ -20,6 +21,7 @@ class Tally:
         self.report = IngestReport()
         self._on_problem = on_problem
         self._warned: set[tuple[str, str]] = set()
+        self._groups: dict[str, WarningGroup] = {}
 
     def add(self, batch: IngestReport) -> None:
         report = self.report
@@ -27,6 +29,7 @@ class Tally:
         report.changes += batch.changes[: limits.PROBLEMS_LISTED - len(report.changes)]
         for problem in batch.problems:
             if problem.kind == "warning":
+                self._group(problem)
                 # A producer makes the same mistake in every event of a file.
                 warning = re.sub(r"(:|, offset )\d+$", "", problem.where), problem.cause
                 if warning in self._warned or len(self._warned) >= limits.PROBLEMS_LISTED:
@@ -36,3 +39,10 @@ class Tally:
                 report.problems.append(problem)
             if self._on_problem:
                 self._on_problem(problem)
+
+    def _group(self, warning: Problem) -> None:
+        if group := self._groups.get(cause := cause_of(warning.cause)):
+            group.count += 1
+        elif len(self._groups) < limits.PROBLEMS_LISTED:
+            self._groups[cause] = group = WarningGroup(1, warning.where, warning.cause)
+            self.report.warning_groups.append(group)

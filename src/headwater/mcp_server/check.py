@@ -21,7 +21,7 @@ def check(
     namespace: Annotated[str | None, Field(description="The tables' OpenLineage namespace.")] = None,
     default_database: str | None = None,
     default_schema: str | None = None,
-    var: Annotated[dict[str, str] | None, Field(description="Values for Jinja placeholders.")] = None,
+    var: Annotated[dict[str, str] | None, Field(description="Values for placeholders.")] = None,
 ) -> object:
     """Whether changed SQL removes, renames or retypes a column that is still used. Nothing is run or stored.
 

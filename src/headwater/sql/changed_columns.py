@@ -7,6 +7,7 @@ from headwater.sql.dialects import Traits, dialect_or_generic, traits_of
 from headwater.sql.gaps import StatementError
 from headwater.sql.parsing.parser import parse_tree, quietly
 from headwater.sql.parsing.tokens import Tokens, tokenise
+from headwater.sql.text.client import plain_sql
 
 _LONGEST = 100_000
 _FALLBACK_DIALECTS = ("bigquery", "postgres", "snowflake", "spark", "tsql")
@@ -73,7 +74,7 @@ class _Script:
 
 def _statements(text: str, traits: Traits) -> list[Tokens]:
     found = []
-    for tokens in tokenise(text, traits):
+    for tokens in tokenise(plain_sql(text, traits, {}), traits):
         if not isinstance(tokens, Tokens):
             raise StatementError(tokens.kind, tokens.message)
         found += tokens.split(";")

@@ -35,3 +35,18 @@ def explained(error: Exception) -> StatementError:
     if isinstance(error, RecursionError):
         return past_limit("is nested too deeply")
     return unsupported(f"A form in this statement ({type(error).__name__})")
+
+
+def no_value(
+    name: str, line: int, kind: ProblemKind = ProblemKind.UNSUPPORTED, *, anywhere: bool = False
+) -> AnalysisProblem:
+    """For a placeholder that matters to the lineage."""
+    if not name:
+        return unsupported("A table whose name is decided at run time", anywhere=True).at(line)
+    if name.endswith("()"):
+        message = (
+            f"The macro {name} is not known. Ingest the compiled SQL, or give its text with --var {name[:-2]}=TEXT."
+        )
+    else:
+        message = f"{name} has no value. Give it with --var {name}=VALUE."
+    return AnalysisProblem(line, kind, message, anywhere=anywhere)

@@ -114,3 +114,8 @@ class Analysis(Struct, frozen=True):
     """The columns that it declares NOT NULL with no default, in lower case."""
     inserts: tuple[tuple[Table, frozenset[str]], ...] = ()
     """For each statement that adds rows, the columns that it lists, in lower case."""
+
+    @property
+    def is_only_query(self) -> bool:
+        """Whether it writes no permanent table."""
+        return all(each.kind is StatementKind.SELECT for each in self.statements)

@@ -142,7 +142,7 @@ def test_a_field_that_leaves_a_struct(check, query, verdict):
     [
         ("SELECT id, {{ columns }} FROM dw.people", "unknown"),
         ("SELECT id FROM dw.people WHERE {{ condition }}", "unknown"),
-        ("SELECT id {% if wide %}, email {% endif %} FROM dw.people", "unknown"),
+        ("SELECT id {% if wide %}, email {% endif %} FROM dw.people", "breaking"),
         ("SELECT id {% if wide %}, email {% endif %} FROM dw.shops", "safe"),
         ("SELECT id FROM dw.people WHERE age > {{ least }} AND id IN ({{ ids }}) AND '{{ ds }}' > ''", "safe"),
     ],

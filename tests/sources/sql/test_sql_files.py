@@ -165,8 +165,8 @@ def test_placeholders_are_filled_in_or_reported(local_hub, write):
     )
     report = local_hub.ingest(folder, var={"target": "x", "source": "a"}, **BIGQUERY)
     unset = [(p.where.rpartition("/")[2], p.cause.split()[0]) for p in report.problems if "--var" in p.cause]
-    assert unset == [("branch.sql:1", "env"), ("job.sql:1", "ds"), ("job.sql:2", "suffix"), ("job.sql:3", "unknown")]
-    assert [row["name"] for row in exported(local_hub)["assets"]] == ["a", "x", "y"]
+    assert unset == [("job.sql:2", "suffix"), ("job.sql:3", "unknown")]
+    assert [row["name"] for row in exported(local_hub)["assets"]] == ["a", "live", "test", "x", "y", "z"]
     local_hub.ingest(folder / "branch.sql", var={"env": "prod"}, **BIGQUERY)
     assert pairs(local_hub.upstream("z")) == {"live>z"}
 

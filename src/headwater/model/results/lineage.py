@@ -81,6 +81,14 @@ class Problem(Struct):
     cause: str
 
 
+class WarningGroup(Struct):
+    """The warnings that have one cause. `where` and `cause` are those of the first."""
+
+    count: int
+    where: str
+    cause: str
+
+
 class EndedEdge(Struct, frozen=True):
     """An edge that an ingest ended, and that no other job still reports."""
 
@@ -101,6 +109,7 @@ class IngestReport(Struct):
     changes: list[str] = field(default_factory=list)
     """What changed in the catalog, in words. It stops at the same limit."""
     ended: list[EndedEdge] = field(default_factory=list)
+    warning_groups: list[WarningGroup] = field(default_factory=list)
 
 
 class RejectedEvent(Struct):

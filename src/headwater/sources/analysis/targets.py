@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from headwater.model.events.contents import EVERY_COLUMN, PARTITION_OF
-from headwater.sources.analysis import templates
 from headwater.sources.analysis.facets import Namer, column_lineage, defined_routines, headwater_facet, named_uses
 from headwater.sources.analysis.tasks import Task
 from headwater.sources.events.facets import Json, facet, job_event, lifecycle_facets, sql_facets
@@ -48,9 +47,7 @@ def targets_of(statements: Sequence[Statement], dataset: Namer) -> dict[str, Tar
         target.sources.update(filter(None, map(dataset, statement.inputs)))
         target.schema = statement.schema or target.schema
         target.parent = dataset(statement.partition_of) if statement.partition_of else target.parent
-        target.columns += [
-            edge for edge in statement.columns if not templates.is_unset(f"{edge.source_column} {edge.column}")
-        ]
+        target.columns += statement.columns
         if statement.renamed_from and (old := target_of(statement.renamed_from)) and old is not target:
             old.ends_dropped = True
             target.sources.add(old.dataset)
@@ -81,7 +78,7 @@ def declaration(
         facets = {"columnLineage": column_lineage(target.columns, dataset, complete=target.lines.isdisjoint(gaps))}
         if target.parent:  # whose columns it has
             facets["symlinks"] = facet(identifiers=[target.parent.json | {"type": PARTITION_OF}])
-        elif target.schema and not any(templates.is_unset(name) for name, _ in target.schema):
+        elif target.schema:
             facets["schema"] = facet(fields=[{"name": n} | ({"type": t} if t else {}) for n, t in target.schema])
         if target.ends_dropped:
             facets |= lifecycle_facets("DROP")

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import lru_cache
+from functools import lru_cache, partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -41,6 +41,8 @@ class Task(NamedTuple):
     schemas: frozenset[tuple[Table, tuple[str, ...]]] = frozenset()
     keeps_logic: bool = False
     routines: frozenset[tuple[Table, RoutineCode]] = frozenset()
+    target: Table | None = None
+    """The table that it fills, if it is only a SELECT."""
 
     def knowing(self, routines: Mapping[Table, RoutineCode]) -> "Task":
         """SQL of no stated dialect that calls a routine is in the routine's."""
@@ -90,10 +92,10 @@ def _analyse(task: Task) -> Outcome:
         return [Definition(Table(code.routine.parts), code.text, code.dialect)] if code else []
 
     script = _parsed(task.text, task.dialect)
-    into = RESULT if task.fills_result else None
-    analysis = script.analyse(
-        schema, defaults=task.defaults, into=into, keeps_logic=task.keeps_logic, routines=routines
-    )
+    analyse = partial(script.analyse, schema, defaults=task.defaults, keeps_logic=task.keeps_logic, routines=routines)
+    analysis = analyse(into=RESULT if task.fills_result else None)
+    if task.target and analysis.is_only_query:
+        analysis = analyse(into=task.target)
     return Outcome(analysis, frozenset(asked - {RESULT}), VERSION, frozenset(called))
 
 

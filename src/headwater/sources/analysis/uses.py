@@ -19,8 +19,11 @@ def uses_of(analysis: Analysis, name: Callable[[Table], str | None], *, with_edg
     found: dict[tuple[str, str | None], TableUse[str]] = {}
     unplaced = set()
 
+    def placed(table: Table) -> str | None:
+        return None if templates.is_unset(str(table)) else name(table)
+
     def use_of(source: Table, target: Table | None) -> TableUse[str]:
-        named, written = name(source), target and name(target)
+        named, written = placed(source), target and placed(target)
         if named is None:
             if not source.is_file and source != target:
                 unplaced.add(EVERY_COLUMN if templates.is_unset(source.parts[-1]) else source.parts[-1].lower())
@@ -43,8 +46,8 @@ def uses_of(analysis: Analysis, name: Callable[[Table], str | None], *, with_edg
             setattr(use, field, sorted(set(getattr(use, field)), key=str))
     matches = [
         PositionalMatch(
-            (match.target and name(match.target)) or None,
-            [list(filter(None, map(name, side))) for side in match.sides],
+            (match.target and placed(match.target)) or None,
+            [list(filter(None, map(placed, side))) for side in match.sides],
             match.widths,
             match.may_grow,
         )
@@ -52,9 +55,9 @@ def uses_of(analysis: Analysis, name: Callable[[Table], str | None], *, with_edg
     ]
     reads = [found[key] for key in sorted(found, key=str)]
     altered = [
-        Altered(n, each.column, each.change, each.to) for each in analysis.uses.altered if (n := name(each.table))
+        Altered(n, each.column, each.change, each.to) for each in analysis.uses.altered if (n := placed(each.table))
     ]
-    views = sorted(filter(None, map(name, analysis.uses.views)))
+    views = sorted(filter(None, map(placed, analysis.uses.views)))
     return Uses(reads, matches, views, sorted(unplaced), altered, analysis.uses.fields, analysis.uses.calls)
 
 

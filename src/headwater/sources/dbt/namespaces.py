@@ -43,7 +43,7 @@ def _filled(value: object) -> str:
     for dbt_filter in ("as_number", "as_text", "as_native"):
         text = text.replace(dbt_filter, "string")
     filled, problems = templates.render(text, os.environ)
-    if filled is None or problems:
+    if filled is None or problems or (filled != text and (templates.is_unset(filled) or "\n" in filled)):
         raise KeyError(text)
     return filled
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -32,8 +32,10 @@ from headwater.sources.analysis import (
 from headwater.sources.events import envelope, job_event, origin_facet, sql_facets
 from headwater.sources.io import READ_ERRORS, absolute, read_failure, without_holders
 from headwater.sources.names import Dataset, Naming, as_text, file_dataset, fqn, title
+from headwater.sources.names.deployments import PROPOSED
 from headwater.sources.sql.jobs import FileJobs, ScriptFile
 from headwater.sources.sql.parts import is_part_of, parts_of
+from headwater.sources.sql.paths import TargetPattern
 
 
 @dataclass
@@ -48,8 +50,7 @@ class _File:
 
     @property
     def has_unread_parts(self) -> bool:
-        problems = self.analysis.problems
-        return templates.UNSET in self.unit.task.text or any(each.kind != ProblemKind.UNRESOLVED for each in problems)
+        return any(each.kind != ProblemKind.UNRESOLVED for each in self.analysis.problems)
 
 
 def declarations(files: Sequence[SourceFile], folders: Sequence[Path], context: Context) -> Iterator[Item]:
@@ -59,6 +60,7 @@ def declarations(files: Sequence[SourceFile], folders: Sequence[Path], context: 
     namespace = settings.get("namespace") or ("bigquery" if dialect == "bigquery" else fqn.CUSTOM)
     naming = Naming(namespace, dialect, settings.get("default_database"), settings.get("default_schema"))
     variables = {key.removeprefix("var."): value for key, value in settings.items() if key.startswith("var.")}
+    pattern = TargetPattern(settings["target"]) if "target" in settings else None
 
     read: list[tuple[SourceFile, Unit, dict[str, str]]] = []
     unread: list[str] = []
@@ -70,16 +72,18 @@ def declarations(files: Sequence[SourceFile], folders: Sequence[Path], context: 
             yield Rejected(file.name, str(error) if isinstance(error, InvalidEventError) else read_failure(error))
             folders = without_holders(folders, file)
             continue
-        text, problems = templates.render(template, variables)
+        text, problems = templates.plain_sql(template, dialect, variables, file.path)
         yield from (Gap(f"{file.name}:{line}", cause) for line, cause in problems[: -1 if text is None else None])
         beside = (file.path.parent, Path()) if file.path else (Path(),)
-        task = Task(template if text is None else text, dialect, naming.defaults)
+        target = pattern.table_of(absolute(file.path)) if pattern and file.path else None
+        task = Task(template if text is None else text, dialect, naming.defaults, target=target)
         unit = Unit(task, cache(partial(_dataset, naming, beside)))
         if text is None:
             unread.append(template)
             unfilled.append(_analysed(file, unit, {}, _unfilled(template, *problems[-1])))
         else:
-            used = {name: value for name, value in variables.items() if name.rpartition(".")[2] in template}
+            lowered = template.lower()
+            used = {name: value for name, value in variables.items() if name.rpartition(".")[2].lower() in lowered}
             read.append((file, unit, used if text != template else {}))
     analyses = analyse_in_order([unit for _, unit, _ in read], context, {})
     analysed = [_analysed(*each, analysis) for each, analysis in zip(read, analyses, strict=True)] + unfilled
@@ -90,9 +94,25 @@ def declarations(files: Sequence[SourceFile], folders: Sequence[Path], context: 
     unread += [each.unit.task.text for each in analysed if each.has_unread_parts and not each.script.earlier]
     yield from _deletions(jobs, unread, alive)
     yield from jobs.repositories.checkpoints()
+    yield from _queries_without_target(analysed, settings)
     tables = {table for each in analysed for table in _tables_in(each)}
     if advice := joining_flags(tables, naming, context):
         yield Gap(files[0].name, advice)
+
+
+def _queries_without_target(files: list[_File], settings: Mapping[str, str]) -> Iterator[Gap]:
+    """One warning for them all. A query that `check` is given needs a target only if it had one."""
+    queries = [
+        each
+        for each in files
+        if each.analysis.statements and each.analysis.is_only_query and not each.analysis.routines
+        if each.script.path and (PROPOSED not in settings or (each.script.earlier and each.script.earlier.outputs))
+    ]
+    if queries:
+        others = f", like {len(queries) - 1:,} more" if len(queries) > 1 else ""
+        remedy = "If its path names one, give a pattern such as --target '{schema}/{table}/query.sql'."
+        remedy = "Its path doesn't match --target." if "target" in settings else remedy
+        yield Gap(queries[0].source.name, f"This file is only a SELECT{others}, so it fills no table. {remedy}")
 
 
 def _unfilled(template: str, line: int, cause: str) -> Analysis:
@@ -130,7 +150,7 @@ def _tables_in(file: _File) -> Iterator[Table]:
 
 def _file_items(file: _File, jobs: FileJobs, alive: set[str]) -> Iterator[Item]:
     where, script, task, problems = file.source.name, file.script, file.unit.task, file.analysis.problems
-    yield from (Gap(f"{where}:{each.line}", each.message) for each in problems if templates.UNSET not in each.message)
+    yield from (Gap(f"{where}:{each.line}", each.message) for each in problems)
     job = {"namespace": jobs.namespace, "name": script.name, "facets": origin_facet(script.origin)}
     if file.has_unread_parts and not file.targets:
         # Declaring nothing would erase what the file said when it could be read, so this only records the gap.
@@ -182,16 +202,11 @@ def _deletions(jobs: FileJobs, unread: list[str], alive: set[str]) -> Iterator[I
 def _may_write(text: str, tables: list[str]) -> bool:
     """Whether any of the tables may be in a statement that couldn't be read."""
     titles = [title(name).lower() for name in tables]
-    return any(templates.UNSET in text or re.search(rf"\b{re.escape(title)}\b", text.lower()) for title in titles)
+    return any(templates.is_unset(text) or re.search(rf"\b{re.escape(title)}\b", text.lower()) for title in titles)
 
 
 def _dataset(naming: Naming, folders: tuple[Path, ...], table: Table) -> Dataset | None:
     name = str(table)
-    if table.is_file and templates.is_unset(name):
-        # A placeholder in a path stands for any value, but nothing is known of one whose bucket or root it gives.
-        root = re.match(r"(?:\w+://[^/]*)?/", name)
-        is_placed = root and not templates.is_unset(root[0])
-        return file_dataset(re.sub(f"(?:{templates.UNSET})+", "*", name), folders) if is_placed else None
     if templates.is_unset(name) or not all(table.parts[-1:]):
         return None
     return file_dataset(name, folders) if table.is_file else naming.dataset(table)

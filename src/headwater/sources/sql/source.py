@@ -17,6 +17,7 @@ class SqlFiles(Source):
         *SQL_NAMING,
         JOB_NAMESPACE,
         Setting("root", "The folder from which jobs are named."),
+        Setting("target", "The pattern by which a path names the table that its SELECT fills."),
         Setting("var.*", "Fills a placeholder."),
     )
 

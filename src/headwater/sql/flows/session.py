@@ -130,9 +130,6 @@ class SqlSession:
         return Table((file_name(location),), (True,), is_file=True)
 
     def table(self, node: exp.Table) -> Table:
-        this = node.this
-        if isinstance(this, exp.DynamicIdentifier) and this.this.is_string:
-            return self.table(exp.to_table(this.name, dialect=self.traits.grammar))
         if self._is_file(node):
             return self.file(node.name)
         written = self._parts(node)
@@ -159,7 +156,7 @@ class SqlSession:
     def _parts(self, node: exp.Table) -> list[Part]:
         parts: list[Part] = []
         for part in node.parts:
-            if not isinstance(part, exp.Identifier) or "${" in part.name:
+            if not isinstance(part, exp.Identifier):
                 raise unsupported("A table whose name is decided at run time", anywhere=True)
             pieces = part.name.split(".") if self.traits.name == "bigquery" else [part.name]
             parts += [(piece, part.quoted) for piece in pieces]

@@ -13,6 +13,7 @@ from headwater.sql.parsing.parser import parse_value
 from headwater.sql.parsing.procedural import signatures, variables
 from headwater.sql.parsing.steps import Assign, Branches, Loop, Plain, Return, Step
 from headwater.sql.parsing.tokens import Tokens, tokenise
+from headwater.sql.parsing.unfilled import read_around_placeholders
 from headwater.sql.results import AnalysisProblem
 
 _TRANSACTION = frozenset(
@@ -150,7 +151,7 @@ class _Reader:
             return self._dynamic(statement)
         if word in ("RAISE", "PRINT", "EXPLAIN"):
             return self._mentions(statement)
-        return read_statement(statement, self.traits, self.declared)
+        return read_around_placeholders(statement, lambda each: read_statement(each, self.traits, self.declared))
 
     def _mentions(self, statement: Tokens) -> list[Step]:
         """A message or a plan makes no lineage, but needs the columns that it names, as a condition does."""

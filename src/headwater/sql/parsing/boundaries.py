@@ -1,5 +1,7 @@
 """Finds where a statement ends. T-SQL needs no semicolons, so there it is where the next one begins."""
 
+from collections.abc import Container
+
 from headwater.sql.parsing.tokens import Tokens
 
 _ALWAYS_BEGIN = frozenset(
@@ -49,15 +51,72 @@ _OBJECTS = frozenset(
         "TYPE",
     ]
 )
+_OPENERS: dict[str, Container[str]] = {
+    "CREATE": {"OR", "TEMP", "TEMPORARY", "EXTERNAL", "MATERIALIZED", "TRANSIENT", "UNLOGGED", "DYNAMIC", *_OBJECTS},
+    "INSERT": ("INTO", "OVERWRITE", "IGNORE"),
+    "MERGE": ("INTO",),
+    "COPY": ("INTO",),
+    "DELETE": ("FROM",),
+    "USE": ("DATABASE", "SCHEMA", "CATALOG"),
+    **dict.fromkeys(["ALTER", "DROP", "TRUNCATE"], ("TABLE", "VIEW")),
+    **dict.fromkeys(["UPDATE", "SELECT", "WITH"], ()),
+}
+"""The words that begin a statement, each with those that must follow it."""
+_BEFORE_A_PART = frozenset([
+    "AS", "THEN", "ELSE", "DO", "FOR", "ON", "OR", "IS", "IN", "BEGIN", "LOOP", "ROW", "USING", "UNION", "EXCEPT",
+    "INTERSECT", "SHOW", "=", ":=", ",",
+])  # fmt: skip
+_HOLDERS = frozenset([
+    "EXPLAIN", "DESC", "DESCRIBE", "PREPARE", "FROM", "FORALL", "DECLARE", "CURSOR", "LOCKING", "LOCK", "IF",
+    "WHILE", "FOR", "WHEN",
+])  # fmt: skip
+_HOLDING_OBJECTS = frozenset(["PROCEDURE", "FUNCTION", "TRIGGER", "RULE", "EVENT", "TASK", "MACRO", "FLOW", "ALERT"])
+_WITHOUT_QUERY = frozenset([
+    "USE", "DROP", "TRUNCATE", "GRANT", "REVOKE", "OPTIMIZE", "VACUUM", "MSCK", "REFRESH", "COMMIT", "COMMENT",
+    "SHOW", "RESET", "CALL", "SET",
+])  # fmt: skip
 
 
 def statement_end(tokens: Tokens, start: int, family: str) -> int:
     if family == "tsql":
         return _tsql_end(tokens, start, tokens.word(start))
     try:
-        return tokens.words.index(";", start)
+        end = tokens.words.index(";", start)
     except ValueError:
-        return len(tokens)
+        end = len(tokens)
+    may_hold_another = not _OPENERS.keys().isdisjoint(tokens.words[start + 1 : end])
+    return _end_without_semicolon(tokens, start, end) if may_hold_another else end
+
+
+def _end_without_semicolon(tokens: Tokens, start: int, end: int) -> int:
+    """The first line that can only begin another statement, or else `end`."""
+    verb = tokens.word(start).partition(" ")[0]
+    for index in tokens.outermost(start):
+        word, before = tokens.word(index), tokens.word(index - 1)
+        if index >= end or verb in _HOLDERS or (verb in ("CREATE", "ALTER") and word in _HOLDING_OBJECTS):
+            break
+        if index == start or word not in _OPENERS:
+            verb = word if verb == "WITH" and word == "FROM" else verb
+        elif verb == "WITH":
+            verb = word
+        elif tokens.line(index) > tokens.line(index - 1) and _opens_statement(tokens, index, verb):
+            is_right = verb in ("GRANT", "REVOKE", "DENY", "AUDIT") and (
+                before in (verb, ",") or tokens.word(index + 1) in (",", "ON")
+            )
+            if not is_right and (before not in _BEFORE_A_PART or (verb in ("SET", "USE") and before == "ON")):
+                return index
+    return end
+
+
+def _opens_statement(tokens: Tokens, index: int, verb: str) -> bool:
+    word, after = tokens.word(index), tokens.word(index + 1)
+    if word in ("SELECT", "WITH"):
+        is_continued = tokens.word(index - 1) in ("ALL", "DISTINCT", ")") and verb == "SET"
+        return verb in _WITHOUT_QUERY and not is_continued and (word == "SELECT" or _begins_cte(tokens, index))
+    if word == "UPDATE":
+        name_end = tokens.name_end(index + 1)
+        return after != "SET" and "SET" in tokens.words[name_end : name_end + 3]
+    return after in _OPENERS[word]
 
 
 def is_batch_end(tokens: Tokens, index: int) -> bool:
@@ -133,7 +192,7 @@ def _begins_cte(tokens: Tokens, index: int) -> bool:
 
 def _begins_other(word: str, before: str, after: str, verb: str) -> bool:
     if word in _WRITES:
-        return (
+        return verb == "SET" or (
             before not in ("THEN", "FOR", "ON", "BULK") and after != "JOIN" and not (word == "UPDATE" and after == "(")
         )
     if word in ("ALTER", "DROP"):

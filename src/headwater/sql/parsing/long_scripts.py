@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from headwater.sql.dialects import Traits
 from headwater.sql.parsing.blocks import TooDeepError, read_text, statements_in
 from headwater.sql.parsing.steps import Step
-from headwater.sql.parsing.tokens import tokenise, without_client_commands
+from headwater.sql.parsing.tokens import tokenise
 from headwater.sql.results import AnalysisProblem
+from headwater.sql.text.cells import unread_cells
 
 STRETCH_CHARACTERS = 200_000
 
@@ -16,11 +17,12 @@ class LongScript:
     """Its steps, which are parsed anew each time that it is iterated over."""
 
     def __init__(self, text: str, traits: Traits) -> None:
-        self._text, self._traits = without_client_commands(text, traits), traits
+        self._text, self._traits = text, traits
 
     def __iter__(self) -> Iterator[Step]:
         try:
             yield from self._steps()
+            yield from unread_cells(self._text)
         except TooDeepError as error:
             yield error.problem
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from headwater.sql import limits
 from headwater.sql.dialects import Traits
-from headwater.sql.parsing import internals
+from headwater.sql.parsing import internals, marks
 from headwater.sql.parsing.internals import Token, TokenType
 from headwater.sql.results import AnalysisProblem, ProblemKind
 
@@ -17,8 +17,6 @@ CLOSING = frozenset([TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE])
 
 _QUOTED = STRINGS | {TokenType.IDENTIFIER}
 _BEFORE_A_NAME = frozenset([TokenType.DOT, TokenType.PARAMETER, TokenType.HASH])
-_DELIMITER = re.compile(r"(?im)^[ \t]*delimiter[ \t]+(\S+)[ \t]*$")
-_PSQL_COMMAND = re.compile(r"(?m)^\\(?:(copy\b.*?);?|[a-z]+\b.*)$")
 _STATEMENT_END = re.compile(r";[ \t]*\n")
 
 
@@ -101,9 +99,8 @@ class Tokens:
 
 
 def tokenise(text: str, traits: Traits, lines_before: int = 0) -> Iterator[Tokens | AnalysisProblem]:
-    text = without_client_commands(text, traits)
     for _ in range(limits.UNCLOSED_QUOTES):
-        items, stopped_at = internals.scan(traits.grammar, text)
+        items, stopped_at = _scan(text, traits)
         if stopped_at is None:
             yield _run(items, text, lines_before)
             return
@@ -125,18 +122,16 @@ def tokenise(text: str, traits: Traits, lines_before: int = 0) -> Iterator[Token
     yield AnalysisProblem(lines_before + 1, ProblemKind.LIMIT, message)
 
 
+def _scan(text: str, traits: Traits) -> tuple[list[Token], int | None]:
+    has_placeholders = "${" in text
+    items, stopped_at = internals.scan(traits.grammar, marks.hidden(text) if has_placeholders else text)
+    items = marks.restored(items) if has_placeholders else items
+    if traits.family in ("snowflake", "spark") and "identifier" in text.lower():
+        items = marks.with_names_marked(items)
+    return items, stopped_at
+
+
 def _run(items: list[Token], text: str, lines_before: int) -> Tokens:
     return Tokens(
         items, ["" if each.token_type in _QUOTED else each.text.upper() for each in items], text, lines_before
     )
-
-
-def without_client_commands(text: str, traits: Traits) -> str:
-    """The mysql and psql programs read these lines themselves. Line numbers are kept."""
-    if traits.family == "postgres" and "\\" in text:
-        return _PSQL_COMMAND.sub(lambda found: f"{found[1]};" if found[1] else "", text)
-    if traits.family != "mysql":
-        return text
-    first, *rest = _DELIMITER.split(text)
-    sections = zip(rest[::2], rest[1::2], strict=True)
-    return first + "".join(re.sub(rf"(?m){re.escape(mark)}(?=[ \t]*(?:--.*)?$)", ";", body) for mark, body in sections)

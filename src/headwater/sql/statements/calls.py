@@ -18,6 +18,7 @@ from headwater.sql.parsing.steps import Branches, Routine, Step
 from headwater.sql.queries.expressions import value_of
 from headwater.sql.queries.scopes import Scope
 from headwater.sql.results import Definition, Table
+from headwater.sql.text.client import plain_sql
 
 DefinitionLookup = Callable[[Table], Sequence[Definition]]
 Argument = tuple[str | None, Flow]
@@ -175,7 +176,8 @@ def _routines(definition: Definition) -> list[Routine]:
 
 @lru_cache(maxsize=16)
 def _steps(text: str, dialect: str) -> list[Step]:
-    return read_script(text, traits_of(dialect_or_generic(dialect)))
+    traits = traits_of(dialect_or_generic(dialect))
+    return read_script(plain_sql(text, traits, {}), traits)
 
 
 def _flattened(steps: Sequence[Step]) -> Iterator[Step]:

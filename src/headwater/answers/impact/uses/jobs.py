@@ -21,8 +21,8 @@ from headwater.model.keys import run_key
 from headwater.model.lineage import runs as run_rules
 from headwater.model.lineage.runs import Run
 from headwater.model.lineage.uses import JobUses, SqlProblem, TableUse, Uses
-from headwater.sources.analysis.templates import UNSET
 from headwater.sources.analysis.uses import sql_problem, uses_of
+from headwater.sql.text.placeholders import OLD_MARK
 from headwater.store.db.database import Session
 from headwater.store.graph import job_versions, jobs, runs
 from headwater.store.graph.values import Values
@@ -30,10 +30,10 @@ from headwater.store.log import log
 from headwater.store.store import folds_paths
 
 _DECLARATIONS_SEARCHED = 20
-_STAR_OR_TEMPLATE = re.compile(r"(?:select|distinct|,|\.) \*|\{|" + UNSET)
+_STAR_OR_TEMPLATE = re.compile(r"(?:select|distinct|,|\.) \*|\{|" + OLD_MARK)
 _PLACEHOLDER = re.compile(
-    rf"(?i)(?P<value>--.*|'[^']*'|(?:[-+=<>*/.]|\b(?:in\s*\(|like|limit|interval|between\s+\w+\s+and|between))\s*{UNSET})"
-    rf"|{UNSET}"
+    rf"(?i)(?P<value>--.*|'[^']*'|(?:[-+=<>*/.]|\b(?:in\s*\(|like|limit|interval|between\s+\w+\s+and|between))\s*{OLD_MARK})"
+    rf"|{OLD_MARK}"
 )
 _WORD = re.compile(r"'(?:[^'\\]|\\.)*'|(\w+)")
 
@@ -259,7 +259,7 @@ def _rewritten_in_place(content: Content) -> Iterator[TableUse[str]]:
 
 def _open_placeholders(text: str, uses: Uses[str]) -> Iterator[SqlProblem]:
     """One that stands where a column or a condition would. One that is compared or calculated with is a value."""
-    if any(UNSET in name.lower() for use in uses.reads for name in (*use.needs, *use.maybe)):
+    if any(OLD_MARK in name.lower() for use in uses.reads for name in (*use.needs, *use.maybe)):
         for found in _PLACEHOLDER.finditer(text):
             if not found["value"]:
                 message = "A placeholder with no value may name any column. Give it with --var."

@@ -31,6 +31,7 @@ def ingest(
     default_database: options.Default = None,
     default_schema: options.Default = None,
     var: options.Variables = None,
+    target: options.TargetPattern = None,
     set: options.Settings = None,
     project_number: options.ProjectNumber = None,
     kafka_server: options.KafkaServer = None,
@@ -48,7 +49,8 @@ def ingest(
     given = flags(context, var=pairs("--var", var), set=pairs("--set", set))
     collect_garbage_seldom()
     with hub_to_write(context, dry_run=dry_run) as hub, _progress_bar() as on_progress:
-        report = hub.ingest(paths, **given, on_problem=tell_problem, on_progress=on_progress)
+        report = hub.ingest(paths, **given, on_problem=tell_unless_warning, on_progress=on_progress)
+    tell_warnings(report)
     finish(report, as_json, dry_run=dry_run)
 
 
@@ -80,6 +82,17 @@ def collect_garbage_seldom() -> None:
 
 def tell_problem(problem: Problem) -> None:
     tell(f"{problem.where}: {problem.kind}: {problem.cause}")
+
+
+def tell_unless_warning(problem: Problem) -> None:
+    if problem.kind != "warning":
+        tell_problem(problem)
+
+
+def tell_warnings(report: IngestReport) -> None:
+    """A line for each cause, with the commonest first."""
+    for group in sorted(report.warning_groups, key=lambda each: -each.count):
+        tell(f"{group.where}: warning: {group.cause}" + f" ({group.count:,} like this)" * (group.count > 1))
 
 
 @contextmanager
@@ -148,7 +161,8 @@ def scan(
     """
     collect_garbage_seldom()
     with connect(context.obj) as hub:
-        report = hub.scan(targets, **flags(context), on_problem=tell_problem)
+        report = hub.scan(targets, **flags(context), on_problem=tell_unless_warning)
+    tell_warnings(report)
     if as_json:
         show_json(report)
     else:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from headwater.cli.commands.intake.ingest import finish, tell_problem
+from headwater.cli.commands.intake.ingest import finish, tell_problem, tell_unless_warning, tell_warnings
 from headwater.cli.options import AsJson, KafkaServer, ProjectNumber, Settings
 from headwater.cli.terminal import pairs
 from headwater.hub import connect
@@ -74,8 +74,10 @@ def pull(
             set=given,
             project_number=project_number,
             kafka_server=kafka_server,
-            on_problem=tell_problem,
+            on_problem=tell_problem if follow else tell_unless_warning,
         )
+    if not follow:
+        tell_warnings(report)
     finish(report, as_json)
 
 

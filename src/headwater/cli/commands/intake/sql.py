@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from headwater.cli.options import AsJson, Encoding
-from headwater.cli.terminal import printable, show, show_json, tell
+from headwater.cli.options import AsJson, Encoding, Variables
+from headwater.cli.terminal import pairs, printable, show, show_json, tell
 from headwater.model.errors import UsageError
 from headwater.sources.io.files import READ_ERRORS, SourceFile, find_files, read_failure
-from headwater.sql.results import Analysis, StatementKind, Table
+from headwater.sql.results import Analysis, AnalysisProblem, ProblemKind, StatementKind, Table
 from headwater.sql.schemas import SchemaFile
 
 _HEADINGS = ("TARGET", "SOURCE", "TYPE", "EXPRESSION")
@@ -22,6 +22,7 @@ def sql(
     schema: Annotated[
         str | None, typer.Option(metavar="FILE", help='Known tables, as JSON: {"db.table": {"column": "type"}}.')
     ] = None,
+    var: Variables = None,
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
@@ -29,6 +30,7 @@ def sql(
 
     $ headwater sql revenue.sql --dialect postgres
     """
+    from headwater.sources.analysis import templates
     from headwater.sql.analyser import dialect_named, parse
 
     dialect = dialect_named(dialect)
@@ -37,7 +39,10 @@ def sql(
     if not files:
         raise UsageError("There are no .sql files here.", where=", ".join(paths), hint="Name the files themselves.")
     for file in files:
-        analysis = parse(_text(file), dialect).analyse(known.columns)
+        text, faults = templates.plain_sql(_text(file), dialect, pairs("--var", var), file.path)
+        analysis = parse(text or "", dialect).analyse(known.columns)
+        problems = (AnalysisProblem(line, ProblemKind.PARSE, cause) for line, cause in faults)
+        analysis = msgspec.structs.replace(analysis, problems=(*problems, *analysis.problems))
         if as_json:
             show_json(_report(file.name, analysis))
         else:

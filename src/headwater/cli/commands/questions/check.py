@@ -30,6 +30,7 @@ def check(
     default_database: options.Default = None,
     default_schema: options.Default = None,
     var: options.Variables = None,
+    target: options.TargetPattern = None,
     set: options.Settings = None,
     strict: Annotated[bool, typer.Option("--strict", help="Also exit 1 if the verdict is unknown.")] = False,
     as_json: AsJson = False,

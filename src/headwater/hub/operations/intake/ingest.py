@@ -47,6 +47,7 @@ class IntakeMethods(HubBase):
         default_database: str | None = None,
         default_schema: str | None = None,
         var: Mapping[str, str] | None = None,
+        target: str | None = None,
         set: Mapping[str, str] | None = None,
         project_number: Mapping[str, str] | Iterable[str] | None = None,
         kafka_server: str | None = None,
@@ -61,7 +62,7 @@ class IntakeMethods(HubBase):
         from headwater.settings import load
 
         settings = load(project_number=project_number, kafka_server=kafka_server).for_sources() | dict(set or {})
-        settings |= sql_settings(dialect, namespace, default_database, default_schema, var)
+        settings |= sql_settings(dialect, namespace, default_database, default_schema, var, target)
         tally, changes = Tally(on_problem), list[Change]()
         items, is_brief = read_files(
             self.backend, paths, format, settings, on_progress, encoding=encoding, keys=set or ()
@@ -100,9 +101,15 @@ class IntakeMethods(HubBase):
 
 
 def sql_settings(
-    dialect: str | None, namespace: str | None, database: str | None, schema: str | None, var: Mapping[str, str] | None
+    dialect: str | None,
+    namespace: str | None,
+    database: str | None,
+    schema: str | None,
+    var: Mapping[str, str] | None,
+    target: str | None,
 ) -> dict[str, str]:
     flags = {"dialect": dialect, "namespace": namespace, "default_database": database, "default_schema": schema}
+    flags["target"] = target
     flags |= {f"var.{name}": value for name, value in (var or {}).items()}
     return {name: str(value) for name, value in flags.items() if value is not None}
 

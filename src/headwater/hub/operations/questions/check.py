@@ -46,10 +46,11 @@ class CheckMethods(HubBase):
         default_database: str | None = None,
         default_schema: str | None = None,
         var: Mapping[str, str] | None = None,
+        target: str | None = None,
         set: Mapping[str, str] | None = None,
     ) -> CheckReport:
         """Whether changed SQL or a dbt manifest would break what is downstream. Nothing is stored."""
-        settings = dict(set or {}) | sql_settings(dialect, namespace, default_database, default_schema, var)
+        settings = dict(set or {}) | sql_settings(dialect, namespace, default_database, default_schema, var, target)
         records, ignored, given = [], [], flat(paths)
         for item in read_files(
             self.backend, given, format, settings, encoding=encoding, keys=set or (), missing_ok=True
