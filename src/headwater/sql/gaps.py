@@ -42,7 +42,8 @@ def no_value(
 ) -> AnalysisProblem:
     """For a placeholder that matters to the lineage."""
     if not name:
-        return unsupported("A table whose name is decided at run time", anywhere=True).at(line)
+        what = "A table whose name is decided at run time" if anywhere else "SQL that is built at run time"
+        return unsupported(what, anywhere=True).at(line)
     if name.endswith("()"):
         message = (
             f"The macro {name} is not known. Ingest the compiled SQL, or give its text with --var {name[:-2]}=TEXT."

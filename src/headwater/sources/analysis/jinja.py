@@ -121,7 +121,8 @@ class _Environment(SandboxedEnvironment):
             loop.iter = _call("_listed", loop.iter, nodes.Const(width))
         for each in tree.find_all(nodes.Filter):
             self.filters.setdefault(each.name, lambda *_, name=each.name, **__: self.undefined(name=f"{name}()"))
-        return super().compile(tree.set_lineno(1).set_environment(self), name, filename, *more, **named)
+        tree.set_lineno(1).set_environment(self)
+        return super().compile(tree, name, filename, *more, **named)
 
 
 def _passing_unknowns(convert: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """Renders Jinja. A placeholder with no value becomes `${name}`, and a condition on one is taken both ways."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,9 @@ from headwater.sql.text.placeholders import is_unset
 from headwater.sql.variants import SEPARATOR
 
 __all__ = ["Rendered", "is_unset", "plain_sql", "render"]
+
+_OUTSIDE_COMMENTS = re.compile(r"(?m)^(?![ \t]*--).*?\{[{%]")
+_TAG = re.compile(r"(?m)^(?![ \t]*--).*?\{%[ +-]")
 
 
 class Rendered(NamedTuple):
@@ -28,9 +32,11 @@ def render(text: str, variables: Mapping[str, str], folders: Sequence[Path] = ()
         return Rendered(SEPARATOR.join(variants_of(text, variables, folders)), [])
     except TemplateSyntaxError as error:
         # PostgreSQL's '{{1,2},{3,4}}' is no template, and neither is most JSON in a literal.
-        is_template = "{% " in text or "{%-" in text
+        is_template = _TAG.search(text) is not None
         return Rendered(text, [(error.lineno, f"The Jinja can't be read ({error.message}).")] * is_template)
     except Exception as error:  # a template can raise anything
+        if not _OUTSIDE_COMMENTS.search(text):
+            return Rendered(text, [])
         return Rendered(None, [(1, f"The Jinja can't be filled in ({error}), so the file is not analysed.")])
 
 

@@ -20,7 +20,7 @@ _OTHER_QUOTES = {
     "oracle": r"\bn?q'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<mark>\S).*?(?P=mark))'",
     "postgres": r"\be'(?:[^'\\]|\\.)*+'",
     "spark": r"\br'[^']*+'",
-    "tsql": r"\[[^\]\n]*+\]",
+    "tsql": r"\[[^\]\n]{0,128}+\]",
 }
 _OTHER_COMMENTS = {**dict.fromkeys(["mysql", "bigquery", "clickhouse"], r"|\#.*"), "snowflake": r"|(?<![:/])//.*"}
 # mysqldump writes views and triggers in comments that only MySQL runs.
@@ -89,14 +89,14 @@ class _Client:
         pieces, position = [], 0
         start: int | None = None  # of the statement that is under way
         while position < len(text):
-            found = self._syntax.lexeme.search(text, position)
-            begin, end, kind = (*found.span(), found.lastgroup) if found else (len(text), len(text), None)
-            if start is None and (first := _skip_space(text, position)) <= begin:
-                if directive := self._directive_at(text, first):
-                    found, (begin, end), kind = directive, directive.span(), "directive"
-                elif first < begin or kind not in ("end", "comment", "directive"):
-                    start = first
-                    self._begin_statement(text, first)
+            first = _skip_space(text, position)
+            directive = self._directive_at(text, first) if start is None else None
+            found = directive or self._syntax.lexeme.search(text, position)
+            begin, end = found.span() if found else (len(text), len(text))
+            kind = "directive" if directive else found and found.lastgroup
+            if start is None and (first < begin or kind not in ("end", "comment", "directive")):
+                start = first
+                self._begin_statement(text, first)
             sql = self._replacement(kind, found) if found else ""
             if kind == "end" or (kind == "directive" and ";" in sql):
                 if directives.COPY_FROM_STDIN.match(text, begin if start is None else start, end):
@@ -157,7 +157,9 @@ class _Client:
         """psql's variables. Where a value may stand, the same forms are also the parameters of other programs."""
         text, (start, end) = found[0], found.span()
         name, quote = text.strip(":$'\""), text[-1] * (text[-1] in "'\"")
-        is_name = found.string.startswith(".", end) or _BEFORE_A_NAME.search(found.string, max(0, start - 40), start)
+        is_name = found.string.startswith((".", "("), end) or _BEFORE_A_NAME.search(
+            found.string, max(0, start - 40), start
+        )
         if not (quote or is_name) and self._variables.value(name) is None:
             return text
         value = self._variables.filled(name)

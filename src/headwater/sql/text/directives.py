@@ -48,7 +48,7 @@ _DEFINITIONS = [
 ]
 _COPY = re.compile(r"(?i)\\(copy\b.*?);?")
 _UNQUOTED_FILE = re.compile(
-    r"(?i)\b((?:from|to)\s+)(?!p?std(?:in|out)\b|program\b)([^\s'();]+)(?=[^()]*(?:\([^()]*\))?$)"
+    r"(?i)\b((?:from|to)\s+)(?!p?std(?:in|out)\b|program\b)([^\s'();]+)(?=[^()]{0,500}+(?:\([^()]*+\))?$)"
 )
 _EXECUTE = re.compile(r"(?is)exec(?:ute)?\s+(.*?);?")
 _ENDS_STATEMENT = re.compile(r"(?i)\\(?:g|gx|gset|gdesc|watch|crosstabview)\b|go$|delimiter\s")

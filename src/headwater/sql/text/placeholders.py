@@ -15,7 +15,7 @@ _PREFIX = re.compile(r"^(?:\w+:|ctx\.env\.|params\.|var\.(?:value\.|json\.)?)")
 # These mean nothing else, so they count in strings too. In each form, the first group is the name.
 _CERTAIN = (
     r"[$&#@]\{\s*((?:\w+:(?=\w))?\w[\w.-]*+)(?::?[-=]([^{}\n]*+))?\s*\}",
-    rf"\{{\{{\s*({_NAME})\s*\}}\}}",
+    rf"\{{\{{\s*\.?({_NAME})\s*\}}\}}",
     rf"<%=?\s*({_NAME})\s*%>",
     rf"\$\(({_NAME})\)",
 )
@@ -23,6 +23,8 @@ _CERTAIN = (
 _LIKELY = (
     rf"(?<!\{{)\{{({_NAME})(?::\s*Identifier)?\}}",
     r"%\((\w+)\)s\b",
+    r"%%([A-Za-z_]\w*+)(?::[ \w]*+)?%%",
+    r"\$\{(?![\w.]*(?:\(\))?\})()[^{}\n]++\}",  # an expression, which has no name
     r"(?<![^\s.,(=`\"'/@_\[])(?<!array )(?<!range )<([A-Za-z][\w-]*+)>",
 )
 _DOLLAR = r"(?<![^\W_])(?<!\$)\$([A-Za-z_]\w*+)(?!\$(?![A-Za-z_]))"
