@@ -10,7 +10,8 @@ from headwater.sources.interface import Setting, Source
 
 GROUP = "headwater.sources"
 _READING = ("read_files", "read_record", "unwrap")
-_LAST_ASKED = "openlineage"  # it claims whatever looks at all like an event, to say what is wrong with it
+# These claim any file of SQL, and whatever looks at all like an event, to say what is wrong with it.
+_LAST_ASKED = ("sql", "openlineage")
 
 
 def overrides(source: Source, method: str) -> bool:
@@ -23,7 +24,7 @@ def load_sources(format: str | None) -> dict[str, Source]:
     if format is not None and not found:
         known = sorted(_load(None, _READING, skip_broken=True))
         raise UsageError(f"There is no format {shortened(format)!r}.", hint="These are installed:", candidates=known)
-    return dict(sorted(found.items(), key=lambda each: (each[0] == _LAST_ASKED, each[0])))
+    return dict(sorted(found.items(), key=lambda each: (each[0] in _LAST_ASKED, each[0])))
 
 
 def load_wrappers(asked: Mapping[str, Source] | None) -> list[Source]:

@@ -8,21 +8,7 @@ from typing import Any
 import yaml
 
 from headwater.sources.analysis import templates
-
-_NAMESPACES = {
-    "postgres": "postgres://{host}:{port}",
-    "redshift": "redshift://{host}:{port}",
-    "trino": "trino://{host}:{port}",
-    "presto": "presto://{host}:{port}",
-    "clickhouse": "clickhouse://{host}:{port}",
-    "spark": "spark://{host}:{port}",
-    "databricks": "databricks://{host}",
-    "sqlserver": "mssql://{server}:{port}",
-    "fabric": "fabric-warehouse://{server}",
-    "athena": "awsathena://athena.{region_name}.amazonaws.com",
-    "duckdb": "duckdb://{path}",
-    "snowflake": "snowflake://{account}",
-}
+from headwater.sources.names import namespace_of
 
 
 class _Output(dict[str, str]):
@@ -34,8 +20,7 @@ class _Output(dict[str, str]):
     def __missing__(self, key: str) -> str:
         if key == "port" and key not in self._settings and self._settings.get("type") == "spark":
             return "10001" if self._settings.get("method") == "thrift" else "443"
-        value = _filled(self._settings[key])
-        return _snowflake_account(value) if key == "account" else value
+        return _filled(self._settings[key])
 
 
 def _filled(value: object) -> str:
@@ -46,12 +31,6 @@ def _filled(value: object) -> str:
     if filled is None or problems or (filled != text and (templates.is_unset(filled) or "\n" in filled)):
         raise KeyError(text)
     return filled
-
-
-def _snowflake_account(account: str) -> str:
-    """A locator is given its region and cloud in full. `organisation-account` stands alone."""
-    first, *rest = account.split(".")
-    return first if "-" in first else ".".join([first, *rest, *["us-west-1", "aws"][len(rest) :]])
 
 
 def _fit(output: Mapping[str, Any], places: Collection[tuple[str, str]]) -> tuple[bool, bool]:
@@ -86,10 +65,7 @@ def from_profile(
         fits = {name: _fit(output, places) for name, output in outputs.items()}
         fitting = [name for name in outputs if fits[name] == max(fits.values())]
         usual = target or os.environ.get("DBT_TARGET") or _filled(profile.get("target", "default"))
-        found = {
-            _NAMESPACES[adapter].format_map(_Output(outputs[each]))
-            for each in ([usual] if usual in fitting else fitting)
-        }
+        found = {namespace_of(adapter, _Output(outputs[each])) for each in ([usual] if usual in fitting else fitting)}
         return found.pop() if len(found) == 1 else None
     except (OSError, StopIteration, LookupError, TypeError, AttributeError, yaml.YAMLError):
         return None

@@ -3,6 +3,7 @@
 from headwater.model.names import fqn, paths
 from headwater.model.names.trials import for_trials
 from headwater.model.names.typed import title
+from headwater.sources.names.connections import namespace_of
 from headwater.sources.names.datasets import Dataset, Naming, dialect_of, file_dataset, levels_of
 from headwater.sources.names.locations import Database, as_text, database, local_file
 from headwater.sources.names.typed_names import dataset_named
@@ -22,6 +23,7 @@ __all__ = [
     "fqn",
     "levels_of",
     "local_file",
+    "namespace_of",
     "paths",
     "title",
 ]

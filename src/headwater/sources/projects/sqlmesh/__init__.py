@@ -1,0 +1,1 @@
+"""SQLMesh: models are read from their files or from an exported state. No Python of the project is run."""
