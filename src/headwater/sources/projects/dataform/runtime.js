@@ -42,9 +42,11 @@ function compile(input) {
     if (!path) throw new Error(`The module ${request} is not in the project. Install its packages`);
     if (path.endsWith(".json")) return JSON.parse(files[path]);
     if (!modules.has(path)) {
-      const module = { exports: {} };
+      const [module, outer] = [{ exports: {} }, currentFile];
       modules.set(path, module);
+      currentFile = path.startsWith("definitions/") ? path : outer;
       new Function("module", "exports", "require", files[path])(module, module.exports, (each) => load(path, each));
+      currentFile = outer;
     }
     return modules.get(path).exports;
   }
@@ -203,7 +205,7 @@ function compile(input) {
     currentFile = given.fileName;
     add(given.type, given.name, given);
   }
-  for (currentFile of definitions) attempt(noteFor(currentFile), () => load("", currentFile));
+  for (const path of definitions) attempt(noteFor(path), () => load("", path));
   for (const action of [...actions]) attempt(noteFor(action.fileName), () => actions.push(...assertionsOf(action)));
 
   const real = actions.filter((action) => action.type !== "test");

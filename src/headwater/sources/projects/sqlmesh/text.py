@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 QUOTED = r"""'(?:''|\\.|[^'\\])*+'|"(?:""|[^"])*+"|`[^`]*+`|\$\$.*?\$\$"""
 COMMENT = r"--[^\n]*+|/\*.*?\*/"
@@ -30,7 +31,7 @@ def closing(text: str, opening: int) -> int:
 
 def split(text: str, separator: str = ",") -> list[str]:
     cuts = [-1, *(at for at, mark, depth in _marks(text) if mark == separator and not depth), len(text)]
-    pieces = (text[start + 1 : end].strip() for start, end in zip(cuts, cuts[1:], strict=False))
+    pieces = (text[start + 1 : end].strip() for start, end in pairwise(cuts))
     return [piece for piece in pieces if without_comments(piece)]
 
 
