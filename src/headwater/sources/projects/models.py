@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from headwater.sources import Item
+from headwater.sources import Gap, Rejected
 from headwater.sources.analysis import AnalysisProblem, ProblemKind, Table
 
 ModelKind = Literal["TABLE", "VIEW", "INCREMENTAL", "SEED", "OPERATION", "TEST", "SOURCE"]
@@ -51,7 +51,7 @@ class ModelProject:
     """Whether these are all its models. Loose files, and one page of a list, are not."""
     unread: set[str] = field(default_factory=set)
     """The paths of files that gave no model, though they may hold some."""
-    items: list[Item] = field(default_factory=list)
+    items: list[Gap | Rejected] = field(default_factory=list)
     """What there is to say of those files."""
 
 

@@ -30,8 +30,10 @@ def to_script(text: str, name: str) -> str:
                 scripts[block] += text[found.end() : at - 1] + "\n"
             elif is_break:
                 statements.append([])
+            elif block:
+                section, sections[block] = block, [[]]  # of two blocks of one name, Dataform keeps the last
             else:
-                section = block or "queries"
+                section = "queries"
             start = at
         elif quote:
             is_closed = token.startswith(quote) or (token == "\n" and len(quote) == 1)

@@ -12,6 +12,7 @@ from headwater.sources.projects.reading import ProjectFiles
 from headwater.sources.projects.sqlmesh.rendering import Renderer
 from headwater.sources.projects.sqlmesh.text import literal
 
+_UNKNOWN = "${unknown}"
 _AS_IN_DBT = {"path": "database", "server": "host", "host": "server_hostname"}
 _ADAPTERS = {"mssql": "sqlserver", "azuresql": "sqlserver"}
 _PORTS = {"postgres": 5432, "redshift": 5439, "sqlserver": 1433, "mysql": 3306, "clickhouse": 8123}
@@ -75,14 +76,15 @@ def _from_python(text: str) -> object:
     def value_of(node: ast.expr | None) -> object:
         if isinstance(node, ast.Call) and (called := ast.unparse(node.func)).endswith(("Config", "dict")):
             kind = {"type": called.removesuffix("ConnectionConfig").lower()} if "Connection" in called else {}
-            return kind | {each.arg: value_of(each.value) for each in node.keywords}
+            given = [{each.arg: value_of(each.value)} if each.arg else value_of(each.value) for each in node.keywords]
+            return kind | {key: value for each in given for key, value in _mapping(each).items()}
         if isinstance(node, ast.Dict):
             return {str(value_of(key)): value_of(value) for key, value in zip(node.keys, node.values, strict=True)}
         if isinstance(node, ast.Name):
-            return values.get(node.id, templates.UNSET)
+            return values.get(node.id, _UNKNOWN)
         if isinstance(node, ast.List):
             return list(map(value_of, node.elts))
-        return node.value if isinstance(node, ast.Constant) else templates.UNSET
+        return node.value if isinstance(node, ast.Constant) else _UNKNOWN
 
     for each in assignments:
         values[ast.unparse(each.targets[0])] = value_of(each.value)

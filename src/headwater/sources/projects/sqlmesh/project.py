@@ -60,9 +60,8 @@ def _external_models(files: ProjectFiles) -> Iterator[Model]:
             files.reject(path, f"It should list external models, each with its name and columns: {error}.")
             continue
         for each in listed:
-            model = Model(
-                each.name, path, "SOURCE", table_of(each.name), description=each.description, owner=each.owner
-            )
+            table = table_of(each.name)
+            model = Model(str(table), path, "SOURCE", table, description=each.description, owner=each.owner)
             model.columns = {name: ModelColumn(its) for name, its in each.columns.items()}
             model.lists_every_column = bool(each.columns)
             yield model
