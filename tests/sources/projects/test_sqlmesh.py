@@ -64,8 +64,8 @@ def test_a_project_gives_column_lineage_and_metadata(any_hub, write):
 def test_macros(hub, write, body, expected):
     files = {"models/x.sql": f"MODEL (name dw.x);\n{body}", "macros/m.sql": "{% macro net(c) %}{{c}}/2{% endmacro %}"}
     assert hub.ingest(write(PROJECT | files)).problems == []
-    edges = [edge for edge in exported(hub)["column_edges"] if edge["type"] == "DIRECT"]
-    found = {f"{e['source_column']}>{e['target_column']}" for e in edges if e["target_fqn"].endswith(".x")}
+    edges = [edge for column in hub.show("x").technical.columns for edge in hub.upstream("x", column=column.name).edges]
+    found = {f"{edge.source_column}>{edge.target_column}" for edge in edges if edge.type == "DIRECT"}
     assert found == set(expected.split())
 
 
@@ -118,7 +118,7 @@ config = Config(
     folder = write({"config.py": config, "models/x.sql": "MODEL (name dw.x); SELECT id FROM dw.orders"})
     hub.ingest(folder)
     hub.ingest(folder, set={"gateway": "test"})
-    assert {edge["target_fqn"] for edge in exported(hub)["edges"]} == {
+    assert {row["fqn"] for row in exported(hub)["assets"] if row["name"] == "x"} == {
         "postgresql:`db:5432`.shop.dw.x",
         "postgresql:`trial:5432`.shop.dw.x",
     }

@@ -17,6 +17,7 @@ from headwater.sources.analysis import (
     Task,
     Unit,
     analyse_in_order,
+    analysis_facet,
     declaration,
     dialect_for,
     joining_flags,
@@ -25,6 +26,7 @@ from headwater.sources.analysis import (
 )
 from headwater.sources.events import Json, envelope, facet, job_event, origin_facet
 from headwater.sources.names import Dataset, Naming, file_dataset, fqn
+from headwater.sources.names.deployments import PROPOSED
 from headwater.sources.projects.jobs import ModelJobs
 from headwater.sources.projects.models import Model, ModelProject
 from headwater.sources.projects.reading import where_of
@@ -62,7 +64,11 @@ def project_items(tool: str, project: ModelProject, folders: Sequence[Path], con
             kind = facet(processingType="BATCH", integration=tool.upper(), jobType=_job_type(model))
             facets = origin_facet(jobs.origin_of(model)) | {"jobType": kind}
             job = {"namespace": jobs.namespace, "name": jobs.name_of(model), "facets": facets}
-            yield Event(f"{where} ({model.name})", _declared(tool, model, job, unit, analysis))
+            if not (_is_unread(model, found) and jobs.is_stored(model)):
+                yield Event(f"{where} ({model.name})", _declared(tool, model, job, unit, analysis))
+            elif PROPOSED not in settings:  # its earlier lineage stays, so this only records the gap
+                facets |= {"headwater": analysis_facet(dataset, analysis, is_partial=True)}
+                yield Event(f"{where} ({model.name})", envelope("JobEvent", job=job))
         elif model.table and (named := dataset(model.table)):
             described = named.json | {"facets": _described(tool, model, {})}
             yield Event(f"{where} ({model.name})", envelope("DatasetEvent", dataset=described))
@@ -71,6 +77,12 @@ def project_items(tool: str, project: ModelProject, folders: Sequence[Path], con
         yield Event(f"{where_of(project.root, origin.path)} (deleted)", job_event(job))
     if advice := joining_flags([each for each in tables if not each.is_file and dataset(each)], naming, context):
         yield Gap(where_of(project.root, project.models[0].path), advice)
+
+
+def _is_unread(model: Model, analysis: Analysis) -> bool:
+    is_parsed = all(each.kind != ProblemKind.PARSE for each in analysis.problems)
+    lacks_query = bool(model.table) and not is_parsed and not any(each.schema for each in analysis.statements)
+    return lacks_query or any(each.anywhere for each in model.problems)
 
 
 def _job_type(model: Model) -> str:

@@ -22,6 +22,7 @@ class ModelJobs:
         live = [(job, job.origin) for job in stored.jobs if job.origin and not job.origin.is_deleted]
         self._here = [(job, origin) for job, origin in live if places.is_completed(origin.place, place)]
         self._names = {_model_of(job): job.name for job, _ in self._here}
+        self._origins = {_model_of(job): origin for job, origin in self._here}
         self._taken = {job.name for job, _ in live}
         self._variables = _variables(context.settings)
         self._models = {model.name for model in project.models}
@@ -31,8 +32,11 @@ class ModelJobs:
         elsewhere = f"{model.name}{MARK}{place_in_words(self._place)}"
         return self._names.get(model.name) or first_free([model.name, elsewhere], self._taken)
 
+    def is_stored(self, model: Model) -> bool:
+        return model.name in self._names
+
     def origin_of(self, model: Model) -> CodeOrigin:
-        known = next((origin for job, origin in self._here if job.name == self._names.get(model.name)), None)
+        known = self._origins.get(model.name)
         if known and known.project and not self._project.is_whole:  # a loose copy of a project's file
             return known
         return CodeOrigin(self._name, model.path, self._place, self._variables)

@@ -21,6 +21,7 @@ function compile(input) {
   // Modules
 
   const modules = new Map();
+  const isDefinition = new Set(definitions);
 
   function normalised(path) {
     const parts = [];
@@ -44,7 +45,7 @@ function compile(input) {
     if (!modules.has(path)) {
       const [module, outer] = [{ exports: {} }, currentFile];
       modules.set(path, module);
-      currentFile = path.startsWith("definitions/") ? path : outer;
+      currentFile = isDefinition.has(path) ? path : outer;
       new Function("module", "exports", "require", files[path])(module, module.exports, (each) => load(path, each));
       currentFile = outer;
     }
