@@ -13,6 +13,7 @@ from headwater.sources.io.files import READ_ERRORS, SourceFile, find_files, read
 from headwater.sql.results import Analysis, AnalysisProblem, ProblemKind, StatementKind, Table
 from headwater.sql.schemas import SchemaFile
 
+_SUFFIXES = (".sql", ".sqlx")
 _HEADINGS = ("TARGET", "SOURCE", "TYPE", "EXPRESSION")
 
 
@@ -30,16 +31,15 @@ def sql(
 
     $ headwater sql revenue.sql --dialect postgres
     """
-    from headwater.sources.analysis import templates
     from headwater.sql.analyser import dialect_named, parse
 
     dialect = dialect_named(dialect)
     known = _read_schema(schema, encoding) if schema is not None else SchemaFile({})
-    files = [file for file in find_files(paths, lambda _: None, encoding) if file.is_named or file.suffix == ".sql"]
+    files = [file for file in find_files(paths, lambda _: None, encoding) if file.is_named or file.suffix in _SUFFIXES]
     if not files:
         raise UsageError("There are no .sql files here.", where=", ".join(paths), hint="Name the files themselves.")
     for file in files:
-        text, faults = templates.plain_sql(_text(file), dialect, pairs("--var", var), file.path)
+        text, faults = _plain_sql(file, dialect, pairs("--var", var))
         analysis = parse(text or "", dialect).analyse(known.columns)
         problems = (AnalysisProblem(line, ProblemKind.PARSE, cause) for line, cause in faults)
         analysis = msgspec.structs.replace(analysis, problems=(*problems, *analysis.problems))
@@ -47,6 +47,21 @@ def sql(
             show_json(_report(file.name, analysis))
         else:
             _draw(file.name, analysis)
+
+
+def _plain_sql(file: SourceFile, dialect: str, variables: dict[str, str]) -> tuple[str | None, list[tuple[int, str]]]:
+    from headwater.sources.analysis import templates
+    from headwater.sources.projects.source import Dataform, SqlMesh
+
+    settings = {"dialect": dialect} | {f"var.{name}": value for name, value in variables.items()}
+    try:
+        tool = next((each for each in (Dataform(), SqlMesh()) if each.is_model(file)), None)
+    except READ_ERRORS as error:
+        raise UsageError(read_failure(error), where=file.name) from error
+    if tool is None:
+        return templates.plain_sql(_text(file), dialect, variables, file.path)
+    text, causes = tool.compiled_alone(file, settings)
+    return text, [(1, cause) for cause in causes]
 
 
 def _text(file: SourceFile) -> str:
