@@ -97,10 +97,18 @@ def test_a_macro_in_python_and_a_variable_with_no_value_are_gaps(hub, write):
         "models/y.sql": "MODEL (name dw.y); SELECT a FROM @area.rates",
     }
     problems = str(hub.ingest(write(PROJECT | files)).problems)
-    assert "@clean is in Python" in problems
+    assert "@clean builds SQL at run time" in problems
     assert "--var area=" in problems
     assert column_pairs(hub.upstream("x", column="a")) == {"orders.method>x.a"}
     assert "rates" not in str(exported(hub)["assets"])
+
+
+def test_a_slowly_changing_dimension_has_its_validity_columns(hub, write):
+    model = (
+        "MODEL (name dw.x, kind SCD_TYPE_2 (unique_key id, valid_to_name ended)); {# old #} SELECT id FROM dw.orders"
+    )
+    assert hub.ingest(write(PROJECT | {"models/x.sql": model})).problems == []
+    assert [column.name for column in hub.show("x").technical.columns] == ["id", "valid_from", "ended"]
 
 
 def test_the_gateway_says_where_the_tables_are(hub, write):

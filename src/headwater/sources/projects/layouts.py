@@ -40,7 +40,17 @@ DATAFORM = ProjectLayout(
 SQLMESH = ProjectLayout(
     ("config.yaml", "config.yml", "config.py"),
     re.compile(r"(?m)^(?:model_defaults|gateways)\s*:|^(?:from|import) sqlmesh\b"),
-    ("models", "audits", "macros", "seeds", "tests", "external_models", "external_models.yaml", "schema.yaml"),
+    (
+        "models",
+        "audits",
+        "macros",
+        "metrics",
+        "seeds",
+        "tests",
+        "external_models",
+        "external_models.yaml",
+        "schema.yaml",
+    ),
 )
 
 

@@ -21,13 +21,14 @@ from headwater.sources.projects.sqlmesh.text import items, unquoted
 
 _QUERY = re.compile(r"(?i)[\s(]*(?:select|with|from|values)\b")
 _JINJA = re.compile(r"(?is).*?\bJINJA_(?:QUERY|STATEMENT)_BEGIN\s*;(.*)\bJINJA_END\b.*")
-_VIRTUAL_UPDATE = re.compile(r"(?i)ON_VIRTUAL_UPDATE_(?:BEGIN|END)|macro_\w+\(.*\)")
+_NO_STATEMENT = re.compile(r"(?is)ON_VIRTUAL_UPDATE_(?:BEGIN|END)|macro_\w+\(.*\)")
 _NAME_PART = re.compile(r'"((?:""|[^"])*)"|([^.`\s\[\]]+)')
 _NAMED_COLUMN = re.compile(rf"(?s)({syntax.QUOTED}|\w+)\s*(?::?=)?\s*(.*)")
 _AUDIT = re.compile(r"(?s)(\w+)\s*(?:\((.*)\))?")
 _AUDITED = re.compile(r"columns?|criteria|condition|\w+_column|column_\w+")
 _KINDS: dict[str, ModelKind] = {"VIEW": "VIEW", "EMBEDDED": "VIEW", "FULL": "TABLE", "MANAGED": "TABLE"}
 _KINDS |= {"SEED": "SEED", "EXTERNAL": "SOURCE"}
+_QUERIED = ("TABLE", "VIEW", "INCREMENTAL")
 _TIMES = [f"{edge}_{unit}" for edge in ("start", "end", "execution") for unit in ("ds", "date", "dt", "ts", "epoch")]
 _FAILURES = (ValueError, IndexError, TypeError, RecursionError)
 
@@ -66,6 +67,7 @@ class Renderer:
             model = self._described(definition, own, table_of(name), dialect)
             variables = known | blueprint | {"this_model": name}
             self._render(model, definition.statements, variables, name)
+            model.sql = models.script(model.sql, *_history_columns(own.get("kind", ""), name))
             model.columns |= {} if own.get("column_descriptions") else _with_comments(model, dialect)
             yield model
             yield from self._audits(model, own.get("audits", ""), audits, variables)
@@ -108,8 +110,12 @@ class Renderer:
         except _FAILURES as error:
             model.problems.append(models.not_compiled(f"Its macros can't be expanded ({error}).", anywhere=True))
         model.sql = models.script(*dict.fromkeys(scripts))
+        if statements and not model.problems and model.kind in _QUERIED and f" {name} AS\n" not in model.sql:
+            model.problems.append(models.not_compiled("No query was found in it.", anywhere=True))
         for macro in unknown:
-            message = f"The macro @{macro} is in Python, which is not run. It is taken for a function of its arguments."
+            message = (
+                f"The macro @{macro} builds SQL at run time, in Python. It is taken for a function of its arguments."
+            )
             model.problems.append(models.not_compiled(message))
 
     def _jinja(self, statement: str, macros: Macros, model: Model) -> str:
@@ -161,12 +167,19 @@ def _filling(kind: ModelKind, name: str, statements: list[str]) -> Iterator[str]
     for statement in statements:
         code = syntax.without_comments(statement)
         if not _QUERY.match(code):
-            yield "" if _VIRTUAL_UPDATE.fullmatch(code) else statement
+            yield "" if _NO_STATEMENT.fullmatch(code) else statement
         elif kind == "TEST":
             yield models.failure_count(statement)
         else:
             yield models.creation(kind, name, statement)
             yield models.insertion(name, statement) if kind == "INCREMENTAL" else ""
+
+
+def _history_columns(kind: str, name: str) -> list[str]:
+    """SQLMesh adds these to a slowly changing dimension."""
+    options = properties_of(kind.partition("(")[2][:-1])
+    added = (unquoted(options.get(f"{each}_name", each)) for each in ("valid_from", "valid_to"))
+    return [f"ALTER TABLE {name} ADD COLUMN {each} TIMESTAMP" for each in added if "SCD_TYPE_2" in kind.upper()]
 
 
 def _is_true(value: str | None) -> bool:

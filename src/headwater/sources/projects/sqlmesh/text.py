@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 QUOTED = r"""'(?:''|\\.|[^'\\])*+'|"(?:""|[^"])*+"|`[^`]*+`|\$\$.*?\$\$"""
-COMMENT = r"--[^\n]*+|/\*.*?\*/"
+COMMENT = r"--[^\n]*+|/\*.*?\*/|\{#.*?#\}"
 _JINJA = r"\bJINJA_(?:QUERY|STATEMENT)_BEGIN\s*;.*?\bJINJA_END\b"
 _PIECE = re.compile(rf"(?is){_JINJA}|{QUOTED}|{COMMENT}|[][(){{}},;]")
 _QUOTED_OR_COMMENT = re.compile(rf"(?s)({QUOTED})|{COMMENT}")
