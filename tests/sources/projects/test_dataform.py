@@ -41,7 +41,9 @@ def test_a_project_gives_column_lineage_and_metadata(any_hub, write):
         pytest.param(
             {
                 "definitions/x.sqlx": """config { type: "incremental" }
-                pre_operations { DECLARE since DEFAULT (${when(incremental(), `SELECT MAX(day) FROM ${ref("rates")}`, "1")}) }
+                pre_operations {
+                  DECLARE since DEFAULT (${when(incremental(), `SELECT MAX(day) FROM ${ref("rates")}`, "1")})
+                }
                 SELECT amount FROM ${ref("orders")} WHERE day > since
                 post_operations { INSERT INTO dw.log (n) SELECT amount FROM ${self()} }"""
             },

@@ -46,21 +46,30 @@ def test_a_project_gives_column_lineage_and_metadata(any_hub, write):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("SELECT @EACH(@methods, m -> IF(method = m, amount, 0) AS by_@m) FROM dw.orders", "amount>by_cash amount>by_card"),
+        (
+            "SELECT @EACH(@methods, m -> IF(method = m, amount, 0) AS by_@m) FROM dw.orders",
+            "amount>by_cash amount>by_card",
+        ),
         ("SELECT @EACH([id, day], c -> c AS @{c}_2) FROM dw.orders", "id>id_2 day>day_2"),
         ("@DEF(twice, v -> v * 2); @DEF(c, amount); SELECT @twice(@c) AS a FROM dw.orders", "amount>a"),
         ("SELECT @IF(@gateway = 'cloud', id, day) AS a FROM dw.orders", "id>a"),
         ("SELECT @IF(@start_ds > '2020-01-01', id, day) AS a FROM dw.orders", "id>a day>a"),
         ("SELECT @STAR(dw.orders, o, exclude := [id, day, method]) FROM dw.orders AS o", "amount>amount"),
-        ("SELECT @GENERATE_SURROGATE_KEY(id, day) AS a, @SAFE_DIV(amount, 2) AS b FROM dw.orders", "id>a day>a amount>b"),
+        (
+            "SELECT @GENERATE_SURROGATE_KEY(id, day) AS a, @SAFE_DIV(amount, 2) AS b FROM dw.orders",
+            "id>a day>a amount>b",
+        ),
         ("SELECT @PIVOT(method, ['cash'], then_value := amount) FROM dw.orders", "amount>cash"),
         ("SELECT @REDUCE([id, amount], (p, q) -> p + q) AS a FROM dw.orders @WHERE(TRUE) 1 = 1", "id>a amount>a"),
         ("SELECT id, 'a@b.c' AS mail FROM @{zone}.orders WHERE 1 < @VAR('least', 2)", "id>id"),
         ("SELECT id FROM (@DEDUPLICATE(dw.orders, [id], ['day DESC']))", "id>id"),
         ("JINJA_QUERY_BEGIN; SELECT {{ net('amount') }} AS a FROM {{ var('zone') }}.orders; JINJA_END;", "amount>a"),
-        ("SELECT id FROM dw.orders; ON_VIRTUAL_UPDATE_BEGIN; GRANT SELECT ON @this_model TO a; ON_VIRTUAL_UPDATE_END;", "id>id"),
+        (
+            "SELECT id FROM dw.orders;ON_VIRTUAL_UPDATE_BEGIN; GRANT ALL ON @this_model TO a; ON_VIRTUAL_UPDATE_END;",
+            "id>id",
+        ),
     ],
-)  # fmt: skip
+)
 def test_macros(hub, write, body, expected):
     files = {"models/x.sql": f"MODEL (name dw.x);\n{body}", "macros/m.sql": "{% macro net(c) %}{{c}}/2{% endmacro %}"}
     assert hub.ingest(write(PROJECT | files)).problems == []

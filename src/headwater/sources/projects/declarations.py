@@ -1,6 +1,6 @@
 """Each model is a job, and its compiled SQL is that job's declaration."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -53,7 +53,7 @@ def project_items(tool: str, project: ModelProject, folders: Sequence[Path], con
         for model in project.models
         if model.lists_every_column and model.table and (named := dataset(model.table))
     }
-    tables = set()
+    tables: set[Table] = set()
     for model, unit, found in zip(project.models, units, analyse_in_order(units, context, listed), strict=True):
         analysis, where = _with_stated_facts(model, found), where_of(project.root, model.path)
         yield from (Gap(f"{where} ({model.name})", each.message) for each in model.problems)
@@ -103,17 +103,16 @@ def _with_stated_facts(model: Model, analysis: Analysis) -> Analysis:
 def _declared(tool: str, model: Model, job: Json, unit: Unit, analysis: Analysis) -> Json:
     is_partial = any(each.kind != ProblemKind.UNRESOLVED for each in analysis.problems)
     event = declaration(job, *unit, analysis, targets_of(analysis.statements, unit.dataset), is_partial=is_partial)
-    for output in filter(_is(model.table and unit.dataset(model.table)), event["outputs"]):
+    own = unit.dataset(model.table) if model.table else None
+    for output in event["outputs"]:
+        if not own or Dataset(output["namespace"], output["name"]).fqn != own.fqn:
+            continue
         if is_partial or not model.sql:  # it must not pass for complete
             output["facets"].get("columnLineage", {})["complete"] = False
         kind = facet(datasetType="VIEW" if model.kind == "VIEW" else "TABLE", subType=model.kind)
         output["facets"] |= _described(tool, model, output["facets"].get("schema", {}))
         output["facets"] |= {} if model.kind == "OPERATION" else {"datasetType": kind}
     return event
-
-
-def _is(dataset: Dataset | None) -> Callable[[Json], bool]:
-    return lambda output: dataset is not None and Dataset(output["namespace"], output["name"]).fqn == dataset.fqn
 
 
 def _described(tool: str, model: Model, selected: Json) -> Json:

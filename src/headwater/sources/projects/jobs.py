@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from headwater.sources import Context
-from headwater.sources.events import CodeOrigin, DeclaredJob
+from headwater.sources.events import CodeOrigin, DeclaredJob, key_of
 from headwater.sources.names.deployments import MARK, Places, first_free, place_in_words, without_number
 from headwater.sources.projects.models import Model, ModelProject
 
@@ -81,4 +81,6 @@ def _model_of(job: DeclaredJob) -> str:
 
 
 def _variables(settings: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in settings.items() if key.startswith("var.") or key == "schema_suffix"}
+    """Only a digest of each value, which may be a secret."""
+    given = (key for key in settings if key.startswith("var.") or key == "schema_suffix")
+    return {key: str(key_of(settings[key].encode(errors="replace"))) for key in given}

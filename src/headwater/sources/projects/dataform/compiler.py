@@ -72,7 +72,7 @@ def _run(request: str) -> bytes:
 
 
 def _config(stated: object, settings: Mapping[str, str]) -> dict[str, Any]:
-    config = {_OLDER_NAMES.get(key, key): value for key, value in stated.items()} if isinstance(stated, dict) else {}
+    config = {_OLDER_NAMES.get(key) or key: value for key, value in stated.items()} if isinstance(stated, dict) else {}
     config |= {name: settings[flag] for flag, name in _FLAGS.items() if flag in settings}
     variables = config["vars"] if isinstance(config.get("vars"), dict) else {}
     variables |= {key.removeprefix("var."): value for key, value in settings.items() if key.startswith("var.")}

@@ -126,12 +126,12 @@ def add_graph(files: ProjectFiles, text: bytes, path: str, only: Collection[str]
     warehouse = str(graph.project_config.get("warehouse", "bigquery"))
     project.dialect, project.database = _DIALECTS.get(warehouse, warehouse), graph.project_config.get("defaultDatabase")
     errors: dict[_Target, dict[str, None]] = defaultdict(dict)
-    for error in graph.graph_errors.compilation_errors:
-        message = f"It can't be compiled. {error.message.rstrip('.')}."
-        if error.action_target:
-            errors[error.action_target][message] = None
-        elif only is None or error.file_name in only:
-            files.warn(error.file_name or path, message)
+    for each in graph.graph_errors.compilation_errors:
+        message = f"It can't be compiled. {each.message.rstrip('.')}."
+        if each.action_target:
+            errors[each.action_target][message] = None
+        elif only is None or each.file_name in only:
+            files.warn(each.file_name or path, message)
     for action in (*graph.notebooks, *graph.data_preparations):
         files.warn(action.file_name, "Dataform's notebooks and data preparations are not read.")
     kinds: list[tuple[_Action, ModelKind]] = [

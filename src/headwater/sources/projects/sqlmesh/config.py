@@ -20,8 +20,9 @@ _PORTS = {"postgres": 5432, "redshift": 5439, "sqlserver": 1433, "mysql": 3306, 
 
 def configured(files: ProjectFiles, path: str | None, settings: Mapping[str, str]) -> Renderer:
     """Also tells the project its dialect and where its tables are."""
-    text = path and files.text(path)
-    config = _mapping(_from_python(text) if path == "config.py" else files.yaml(path, _filled(text))) if text else {}
+    config = {}
+    if path and (text := files.text(path)):
+        config = _mapping(_from_python(text) if path == "config.py" else files.yaml(path, _filled(text)))
     gateways = {str(name).lower(): each for name, each in _mapping(config.get("gateways")).items()}
     name = settings.get("gateway", str(config.get("default_gateway") or next(iter(gateways), ""))).lower()
     if path and "gateway" in settings and name not in gateways:

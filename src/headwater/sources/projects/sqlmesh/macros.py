@@ -111,7 +111,7 @@ class Macros:
 
     def _simplified(self, text: str) -> str:
         try:
-            return simplify(sqlglot.parse_one(text, dialect=self._dialect)).sql(self._dialect)
+            return str(simplify(sqlglot.parse_one(text, dialect=self._dialect)).sql(self._dialect))
         except (sqlglot.errors.SqlglotError, ValueError):
             return text
 

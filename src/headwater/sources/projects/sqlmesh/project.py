@@ -27,7 +27,7 @@ def read_project(
     project = ModelProject(root, "ansi", is_whole=paths is None)
     files = ProjectFiles(project, given)
     config = SQLMESH.settings_in(root) if paths is None else None
-    renderer = configured(files, config and config.name, settings)
+    renderer = configured(files, config.name if config else None, settings)
     if project.unread:  # without its settings, every table would get a wrong name
         return project
     if paths is None:

@@ -98,7 +98,7 @@ class Renderer:
 
     def _render(self, model: Model, statements: list[str], variables: Mapping[str, str], name: str) -> None:
         """Both sides of a condition that can't be decided count."""
-        scripts, unknown = [], {}
+        scripts, unknown = list[str](), dict[str, None]()
         try:
             for assumption in (True, False):
                 macros = Macros(variables, model.dialect or "", assumption=assumption)

@@ -74,7 +74,7 @@ def _statements(node: Json) -> list[str]:
 
 
 def _variables(node: Json) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for name, stored in node.get("python_env", {}).items():
         with suppress(ValueError, SyntaxError):
             if name.startswith("__sqlmesh__") and "vars" in name:
