@@ -140,12 +140,12 @@ def measuring(rows=1_000, **metrics):
 @pytest.mark.parametrize(
     ("today", "words"),
     [
-        ({"nullCount": 900}, "null count of amount was 900"),
-        ({"sum": 500_000}, "sum of amount was 500,000"),
-        ({"sum": -5_000}, "sum of amount was -5,000"),
-        ({"distinctCount": 1}, "distinct count of amount was 1 "),
-        ({"max": 990}, "maximum of amount was 990"),
-        ({"min": -3}, "minimum of amount was -3"),
+        ({"nullCount": 900}, "nulls 0.2% → 90% of the rows (900)"),
+        ({"sum": 500_000}, "mean 5.01 → 501, about 100 times: a change of units?"),
+        ({"sum": -5_000}, "mean 5.01 → -5.01: a change of sign?"),
+        ({"distinctCount": 1}, "distinct values 300 → 1."),
+        ({"max": 990}, "maximum 9.9 → 990"),
+        ({"min": -3}, "minimum 0.5 → -3"),
         ({"rows": 500, "sum": 2_500, "distinctCount": 150}, "500 rows were reported by etl/report"),
         ({"nullCount": 6, "sum": 5_400, "max": 25}, None),
     ],
@@ -164,7 +164,7 @@ def test_each_job_has_its_own_metrics_and_other_columns_do_not_count(hub):
     send(hub, nightly(sql=REPLACE) + report + other)
     assert suspects(hub) == []
     send(hub, load(LAST, 23, job="other", writes="other", sql=None, again=True, **measuring(sum=5_000)))
-    assert suspects(hub, column="amount") == [("sales", "column_metric", "load-15")]
+    assert suspects(hub, column="amount") == [("sales", "value_change", "load-15")]
     assert suspects(hub, column="id") == []
 
 

@@ -23,7 +23,8 @@ const REASONS: Record<Suspect["reason"], string> = {
   hung_run: "A run has not ended",
   missing_load: "A load is missing",
   doubled_load: "A load ran twice",
-  column_metric: "Unusual values",
+  value_change: "Unusual values",
+  unrecorded_change: "An unrecorded change",
 };
 
 export function WhyPanel({ diagnosis }: { diagnosis: Diagnosis }) {

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from headwater.answers.assets.columns import known_schemas
 from headwater.answers.assets.metadata import metadata_of
-from headwater.answers.catalog.tags import TagPropagation
+from headwater.answers.assets.tags import TagPropagation
 from headwater.model import limits
 from headwater.model.catalog import search as rules
 from headwater.model.catalog.metadata import AssetMetadata, kind_named, owner_spellings, tag_spellings

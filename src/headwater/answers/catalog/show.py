@@ -7,11 +7,13 @@ import msgspec
 from headwater.answers.assets.columns import find_column, known_schemas
 from headwater.answers.assets.metadata import metadata_of
 from headwater.answers.assets.schema_history import Types, schema_history, touching
+from headwater.answers.assets.tags import TagPropagation
+from headwater.answers.catalog.column_history import value_report
 from headwater.answers.catalog.entries import entry_of
-from headwater.answers.catalog.tags import TagPropagation
 from headwater.answers.health.assets import Histories
 from headwater.answers.health.freshness import freshness
 from headwater.answers.health.runs import CADENCE_RUNS, Runs, pruned_among
+from headwater.answers.health.values import ValueHistories
 from headwater.answers.lineage.hidden import hidden_edges
 from headwater.answers.lineage.trace import contents_of
 from headwater.model import times
@@ -49,7 +51,10 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int)
     made = [logged for _, logged in edits.about(session, list(map(name_key, metadata.names)))]
     made += [logged for logged in edits.links_at(session, "source", [name_key(asset)]) if logged not in made]
     made.sort(key=lambda logged: logged.position)
-    operational, last_write = _operational(session, metadata, made, most_runs)
+    histories = Histories(session, times.AFTER_ALL)
+    histories.load([asset])
+    operational, last_write = _operational(histories, metadata, made, most_runs)
+    measured = ValueHistories(histories).of(histories[asset], times.AFTER_ALL)
     technical = _technical(metadata, operational, last_write)
     technical.schema_history, types = schema_history(session, asset)
     technical.columns = _column_types(schema, types)
@@ -70,8 +75,12 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int)
         pruned_before=pruned_among(session, operational),
     )
     if column is not None:
-        column = find_column(session, asset, column, also=[each.name for each in metadata.columns.values()], sure=True)
+        known = [each.name for each in metadata.columns.values()] + [
+            c for m in measured for c in m.measured[-1].columns
+        ]
+        column = find_column(session, asset, column, also=known, sure=True)
         _narrow(description, metadata, column, made)
+    operational.values = value_report(measured, column)
     return description
 
 
@@ -93,11 +102,10 @@ def _column_types(schema: tuple[SchemaColumn, ...], types: Types, prefix: str = 
 
 
 def _operational(
-    session: Session, metadata: AssetMetadata, made: list[LoggedEdit], most_runs: int
+    histories: Histories, metadata: AssetMetadata, made: list[LoggedEdit], most_runs: int
 ) -> tuple[Operational, RunSummary | None]:
     """Also gives the run that last wrote the asset."""
-    runs, histories = Runs(session), Histories(session, times.AFTER_ALL)
-    histories.load([metadata.fqn])
+    runs = Runs(histories.session)
     writes = runs.writes(metadata.names, max(CADENCE_RUNS, most_runs + 1))
     recent = runs.of_asset(metadata.names, writes, most_runs + 1)
     changes = [

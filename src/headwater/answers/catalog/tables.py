@@ -6,7 +6,7 @@ from datetime import datetime
 
 from headwater.answers.assets.dropped import DroppedAssets
 from headwater.answers.assets.metadata import metadata_of
-from headwater.answers.catalog.tags import TagPropagation
+from headwater.answers.assets.tags import TagPropagation
 from headwater.model import times
 from headwater.model.catalog.metadata import AssetMetadata, Meaning, contact_of
 from headwater.model.events.contents import EVERY_COLUMN, SchemaColumn, flattened

@@ -1,52 +1,46 @@
-"""Finds row counts and column metrics that are unusual for their history."""
+"""Finds row counts that are unusual for their history."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from headwater.answers.health.assets import AssetHistory
+from headwater.answers.health.values import measurements
 from headwater.answers.why.changes import schema_change
 from headwater.answers.why.signals import MOST_OF_A_KIND, AssetVersion, Case, Finding, finding
 from headwater.model import times
-from headwater.model.events.metrics import Sample, TableMetrics, usual_if_odd
+from headwater.model.events.metrics import TableMetrics
 from headwater.model.health.volumes import Count, Outlier, outlier, total_outlier
 from headwater.model.health.write_modes import Mode
-from headwater.model.keys import name_key
 from headwater.model.lineage import runs as run_rules
-from headwater.model.lineage import series
 from headwater.model.lineage.writes import Write
 from headwater.model.times import in_words as when
-from headwater.store.catalog import properties
-
-S = TypeVar("S", Count, Sample)
-V = TypeVar("V")
 
 _LATEST_JUDGED = 8
 _MOST_JUDGED = 400
-_METRICS_READ = 1_100
 _MEASURE_COUNTS_FOR = 30 * times.DAY
-_METRIC_NAMES = {"nullCount": "null count", "distinctCount": "distinct count", "min": "minimum", "max": "maximum"}
 
 
-class _Streak(NamedTuple, Generic[V]):
+class _Streak(NamedTuple):
     """Consecutive unusual values."""
 
     first: int
-    verdict: V
+    verdict: Outlier
     length: int
     stands: bool
 
 
-def _streaks(case: Case, values: Sequence[S], judge: Callable[[list[S], S], V | None]) -> list[_Streak[V]]:
+def _streaks(
+    case: Case, values: Sequence[Count], judge: Callable[[list[Count], Count], Outlier | None]
+) -> list[_Streak]:
     """Each recent value is judged by the normal ones before it, so that a repeat doesn't make an odd one usual.
 
     Only a streak that lasts to the end counts, unless the user has said how far to look back.
     """
     recent = sum(value[0] > case.recent for value in values)
     start = len(values) - max(1, min(recent, _LATEST_JUDGED if case.since is None else _MOST_JUDGED))
-    normal, found = list(values[:start]), list[_Streak[V]]()
+    normal, found = list(values[:start]), list[_Streak]()
     for index in range(start, len(values)):
         verdict = judge(normal, values[index])
         if verdict is None:
@@ -59,7 +53,7 @@ def _streaks(case: Case, values: Sequence[S], judge: Callable[[list[S], S], V | 
     return past[:MOST_OF_A_KIND] + [each for each in found if each.stands]
 
 
-def _with_streak(found: Finding, streak: _Streak[V]) -> Finding:
+def _with_streak(found: Finding, streak: _Streak) -> Finding:
     if not streak.stands:
         return found.aged("Later ones were normal.")
     if streak.length > 1:
@@ -118,29 +112,23 @@ def reported_by_reader(case: Case, source: AssetHistory, reader: list[Write]) ->
             yield from changes if is_new else (each.aged() for each in changes if each.weight > 0.5)
 
 
-def measured(case: Case, history: AssetHistory, until: int) -> list[list[tuple[int, TableMetrics]]]:
-    """Each job's measurements, and the scans', oldest first."""
-    session, found = case.histories.session, defaultdict(list)
-    read = [
-        each for name in history.names for each in properties.metrics(session, name_key(name), until, _METRICS_READ)
-    ]
-    for time, each in sorted(read, key=lambda each: each[0]):
-        found[each.job and series.without_ids(each.job), each.is_part, each.is_estimate].append((time, each))
-    return list(found.values())
+def measured_rows(case: Case, version: AssetVersion) -> Iterator[Finding]:
+    """Like a test, a scan may come after the read, and still tell of the version that was read.
 
-
-def metrics(case: Case, version: AssetVersion) -> Iterator[Finding]:
-    """Like a test, a scan may come after the read, and still tell of the version that was read."""
+    Counts that come with column metrics are judged with those.
+    """
     history = version.history
     written = history.versions[version.number] if version.number >= 0 else None
-    for own in measured(case, history, min(case.histories.at, version.replaced_at - 1)):
+    for own in measurements(case.histories, history, min(case.histories.at, version.replaced_at - 1)):
+        if own[-1][1].columns:
+            continue
         is_later = False
         if not written:
             known = sum(time <= max(version.read_at, case.made) for time, _ in own)
             is_later = 0 < known < len(own) and own[known - 1][0] < version.read_at
-            yield from _odd_metrics(case, version, own[:known])
+            yield from _odd_counts(case, version, own[:known])
             own = own[: known + 1] if is_later else []
-        found = _odd_metrics(case, version, own)
+        found = _odd_counts(case, version, own)
         if is_later:
             remark = "That was measured after the read, so it may have changed before or after it."
             yield from (e.aged(remark) for e in found if e.signal.at == times.to_datetime(own[-1][0]))
@@ -153,7 +141,7 @@ def metrics(case: Case, version: AssetVersion) -> Iterator[Finding]:
             yield from found
 
 
-def _odd_metrics(case: Case, version: AssetVersion, own: list[tuple[int, TableMetrics]]) -> Iterator[Finding]:
+def _odd_counts(case: Case, version: AssetVersion, own: list[tuple[int, TableMetrics]]) -> Iterator[Finding]:
     if not own or own[-1][0] < (version.read_at - _MEASURE_COUNTS_FOR if case.since is None else case.since):
         return
     history, job = version.history, own[-1][1].job
@@ -170,20 +158,3 @@ def _odd_metrics(case: Case, version: AssetVersion, own: list[tuple[int, TableMe
         (time, rows), odd = counts[streak.first], streak.verdict
         detail = unusual_rows(rows, by, time, odd.expected)
         yield _with_streak(finding("row_count", row_weight(odd.excess), detail, *blamed(time)), streak)
-    samples: dict[tuple[str, str], list[Sample]] = defaultdict(list)
-    for time, each in own:
-        for column, metric, value in each.columns:
-            samples[column, metric].append(Sample(time, value, each.rows))
-    for (column, metric), values in samples.items():
-        if values[-1].time < min(own[-1][0], case.recent):
-            continue
-        for run in _streaks(case, values, partial(usual_if_odd, metric)):
-            time, value, _ = values[run.first]
-            what = f"The {_METRIC_NAMES.get(metric, metric)} of {column} was {_number(value)} at {when(time)}"
-            detail = f"{what}, where about {_number(run.verdict)} is usual."
-            weight = 0.6 if metric in ("min", "max") else 0.75
-            yield _with_streak(finding("column_metric", weight, detail, *blamed(time), column), run)
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"

@@ -46,6 +46,8 @@ class Inquiry:
         self.findings: dict[str, list[Finding]] = defaultdict(list)
         self.feeds: dict[str, dict[str, str | None]] = {root: {}}
         """Each asset's readers on the way to the root, the nearest first, with their jobs."""
+        self.versions: dict[str, AssetVersion] = {}
+        """Of each asset, the one that fed the root most directly."""
         self.doubtful: set[str] = set()
         """Assets with an earlier bad load, of which it is not known whether they are appended to."""
         self.histories.load([root])
@@ -69,11 +71,13 @@ class Inquiry:
     def _note(self, visit: _Visit, found: Iterable[Finding]) -> bool:
         """Says whether there was anything."""
         news = [each.aged() if visit.is_old and not each.is_old else each for each in found]
-        for each in news:
-            known = self.findings[visit.asset]
-            if not any(_is_same(each, other) for other in known):
-                known.append(each)
+        self.add(visit.asset, news)
         return bool(news)
+
+    def add(self, asset: str, found: Iterable[Finding]) -> None:
+        for each in found:
+            if not any(_is_same(each, other) for other in self.findings[asset]):
+                self.findings[asset].append(each)
 
     def _is_new(self, *key: object) -> bool:
         size = len(self._seen)
@@ -135,6 +139,7 @@ class Inquiry:
         if self._since is not None:
             last_read_at = min(last_read_at, self._since)
         version = AssetVersion(history, number, visit.read_at, last_read_at, visit.is_old)
+        self.versions.setdefault(history.asset, version)
         latest = [writer.versions[writer.latest(visit.read_at)] for writer in writers]
         found: list[Finding] = []
         if history.manual_changes:
@@ -157,7 +162,7 @@ class Inquiry:
         if len(history.writers) > 1 and number >= 0:
             found += changes.new_writers(case, version, explained)
         if history.has_metrics:
-            found += counts.metrics(case, version)
+            found += counts.measured_rows(case, version)
         is_later = number >= 0 and self.made is not None and history.moments[number] > self.made
         self._note(visit, map(_unnamed, found) if is_later else found)
         if number < 0:  # a view passes its reader's time on

@@ -8,10 +8,14 @@ from headwater.answers.health.assets import AssetHistory, Histories
 from headwater.answers.health.modes import Modes
 from headwater.model import times
 from headwater.model.results.findings import Reason, Signal
+from headwater.model.values.readings import Reading
 
 OLD_NEWS = 0.7
 """For what earlier versions of the root had already seen."""
 MOST_OF_A_KIND = 3
+
+Scope = dict[str, set[str] | None]
+"""The assets that can reach a column, each with its columns that do, or None if any may."""
 
 
 class Finding(NamedTuple):
@@ -20,17 +24,32 @@ class Finding(NamedTuple):
     columns: frozenset[str] = frozenset()
     """Those that it concerns, in lower case, if it doesn't concern them all."""
     is_old: bool = False
+    fed_by: Scope | None = None
+    """For a finding in the values: all that could account for it."""
+    reading: Reading | None = None
 
     def aged(self, remark: str = "") -> "Finding":
         signal = replace(self.signal, detail=f"{self.signal.detail} {remark}".rstrip())
-        return Finding(signal, self.weight * OLD_NEWS, self.columns, True)
+        return self._replace(signal=signal, weight=self.weight * OLD_NEWS, is_old=True)
 
 
 def finding(
     reason: Reason, weight: float, detail: str, job: str | None, run: str | None, at: int | None, *columns: str
 ) -> Finding:
-    signal = Signal(reason, detail, job, run, None if at is None else times.to_datetime(at))
+    column = columns[0] if len(columns) == 1 else None
+    signal = Signal(reason, detail, job, run, None if at is None else times.to_datetime(at), column)
     return Finding(signal, weight, frozenset(column.lower() for column in columns))
+
+
+def concerns(found: Finding, columns: set[str] | None) -> bool:
+    if not found.columns or columns is None:
+        return True
+    return not {name.partition(".")[0] for name in found.columns}.isdisjoint(name.partition(".")[0] for name in columns)
+
+
+def reaches(asset: str, cause: Finding, effect: Finding) -> bool:
+    """Whether a finding upstream is in the rows or the columns that feed the effect."""
+    return effect.fed_by is None or (asset in effect.fed_by and concerns(cause, effect.fed_by[asset]))
 
 
 class Case(NamedTuple):

@@ -4,23 +4,25 @@ from collections.abc import Iterator
 
 from headwater.answers.health.assets import AssetHistory
 from headwater.answers.health.writers import AssetWriter
-from headwater.answers.why import counts
 from headwater.answers.why.inquiry import Inquiry
+from headwater.answers.why.values import ValueInquiry
 from headwater.model import times
 from headwater.model.health.volumes import FEWEST_COUNTS
 from headwater.model.results.findings import Unchecked
 
-_VALUES = (
-    "The values were not looked at, since the hub holds no data. Wrong values in the usual number of rows"
-    " show only if a test or a column metric covers them."
-)
+_OF_VALUES = {
+    "has no profile": "The values were not looked at, since they have no profile. Run `headwater profile` each night.",
+    "has not been profiled since it was written": "The values have not been profiled since they were last written.",
+    "has too few profiles": "There are too few profiles to tell what is usual. `profile --by` can work out past days.",
+}
+_ONLY_COUNTS = "Some columns are sensitive or have few values, so only their nulls and distinct values were checked."
 _DOUBTFUL = (
     "A load failed, was unusual or ran twice, and later ones may not have replaced it. If the job appends,"
     " that may be the cause. Use --since to check a failed or unusual one."
 )
 
 
-def unchecked(inquiry: Inquiry) -> Iterator[Unchecked]:
+def unchecked(inquiry: Inquiry, values: ValueInquiry) -> Iterator[Unchecked]:
     case = inquiry.case
     histories = [inquiry.histories[asset] for asset in sorted(inquiry.feeds)]
     written = [history for history in histories if history.versions]
@@ -28,21 +30,15 @@ def unchecked(inquiry: Inquiry) -> Iterator[Unchecked]:
         (history, writer) for history in written for writer in history.expected(case.made) or history.writers[:1]
     ]
     writers = [(history, writer) for history, writer in writers if writer.versions]
-    measured = {
-        each.asset: max(map(len, counts.measured(case, each, case.histories.at)), default=0)
-        for each in histories
-        if each.has_metrics
-    }
+    gaps = {each.asset: values.gap(each.asset) for each in histories}
     lacking: dict[str, list[AssetHistory]] = {
-        _VALUES: histories,
+        **{what: [each for each in histories if gaps[each.asset] == gap] for gap, what in _OF_VALUES.items()},
+        _ONLY_COUNTS: [each for each in histories if values.has_only_counts(each.asset)],
         "No successful run is known, so delays and counts can't be judged.": [
-            each for each in histories if not each.versions and not measured.get(each.asset)
+            each for each in histories if not each.versions and not each.has_metrics
         ],
-        "No successful run is known, so only what scans and readers report was checked.": [
-            each for each in histories if not each.versions and measured.get(each.asset)
-        ],
-        "Column metrics were measured too few times to be judged.": [
-            each for each in histories if 0 < measured.get(each.asset, 0) <= FEWEST_COUNTS and each.versions
+        "No successful run is known, so only what profiles, scans and readers report was checked.": [
+            each for each in histories if not each.versions and each.has_metrics
         ],
         "A writer has too few runs to tell whether it is late.": [
             *(each for each, writer in writers if len(writer.occasions(len(writer.versions) - 1)) < 4),
@@ -51,7 +47,7 @@ def unchecked(inquiry: Inquiry) -> Iterator[Unchecked]:
         "A writer reports too few row counts.": [
             each
             for each, writer in writers
-            if writer.versions[-1].rows is None or len(writer.versions) <= FEWEST_COUNTS
+            if gaps[each.asset] and (writer.versions[-1].rows is None or len(writer.versions) <= FEWEST_COUNTS)
         ],
         "A writer has less than a week of row counts, so only a large change would show.": [
             each for each, w in writers if w.versions[-1].rows and 0 < w.moments[-1] - w.moments[0] < times.WEEK

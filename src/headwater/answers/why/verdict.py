@@ -10,26 +10,26 @@ from headwater.answers.health.assets import SPAN, AssetHistory
 from headwater.answers.impact.blind_spots import BlindSpots
 from headwater.answers.lineage.trace import Question, trace
 from headwater.answers.why.inquiry import Inquiry
-from headwater.answers.why.signals import Finding
+from headwater.answers.why.signals import Finding, Scope, concerns, reaches
 from headwater.answers.why.unchecked import unchecked
+from headwater.answers.why.values import ValueInquiry
 from headwater.model import times
 from headwater.model.events.contents import EVERY_COLUMN
 from headwater.model.lineage.shapes import Effect, Shape
 from headwater.model.results.findings import Diagnosis, Suspect
+from headwater.model.values.evidence import sentence
 from headwater.store.db.database import Session
 from headwater.store.graph.graph import Graph
 from headwater.store.log import retention
 
 _STOPPAGES = {"failed_run", "hung_run"}
 _LATENESS = {"late", "late_input", "missing_load"}
-_SYMPTOMS = {"row_count", "failed_assertion", "column_metric"}
+_SYMPTOMS = {"row_count", "failed_assertion", "value_change"}
+_BY_HAND = {"manual_change", "unrecorded_change"}
 _SAME_NIGHT = timedelta(hours=20)
 _CAN_EXPLAIN = 0.5
 _ECHO = 0.3
 _FOR_EACH_ECHO, _MOST_FOR_ECHOES = 0.05, 0.15
-
-Scope = dict[str, set[str] | None]
-"""The assets that can reach a column, each with its columns that do, or None if any may."""
 
 
 def why(session: Session, root: str, column: str | None, at: int, since: int | None) -> Diagnosis:
@@ -37,10 +37,13 @@ def why(session: Session, root: str, column: str | None, at: int, since: int | N
     scope = _scope(session, root, column, at) if column else None
     inquiry = Inquiry(session, root, at, since, set(scope) if scope else None)
     inquiry.run()
+    values = ValueInquiry(inquiry.case, inquiry.versions, inquiry.feeds)
+    for asset, findings in values.findings(inquiry.findings).items():
+        inquiry.add(asset, findings)
     found = {
         asset: sorted(relevant, key=lambda each: -each.weight)
         for asset, findings in inquiry.findings.items()
-        if (relevant := [each for each in findings if _concerns(each, scope.get(asset) if scope else None)])
+        if (relevant := [each for each in findings if concerns(each, scope.get(asset) if scope else None)])
     }
     reached = {asset: _downstream(inquiry, asset) for asset in found}
     above: dict[str, list[str]] = {asset: [] for asset in found}
@@ -51,6 +54,11 @@ def why(session: Session, root: str, column: str | None, at: int, since: int | N
     causes: dict[str, str | None] = {}
     for asset in sorted(found, key=lambda asset: len(above[asset])):
         causes[asset] = _cause(found[asset], {other: found[other] for other in above[asset]}, causes)
+    for asset in [asset for asset in found if not causes[asset]]:
+        is_below = any(
+            not each.is_old and each.weight >= _CAN_EXPLAIN for other in above[asset] for each in found[other]
+        )
+        found[asset] = values.as_origin(asset, found[asset], is_below_another=is_below)
     echoes = Counter(causes.values())
 
     def score(asset: str) -> tuple[float, int, str]:
@@ -64,19 +72,15 @@ def why(session: Session, root: str, column: str | None, at: int, since: int | N
     suspects = []
     for asset in ranked:
         signals = [each.signal for each in found[asset]]
-        first, detail = signals[0], " ".join(_sentence(signal.detail) for signal in signals)
-        about = _path(reached[asset], root), owners[asset].owners, causes[asset], signals
+        first, detail = signals[0], " ".join(sentence(signal.detail) for signal in signals)
+        about = _path(reached[asset], root), owners[asset].owners, causes[asset], signals, first.column
         suspects.append(Suspect(asset, first.reason, detail, first.run, first.job, first.at, *about))
     made = None if inquiry.made is None else times.to_datetime(inquiry.made)
     rerun = _rerun(inquiry, suspects, reached)
     pruned = retention.pruned_before(session, min(at if inquiry.made is None else inquiry.made, since or at) - SPAN)
     spots = BlindSpots(session).upstream(list(inquiry.feeds), columns=column is not None)
-    examined = len(inquiry.feeds), list(unchecked(inquiry))
+    examined = len(inquiry.feeds), list(unchecked(inquiry, values))
     return Diagnosis(root, column, times.to_datetime(at), made, suspects, rerun, *examined, pruned, spots)
-
-
-def _sentence(text: str) -> str:
-    return text if text.endswith((".", "…", "!", "?")) else f"{text}."
 
 
 def _scope(session: Session, root: str, column: str, at: int) -> Scope:
@@ -97,14 +101,6 @@ def _scope(session: Session, root: str, column: str, at: int) -> Scope:
     return scope | dict.fromkeys(beyond)
 
 
-def _concerns(finding: Finding, columns: set[str] | None) -> bool:
-    if not finding.columns or not columns:
-        return True
-    return not {name.partition(".")[0] for name in finding.columns}.isdisjoint(
-        name.partition(".")[0] for name in columns
-    )
-
-
 def _downstream(inquiry: Inquiry, asset: str) -> dict[str, str | None]:
     """All that it feeds on the way to the root, each with the asset before it on a shortest path."""
     reached: dict[str, str | None] = {asset: None}
@@ -123,11 +119,13 @@ def _path(reached: dict[str, str | None], root: str) -> list[str]:
     return path[::-1]
 
 
-def _explains(cause: Finding, effect: Finding) -> bool:
+def _explains(asset: str, cause: Finding, effect: Finding) -> bool:
     """Nothing explains a manual change. Bad data explains bad data and failures; a delay also explains delays."""
     reason = effect.signal.reason
-    if (cause.is_old or effect.is_old) and not _coincide(cause, effect):
+    if ((cause.is_old or effect.is_old) and not _coincide(cause, effect)) or not reaches(asset, cause, effect):
         return False
+    if reason == "unrecorded_change":  # the job that passed a change on may not report its runs
+        return cause.signal.reason in _BY_HAND and _coincide(cause, effect)
     if cause.weight < _CAN_EXPLAIN and not (reason == cause.signal.reason and effect.weight < _CAN_EXPLAIN + 0.2):
         return False
     if reason == "schema_change":
@@ -161,9 +159,11 @@ def _cause(findings: list[Finding], above: dict[str, list[Finding]], causes: dic
     own = [each for each in own if not any(_continues(each, other) for other in own)]
     if any(each.signal.reason in _STOPPAGES for each in own):  # which is why it is late
         own = [each for each in own if each.signal.reason not in _LATENESS]
-    if not all(any(_explains(cause, effect) for other in above.values() for cause in other) for effect in own):
+    if not all(any(_explains(other, cause, effect) for other in above for cause in above[other]) for effect in own):
         return None
-    origins = (causes.get(other) or other for other in above if any(_explains(cause, own[0]) for cause in above[other]))
+    origins = (
+        causes.get(other) or other for other in above if any(_explains(other, cause, own[0]) for cause in above[other])
+    )
     return max(origins, key=lambda other: (above[other][0].weight, other))
 
 
@@ -208,6 +208,6 @@ def _own_jobs(history: AssetHistory, origin: Suspect) -> list[str | None]:
     return [
         signal.job
         for signal in origin.signals
-        if signal.reason not in ("manual_change", "late_input", "new_writer", "doubled_load")
+        if signal.reason not in (*_BY_HAND, "late_input", "new_writer", "doubled_load")
         and (is_written or signal.run is None or signal.reason in _STOPPAGES)
     ]

@@ -6,6 +6,7 @@ from datetime import datetime
 import typer
 from rich.filesize import decimal
 
+from headwater.cli.render import values
 from headwater.cli.terminal import aligned, counted, first, printable
 from headwater.model.errors import shortened
 from headwater.model.events.run_errors import error_line
@@ -175,6 +176,7 @@ def _operational(operational: Operational, subject: str) -> Iterator[Fact]:
         for change in operational.manual_changes
     ]
     yield "by hand", first(changes)
+    yield from values.facts(operational.values)
 
 
 def _freshness(freshness: Freshness | None) -> list[str]:

@@ -1,19 +1,16 @@
 """The row counts and column statistics that profiles, scans and producers report, which are kept with their history."""
 
-import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
-from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
 from headwater.model import limits, times
 from headwater.model.events import facets
 from headwater.model.events.contents import Value
-from headwater.model.health.volumes import FEWEST_COUNTS, outlier
 
 COUNTS = ("nullCount", "distinctCount")
 """All that is known of a sensitive column, or of one with few values."""
@@ -27,8 +24,6 @@ _MOST_CATEGORIES = 50
 _LARGEST = 1e120
 _HASH = re.compile("[0-9a-f]{12}")
 _EPOCH = date(1970, 1, 1)
-_FAR = 10
-_SCALE = 1_000_000
 
 ColumnMetrics = tuple[tuple[str, str, float], ...]
 """Each is a column, a metric's name and its value. "newest" is in days since 1970."""
@@ -93,62 +88,3 @@ def _day(text: object) -> int | None:
     with suppress(ValueError):
         return (date.fromisoformat(text) - _EPOCH).days if isinstance(text, str) else None
     return None
-
-
-class Sample(NamedTuple):
-    time: int
-    value: float
-    rows: int | None
-
-
-def usual_if_odd(metric: str, history: list[Sample], latest: Sample) -> float | None:
-    """The metric's usual value, if the latest is far from it. A change in line with the row count is normal."""
-    if len(history) < FEWEST_COUNTS:
-        return None
-    if metric == "nullCount":
-        is_odd = _has_more_nulls(history, latest)
-    elif metric == "distinctCount":
-        counts = [(each.time, max(0, int(each.value))) for each in (*history, latest)]
-        is_odd = bool(outlier(counts[:-1], counts[-1]))
-    elif metric == "sum":
-        is_odd = _is_odd_sum(history, latest)
-    else:
-        is_odd = _is_far([each.value for each in history], latest.value) or (
-            metric == "min" and latest.value < 0 <= min(each.value for each in history)
-        )
-    if is_odd and metric in ("sum", "distinctCount") and _follows_rows(history, latest):
-        return None
-    return median(each.value for each in history[-7:]) if is_odd else None
-
-
-def _has_more_nulls(history: list[Sample], latest: Sample) -> bool:
-    most = max(each.value * (latest.rows / each.rows if latest.rows and each.rows else 1) for each in history)
-    if latest.rows and latest.value - most > max(0.2 * latest.rows, 2):
-        return True
-    return latest.value > 2 * most + max(10, 0.005 * (latest.rows or 0))
-
-
-def _is_odd_sum(history: list[Sample], latest: Sample) -> bool:
-    values = [each.value for each in history]
-    if min(values) <= 0 <= max(values):  # it swings about zero, so only its size can tell
-        return abs(latest.value) > _FAR * max(map(abs, values))
-    usual = median(values)
-    counts = [
-        (each.time, round(min(each.value / usual, 1e12) * _SCALE))
-        for each in (*history, latest)
-        if each.value / usual >= 0
-    ]
-    return latest.value / usual < 0 or bool(outlier(counts[:-1], counts[-1]))
-
-
-def _is_far(values: list[float], value: float) -> bool:
-    """Minimums and maximums are noisy, so only a first change of magnitude counts."""
-    least, most = min(map(abs, values)), max(map(abs, values))
-    return 0 < most <= 3 * least and not least / _FAR <= abs(value) <= _FAR * most
-
-
-def _follows_rows(history: list[Sample], latest: Sample) -> bool:
-    shares = [each.value / each.rows for each in history if each.rows]
-    if latest.rows == 0:
-        return True
-    return bool(latest.rows and shares and math.isclose(latest.value / latest.rows, median(shares), rel_tol=0.15))

@@ -180,6 +180,42 @@ class HandChange(Struct):
     recorded_at: datetime
 
 
+class OddValues(Struct):
+    """`column` is None for the count of rows. `since` is when it first showed."""
+
+    column: str | None
+    detail: str
+    since: datetime
+
+
+class MetricPoint(Struct):
+    """`low` and `high` bound what was usual then, if that could be told."""
+
+    at: datetime
+    value: float
+    low: float | None = None
+    high: float | None = None
+    odd: bool = False
+
+
+class MetricHistory(Struct):
+    """Oldest first. `basis` says which rows each point is of. `job` is None for a profile."""
+
+    metric: str
+    basis: Literal["table", "new rows", "day"]
+    job: str | None
+    points: list[MetricPoint]
+
+
+class ValueReport(Struct):
+    """`odd` is None if there are too few measurements to tell. Only a column has a `history`."""
+
+    measured_at: datetime
+    measurements: int
+    odd: list[OddValues] | None
+    history: list[MetricHistory] = []
+
+
 class Operational(Struct):
     """Newest first. `more_runs` says that there are older ones. `children` are a run's own, failures first."""
 
@@ -190,6 +226,7 @@ class Operational(Struct):
     manual_changes: list[HandChange] = []
     children: list[RunSummary] = []
     more_children: bool = False
+    values: ValueReport | None = None
 
 
 class Description(Struct, kw_only=True):

@@ -119,7 +119,8 @@ Reason = Literal[
     "hung_run",
     "missing_load",
     "doubled_load",
-    "column_metric",
+    "value_change",
+    "unrecorded_change",
 ]
 
 
@@ -129,10 +130,11 @@ class Signal(Struct):
     job: str | None
     run: str | None
     at: datetime | None
+    column: str | None = None
 
 
 class Suspect(Struct):
-    """An asset that may be the cause. The strongest of its `signals` gives `reason`, `job`, `run` and `at`.
+    """An asset that may be the cause. The strongest of its `signals` gives `reason`, `column`, `job`, `run` and `at`.
 
     `path` leads from it to the root. `echo_of` names the suspect upstream that would explain it.
     """
@@ -147,6 +149,7 @@ class Suspect(Struct):
     owners: list[str]
     echo_of: str | None
     signals: list[Signal]
+    column: str | None = None
 
 
 class Unchecked(Struct):
@@ -157,7 +160,7 @@ class Unchecked(Struct):
 class Diagnosis(Struct):
     """`made_at` is when the root's latest version was written. `rerun` lists jobs in the order to run them.
 
-    `unchecked` says what was not looked at, and is never empty: the hub holds no values.
+    `unchecked` says what was not looked at, such as the values of assets with no profile.
     """
 
     root: str

@@ -17,6 +17,7 @@ from headwater.model.names import typed
 from headwater.model.results.findings import Diagnosis, Difference
 
 _SUSPECTS_SHOWN = 10
+_OF_VALUES = ("value_change", "unrecorded_change")
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 
 
@@ -43,11 +44,12 @@ def diagnosis_in_words(found: Diagnosis) -> Iterator[str]:
     suspects = counted(len(found.suspects), "suspect") if found.suspects else "No suspects"
     yield f"{suspects} among {counted(found.examined, 'asset')}."
     if not found.suspects:
-        yield "Their runs look normal. That does not show that the values are right."
+        yield "Their runs and any profiles look normal. That does not show that the values are right."
     for rank, suspect in enumerate(found.suspects[:_SUSPECTS_SHOWN], 1):
         echo = f" · likely caused by {typed.title(suspect.echo_of)}" if suspect.echo_of else ""
         yield ""
-        yield f"{rank}. {suspect.fqn}  {suspect.reason.replace('_', ' ')}{echo}"
+        name = with_column(suspect.fqn, suspect.column if suspect.reason in _OF_VALUES else None)
+        yield f"{rank}. {name}  {suspect.reason.replace('_', ' ')}{echo}"
         yield from (f"   {signal.detail}" for signal in suspect.signals)
         facts = {"run": suspect.run, "ask": ", ".join(suspect.owners)}
         facts["path"] = " → ".join(map(typed.title, suspect.path)) if len(suspect.path) > 1 else None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from hashlib import sha256
 
 from headwater.answers.assets.lookup import find_asset
-from headwater.answers.catalog.tags import sensitive_columns
+from headwater.answers.assets.tags import TagPropagation
 from headwater.hub.operation import Operation, ProducerQuery
 from headwater.hub.operations.arguments import StrPath, Time, flat, moment, time_text
 from headwater.hub.operations.intake.source_queries import SettingsRequest, SourceContext
@@ -34,12 +34,12 @@ class ProfilePlanRequest(ProducerQuery[ProfilePlan]):
     names: list[str]
 
     def read_permitted(self, session: Session, permit: Permit | None) -> ProfilePlan:
-        plan = ProfilePlan()
+        plan, tags = ProfilePlan(), TagPropagation(session)
         for name in self.names:
             with suppress(UsageError):
                 if not permit or permit.covers(name):
                     plan.assets[name] = asset = find_asset(session, name, suggest=False).asset
-                    plan.sensitive[name] = sorted(sensitive_columns(session, asset))
+                    plan.sensitive[name] = sorted(tags.sensitive_columns(asset))
         return plan
 
 

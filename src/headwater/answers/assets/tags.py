@@ -20,20 +20,6 @@ _SENSITIVE = re.compile(
 _DENIED = re.compile(r"(?<![a-z])(non?|not)[\W_]|[=:]\s*(false|no|none|public|low)$")
 
 
-def sensitive_columns(session: Session, asset: str) -> set[str]:
-    """In lower case. It has EVERY_COLUMN if the asset itself is tagged as sensitive."""
-    metadata = metadata_of(session, [asset])[asset]
-    tagged = [(EVERY_COLUMN, tag) for tag in metadata.tags]
-    tagged += [(meaning.name, tag) for meaning in metadata.columns.values() for tag in meaning.tags]
-    tagged += [(each.column, each.tag) for each in TagPropagation(session).into(asset)]
-    return {column.lower() for column, tag in tagged if _is_sensitive(tag)}
-
-
-def _is_sensitive(tag: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tag).lower()
-    return bool(_SENSITIVE.search(words)) and not _DENIED.search(words)
-
-
 class TagPropagation:
     def __init__(self, session: Session, *, at: int | None = None, ever: bool = False) -> None:
         self._session = session
@@ -68,6 +54,12 @@ class TagPropagation:
         self._load([asset, *out_of])
         found = self._spread(self._own_tags(out_of), lambda sources: [e for s in sources for e in out_of.get(s, ())])
         return found.get(asset, [])
+
+    def sensitive_columns(self, asset: str) -> set[str]:
+        """In lower case. It has EVERY_COLUMN if the asset itself is tagged as sensitive."""
+        tagged = [(each.column, each.tag) for each in (*self.into(asset), *self._own_tags([asset]))]
+        tagged += [(EVERY_COLUMN, tag) for tag in self._metadata[asset].tags]
+        return {column.lower() for column, tag in tagged if _is_sensitive(tag)}
 
     def _load(self, assets: Iterable[str]) -> None:
         self._metadata |= metadata_of(self._session, set(assets) - self._metadata.keys())
@@ -116,6 +108,11 @@ class TagPropagation:
                 cleared = metadata.own.written.untagged | (meaning.written.untagged if meaning else set())
                 if cleared.isdisjoint(tag_spellings(each.tag)):
                     yield InheritedTag(each.tag, column, [*each.path, Place(edge.target, column)])
+
+
+def _is_sensitive(tag: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tag).lower()
+    return bool(_SENSITIVE.search(words)) and not _DENIED.search(words)
 
 
 def _carries_values(edge: Edge) -> bool:

@@ -1,0 +1,143 @@
+"""Finds data that changed with no run to account for it, or while its inputs did not."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from headwater.answers.health.assets import AssetHistory
+from headwater.answers.health.values import ValueSeries
+from headwater.answers.why.signals import AssetVersion, Case, Finding, finding
+from headwater.model import times
+from headwater.model.events.metrics import FEWEST_VALUES
+from headwater.model.health.write_modes import Mode
+from headwater.model.values import batches, evidence
+from headwater.model.values.batches import Batch, MetricChange, is_same
+from headwater.model.values.ranges import usual_gap
+from headwater.model.values.series import RECENT
+
+_WEIGHT = 0.9
+_NEW_CODE = ("code_change", "inputs_change", "new_writer", "schema_change")
+_RECORDS = (*_NEW_CODE, "manual_change", "failed_run", "hung_run", "doubled_load")
+
+_Step = tuple[Batch, Batch]
+
+
+def changes(
+    case: Case, version: AssetVersion, own: ValueSeries, inputs: Mapping[str, ValueSeries | None], known: list[Finding]
+) -> Iterator[Finding]:
+    """The latest such change that is still in the table. `known` is what else was found of it."""
+    history, measured = version.history, own.measured
+    if own.is_part or any(each.is_estimate for each in measured[-2:]):
+        return
+    steps = list(pairwise(measured))
+    start = min(measured[-1].time - RECENT, times.AFTER_ALL if case.since is None else case.since)
+    reasons = [
+        None if is_same(*step) else _unexplained(history, measured[: n + 2], inputs) for n, step in enumerate(steps)
+    ]
+    for number in range(len(steps) - 1, -1, -1):
+        (before, after), reason = steps[number], reasons[number]
+        if after.time <= start:
+            return
+        if not reason or (own.job and before.rows != after.rows):  # a job may measure only the rows that it reads
+            continue
+        is_habit = sum(map(bool, reasons[:number])) > max(1, number // 4)
+        if is_habit or _is_repair(measured[: number + 2], reasons[:number]) or _is_recorded(known, before):
+            return
+        is_gone = _is_overwritten(case, version, after.time) or (
+            after is not measured[-1] and is_same(before, measured[-1])
+        )
+        if is_gone and (case.since is None or after.time < case.since):
+            return
+        found = _finding(before, after, reason)
+        if before.time >= version.read_at:
+            found = found.aged("That was after the version in question had been read.")
+        yield found.aged("It has been written since.") if is_gone else found
+        return
+
+
+def _unexplained(
+    history: AssetHistory, measured: Sequence[Batch], inputs: Mapping[str, ValueSeries | None]
+) -> str | None:
+    """Why the change in the last measurement is not accounted for, if it is not."""
+    *earlier, before, after = measured
+    if history.versions and history.read_from <= before.time and not _has_run(history, before.time, after.time):
+        return "with no run to account for it"
+    if inputs:
+        settled = next((b.time for a, b in reversed(list(pairwise([*earlier, before]))) if not is_same(a, b)), None)
+        slack = usual_gap([each.time for each in measured]) // 2
+        period = (measured[0].time if settled is None else settled), after.time, slack
+        is_dated = all(change.metric == "newest" for change in batches.changes(before, after))
+        if not is_dated and all(each and _is_still(each.measured, *period) for each in inputs.values()):
+            return "while its inputs did not"
+    elif not history.versions and len(earlier) >= 2:
+        steps = list(pairwise([*earlier, before]))
+        if _is_edit(before, after) and not any(_is_edit(*step) for step in steps):
+            is_static = sum(not is_same(*step) for step in steps) <= len(steps) // 4
+            if is_static or (
+                before.rows == after.rows and before.time + usual_gap([e.time for e in measured]) / 2 > after.time
+            ):
+                return "with no run to account for it"
+            if batches.growing_columns([*earlier, before]) is not None:
+                return "though it has only ever gained rows"
+    return None
+
+
+def _has_run(history: AssetHistory, start: int, end: int) -> bool:
+    """One that failed may have written too."""
+    starts = (time for writer in history.writers for time in writer.latest_starts.values())
+    return any(w.since > start and w.began <= end for w in history.versions) or any(start < t <= end for t in starts)
+
+
+def _is_still(measured: Sequence[Batch], start: int, end: int, slack: int) -> bool:
+    """Whether an input was measured at about both times, in enough detail, and was the same throughout."""
+    first, last = (min(range(len(measured)), key=lambda n: abs(measured[n].time - time)) for time in (start, end))
+    is_covered = first < last and max(abs(measured[first].time - start), abs(measured[last].time - end)) <= slack
+    is_detailed = (measured[last].rows or 0) >= FEWEST_VALUES or is_same(measured[0], measured[last])
+    return is_covered and is_detailed and all(is_same(*step) for step in pairwise(measured[first : last + 1]))
+
+
+def _is_edit(before: Batch, after: Batch) -> bool:
+    """Rows were removed, or changed in place."""
+    return (after.rows or 0) <= (before.rows or 0) and not is_same(before, after)
+
+
+def _is_repair(measured: Sequence[Batch], reasons: Sequence[str | None]) -> bool:
+    """It puts back what was there before an earlier change of this kind."""
+    return any(reason and is_same(measured[number], measured[-1]) for number, reason in enumerate(reasons))
+
+
+def _is_recorded(known: list[Finding], before: Batch) -> bool:
+    signals = (each.signal for each in known if each.signal.reason in _RECORDS)
+    return any(signal.at and signal.at >= times.to_datetime(before.time) for signal in signals)
+
+
+def _is_overwritten(case: Case, version: AssetVersion, at: int) -> bool:
+    history = version.history
+    later = [write for write in history.versions[: version.number + 1] if write.began > at]
+    return any(case.modes.of(history, write) in (Mode.REPLACES, Mode.UNKNOWN) for write in later)
+
+
+def _finding(before: Batch, after: Batch, reason: str) -> Finding:
+    found = list(batches.changes(before, after))
+    rows = [each for each in found if each.column is None]
+    listed = rows or sorted(found, key=_size, reverse=True)
+    if not rows:
+        listed = [each for each in found if each.column == listed[0].column] + listed
+    facts = evidence.listed(map(evidence.of_change, listed))
+    period = f"between {times.in_words(before.time)} and {times.in_words(after.time)}"
+    detail = f"Its data changed {period}, {reason}: {facts}"
+    columns = () if rows else {each.column for each in found if each.column}
+    each = finding("unrecorded_change", _WEIGHT, evidence.sentence(detail), None, None, after.time, *columns)
+    each.signal.column = listed[0].column
+    return each
+
+
+def _size(change: MetricChange) -> float:
+    return abs(change.after - change.before) / max(abs(change.after), abs(change.before))
+
+
+def has_same_code(case: Case, version: AssetVersion, found: list[Finding]) -> bool:
+    """Whether the hub has its writer's code, and has seen no change in it."""
+    history = version.history
+    has_code = history.versions[version.number].code if version.number >= 0 else None
+    is_declared = any(shape.evidence == "parsed" for _, shape in history.descriptions)
+    return bool(has_code or is_declared) and not any(each.signal.reason in _RECORDS for each in found)

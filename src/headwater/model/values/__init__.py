@@ -1,0 +1,1 @@
+"""Judges the values of a table by their metrics: against their own history, and against those of its inputs."""

@@ -1,0 +1,138 @@
+"""The range in which the next value of a series is expected, allowing for growth, weekdays and noise."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import combinations, pairwise
+from statistics import median
+from typing import NamedTuple
+
+from headwater.model import times
+
+FEWEST_POINTS = 3
+
+Point = tuple[int, float]
+
+_MOST_DAYS, _MOST_POINTS, _MOST_PAIRED = 28, 200, 16
+_HOUR = 60 * times.MINUTE
+_CLEARLY_BETTER = 0.75
+_SATURDAY, _SUNDAY, _MONDAY = 5, 6, 0
+
+
+class UsualRange(NamedTuple):
+    """Values within `margin` of any of `expected` are usual."""
+
+    expected: list[float]
+    margin: float
+
+    def nearest(self, value: float) -> float:
+        return min(max(value, min(self.expected)), max(self.expected))
+
+
+def usual_gap(moments: Sequence[int]) -> int:
+    """Between measurements. A second look soon after each doesn't shorten it."""
+    gaps = sorted(later - earlier for earlier, later in pairwise(moments))
+    return gaps[2 * len(gaps) // 3] if gaps else 0
+
+
+def is_scheduled(gap: int) -> bool:
+    """Measurements that are closer together than this were made by hand, so their times tell nothing."""
+    return gap >= 10 * times.MINUTE
+
+
+def _weekday(time: int) -> int:
+    return (time // times.DAY + 3) % 7
+
+
+def _is_weekend(time: int) -> bool:
+    return _weekday(time) in (_SATURDAY, _SUNDAY)
+
+
+def _follows_weekend(time: int) -> bool:
+    """A night's load is often of the day before."""
+    return _weekday(time) in (_SUNDAY, _MONDAY)
+
+
+def _hour(time: int) -> int:
+    return (time + _HOUR // 2) // _HOUR % 24
+
+
+def _hour_of_week(time: int) -> object:
+    return _hour(time), _is_weekend(time)
+
+
+def _no_pattern(_: int) -> bool:
+    return False
+
+
+def usual_range(history: Sequence[Point], time: int, least: float, *, weekend: float, caution: float = 1) -> UsualRange:
+    """Takes whichever pattern fits the history best.
+
+    The margin is at least `least`, or `weekend` for what may be the first weekend that is seen.
+    """
+    gap = usual_gap([moment for moment, _ in history])
+    history = history[-(_MOST_POINTS if is_scheduled(gap) and gap < times.DAY / 2 else _MOST_DAYS) :]
+    patterns: list[Callable[[int], object]] = []
+    if not is_scheduled(gap):
+        history, time = [(number, value) for number, (_, value) in enumerate(history)], len(history)
+    elif gap < 1.5 * times.DAY:
+        patterns = [_is_weekend, _follows_weekend, _weekday, *[_hour, _hour_of_week] * (gap < times.DAY / 2)]
+    best, pattern = _fit(history, time, _no_pattern), None
+    assert best
+    bar = _CLEARLY_BETTER * best.margin
+    for each in patterns:
+        if (fit := _fit(history, time, each)) and fit.margin < bar:
+            best, pattern, bar = fit, each, fit.margin
+    margin = max(least, caution * best.margin)
+    if not patterns:
+        return UsualRange(best.expected, margin)
+    week_ago = [value for moment, value in history if abs(time - times.WEEK - moment) < gap / 2]
+    is_unseen = not any(_weekday(moment) == _weekday(time) for moment, _ in history)
+    is_foreseen = pattern in (_is_weekend, _follows_weekend) and pattern and pattern(time)
+    if is_unseen and not is_foreseen and (_is_weekend(time) or _follows_weekend(time)):
+        margin = max(margin, weekend)
+    return UsualRange(best.expected + week_ago * (time - history[0][0] < 3 * times.WEEK), margin)
+
+
+def _fit(history: Sequence[Point], time: int, pattern: Callable[[int], object]) -> UsualRange | None:
+    """Each part of the pattern has a level of its own, and all share a trend if there is one."""
+    groups: dict[object, list[Point]] = defaultdict(list)
+    for point in history:
+        groups[pattern(point[0])].append(point)
+    freedom = len(history) - len(groups)
+    if not (own := groups.get(pattern(time))) or (len(groups) > 1 and freedom < 3):
+        return None
+    pairs = [pair for group in groups.values() for pair in combinations(group[-_MOST_PAIRED:], 2)]
+    slope = median([(b - a) / (later - earlier) for (earlier, a), (later, b) in pairs if later > earlier] or [0])
+
+    def margin(slope: float, freedom: int) -> float:
+        residuals = []
+        for group in groups.values():
+            levels = [value - slope * (moment - time) for moment, value in group]
+            middle = median(levels)
+            residuals += [abs(level - middle) for level in levels]
+        return _deviations(freedom) * _scale(residuals, freedom) * math.sqrt(1 + 1 / len(own))
+
+    flat = margin(0, freedom)
+    trending = margin(slope, freedom - 1) if slope and freedom > 2 else flat
+    recent = own[-7:]
+    expected = [median(value for _, value in recent), median(value for _, value in recent[-3:])]
+    grown = median(value + slope * (time - moment) for moment, value in recent)
+    if trending < _CLEARLY_BETTER * flat:
+        return UsualRange([grown, grown - slope * (time - history[-1][0])], trending)
+    return UsualRange(expected, flat)
+
+
+def _deviations(freedom: int) -> float:
+    """Near Student's t at one in 5,000, since a pipeline has many columns and few of its nights may raise an alarm."""
+    return 4 + 20 / max(freedom, 1)
+
+
+def _scale(residuals: list[float], freedom: int) -> float:
+    """The standard deviation, without the few residuals that earlier incidents left."""
+    ordered = sorted(residuals)
+    few = (len(ordered) + 2) // 7
+    squares = [each**2 for each in ordered]
+    usual = math.sqrt(sum(squares[: len(ordered) - few]) / max(1, freedom - few))
+    dropped = sum(each > (4 + 30 / max(freedom, 1)) * usual for each in ordered[len(ordered) - few :])
+    return math.sqrt(sum(squares[: len(ordered) - dropped]) / max(1, freedom - dropped))
