@@ -164,7 +164,7 @@ def test_each_job_has_its_own_metrics_and_other_columns_do_not_count(hub):
     send(hub, nightly(sql=REPLACE) + report + other)
     assert suspects(hub) == []
     send(hub, load(LAST, 23, job="other", writes="other", sql=None, again=True, **measuring(sum=5_000)))
-    assert suspects(hub, column="amount") == [("sales", "value_change", "load-15")]
+    assert suspects(hub, column="amount") == [("sales", "unrecorded_change", None)]
     assert suspects(hub, column="id") == []
 
 
