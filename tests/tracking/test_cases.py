@@ -15,6 +15,7 @@ import pytest
 
 HERE = Path(__file__).parent
 CASES = {path.stem: path for path in sorted((HERE / "cases").glob("*.py"))}
+FOR_BOTH = [case for case in CASES if case != "models"]  # pandas 2's environment has no scikit-learn
 
 
 def labels(case):
@@ -34,9 +35,16 @@ def findings(python, perturb, *cases):
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", FOR_BOTH)
 def test_direct_sources_are_exactly_those_labelled(python, case):
-    found, expected = findings(python, False, *CASES)[case], labels(case)
+    check_labels(findings(python, False, *FOR_BOTH)[case], labels(case))
+
+
+def test_direct_sources_of_models():
+    check_labels(findings(sys.executable, True, "models")["models"], labels("models"))
+
+
+def check_labels(found, expected):
     assert found["same"], "tracking changed what the script writes"
     assert [gap for gap in found["gaps"] if "Tracking failed" in gap] == []
     wrong = {}

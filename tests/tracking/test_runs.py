@@ -69,7 +69,7 @@ def test_schemas_counts_and_the_codes_hash_are_recorded_and_no_values(monkeypatc
 
 def test_an_opaque_step_is_assumed_and_its_line_is_named():
     Path("job.py").write_text(
-        "import pandas as pd\nvalues = [v * 2 for v in pd.read_csv('in.csv')['a']]\n"
+        "import operator, pandas as pd\nvalues = list(map(operator.itemgetter(0), pd.read_csv('in.csv').values))\n"
         "pd.DataFrame({'x': values}).to_csv('o.csv', index=False)"
     )
     done = run("job.py")
@@ -159,7 +159,7 @@ def test_importing_headwater_loads_no_tracking():
     assert done.stdout == "['headwater.tracking.api']\n"
 
 
-def test_a_file_that_plain_python_reads_is_assumed_only_where_its_values_go():
+def test_a_file_that_plain_python_reads_is_a_source_only_where_its_values_go():
     for name in ("one", "two", "three"):
         Path(f"{name}.json").write_text('{"a": {"b": 1}}')
     Path("query.sql").write_text("SELECT a FROM 'in.csv'")
@@ -173,9 +173,9 @@ pd.json_normalize(one).to_csv("1.csv")
 pd.json_normalize(two).to_csv("2.csv")
 LINES = pathlib.Path("three.json")
 pd.DataFrame([json.loads(line) for line in open(LINES)]).to_csv("3.csv")
-pd.DataFrame(list(csv.DictReader(open("in" + ".csv")))).to_csv("4.csv")
+pd.DataFrame(list(csv.reader(open("in" + ".csv")))).to_csv("4.csv")
 duckdb.sql(pathlib.Path("query.sql").read_text()).write_csv("5.csv")
 """)
     assert "5.csv" not in run("job.py").stderr
     found = [[(edge.source.rpartition("/")[2].strip("`"), edge.evidence) for edge in edges(f"{n}.csv")] for n in "1234"]
-    assert found == [[(name, "assumed")] for name in ("one.json", "two.json", "three.json", "in.csv")]
+    assert found == [*([(f"{name}.json", "observed")] for name in ("one", "two", "three")), [("in.csv", "assumed")]]

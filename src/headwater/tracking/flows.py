@@ -12,7 +12,22 @@ class FlowGap(NamedTuple):
     reason: str
 
 
-Origin = tuple[Dataset | FlowGap, str | None, str]
+class Labels(NamedTuple):
+    """Among the sources of a column that says which of some melted columns each row has."""
+
+    melt: Hashable
+    pairs: frozenset[tuple[Hashable, Hashable]]
+    """Each of its values, with a label that it stands for."""
+
+
+class Melted(NamedTuple):
+    """A source column that reaches only the rows with these labels, one for each melt."""
+
+    name: str
+    labels: frozenset[tuple[Hashable, Hashable]]
+
+
+Origin = tuple[Dataset | FlowGap | Labels, str | Melted | None, str]
 """A dataset, its column, and how that gets here: an OpenLineage subtype, or one of the four kinds below."""
 Flow = frozenset[Origin]
 
@@ -68,6 +83,14 @@ class Columns(NamedTuple):
     @property
     def whole(self) -> Flow:
         return union(flow for _, flow in self.named) | self.rows
+
+
+class Fitted(NamedTuple):
+    """What a model has learnt from."""
+
+    features: tuple[Flow, ...] = ()
+    whole: Flow = NOTHING
+    """What its predictions owe to it: the columns that it uses, or the file that it is saved in."""
 
 
 def union(flows: Iterable[Flow]) -> Flow:
@@ -128,7 +151,7 @@ def opaque(flow: Flow, gap: FlowGap) -> Flow:
 
 
 def direct_sources(flow: Flow) -> int:
-    return len({(at, column) for at, column, how in flow if how in DIRECT})
+    return len({(at, column) for at, column, how in flow if how in DIRECT and column is not None})
 
 
 def stacked(parts: Iterable[Columns]) -> Columns:

@@ -48,6 +48,14 @@ def library_of(thing: object) -> str:
     return ""
 
 
+def is_frame(thing: object) -> bool:
+    """Of a tagged object: it is no array and no model, so it says when data leaves it."""
+    kind = type(thing)
+    return not (
+        kind.__module__.startswith(("numpy", "scipy")) or hasattr(kind, "_from_sequence") or hasattr(kind, "fit")
+    )
+
+
 def columns_of(thing: object) -> Columns | None:
     """None for anything but a followed frame, series, table or relation."""
     if id(thing) not in table or not (library := library_of(thing)):

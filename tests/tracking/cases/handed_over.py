@@ -26,7 +26,7 @@ oldest = cursor.fetchone()[0]
 
 wanted = ",".join(map(str, loans["book"].head(2).tolist()))
 pd.read_sql(f"SELECT cost FROM shelf WHERE book IN ({wanted})", cursor.connection).to_csv("out_c.csv", index=False)
-# out_c: cost=books.price,?
+# out_c: cost=books.price
 
 duckdb.sql(f"SELECT loan FROM loans WHERE days < {members['age'].min()}").write_csv("out_d.csv")
 # out_d: loan=loans.loan
@@ -57,7 +57,7 @@ def ids(frame):
 
 borrowers, young = ids(loans), ids(members[members["age"] < 40])
 members.loc[members["member"].isin(young), ["name"]].to_csv("out_h.csv", index=False)
-# out_h: name=members.name,?
+# out_h: name=members.name
 
 
 def terms(row):
@@ -85,7 +85,7 @@ ages.combine_first(books.set_index("book")["price"]).rename("value").rename_axis
 # out_l: key=members.member,books.book value=members.age,books.price
 
 loans[["days", "book"]].T.T.to_csv("out_m.csv", index=False)
-# out_m: days=? book=?
+# out_m: days=loans.days book=loans.book
 
 
 def greeting(row):

@@ -11,19 +11,19 @@ a = loans[["loan"]].copy()
 a["doubled"] = [days * 2 for days in loans["days"].tolist()]
 a["left"] = (LIMIT - pd.to_datetime(loans["taken"])).dt.days
 a.to_csv("out_a.csv", index=False)
-# out_a: loan=loans.loan doubled=? left=loans.taken
+# out_a: loan=loans.loan doubled=loans.days left=loans.taken
 
 rows = []
 for row in members.itertuples():
     if row.age > 20:
         rows.append({"who": row.name, "owed": row.fee * 2})
 pd.DataFrame(rows).to_csv("out_b.csv", index=False)
-# out_b: who=? owed=?
+# out_b: who=members.name owed=members.fee
 
 with open("books.csv") as file:
     prices = {int(row["book"]): float(row["price"]) for row in csv.DictReader(file)}
 loans.assign(price=loans["book"].map(prices))[["price"]].to_csv("out_c.csv", index=False)
-# out_c: price=?,loans.book
+# out_c: price=books.price
 
 
 def running(values):
@@ -35,7 +35,7 @@ def running(values):
 
 
 loans.assign(level=running(members["age"]) * 4)[["loan", "level"]].to_csv("out_d.csv", index=False)
-# out_d: loan=loans.loan level=?
+# out_d: loan=loans.loan level=members.age
 
 for label, row in loans.iterrows():
     loans.loc[label, "weeks"] = row["days"] / 7

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from headwater.tracking import tags
+from headwater.tracking import melting, tags
+from headwater.tracking.adapters.pandas import labels
 from headwater.tracking.capture import patching
 from headwater.tracking.capture.calls import Call, known_flow
 from headwater.tracking.capture.wrappers import StandIn
@@ -22,19 +23,24 @@ def _choice(call: Call) -> None:
     def flow(parts: list[Any]) -> Flow:
         return union(map(call.flow, parts))
 
-    found = chosen(flow(values), flow(conditions))
+    if call.name == "where" and len(values) == 2:
+        found = labels.either(flow(conditions), flow(values[:1]), flow(values[1:]))
+    else:
+        found = chosen(flow(values), flow(conditions))
     if not found:
         return
-    sites.escape(found)
     is_wide = any(getattr(each, "ndim", 1) > 1 and known_flow(each) for each in values)
+    sites.escape(found, is_exact=not is_wide, is_result=True)
     if type(call.result).__module__ == "numpy" and hasattr(call.result, "flags"):
         tags.put(call.result, FrameLineage((call.gap(found) if is_wide else found,)))
+        if melting.labels_in(found):
+            labels.recode(call.result, conditions)
 
 
 def _vectorised(call: Call) -> None:
     """As with `map`, the function is credited with the columns that it is given."""
     if any(id(each) in tags.table for each in call.operands) and type(call.result).__name__ == "ndarray":
-        sites.escape(flow := derived(*map(call.flow, call.operands)))
+        sites.escape(flow := derived(*map(call.flow, call.operands)), is_result=True)
         tags.put(call.result, FrameLineage((flow if call.result.ndim == 1 else call.gap(flow),)))
     elif flow := call.everything():
         sites.escape(flow, is_exact=False)

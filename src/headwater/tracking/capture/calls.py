@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from headwater.tracking import tags
-from headwater.tracking.flows import NOTHING, Flow, FlowGap, FrameLineage, opaque, union
+from headwater.tracking.flows import NOTHING, Fitted, Flow, FlowGap, FrameLineage, opaque, union
 from headwater.tracking.script import origins, sites
-from headwater.tracking.script.reading import Assigned
+from headwater.tracking.script.found import Traced
+from headwater.tracking.script.origins import Assigned
 
 Rule = Callable[["Call"], Any]
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -94,9 +95,13 @@ class Call:
         value = holder
         for key in keys:
             value = value.get(key) if type(value) is dict else value[key]
-        if type(value) in (int, str) and sites.escapes.count and (path := self._path_to(holder)):
-            return origins.of(value, (*path, *keys), False)
+        if known_flow(value) is None and type(value) not in (list, tuple, dict) and (path := self._path_to(holder)):
+            return origins.of(value, (*path, *keys), False) if sites.escapes.count else NOTHING
         return self.flow(value)
+
+    def traced(self, value: object) -> Traced:
+        """A plain argument, with its structure."""
+        return origins.traced(self._path_to(value))
 
     def gap(self, flow: Flow, reason: str | None = None) -> Flow:
         return opaque(flow, FlowGap(sites.location(), reason or f"{self.name}() is not followed."))
@@ -124,8 +129,8 @@ def known_flow(value: object) -> Flow | None:
     tag = tags.get(value)
     if tag is None:
         return tags.get_number(value)
-    if type(tag) is FrameLineage:
-        return tag.whole
+    if type(tag) in (FrameLineage, Fitted):
+        return tag.whole  # type: ignore[no-any-return]
     columns = tags.columns_of(value)
     return None if columns is None else columns.whole
 

@@ -3,6 +3,8 @@
 import glob
 import io
 import os
+import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 from weakref import ref
@@ -63,6 +65,12 @@ def sources_of(place: Any) -> list[Dataset]:
     return list(dict.fromkeys(found))
 
 
+def is_header(fields: Sequence[object]) -> bool:
+    """Whether a line that the script skipped can be one. A value must not be taken for a name."""
+    names = [each for each in fields if isinstance(each, str) and not re.fullmatch(r"[-+\d.,:/ ]*", each)]
+    return len(set(names)) == len(fields)
+
+
 def unknown(call: Call, reason: str = "It comes from code that is not followed.") -> Flow:
     """For a frame of which nothing is known: it could hold anything that the run has read."""
     found = recording.current()
@@ -90,10 +98,13 @@ def read(call: Call, place: Any, schema: recording.Schema, rows: int | None, *, 
     return Columns([(name, flow) for name in names], NOTHING)
 
 
-def write(place: Any, columns: Columns, schema: recording.Schema | None, rows: int | None, *, appends: bool) -> None:
+def write(
+    place: Any, columns: Columns, schema: recording.Schema | None, rows: int | None, *, appends: bool
+) -> recording.Output | None:
     if path := path_of(place):
-        recording.write(dataset_of(path), columns, schema, rows, replaces=not (appends or hasattr(place, "write")))
-        return
+        replaces = not (appends or hasattr(place, "write"))
+        return recording.write(dataset_of(path), columns, schema, rows, replaces=replaces)
     if isinstance(place, io.StringIO | io.BytesIO):
         tags.put(place, columns)
     sites.escape(columns.whole, is_exact=False)
+    return None

@@ -12,6 +12,7 @@ from pathlib import Path
 from headwater.sources.names.datasets import Dataset
 from headwater.tracking.capture import scratch
 from headwater.tracking.flows import ASSUMED, GAP, NOTHING, READ, Columns, Flow, FlowGap, opaque, through, union
+from headwater.tracking.melting import unmarked
 from headwater.tracking.script import sites
 
 Schema = list[tuple[str, str | None]]
@@ -33,6 +34,7 @@ class Output:
     rows: int | None = None
     change: str | None = None
     is_view: bool = False
+    is_model: bool = False
     was_read: bool = False
     is_scratch: bool = False
     is_reported: bool = False
@@ -138,6 +140,7 @@ def write(
     dataset: Dataset, columns: Columns, schema: Schema | None, rows: int | None, *, replaces: bool = True
 ) -> Output:
     recording = current()
+    columns = Columns([(name, unmarked(flow)) for name, flow in columns.named], unmarked(columns.rows))
     with recording.lock:
         output = recording.outputs.get(dataset)
         if output and output.was_read:
@@ -159,7 +162,7 @@ def _through_itself(columns: Columns, dataset: Dataset, output: Output) -> Colum
     """No table has an edge to itself, so an UPDATE's columns come from what this run filled the table with."""
 
     def resolved(flow: Flow) -> Flow:
-        own = [(column, how) for at, column, how in flow if at == dataset and column]
+        own = [(column, how) for at, column, how in flow if at == dataset and isinstance(column, str)]
         return flow.union(*(through(output.columns.get(column, NOTHING), how) for column, how in own))
 
     return Columns([(name, resolved(flow)) for name, flow in columns.named], resolved(columns.rows))

@@ -24,7 +24,7 @@ def _input(dataset: Dataset, seen: Input) -> Json:
 def _fields(flow: Flow, target: Dataset) -> list[Json]:
     kinds: dict[tuple[Dataset, str], set[str]] = defaultdict(set)
     for at, column, how in flow:
-        if isinstance(at, Dataset) and column is not None and at != target:
+        if isinstance(at, Dataset) and isinstance(column, str) and at != target:
             kinds[at, column].add(how)
     fields = []
     for (dataset, column), found in sorted(kinds.items()):
@@ -63,8 +63,8 @@ def _output(dataset: Dataset, output: Output) -> Json:
         )
     if output.change:
         facets["lifecycleStateChange"] = facet(lifecycleStateChange=output.change)
-    if output.is_view:
-        facets["datasetType"] = facet(datasetType="VIEW")
+    if output.is_view or output.is_model:
+        facets["datasetType"] = facet(datasetType="VIEW" if output.is_view else "MODEL")
     counted = {} if output.rows is None else {"outputFacets": {"outputStatistics": facet(rowCount=output.rows)}}
     return dataset.json | {"facets": facets, **counted}
 

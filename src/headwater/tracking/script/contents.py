@@ -7,25 +7,14 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from headwater.tracking import tags
-from headwater.tracking.flows import NOTHING, Columns, Flow, FrameLineage, union
-from headwater.tracking.script import sites
+from headwater.tracking.flows import NOTHING, Columns, Fitted, Flow, FrameLineage, union
+from headwater.tracking.script import control, sites
 from headwater.tracking.script.syntax import Binding, Function, ScriptSource, parameters, start
 
 _MOST_STEPS = 5_000
 _MOST_ITEMS = 50
 _WRITING_THEIR_ARGUMENTS = ("writerow", "writerows", "writeheader", "writelines", "write_text", "write_bytes")
 _BUFFERS = (io.StringIO, io.BytesIO)
-
-read_at: dict[ast.AST, tuple[Flow, Flow]] = {}
-"""The files that a call opened for plain Python: the last time, and at any time."""
-
-
-def note_read(flow: Flow) -> None:
-    frame = sites.script_frame()
-    while frame:
-        if node := sites.site_of(frame).node:
-            read_at[node] = flow, flow | read_at.get(node, (NOTHING, NOTHING))[1]
-        frame = frame.f_back and sites.script_frame(frame.f_back)
 
 
 def of_call(frame: FrameType) -> Flow | None:
@@ -48,7 +37,7 @@ def of_call(frame: FrameType) -> Flow | None:
 def _held_by(value: Any, depth: int = 2) -> Flow | None:
     """The flow of a followed object, or of a container that holds some."""
     tag = tags.get(value)
-    if known := tag if isinstance(tag, FrameLineage | Columns) else tags.columns_of(value):
+    if known := tag if isinstance(tag, FrameLineage | Columns | Fitted) else tags.columns_of(value):
         return known.whole
     if depth and type(value) in (list, tuple, dict):
         items = islice(value.values() if type(value) is dict else value, _MOST_ITEMS)
@@ -70,20 +59,12 @@ class _Search:
             self._seen.add((node, gathers))
             is_repeated = gathers or isinstance(node, ast.ListComp | ast.DictComp | ast.SetComp | ast.GeneratorExp)
             if site := sites.escapes.at(node):
-                self.flow |= site.ever if is_repeated else site.latest | site.keys
-            self.flow |= read_at.get(node, (NOTHING, NOTHING))[is_repeated]
+                self.flow |= site.ever if is_repeated else site.latest
             self.is_constant &= not isinstance(node, ast.Call | ast.Attribute)
             if isinstance(node, ast.Name):
                 self._name(node, gathers, has_left)
-            elif not (site and site.table):  # a query's rows owe nothing to what else its cursor has run
+            elif not (site and site.recent[-1].members):  # a query's rows owe nothing to what else its cursor has run
                 self.follow(ast.iter_child_nodes(node), gathers=is_repeated, has_left=has_left or site is not None)
-
-    def _bindings(self, name: ast.Name) -> list[Binding]:
-        """A name such as `file` is bound by many `with` statements, and only the enclosing one counts."""
-        found, around = self._source.reaching(name), self._source.ancestors(name)
-        items = [each for each in found if isinstance(each.statement, ast.withitem)]
-        own = [each for each in items if self._source.parents[each.statement] in around]
-        return [each for each in found if start(each.statement) >= start(own[-1].statement)] if own else found
 
     def _is_current(self, name: ast.Name) -> bool:
         """Whether the variable still holds what it held there."""
@@ -91,7 +72,7 @@ class _Search:
         if not (isinstance(home, ast.Module) or home in self._source.ancestors(self._here)):
             return False
         return not any(
-            (each.kind in ("is", "in") or isinstance(each.statement, ast.withitem))
+            each.kind in ("is", "in")
             and (start(name) < start(each.statement) < start(self._here) or self._replaces(each, name))
             for each in self._source.bindings.get((home, name.id), [])
         )
@@ -113,15 +94,15 @@ class _Search:
         is_destination = issubclass(kind, io.IOBase) and kind not in _BUFFERS and _is_for_writing(value)
         if is_destination or issubclass(kind, ModuleType) or kind.__name__ in ("writer", "DictWriter"):
             return
-        bindings, home = self._bindings(name), self._source.home(name)
+        bindings, home = self._source.reaching(name), self._source.home(name)
         is_parameter = isinstance(home, Function) and name.id in parameters(home)
         if not is_parameter and all(each.kind == "import" or isinstance(each.statement, ast.Expr) for each in bindings):
             return  # a class or a function, such as `Path`, keeps nothing from its other calls
         for each in bindings:
-            is_change = each.kind == "changed" and not isinstance(each.statement, ast.withitem)
+            is_change = each.kind == "changed"
             if each.kind == "in" and (site := sites.escapes.at(each.statement)):
                 self.flow |= site.ever if gathers else site.latest
-            tests = self._source.guards(each.statement) if is_change else []
+            tests = control.guards(self._source, each.statement) if is_change else []
             self.follow([*each.values, *tests], gathers=gathers or is_change, has_left=has_left and each.kind == "def")
         if kind in _BUFFERS or (kind.__module__ != "builtins" and self._here in self._source.ancestors(name)):
             self._parts(name, is_buffer=kind in _BUFFERS)
@@ -130,7 +111,7 @@ class _Search:
 
     def _parts(self, name: ast.Name, *, is_buffer: bool) -> None:
         """An object is also filled through its parts, as a workbook is through `sheet = book.active`."""
-        own = self._bindings(name)
+        own = self._source.reaching(name)
         made = max((start(each.statement) for each in own if each.kind == "is"), default=(0, 0, 0))
         for (scope, other), bindings in list(self._source.bindings.items()):
             if scope is not self._source.home(name) or other == name.id:

@@ -1,52 +1,122 @@
 """Traces a plain Python value that the script passes to a library back to its source columns.
 
-The script's text is read backwards from the call. Through plain assignments and arithmetic the columns are known.
-Through anything else, such as a loop that fills a list, only the datasets are kept, as assumed.
+The script's text is read backwards from the call, and the structure of lists, dicts and rows is followed. Where the
+text doesn't show which columns a value has, only the datasets are kept, as assumed.
 """
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType
+from typing import Any, NamedTuple
 
 from headwater.tracking import tags
-from headwater.tracking.flows import NOTHING, Flow, FlowGap, opaque
-from headwater.tracking.script import sites
-from headwater.tracking.script.found import Traced
-from headwater.tracking.script.reading import MOST_STEPS, ValueTracer
-from headwater.tracking.script.syntax import ScriptSource, source_of
+from headwater.tracking.flows import NOTHING, Flow, FlowGap, direct_sources, opaque, through
+from headwater.tracking.script import control, sites
+from headwater.tracking.script.found import CONSTANT, FRAME, Traced, at, computed, joined, unsure
+from headwater.tracking.script.reading import ValueTracer
+from headwater.tracking.script.syntax import source_of
+from headwater.tracking.script.variables import MOST_STEPS
 
 _THROUGH_PYTHON = "Its values pass through plain Python."
 _UNSEEN = "Its values come from code that is not followed."
 
 
-def of(value: object, path: tuple[Hashable, ...], is_data: bool) -> Flow:
+class Assigned(NamedTuple):
+    """In a path: the value given to a column, by a subscript or by a keyword of `assign`."""
+
+    column: str
+
+
+def _asked(question: Hashable, answer: Callable[[ValueTracer, Any], Traced]) -> Traced | None:
+    """About the node that the script is running. None if there is no text to read."""
+    frame = sites.script_frame()
+    site = frame and sites.site_of(frame)
+    if not (frame and site and site.node and site.source):
+        return None
+    caller = frame.f_back
+    key = (question, id(caller.f_code), caller.f_lasti) if caller else question
+    known = site.answers.get(key)
+    if known and known[0] == sites.escapes.count:
+        return known[1]
+    reader = ValueTracer(site.source, frame)
+    found = answer(reader, site.node)
+    if not reader.used_values and len(site.answers) < MOST_STEPS:
+        site.answers[key] = sites.escapes.count, found
+    return found
+
+
+def _operand(reader: ValueTracer, node: ast.AST, place: Hashable) -> Traced:
+    """The argument at a keyword, or at a position from the end. Failing that, all the operands that are no frames."""
+    parent = reader.source.parents.get(node)
+    if isinstance(place, Assigned):
+        place = place.column if isinstance(node, ast.Call) else -1
+    if isinstance(node, ast.Call):
+        named = {each.arg: each.value for each in node.keywords}
+        if isinstance(place, str) and place in named:
+            return reader.trace(named[place])
+        if isinstance(place, int) and not any(isinstance(each, ast.Starred) for each in node.args):
+            if -place <= len(node.args):
+                return reader.trace(node.args[place])
+            if isinstance(node.func, ast.Attribute):
+                return reader.trace(node.func.value)
+        if isinstance(place, str) and None in named:
+            return at(reader.trace(named[None]), place)
+        found = joined(map(reader.trace, [*node.args, *named.values()]))
+        return found if direct_sources(found.flow) < 2 else unsure(found)
+    if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
+        if place != -1:
+            return reader.trace(node.slice) if isinstance(node, ast.Subscript) else CONSTANT
+        if isinstance(parent, ast.AugAssign):
+            return computed([reader.escaped(node) or CONSTANT, reader.trace(parent.value)])
+        if isinstance(parent, ast.Assign | ast.AnnAssign) and parent.value:
+            return reader.trace(parent.value)
+        statement = reader.source.parents.get(parent or node)
+        if isinstance(parent, ast.Tuple | ast.List) and isinstance(statement, ast.Assign):
+            return at(reader.trace(statement.value), parent.elts.index(node))
+        return unsure(Traced(sites.escapes.everything))
+    if isinstance(node, ast.Subscript) and place == -1:
+        return reader.trace(node.slice)
+    operands = [node.value] if isinstance(node, ast.AugAssign) else ast.iter_child_nodes(node)
+    parts = [reader.trace(each) for each in operands if isinstance(each, ast.expr)]
+    plain = [each for each in parts if not each.is_frame]
+    return plain[0] if len(plain) == 1 else joined(plain) if plain or not parts else FRAME
+
+
+def traced(path: Sequence[Hashable]) -> Traced:
+    """The value at a path: an argument's place in the running call, and then keys inside it."""
+    place = path[0] if path else None
+    found = _asked(place, lambda reader, node: _operand(reader, node, place))
+    if found is None:
+        return unsure(Traced(sites.escapes.everything))
+    for key in path[1:]:
+        found = at(found, key)
+    return found
+
+
+def flow_of(found: Traced, *, is_data: bool = False) -> Flow:
+    if found.is_unsure:
+        return opaque(found.flow, FlowGap(sites.location(), _THROUGH_PYTHON))
+    if is_data and found.is_frame:
+        return opaque(sites.escapes.everything, FlowGap(sites.location(), _UNSEEN))
+    return found.flow
+
+
+def of(value: object, path: Sequence[Hashable], is_data: bool) -> Flow:
     frame = sites.script_frame()
     if frame is None:
-        return opaque(sites.escapes.everything, FlowGap("unknown", _UNSEEN)) if is_data else NOTHING
+        return flow_of(FRAME, is_data=is_data)
     site = sites.site_of(frame)
-    # Small numbers are shared, so one that was computed can't be told from one that was written.
-    if id(value) in site.constants and type(value) is not int:
+    # Small numbers are shared, and so is a constant that a condition has chosen.
+    if id(value) in site.constants and (site.node is None or _is_written_at(site.node, value)):
         return NOTHING
-    caller = frame.f_back
-    key = (path, id(caller.f_code), caller.f_lasti) if caller else path
-    known = site.answers.get(key)
-    if known and known[0] == sites.escapes.count and type(value) is not FunctionType:
-        return known[1]
-    if site.node is None or site.source is None:
-        found = Traced(NOTHING if id(value) in site.constants else sites.escapes.everything, is_exact=False)
-        reader = None
-    else:
-        reader = ValueTracer(site.source, frame)
-        found = reader.operand(site.node, path)
-    if found.is_outside or (found.flow and not found.is_exact):
-        flow = opaque(found.flow, FlowGap(site.location, _THROUGH_PYTHON))
-    elif is_data and found.is_frame:
-        flow = opaque(sites.escapes.everything, FlowGap(site.location, _UNSEEN))
-    else:
-        flow = found.flow
-    if not (reader and reader.used_values) and len(site.answers) < MOST_STEPS:
-        site.answers[key] = sites.escapes.count, flow
-    return flow
+    if type(value) is FunctionType:
+        site.answers.clear()  # it may be another function each time
+    return flow_of(traced(path), is_data=is_data)
+
+
+def _is_written_at(node: ast.AST, value: object) -> bool:
+    operands = ast.iter_child_nodes(node) if type(value) is not int else ()
+    return any(isinstance(each, ast.Constant) and each.value == value for each in operands)
 
 
 def of_operand(value: object) -> Flow:
@@ -58,46 +128,44 @@ def of_operand(value: object) -> Flow:
 
 def of_variable(name: str) -> Flow:
     """For a name inside a string, as in `query("x > @limit")`."""
-    frame = sites.script_frame()
-    site = frame and sites.site_of(frame)
-    if not (frame and site and site.source and site.node):
-        return NOTHING
-    node = ast.copy_location(ast.Name(name, ast.Load()), site.node)
-    site.source.parents[node] = site.node
-    try:
-        found = ValueTracer(site.source, frame).value(node)
-    finally:
-        del site.source.parents[node]
-    return (
-        found.flow if found.is_exact or not found.flow else opaque(found.flow, FlowGap(site.location, _THROUGH_PYTHON))
-    )
+
+    def answer(reader: ValueTracer, place: ast.AST) -> Traced:
+        node = ast.copy_location(ast.Name(name, ast.Load()), place)
+        reader.source.parents[node] = place
+        try:
+            return reader.trace(node)
+        finally:
+            del reader.source.parents[node]
+
+    return flow_of(_asked(("variable", name), answer) or CONSTANT)
 
 
-def tested_fields(function: object) -> set[Hashable]:
-    """The fields of its row that a function names in conditions, and nowhere else."""
-    code = getattr(function, "__code__", None)
-    source = source_of(code.co_filename) if code else None
+def of_conditions() -> Flow:
+    """What decides in which rounds of a loop the running statement runs."""
+
+    def answer(reader: ValueTracer, node: ast.AST) -> Traced:
+        loops = control.loops(reader.source, node)
+        if not loops:
+            return CONSTANT
+        tests = set(control.guards(reader.source, node)) - set(control.guards(reader.source, loops[-1]))
+        rounds = [reader.looped_over(loop).rows for loop in loops if isinstance(loop, ast.For)]
+        return joined([*map(reader.trace, tests), *(Traced(through(rows, "FILTER")) for rows in rounds)])
+
+    return flow_of(_asked("conditions", answer) or CONSTANT) if sites.escapes.count else NOTHING
+
+
+def of_result(function: Any, row: Traced) -> Traced | None:
+    """What a function of the script's gives for a row. None if its text can't be found."""
+    code, frame = getattr(function, "__code__", None), sites.script_frame()
+    source = source_of(code.co_filename) if code and type(function) is FunctionType else None
     candidates = source.functions.get(code.co_firstlineno, []) if source and code else []
-    if source is None or len(candidates) != 1:
-        return set()
-    tested: set[Hashable] = set()
-    used: set[Hashable] = set()
-    for node in ast.walk(candidates[0]):
-        if isinstance(node, ast.Constant | ast.Attribute):
-            is_test = _is_only_tested(source, node, candidates[0])
-            (tested if is_test else used).add(node.value if isinstance(node, ast.Constant) else node.attr)
-    return tested - used
+    if code and len(candidates) > 1:  # several lambdas on one line
+        places = {(line, column) for line, _, column, _ in code.co_positions()}
+        candidates = [each for each in candidates if isinstance(each, ast.Lambda) and _starts_in(each.body, places)]
+    if not (source and frame and len(candidates) == 1):
+        return None
+    return ValueTracer(source, frame, function.__globals__).applied(candidates[0], row)
 
 
-def _is_only_tested(source: ScriptSource, node: ast.AST, function: ast.AST) -> bool:
-    """It is in a condition, or it goes into a variable that is read only in conditions further down."""
-    line = [node, *source.ancestors(node)]
-    if any(isinstance(each, ast.If | ast.IfExp) and each.test in line for each in line):
-        return True
-    match next((each for each in line if isinstance(each, ast.stmt)), None):
-        case ast.Assign([ast.Name(name) as target]) if function in source.ancestors(target):
-            uses = [each for each in ast.walk(function) if isinstance(each, ast.Name) and each.id == name]
-            uses.remove(target)
-            is_later = bool(uses) and all(each.lineno > target.lineno for each in uses)
-            return is_later and all(_is_only_tested(source, each, function) for each in uses)
-    return False
+def _starts_in(node: ast.expr, places: set[tuple[int | None, int | None]]) -> bool:
+    return (node.lineno, node.col_offset) in places

@@ -1,323 +1,266 @@
 """Traces an expression of the script back to the places where its data was taken out of a frame."""
 
 import ast
-from collections.abc import Hashable, Iterable
-from types import FrameType, ModuleType
-from typing import Any, NamedTuple
+import sys
+from functools import partial
+from typing import Any
 
-from headwater.tracking import tags
-from headwater.tracking.flows import NOTHING, Flow, FrameLineage, chosen, derived, through
-from headwater.tracking.script import opened, sites
-from headwater.tracking.script.found import Traced, computed, is_single, joined
-from headwater.tracking.script.syntax import QUERIES, Binding, Function, ScriptSource, parameters
+from headwater.tracking.script import arrays, containers, control, sites
+from headwater.tracking.script.containers import ANY, MAPPING, list_of
+from headwater.tracking.script.found import (
+    CONSTANT,
+    FRAME,
+    Traced,
+    any_value,
+    at,
+    computed,
+    either,
+    element,
+    filtered,
+    holding,
+    innermost,
+    looked_up,
+    mapped,
+    picked,
+    record_of,
+    transposed,
+    tuple_of,
+    unsure,
+)
+from headwater.tracking.script.syntax import QUERIES, parameters
+from headwater.tracking.script.variables import VariableTracer
 
-_PURE_MODULES = frozenset(["numpy", "math", "statistics", "datetime", "decimal", "pandas", "polars", "pyarrow", "re"])
-_KEEPING = frozenset(["list", "tuple", "set", "frozenset", "sorted", "reversed", "dict", "tolist", "item", "copy"])
-_PURE_BUILTINS = _KEEPING | {"abs", "bool", "float", "int", "max", "min", "pow", "range", "round", "str", "sum", "len"}
+_FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "duckdb")
 _OUTSIDE = frozenset(["open", "read_text", "read_bytes", "load", "loadtxt", "genfromtxt", "json", "urlopen"])
-MOST_STEPS = 5_000
+_USING_ALL = frozenset(["builtins", "numpy", "math", "statistics", "json", "scipy", "sklearn"])
+"""Their functions use all of a row that they are given. Another's may pick from it."""
+_OF_TEXT = frozenset(dir(str)) | {"str", "int", "float", "round", "abs", "bool"}
 
 
-class Assigned(NamedTuple):
-    """In a path: the value given to a column, by a subscript or by a keyword of `assign`."""
-
-    column: str
-
-
-_CONSTANT, _FRAME = Traced(), Traced(is_frame=True)
-
-
-class ValueTracer:
-    def __init__(self, source: ScriptSource, frame: FrameType) -> None:
-        self._source, self._frame = source, frame
-        self._open: set[ast.AST] = set()
-        self._passed: dict[ast.AST, dict[str, Traced]] = {}
-        self._callers: dict[ast.AST, sites.Site | None] = {}
-        self._steps = 0
-        self._is_stale = False
-        """Inside a function that may have run again since it gave the value."""
-        self._through_name = self._is_looping = False
-        self._asked_caller = False
-        self.used_values = False
-
-    def operand(self, node: ast.AST, path: tuple[Hashable, ...]) -> Traced:
-        """The argument at the path, or failing that all the operands that are not frames."""
-        parent = self._source.parents.get(node)
-        operands: list[Any] = list(ast.iter_child_nodes(node))
-        if path and isinstance(path[0], Assigned):
-            path = (path[0].column if isinstance(node, ast.Call) else -1,)
-        if isinstance(node, ast.Call):
-            operands = [*node.args, *(each.value for each in node.keywords)]
-            named = {each.arg: each.value for each in node.keywords}
-            has_stars = any(isinstance(each, ast.Starred) for each in node.args)
-            if path and isinstance(path[0], str) and path[0] in named:
-                return self._inside(named[path[0]], path[1:])
-            if path and isinstance(path[0], int) and -path[0] <= len(node.args) and not has_stars:
-                return self._inside(node.args[path[0]], path[1:])
-            if path and isinstance(path[0], int) and isinstance(node.func, ast.Attribute) and not has_stars:
-                return self.value(node.func.value)
-            found = joined(map(self.value, operands))
-            return found._replace(is_exact=found.is_exact and is_single(found.flow))
-        if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
-            if path[:1] == (-1,) and isinstance(parent, ast.Assign | ast.AugAssign | ast.AnnAssign) and parent.value:
-                own = [self._escaped(node) or _CONSTANT] if isinstance(parent, ast.AugAssign) else []
-                return computed([*own, self.value(parent.value)]) if own else self._inside(parent.value, path[1:])
-            if path[:1] == (-1,):
-                return self._loosely([self._source.parents.get(parent or node, node)])
-            return self._inside(node.slice, path[1:]) if isinstance(node, ast.Subscript) else _CONSTANT
-        if isinstance(node, ast.Subscript) and path[:1] == (-1,):
-            return self._inside(node.slice, path[1:])
-        parts = [self.value(each) for each in operands if isinstance(each, ast.expr)]
-        plain = [each for each in parts if not each.is_frame]
-        return joined(plain) if plain or not parts else _FRAME
-
-    def _inside(self, node: ast.AST, path: tuple[Hashable, ...]) -> Traced:
-        if not path:
-            return self.value(node)
-        key, rest = path[0], path[1:]
-        if isinstance(node, ast.Name) and [each.kind for each in self._source.reaching(node)] == ["is"]:
-            return self._inside(self._source.reaching(node)[0].values[0], path)
-        if isinstance(node, ast.Name) and rest and (rows := self._source.appended(node)):
-            return self._appended(rows, rest)
-        items: dict[Any, ast.expr] = {}
-        if isinstance(node, ast.Dict):
-            items = {k.value: v for k, v in zip(node.keys, node.values, strict=True) if isinstance(k, ast.Constant)}
-        elif isinstance(node, ast.List | ast.Tuple) and not any(isinstance(each, ast.Starred) for each in node.elts):
-            items = dict(enumerate(node.elts))
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "dict":
-            items = {each.arg: each.value for each in node.keywords}
-        if key in items:
-            return self._inside(items[key], rest)
-        whole = self.value(node)
-        return whole._replace(is_exact=whole.is_exact and is_single(whole.flow))
-
-    def _appended(self, rows: list[ast.expr], path: tuple[Hashable, ...]) -> Traced:
-        """One field of the rows that a loop has collected. It is exact only if every round read the same columns."""
-        self._is_stale = self._is_looping = True
-        tests = joined(self.value(test) for row in rows for test in self._source.guards(row))
-        values = joined(self._inside(row, path) for row in rows)
-        return joined([values, tests._replace(flow=through(tests.flow, "FILTER"))])
-
-    def value(self, node: ast.AST) -> Traced:
-        self._steps += 1
-        if self._steps > MOST_STEPS:
-            return Traced(sites.escapes.everything, is_exact=False)
-        if node in self._open:
-            return _CONSTANT
-        self._open.add(node)
-        try:
-            return self._value(node)
-        finally:
-            self._open.discard(node)
-
-    def _escaped(self, node: ast.AST) -> Traced | None:
-        site = sites.escapes.at(node)
-        if site is None:
-            return None
-        if not site.is_exact or (self._is_stale and site.latest | site.keys != site.ever):
-            return Traced(self._ever(site, node), is_exact=False)
-        return Traced(site.latest | through(site.keys, "JOIN"))
-
-    def _ever(self, site: sites.Site, node: ast.AST) -> Flow:
-        """Of all that has left a frame in a helper, only what did so for the caller in hand."""
-        caller = self._callers.get(self._source.scope(node))
-        return (site.ever & caller.ever if caller else NOTHING) or site.ever
-
-    def _value(self, node: ast.AST) -> Traced:
-        if isinstance(node, ast.Call):
-            return self._call(node)
-        children = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
-        escaped = self._escaped(node)
+class ValueTracer(VariableTracer):
+    def evaluate(self, node: ast.AST) -> Traced:
         match node:
             case ast.Constant():
-                return _CONSTANT
+                return CONSTANT
             case ast.Name():
-                return escaped or self._name(node)
-            case ast.Attribute(base) | ast.Subscript(base):
-                found = self.value(base)
-                if escaped or found.is_frame:
-                    return escaped or _FRAME
-                keys = self.value(node.slice) if isinstance(node, ast.Subscript) else _CONSTANT
-                # Which part of several columns is taken isn't known.
-                return joined([found, computed([keys])], is_exact=is_single(found.flow))
+                return self.variable(node)
+            case ast.Call():
+                return self._call(node)
+            case ast.Attribute():
+                return self._attribute(node)
+            case ast.Subscript():
+                return self._subscript(node)
             case ast.IfExp(test, body, otherwise):
-                values, condition = joined([self.value(body), self.value(otherwise)]), self.value(test)
-                return joined([values, condition])._replace(flow=chosen(values.flow, condition.flow))
+                return picked(either([self.value(body), self.value(otherwise)]), [self.value(test)])
             case ast.BinOp() | ast.UnaryOp() | ast.Compare() | ast.BoolOp() | ast.JoinedStr() | ast.FormattedValue():
-                parts = [self.value(each) for each in children]
-                return _FRAME if any(each.is_frame for each in parts) else computed([*parts, escaped or _CONSTANT])
-            case ast.List() | ast.Tuple() | ast.Set() | ast.Dict() | ast.Slice() | ast.Starred() | ast.NamedExpr():
-                if isinstance(getattr(node, "ctx", None), ast.Store):
-                    return escaped or _CONSTANT
-                return joined([*map(self.value, children), escaped or _CONSTANT])
+                return self._operation(node)
+            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+                if any(isinstance(each, ast.Starred) for each in items):
+                    spread = [self.value(e) if isinstance(e, ast.Starred) else tuple_of([self.value(e)]) for e in items]
+                    return containers.concatenated(spread)
+                return tuple_of(map(self.value, items))
+            case ast.Dict():
+                return self._dict(node)
+            case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops) | ast.SetComp(item, loops):
+                return self._repeated(list_of(self.value(item), "distinct" * isinstance(node, ast.SetComp)), loops)
+            case ast.DictComp(key, item, loops):
+                return self._repeated(holding(item=self.value(item), keys=self.value(key)), loops)
+            case ast.Starred(inner) | ast.NamedExpr(value=inner) | ast.Await(inner):
+                return self.value(inner)
+            case ast.Slice():
+                return computed(map(self.value, ast.iter_child_nodes(node)))
             case ast.Lambda() | ast.FunctionDef():
-                return self._returned(node)
-        return self._loosely([node])
+                return self.returned(node)
+        inner_values = (self.value(each) for each in ast.walk(node) if isinstance(each, ast.expr) and each is not node)
+        return unsure(self.escaped(node) or CONSTANT, *inner_values)
 
-    def _loosely(self, nodes: Iterable[ast.AST]) -> Traced:
-        found = []
-        for node in nodes:
-            if site := sites.escapes.at(node):
-                found.append(Traced(self._ever(site, node)))
-            for child in ast.iter_child_nodes(node):
-                is_read = isinstance(child, ast.expr) and not isinstance(getattr(child, "ctx", None), ast.Store)
-                found.append(self.value(child) if is_read else self._loosely([child]))
-        return joined(found, is_exact=False)
+    def _repeated(self, made: Traced, loops: list[ast.comprehension]) -> Traced:
+        rows = [Traced(self.looped_over(loop).rows) for loop in loops]
+        return filtered(made, [*rows, *(self.value(test) for loop in loops for test in loop.ifs)])
+
+    def _dict(self, node: ast.Dict) -> Traced:
+        found = MAPPING
+        for key, value in zip(node.keys, map(self.value, node.values), strict=True):
+            if key is None:
+                found = containers.overlaid(found, value)
+            elif (known := self.key(key))[0] is ANY:
+                found = either([found, holding(item=value._replace(is_mixed=len(node.keys) > 1), keys=known[1])])
+            else:
+                found = containers.overlaid(found, holding({known[0]: value}, keys=CONSTANT))
+        return found
+
+    def _operation(self, node: ast.AST) -> Traced:
+        given = [self.value(each) for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
+        escaped, operator = self.escaped(node), getattr(node, "op", None)
+        if isinstance(node, ast.BoolOp | ast.JoinedStr | ast.FormattedValue):  # a part may not have run
+            is_default = isinstance(operator, ast.Or) and any(each.members for each in given)
+            return either(given) if is_default else computed([*given, escaped or CONSTANT])
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn):
+            return computed([given[0], element(given[1]), escaped or CONSTANT])
+        if any(each.is_frame for each in given):
+            return FRAME
+        if any(each.kind == "array" and arrays.columns_of(each) for each in given):
+            is_product = isinstance(operator, ast.MatMult)
+            return containers.of_unknown_function(given) if is_product else arrays.cell_by_cell(given)
+        if any(each.members or each.keys for each in given) and not any(each.kind == "array" for each in given):
+            if isinstance(operator, ast.BitOr) and given[0].keys:
+                return containers.overlaid(*given)
+            if isinstance(operator, ast.Add | ast.BitOr):
+                return containers.concatenated(given)
+            if isinstance(operator, ast.Mult | ast.Sub | ast.BitAnd):
+                first, other = given if given[0].members or given[0].keys else reversed(given)
+                return filtered(list_of(element(first), first.kind), [other])
+        return computed([*given, escaped or CONSTANT])
+
+    def _attribute(self, node: ast.Attribute) -> Traced:
+        holder, name = self.value(node.value), node.attr
+        if holder.is_frame:
+            return self.escaped(node) or FRAME
+        if holder.parts and name in holder.parts and not holder.keys:
+            # A row's own name is its label, whatever its columns are called.
+            return at(holder, name) if name != "name" or holder.kind != "row" else unsure(holder)
+        if name in ("size", "shape"):
+            return containers.result_of("len", [holder], {}) or holder
+        if name == "T":
+            return transposed(holder)
+        if name in ("loc", "iloc", "at", "values", "_mapping") or (name == "get" and holder.keys):
+            return holder
+        return self.escaped(node) or (unsure(holder) if holder.is_wide and holder.members else computed([holder]))
+
+    def _subscript(self, node: ast.Subscript) -> Traced:
+        if getattr(node.value, "attr", "") == "c_":
+            return self._known("c_", [self.value(node.slice)], node) or unsure(self.value(node.slice))
+        holder = self.value(node.value)
+        if holder.is_frame:
+            escaped = self.escaped(node)
+            key = self.value(node.slice) if escaped else CONSTANT
+            return filtered(escaped, [] if key.is_unsure else [key], "JOIN") if escaped else FRAME
+        if isinstance(node.slice, ast.Tuple) and len(node.slice.elts) == 2 and not holder.keys:
+            rows, columns = node.slice.elts
+            found = filtered(self._part(any_value(holder), columns), [self.value(rows)])
+            is_table = found.parts and (isinstance(rows, ast.Slice) or self.value(rows).is_frame)
+            found = list_of(found, "array") if is_table else found
+        else:
+            found = self._part(holder, node.slice)
+        return (self.escaped(node) or found) if found.is_unsure else found
+
+    def _part(self, holder: Traced, node: ast.expr) -> Traced:
+        key, sources = self.key(node)
+        parts = list(holder.parts or ()) if not holder.item else []
+        if isinstance(key, slice) and parts and all(type(end) is not str for end in (key.start, key.stop)):
+            key = parts[key]
+        if type(key) is list and parts:
+            return tuple_of((at(holder, each) for each in key), holder.kind)
+        if isinstance(node, ast.Slice | ast.List) or type(key) is list:
+            return unsure(holder) if holder.parts else filtered(holder, [sources])
+        if key is not ANY:
+            return at(holder, key)
+        is_mask = holder.kind == "array" and holder.item and (sources.is_frame or isinstance(node, ast.Compare))
+        return filtered(holder, [sources]) if is_mask else looked_up(holder, sources)
 
     def _call(self, node: ast.Call) -> Traced:
-        function, site = node.func, sites.escapes.at(node)
+        function = node.func
         name = function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
-        module = self._module(function)
-        arguments = [*node.args, *(each.value for each in node.keywords)]
-        if name == "dict" and len(node.args) == 1 and (pairs := self._zipped(node.args[0])):
-            return pairs
-        bindings = self._source.reaching(function) if isinstance(function, ast.Name) else []
-        if [each.kind for each in bindings] == ["def"]:
-            return self._own_call(bindings[0].statement, node, site)
-        if name in QUERIES and (result := self._escaped(node)):  # whatever else the connection has run
+        if own := self.definition(function):
+            return self._own_call(own, node)
+        module = self.module(function)
+        if name in QUERIES and (result := self.escaped(node)):  # whatever else the connection has run
             return result
-        receiver = self.value(function.value) if isinstance(function, ast.Attribute) and not module else _CONSTANT
-        escaped = self._escaped(node)
-        if receiver.is_frame:
-            return escaped or _FRAME
-        parts = [receiver, *map(self.value, arguments)]
-        if name == "len" and not bindings:
-            counted = (escaped or _CONSTANT) if parts[-1].is_frame else parts[-1]
-            return counted._replace(flow=through(counted.flow, "FILTER"))
+        receiver = [self.value(function.value)] if isinstance(function, ast.Attribute) and not module else []
+        site, escaped = sites.escapes.at(node), self.escaped(node)
+        if receiver and receiver[0].is_frame:
+            return escaped._replace(kind="distinct") if escaped and name == "unique" else escaped or FRAME
+        if site and escaped and site.is_result:
+            return escaped
+        given = [*receiver, *map(self.value, node.args)]
+        named = {each.arg or "": self.value(each.value) for each in node.keywords}
+        if name == "len" and given and given[0].is_frame:
+            return escaped or CONSTANT
         if name in _OUTSIDE:
-            files = Traced(opened.named_in(node, self._source, None if self._passed else self._frame))
-            return joined([*parts, escaped or files], is_exact=False)._replace(is_outside=True)
-        has_frames = any(each.is_frame for each in parts)
-        if not escaped and module in ("pandas", "polars", "pyarrow", "numpy", "duckdb"):
-            is_reader = name.startswith(("read_", "scan_")) or name in ("DataFrame", "Series", "LazyFrame")
-            if has_frames or is_reader:
-                return _FRAME
-        is_method = isinstance(function, ast.Attribute) and not module
-        is_pure = module in _PURE_MODULES or (name in _PURE_BUILTINS and not bindings) or is_method
-        if site and escaped and not site.is_literal and not is_method:  # each argument left its frame in turn
-            escaped = escaped._replace(flow=site.ever if sum(each.is_frame for each in parts) > 1 else escaped.flow)
-        if is_method and name in ("predict", "transform", "predict_proba", "fit_transform", "fit_predict", *QUERIES):
-            is_pure = False
-        found = joined([*parts, escaped or _CONSTANT], is_exact=is_pure)
-        return found if name in _KEEPING else found._replace(flow=derived(found.flow))
+            found = unsure(*given, *named.values(), self.opened(node))._replace(is_outside=True)
+            return list_of(record_of(found)) if name == "load" and module == "json" else found
+        if name in ("loads", "DictReader") and len(given) == 1 and given[0].is_outside and "fieldnames" not in named:
+            record = record_of(given[0]) if module in ("json", "orjson", "ujson", "csv") else given[0]
+            return record if name == "loads" and control.loops(self.source, node) else list_of(record)
+        arguments = holding(dict(enumerate(given)) | named)
+        frames = sum(each.is_frame for each in (innermost(arguments) if escaped else arguments.members))
+        if not escaped and (frames or (module in _FRAME_LIBRARIES and _makes_frame(name))):
+            return FRAME
+        has_row = any(each.kind == "row" for each in given)
+        if site and escaped and site.is_exact and not (frames or has_row or site.is_literal or module == "builtins"):
+            return escaped
+        if escaped and frames:  # each of them was read in turn
+            if (taken := self.escaped_in_turn(node, frames)) is None:
+                return unsure(escaped, arguments)
+            given = [mapped(each, partial(_next_if_frame, taken)) for each in given]
+            named, escaped = {key: mapped(each, partial(_next_if_frame, taken)) for key, each in named.items()}, None
+        if known := self._known(name, given, node, named):
+            return known
+        # A built-in only passes on what has left a frame in the generators and functions that it is given.
+        is_text = name in _OF_TEXT or module == "math"
+        everything = [*given, *named.values(), *([escaped] if escaped and not is_text else [])]
+        if not (receiver or module) or sites.is_script(
+            getattr(sys.modules.get(module), "__file__", None) or sites.NO_FILE
+        ):
+            return unsure(*everything, self.value(function))
+        uses_all = module in (*_USING_ALL, *_FRAME_LIBRARIES) or name == "join" or everything == receiver
+        if "" in named or (not uses_all and any(each.is_wide and each.members for each in everything)):
+            return unsure(*everything)
+        if is_text or module in _FRAME_LIBRARIES:
+            return computed(everything)._replace(is_mixed=False)
+        return containers.of_unknown_function(everything)
 
-    def _zipped(self, node: ast.AST) -> Traced | None:
-        """`dict(zip(keys, values))`, the usual way to make a look-up table."""
-        if not (isinstance(node, ast.Call) and getattr(node.func, "id", "") == "zip" and len(node.args) == 2):
+    def _known(
+        self, name: str, given: list[Traced], node: Any, named: dict[str, Traced] | None = None
+    ) -> Traced | None:
+        """The functions that keep or change the structure of what they are given."""
+        arguments = getattr(node, "args", [])
+        if name in ("get", "setdefault", "pop") and arguments and len(given) > len(arguments):
+            return either([self._part(given[0], arguments[0]), *given[2:]])
+        if name == "zip" and len(arguments) == 1 and isinstance(arguments[0], ast.Starred):
+            return transposed(given[0])
+        if name in ("map", "filter") and len(arguments) == len(given) > 1:
+            made = self._applied(arguments[0], [element(each) for each in given[1:]])
+            return list_of(made) if name == "map" else filtered(given[1], [made])
+        if any(isinstance(each, ast.Starred) for each in arguments):
             return None
-        keys, values = map(self.value, node.args)
-        if site := sites.escapes.at(node):
-            keys = Traced(site.previous if values.is_frame else site.latest) if keys.is_frame else keys
-            values = Traced(site.latest, not self._is_stale or site.ever == site.latest | keys.flow)
-        return joined([keys._replace(flow=through(keys.flow, "JOIN")), values])
+        keywords = {each.arg: each.value for each in getattr(node, "keywords", [])}
+        if named and "key" in keywords and given:
+            named = named | {"key": self._applied(keywords["key"], [element(given[0])])}
+            if name in ("max", "min") and len(given) == 1:
+                return filtered(element(given[0]), [named["key"]], "SORT")
+        if name == "defaultdict" and arguments and getattr(arguments[0], "id", "") in ("dict", "Counter"):
+            given = [MAPPING]
+        axis = self.key(keywords["axis"])[0] if "axis" in keywords else None
+        is_numpy = self.module(getattr(node, "func", node)) == "numpy" or name == "c_"
+        found = arrays.result_of(name, given, axis) if is_numpy or (given and given[0].kind == "array") else None
+        return found or containers.result_of(name, given, named or {})
 
-    def _own_call(self, function: Any, call: ast.Call, site: sites.Site | None) -> Traced:
-        passed = dict(zip(parameters(function), map(self.value, call.args), strict=False))
-        passed |= {each.arg or "": self.value(each.value) for each in call.keywords}
-        is_spread = function.args.vararg or "" in passed or any(isinstance(each, ast.Starred) for each in call.args)
-        was_stale, self._is_stale = self._is_stale, self._is_stale or self._through_name
-        outer = self._callers.get(self._source.scope(call))
-        self._passed[function], self._callers[function] = passed, outer or site
-        try:
-            returned = self.value(function)
-        finally:
-            self._is_stale = was_stale
-            self._passed.pop(function, None)
-            self._callers.pop(function, None)
-        if is_spread:
-            return joined([returned, *map(self.value, call.args), *passed.values()], is_exact=False)
-        is_unexplained = site and not returned.flow and not returned.is_frame
-        return joined([returned, Traced(site.ever, is_exact=False)]) if site and is_unexplained else returned
+    def _applied(self, function: ast.expr, given: list[Traced]) -> Traced:
+        if own := self.definition(function):
+            return self.called(own, function, dict(zip(parameters(own), given, strict=False)))
+        if getattr(function, "attr", "") == "loads" and given[0].is_outside:
+            return record_of(given[0])
+        if known := containers.result_of(getattr(function, "id", ""), given, {}):
+            return known
+        everything = [*given, self.value(function)]
+        return unsure(*everything) if any(each.is_wide for each in given) else computed(everything)
 
-    def _returned(self, function: Function) -> Traced:
-        if isinstance(function, ast.Lambda):
-            return self.value(function.body)
-        ends = [each for each in ast.walk(function) if isinstance(each, ast.Return | ast.Yield | ast.YieldFrom)]
-        found = [self.value(each.value) for each in ends if each.value and self._source.scope(each) is function]
-        if found and all(each.is_frame for each in found):
-            return _FRAME
-        guards = joined(self.value(test) for each in ends for test in self._source.guards(each))
-        values = joined(found, is_exact=all(isinstance(each, ast.Return) for each in ends))
-        return joined([values, guards])._replace(flow=chosen(values.flow, guards.flow))
-
-    def _module(self, function: ast.AST) -> str:
-        """The package of an imported function, or nothing."""
-        while isinstance(function, ast.Attribute):
-            function = function.value
-        value = self._frame.f_globals.get(function.id) if isinstance(function, ast.Name) else None
-        if isinstance(value, ModuleType):
-            return value.__name__.partition(".")[0]
-        is_imported = isinstance(function, ast.Name) and any(
-            each.kind == "import" for each in self._source.reaching(function)
-        )
-        home = getattr(value if callable(value) else None, "__module__", None)
-        return str(home).partition(".")[0] if is_imported and home else ""
-
-    def _live(self, scope: ast.AST) -> FrameType | None:
-        frame: FrameType | None = self._frame
-        while frame:
-            if sites.is_script(frame.f_code.co_filename):
-                site = sites.site_of(frame)
-                if site.source and site.node and site.source.scope(site.node) is scope:
-                    return frame
-            frame = frame.f_back
-        return self._frame if isinstance(scope, ast.Module) else None
-
-    def _name(self, node: ast.Name) -> Traced:
-        home, bindings = self._source.home(node), self._source.reaching(node)
-        frame = self._live(home)
-        if frame and not any(each.kind == "in" and not isinstance(each.statement, ast.stmt) for each in bindings):
-            value = sites.variables(frame, [node.id]).get(node.id)
-            tag = tags.get(value)
-            if isinstance(value, ModuleType):
-                return _CONSTANT
-            if tag is not None and not (isinstance(tag, FrameLineage) and type(value).__module__ == "numpy"):
-                return _FRAME
-            if (flow := tag.whole if tag else tags.get_number(value)) is not None and not self._is_looping:
-                self.used_values = True
-                changes = [self._bound(each) for each in bindings if tag and each.kind == "changed"]
-                return joined([Traced(flow), *changes])
-        was_through, self._through_name = self._through_name, True
-        try:
-            found = [self._bound(each) for each in bindings]
-            if isinstance(home, Function) and node.id in parameters(home) and not any(b.kind == "is" for b in bindings):
-                found.append(self._argument(home, node.id, frame))
-        finally:
-            self._through_name = was_through
-        if not found and frame and node.id in frame.f_globals and isinstance(frame.f_globals[node.id], list | dict):
-            return Traced(sites.escapes.everything, is_exact=False)  # from another cell of a notebook
-        if any(each.is_frame for each in found):
-            return _FRAME
-        return found[0] if len(found) == 1 else joined(found, is_exact=False)
-
-    def _bound(self, binding: Binding) -> Traced:
-        parts = [self.value(each) for each in binding.values]
-        if binding.kind in ("is", "def"):
-            return parts[0]
-        if binding.kind == "in":
-            holder = binding.statement
-            holder = self._source.parents[holder] if isinstance(holder, ast.comprehension) else holder
-            found = joined([*parts, self._escaped(holder) or _CONSTANT])
-            return found._replace(is_exact=found.is_exact and is_single(found.flow))
-        guards = [self.value(test) for test in self._source.guards(binding.statement)]
-        return joined([*parts, *guards], is_exact=False) if parts else _CONSTANT
-
-    def _argument(self, function: Function, name: str, frame: FrameType | None) -> Traced:
-        if function in self._passed:
-            return self._passed[function].get(name, _CONSTANT)
-        caller = frame.f_back if frame else None
-        if caller is None or not sites.is_script(caller.f_code.co_filename):
-            return _CONSTANT
-        site = sites.site_of(caller)
-        if not (site.source and isinstance(site.node, ast.Call)):
-            return _CONSTANT
-        reader = ValueTracer(site.source, caller)
-        reader._steps = self._steps + MOST_STEPS // 20
+    def _own_call(self, function: Any, call: ast.Call) -> Traced:
         names = parameters(function)
-        position = names.index(name) - (names[0] in ("self", "cls"))
-        given = [each.value for each in site.node.keywords if each.arg == name] or site.node.args[position:][:1]
-        found = reader.value(given[0]) if given and position >= 0 else _CONSTANT
-        # An answer is remembered by the site and its caller, so it must not depend on a caller further up.
-        self.used_values |= reader.used_values or reader._asked_caller or frame is not self._frame
-        self._asked_caller = True
-        return found
+        passed = dict(zip(names, map(self.value, call.args), strict=False))
+        passed |= {each.arg or "": self.value(each.value) for each in call.keywords}
+        returned = self.called(function, call, passed)
+        if function.args.vararg or "" in passed or any(isinstance(each, ast.Starred) for each in call.args):
+            return unsure(returned, *map(self.value, call.args), *passed.values())
+        site = sites.escapes.at(call)
+        is_unexplained = site and not returned.flow and not returned.is_frame
+        return unsure(returned, Traced(site.ever)) if site and is_unexplained else returned
+
+
+def _next_if_frame(taken: list[Traced], value: Traced) -> Traced:
+    return taken.pop(0) if value.is_frame else value
+
+
+def _makes_frame(name: str) -> bool:
+    return name.startswith(("read_", "scan_")) or name in ("DataFrame", "Series", "LazyFrame", "concat", "merge")

@@ -1,54 +1,57 @@
-"""Rows that go untouched from one library to another, as in `DataFrame(cursor.fetchall())`, keep their columns."""
+"""Rows that pass through plain Python, as in `DataFrame(cursor.fetchall())`, keep their columns."""
 
 import ast
+from collections.abc import Sequence
 from typing import Any
 
 from headwater.tracking import tags
-from headwater.tracking.flows import READ, Columns, FrameLineage
-from headwater.tracking.script import sites
-from headwater.tracking.script.syntax import QUERIES, ScriptSource
-
-_TUPLES = QUERIES | {"fetchall", "fetchmany", "itertuples"}
-_ARRAYS = frozenset(["values", "to_numpy"])
-_HANDING_ON = frozenset(["all", "fetchall", "fetchmany", "tolist"])
+from headwater.tracking.flows import NOTHING, READ, Columns, Flow, FrameLineage, aggregated, direct_sources, union
+from headwater.tracking.script import origins, sites
+from headwater.tracking.script.found import Traced, any_value, at, table_of, unsure
 
 
 def leave(columns: Columns) -> None:
     """The call that the script is making gives rows of these columns, in this order."""
     if frame := sites.script_frame():
-        sites.site_of(frame).table = columns
+        site, table = sites.site_of(frame), table_of(columns.named, columns.rows)
+        site.is_exact = True  # whatever was said of this call before its columns were known
+        is_one = getattr(getattr(site.node, "func", None), "attr", "") == "fetchone"
+        sites.escape(columns.whole, shape=any_value(table) if is_one else table)
 
 
 def counted(args: tuple[Any, ...], _: Any) -> bool:
-    """A frame's number of rows depends on whatever chose them."""
+    """A number of rows depends on whatever chose them. One of distinct values is computed from those."""
     known = tags.get(args[0])
     if type(known) is FrameLineage and any(how != READ for _, _, how in known.rows) and (frame := sites.script_frame()):
         match sites.site_of(frame).node:  # Python also asks for lengths of its own accord
-            case ast.Call(ast.Name("len")) | ast.Attribute(attr="shape" | "height"):
-                sites.escape(known.rows)
+            case ast.Call(ast.Name("len"), [subject]) | ast.Attribute(subject, "shape" | "height" | "size"):
+                method = getattr(getattr(subject, "func", None), "attr", "")
+                is_distinct = method in ("drop_duplicates", "unique") and not getattr(subject, "args", ())
+                values = known.index if method == "value_counts" else known.flows if is_distinct else ()
+                sites.escape(known.rows | aggregated(union(values)))
     return True
 
 
 def given(position: int) -> Columns | None:
     """For an argument of the call that the script is making."""
     frame = sites.script_frame()
-    site = frame and sites.escapes.count and sites.site_of(frame)
-    if not (site and site.source and isinstance(site.node, ast.Call) and position < len(site.node.args)):
+    node = sites.site_of(frame).node if frame and sites.escapes.count else None
+    if not (isinstance(node, ast.Call) and position < len(node.args)):
         return None
-    return _of(site.source, site.node.args[position], _TUPLES | _ARRAYS)
+    row = any_value(origins.traced([position - len(node.args)]))
+    if not row.parts or row.item or row.is_unsure:
+        return None
+    return Columns([(str(name), part.flow) for name, part in row.parts.items()], row.rows)
 
 
-def _of(source: ScriptSource, node: ast.AST, makers: frozenset[str]) -> Columns | None:
-    match node:
-        case ast.Name():
-            bindings = source.reaching(node)
-            is_near = [each.kind for each in bindings] == ["is"] and source.home(node) is source.scope(node)
-            # A row that is a list could have been changed since, under another name.
-            return _of(source, bindings[0].values[0], _TUPLES) if is_near else None
-        case ast.Call(ast.Name("list"), [inner]):
-            return _of(source, inner, makers)
-        case ast.Call(ast.Attribute(inner, name)) | ast.Attribute(inner, name):
-            if name in makers and (site := sites.escapes.at(node)) and site.table:
-                return site.table
-            return _of(source, inner, makers) if name in _HANDING_ON else None
-    return None
+def columns_of(table: Traced, names: Sequence[Any]) -> tuple[list[Flow], Flow]:
+    """The flow of each column of a frame that is made from a list of rows, and that of its rows."""
+    row = any_value(table)
+    if row.keys:
+        found = [at(row, name) for name in names]
+    elif row.parts and not row.item:
+        found = list(row.parts.values()) if len(row.parts) == len(names) else [unsure(row)] * len(names)
+    else:
+        found = [row if len(names) == 1 or direct_sources(row.flow) < 2 else unsure(row)] * len(names)
+    rows = NOTHING if all(each.is_unsure for each in found) else row.rows
+    return [origins.flow_of(each, is_data=True) for each in found], rows

@@ -6,22 +6,35 @@ import site as site_module
 import sys
 import sysconfig
 import threading
+from collections import deque
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
 
-from headwater.tracking.flows import NOTHING, Columns, Flow
+from headwater.tracking.flows import NOTHING, Flow
+from headwater.tracking.script.found import Traced
 from headwater.tracking.script.syntax import ScriptSource, cells, parsed
 
 NO_FILE = "<frozen>"
 _MOST_SITES = 20_000
+_MOST_ARGUMENTS = 32
 _OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _INSTALLED = tuple(
     os.path.join(folder, "")
     for folder in (sysconfig.get_path("stdlib"), *site_module.getsitepackages(), site_module.getusersitepackages())
 )
-_FOLLOWED = ("pandas", "polars", "numpy", "pyarrow", "duckdb", "sqlalchemy", "headwater")
+_FOLLOWED = (
+    "pandas.",
+    "polars.",
+    "numpy.",
+    "pyarrow.",
+    "duckdb.",
+    "sqlalchemy.",
+    "headwater.",
+    "sklearn.utils._set_output.",
+)
 
 packages: list[str] = []
 """Folders of installed code that count as the script's, since `run -m` names them."""
@@ -32,16 +45,18 @@ class Site:
         self.code, self._offset = code, offset
         self.latest = self.previous = self.ever = NOTHING
         """What left a frame here, the last time, the time before and at any time."""
-        self.keys = NOTHING
-        """Where it left as a dict: what its keys are made from."""
+        self.recent: deque[Traced] = deque(maxlen=_MOST_ARGUMENTS)
+        """The last few of those, with their structure."""
+        self.turn = 0
         self.is_exact = True
         """The value of the expression here is that data, and not something that other code made of it."""
+        self.is_in_library = True
+        """Or else a library has read it, one column at a time."""
+        self.is_result = False
+        """The data is what the call here gives, and not one of its arguments."""
         self.is_literal = False
         """The data went into a polars expression, whose other operands count too."""
-        self.table: Columns | None = None
-        """Where it left as rows: their columns."""
-        self.has_escaped = False
-        self.answers: dict[Any, tuple[int, Flow]] = {}
+        self.answers: dict[Any, tuple[int, Traced]] = {}
         self.constants = {id(each) for each in code.co_consts}
         self._cell = cells.get(code.co_filename)  # a cell that runs again takes over its file name
 
@@ -71,15 +86,18 @@ class Escapes:
         """Goes up whenever a site gives other data than before."""
         self.everything = NOTHING
         self.unplaced: list[Site] = []
-        self._by_node: dict[ast.AST, Site] = {}
+        self._by_node: dict[ast.AST, list[Site]] = {}
+
+    def all_at(self, node: ast.AST) -> list[Site]:
+        """A comprehension is the place of each of its loops and, before Python 3.12, of a call."""
+        while self.unplaced:  # the script is parsed only if a plain value comes back
+            if (site := self.unplaced.pop(0)).node:
+                self._by_node.setdefault(site.node, []).append(site)
+        found = self._by_node.get(node, [])
+        return [site for site in found if site.is_exact] or found
 
     def at(self, node: ast.AST) -> Site | None:
-        while self.unplaced:  # the script is parsed only if a plain value comes back
-            site = self.unplaced.pop()
-            # A comprehension is both the place of its loop and, before Python 3.12, of a call.
-            if site.node and (site.is_exact or site.node not in self._by_node):
-                self._by_node[site.node] = site
-        return self._by_node.get(node)
+        return max(self.all_at(node), key=lambda site: site.turn, default=None)
 
 
 class _Collected(threading.local):
@@ -114,6 +132,12 @@ def script_frame(frame: FrameType | None = None) -> FrameType | None:
     return frame
 
 
+def script_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame and (frame := script_frame(frame)):
+        yield frame
+        frame = None if frame.f_code.co_name == "<module>" else frame.f_back
+
+
 def site_of(frame: FrameType) -> Site:
     key = id(frame.f_code), frame.f_lasti
     found = _sites.get(key)
@@ -129,37 +153,44 @@ def location() -> str:
     return site_of(frame).location if frame else "unknown"
 
 
-def escape(flow: Flow, *, is_exact: bool = True, keys: Flow = NOTHING, is_literal: bool = False) -> None:
+def escape(
+    flow: Flow, *, is_exact: bool = True, shape: Traced | None = None, is_result: bool = False, is_literal: bool = False
+) -> None:
     """Records that data leaves a frame for plain Python. The enclosing calls may return it too, in any form."""
     if collected.flows is not None:
         collected.flows.add(flow)
+    is_column = is_exact
     frame: FrameType | None = sys._getframe(1)
     while frame:
         if is_script(frame.f_code.co_filename):
             site = _sites.get((id(frame.f_code), frame.f_lasti)) or site_of(frame)
-            if site.latest is not flow or site.previous is not flow or (site.is_exact and not is_exact):
-                _note(site, flow, is_exact, keys, is_literal)
+            if site.latest is not flow or site.previous is not flow or shape or not flow or site.is_exact > is_exact:
+                site.is_result, site.is_literal = is_result, is_literal
+                site.is_in_library &= is_column
+                _note(site, shape or Traced(flow), is_exact)
             if frame.f_code.co_name == "<module>":
                 break
-            is_exact = is_literal = False
+            is_exact = is_column = is_result = is_literal = False
+            shape = None
         elif is_exact and not frame.f_code.co_filename.startswith(_OWN):
-            is_exact = frame.f_globals.get("__name__", "").partition(".")[0] in _FOLLOWED
+            is_exact = f"{frame.f_globals.get('__name__')}.".startswith(_FOLLOWED)
         frame = frame.f_back
 
 
-def _note(site: Site, flow: Flow, is_exact: bool, keys: Flow, is_literal: bool) -> None:
-    if not site.has_escaped:
-        site.has_escaped = True
+def _note(site: Site, data: Traced, is_exact: bool) -> None:
+    if not site.recent:
         escapes.unplaced.append(site)
-    elif site.latest == flow == site.previous and site.is_exact <= is_exact:
-        site.latest = site.previous = flow
+    is_same = bool(site.recent) and site.recent[-1] == data and site.is_exact <= is_exact
+    site.recent.append(data)
+    site.previous, site.latest = site.latest, data.flow
+    if is_same:
         return
-    site.previous, site.latest, site.keys, site.is_literal = site.latest, flow, keys, is_literal
     site.is_exact &= is_exact
-    if not flow <= site.ever:
-        site.ever |= flow | keys
+    site.is_in_library &= not is_exact
+    if not data.flow <= site.ever:
+        site.ever |= data.flow
         escapes.everything |= site.ever
-    escapes.count += 1
+    site.turn = escapes.count = escapes.count + 1
 
 
 def variables(frame: FrameType, names: Any) -> dict[str, Any]:

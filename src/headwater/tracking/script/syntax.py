@@ -13,9 +13,11 @@ from headwater.tracking.silence import Silence
 Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Position = tuple[int | None, int | None, int | None, int | None]
-_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+LOOPS = (ast.For, ast.AsyncFor, ast.While)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 QUERIES = frozenset(["execute", "exec_driver_sql"])
 _READING_METHODS = frozenset(["get", "items", "keys", "values", "index", "count", "close", "commit"])
+_FILLING = frozenset(["append", "appendleft", "add", "extend", "update", "sort", "reverse", "pop", "remove", "discard"])
 
 
 class Binding(NamedTuple):
@@ -23,6 +25,12 @@ class Binding(NamedTuple):
     """`is`: it takes the value. `in`: it takes an element of it. `changed`: anything else. Or `def`, `import`."""
     statement: ast.AST
     values: tuple[ast.AST, ...]
+    unpacked: tuple[tuple[ast.AST, int | None], ...] = ()
+    """The tuples of targets that the name is in, each with its position there. A starred name has none."""
+    path: tuple[ast.AST | None, ...] = ()
+    """For a change: the keys that lead from the name to what is changed. None is any of its items."""
+    method: str = ""
+    """For a change: `=`, `+=`, or the method's name."""
 
 
 class ScriptSource:
@@ -62,10 +70,34 @@ class ScriptSource:
         for node in nodes:
             self._note(node, changes)
         for target, binding in changes:  # these don't make a name local
-            while isinstance(target, ast.Attribute | ast.Subscript | ast.Call):
-                target = target.func if isinstance(target, ast.Call) else target.value
-            if isinstance(target, ast.Name):
-                self.bindings[self.home(target), target.id].append(binding)
+            self._note_change(target, binding)
+        for node in nodes:
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                self._note_passed(node, node.func)
+
+    def _note_change(self, target: ast.AST, change: Binding, depth: int = 3) -> None:
+        """What is changed under one name is changed too in the container that the name was taken from."""
+        name, path = _rooted(target)
+        if name is None:
+            return
+        change = change._replace(path=(*path, *change.path))
+        for each in self.reaching(name) if depth else ():
+            if each.kind == "is" and not each.unpacked and _is_part(each.values[0]):
+                self._note_change(each.values[0], change, depth - 1)
+            elif each.kind == "in" and (holder := _holder(each)):
+                self._note_change(holder, change._replace(path=(None, *change.path)), depth - 1)
+        self.bindings[self.home(name), name.id].append(change)
+
+    def _note_passed(self, call: ast.Call, callee: ast.Name) -> None:
+        """A function of the script's may fill what it is given."""
+        for defined in self.bindings.get((self.home(callee), callee.id), []):
+            if not isinstance(function := defined.statement, ast.FunctionDef):
+                continue
+            for argument, parameter in zip(call.args, parameters(function), strict=False):
+                changes = [e for e in self.bindings.get((function, parameter), []) if e.path or e.method.isalpha()]
+                if changes and isinstance(argument, ast.Name):
+                    values = (call, *(value for each in changes for value in each.values))
+                    self.bindings[self.home(argument), argument.id].append(Binding("changed", call, values))
 
     def node_at(self, position: Position) -> ast.AST | None:
         line, end_line, column, end_column = position
@@ -95,77 +127,68 @@ class ScriptSource:
             found.append(node := self.parents[node])
         return found
 
-    def reaching(self, name: ast.Name) -> list[Binding]:
-        """The bindings that can have given the name its value at that place."""
+    def reaching(self, name: ast.Name, place: ast.AST | None = None) -> list[Binding]:
+        """The bindings that can have given the name its value, at its own place or at another."""
         home = self.home(name)
         bindings = self.bindings.get((home, name.id), [])
-        around = self.ancestors(name)
         local = [each for each in bindings if isinstance(each.statement, ast.comprehension)]
-        if own := [each for each in local if self.parents[each.statement] in around]:
-            return own
-        bindings = [each for each in bindings if each not in local]
-        if len(bindings) < 2 or home is not self.scope(name):
+        if local and (own := [each for each in local if self.parents[each.statement] in self.ancestors(name)]):
+            return own[-1:]
+        bindings = sorted((each for each in bindings if each not in local), key=lambda each: start(each.statement))
+        place = place or name
+        if len(bindings) < 2 or home is not self.scope(place):
             return bindings
-        earlier = [each for each in bindings if start(each.statement) < start(name)]
-        certain = [
-            each
-            for each in earlier
-            if (each.kind == "in" and each.statement in around)
-            or (each.kind == "is" and each.statement not in around and self._shares_block(each.statement, around))
-        ]
-        last = max(certain, key=lambda each: start(each.statement), default=None)
-        outside = [last.statement, *self.ancestors(last.statement)] if last else []
-        loops = [node for node in around if isinstance(node, _LOOPS) and node not in outside]
+        around, last = self.ancestors(place), self.last_certain(place, bindings)
+        outside = [last, *self.ancestors(last)] if last else []
+        loops = [node for node in around if isinstance(node, LOOPS) and node not in outside]
+        loops = [loop for loop in loops if getattr(loop, "iter", None) not in (place, *around)]
         return [
             each
             for each in bindings
-            if each is last
-            or self.scope(each.statement) is not home
+            if self.scope(each.statement) is not home
             or any(loop in self.ancestors(each.statement) for loop in loops)
             or (
-                each in earlier
-                and (each.statement not in around or each.kind == "in")
-                and (last is None or start(each.statement) > start(last.statement))
+                start(each.statement) < start(place)
+                and (each.statement not in around or each.statement is last)
+                and (last is None or start(each.statement) >= start(last))
             )
         ]
 
-    def appended(self, name: ast.Name) -> list[ast.expr]:
-        """The rows of a list that starts empty, and is only ever given rows that are written out."""
-        found: list[ast.expr] = []
-        for binding in self.reaching(name):
-            match binding.values:
-                case [ast.List([])] if binding.kind == "is":
-                    pass
-                case [ast.Call(ast.Attribute(ast.Name(), "append"), [ast.Dict() | ast.Tuple() | ast.List() as row])]:
-                    found.append(row)
-                case _:
-                    return []
-        return found
-
-    def _shares_block(self, statement: ast.AST, around: list[ast.AST]) -> bool:
-        blocks = (block for _, block in ast.iter_fields(self.parents[statement]) if isinstance(block, list))
-        return any(statement in block and any(node in block for node in around) for block in blocks)
-
-    def guards(self, statement: ast.AST) -> list[ast.AST]:
-        """The tests that decide whether a statement runs."""
-        return [node.test for node in self.ancestors(statement) if isinstance(node, ast.If | ast.While)]
+    def last_certain(self, place: ast.AST, bindings: list[Binding]) -> ast.AST | None:
+        """The latest statement before a place that gives the name a new value whichever way it goes."""
+        giving = {each.statement for each in bindings if each.kind in ("is", "def")}
+        child = place
+        for parent in self.ancestors(place):
+            for field, block in ast.iter_fields(parent):
+                if not (isinstance(block, list) and isinstance(child, ast.stmt) and child in block):
+                    continue
+                earlier: list[ast.AST] = block[: block.index(child)]
+                if found := next((each for each in reversed(earlier) if _gives(each, giving)), None):
+                    return found
+                heads = [parent, *getattr(parent, "items", ())] if field == "body" else []
+                if any(each.statement in heads and each.kind != "def" for each in bindings):
+                    return parent
+            if isinstance(child := parent, Scope):
+                break
+        return None
 
     def _note(self, node: ast.AST, changes: list[tuple[ast.AST, Binding]]) -> None:
-        def bind(target: ast.AST, kind: str, *values: ast.AST) -> None:
+        def bind(target: ast.AST, kind: str, value: ast.AST, *unpacked: tuple[ast.AST, int | None]) -> None:
             if isinstance(target, ast.Name):
-                self.bindings[self._owner(target), target.id].append(Binding(kind, node, values))
+                self.bindings[self._owner(target), target.id].append(Binding(kind, node, (value,), unpacked))
             elif isinstance(target, ast.Tuple | ast.List):
-                paired = values[0].elts if kind == "is" and isinstance(values[0], ast.Tuple | ast.List) else []
+                paired = value.elts if kind == "is" and isinstance(value, ast.Tuple | ast.List) and not unpacked else []
+                is_after_star = False
                 for position, each in enumerate(target.elts):
-                    if len(paired) == len(target.elts):
+                    if isinstance(each, ast.Starred):
+                        is_after_star = True
+                        bind(each.value, kind, value, *unpacked, (target, None))
+                    elif len(paired) == len(target.elts):
                         bind(each, kind, paired[position])
                     else:
-                        bind(each, "in", *values, target)
-            elif isinstance(target, ast.Starred):
-                bind(target.value, "changed", *values)
+                        bind(each, kind, value, *unpacked, (target, position - is_after_star * len(target.elts)))
             else:
-                keys = [target.slice] if isinstance(target, ast.Subscript) else []
-                changes.append((target, Binding("changed", node, (*values, *keys))))
+                changes.append((target, Binding("changed", node, (value,), method="" if unpacked else "=")))
 
         match node:
             case ast.Assign(targets, value):
@@ -173,17 +196,20 @@ class ScriptSource:
                     bind(target, "is", value)
             case ast.AnnAssign(target=target, value=ast.expr() as value) | ast.NamedExpr(target, value):
                 bind(target, "is", value)
+            case ast.withitem(value, ast.expr() as target):
+                bind(target, "is", value)
+            case ast.AugAssign(target=ast.Name() as target, value=value):
+                self.bindings[self._owner(target), target.id].append(Binding("changed", node, (value,), method="+="))
             case ast.AugAssign(target=target, value=value):
-                bind(target, "changed", value)
+                changes.append((target, Binding("changed", node, (value,), method="+=")))
             case ast.For(target, items) | ast.AsyncFor(target, items) | ast.comprehension(target, items):
                 bind(target, "in", items)
-            case ast.withitem(value, ast.expr() as target):
-                bind(target, "changed", value)
             case ast.Expr(ast.Call(ast.Attribute(value=target, attr=method)) as call):
                 if method in QUERIES and isinstance(target, ast.Name):  # a cursor holds its last result alone
                     changes.append((target, Binding("is", node, (call,))))
                 elif method not in _READING_METHODS:
-                    changes.append((target, Binding("changed", node, (call,))))
+                    values = (*call.args, *(each.value for each in call.keywords)) if method in _FILLING else (call,)
+                    changes.append((target, Binding("changed", node, values, method=method)))
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
                 self.bindings[self.scope(node), name].append(Binding("def", node, (node,)))
             case ast.Import(names) | ast.ImportFrom(names=names):
@@ -195,6 +221,63 @@ class ScriptSource:
         scope = self.scope(name)
         body = scope.body if isinstance(scope.body, list) else []
         return self.tree if any(isinstance(each, ast.Global) and name.id in each.names for each in body) else scope
+
+
+def _gives(statement: ast.AST, giving: set[ast.AST]) -> bool:
+    """Whether every way through it either passes one of those statements or leaves."""
+
+    def passes(block: list[ast.stmt]) -> bool:
+        return any(_gives(each, giving) or isinstance(each, ast.Continue | ast.Raise | ast.Return) for each in block)
+
+    match statement:
+        case ast.If(body=body, orelse=otherwise):
+            return passes(body) and passes(otherwise)
+        case ast.Try(body=body, handlers=handlers):
+            return passes(body) and all(passes(each.body) for each in handlers)
+        case ast.With(items=items, body=body):
+            return passes(body) or not giving.isdisjoint(items)
+    return statement in giving
+
+
+def _rooted(node: ast.AST) -> tuple[ast.Name | None, list[ast.AST | None]]:
+    """The name that an expression such as `totals[key].days` starts from, and the keys after it."""
+    path: list[ast.AST | None] = []
+    while True:
+        match node:
+            case ast.Subscript(node, ast.Tuple([ast.Slice(), column])):
+                path[:0] = None, column
+            case ast.Subscript(node, key) | ast.Call(ast.Attribute(node, "setdefault" | "get"), [key, *_]):
+                path.insert(0, key)
+            case ast.Attribute(node, field):
+                path.insert(0, ast.Constant(field))
+            case ast.Call(node):
+                pass
+            case _:
+                return node if isinstance(node, ast.Name) else None, path
+
+
+def _is_part(node: ast.AST) -> bool:
+    """It gives an object that is already there, and no copy."""
+    match node:
+        case ast.Subscript(inner, key) | ast.Call(ast.Attribute(inner, "setdefault" | "get"), [key, *_]):
+            return not isinstance(key, ast.Slice) and _is_part(inner)
+    return isinstance(node, ast.Name)
+
+
+def _holder(loop: Binding) -> ast.AST | None:
+    """The container whose item a loop gives to a name."""
+    node, positions = loop.values[0], [position for _, position in loop.unpacked]
+    while not _is_part(node):
+        match node, positions:
+            case ast.Call(ast.Name("enumerate"), [inner, *_]), [1, *rest]:
+                node, positions = inner, rest
+            case ast.Call(ast.Name("zip"), arguments), [int(position), *rest] if position < len(arguments):
+                node, positions = arguments[position], rest
+            case (ast.Call(ast.Attribute(inner, "items")), [1]) | (ast.Call(ast.Attribute(inner, "values")), []):
+                return inner
+            case _:
+                return None
+    return None if positions else node
 
 
 def start(node: ast.AST) -> tuple[float, int, int]:

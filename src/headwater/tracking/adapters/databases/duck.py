@@ -166,7 +166,7 @@ def _fetched(call: Call) -> None:
     if pending := _session(_connection(call)).pending:
         plan, columns = pending
         conversions.deliver(call, lambda names: plan.fitted(call, columns, names), columns.whole, len(columns.named))
-        if type(call.result) is list:
+        if type(call.result) in (list, tuple):
             rows.leave(plan.fitted(call, columns, [each[0] for each in _connection(call).description]))
     return None
 
@@ -248,7 +248,8 @@ def _materialised(call: Call) -> None:
 def _ran(call: Call) -> None:
     columns = _columns(call, call.args[0])
     conversions.deliver(call, lambda _: columns, columns.whole, len(columns.named))
-    rows.leave(columns)
+    if type(call.result) in (list, tuple):
+        rows.leave(columns)
 
 
 def _written(call: Call) -> None:

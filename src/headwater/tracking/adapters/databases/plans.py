@@ -11,7 +11,6 @@ from headwater.tracking.capture import file_io, recording
 from headwater.tracking.capture.calls import Call
 from headwater.tracking.flows import ASSUMED, GAP, NOTHING, Columns, Flow, direct_sources, stacked, through, union
 from headwater.tracking.script import rows as plain_rows
-from headwater.tracking.script import sites
 
 _REPEATED = "SQL: several columns of the result have one name."
 _ONLY_MARKS = re.compile(r"(?i)\bvalues\s*\((?:\s*\?\s*,)*\s*\?\s*\)[\s;]*$")
@@ -64,7 +63,6 @@ class SqlPlan:
 
     def hand_over(self, call: Call, result: Columns, description: Any) -> None:
         """The result leaves for plain Python through a cursor."""
-        sites.escape(result.whole, is_exact=len(result.named) == 1)
         plain_rows.leave(self.fitted(call, result, [each[0] for each in description or ()]))
 
     def fitted(self, call: Call, found: Columns, names: Sequence[str], *, is_ordered: bool = True) -> Columns:

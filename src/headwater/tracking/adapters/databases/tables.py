@@ -169,7 +169,8 @@ class TrackedDatabase:
         if table.is_file:
             self._analyses.clear()
             schema = self.describe(table) or [(name, None) for name, _ in columns.named]
-            return file_io.write(table.parts[0], columns, schema, rows, appends=False)
+            file_io.write(table.parts[0], columns, schema, rows, appends=False)
+            return
         dataset = self.dataset(table)
         if kind is StatementKind.ALTER and dataset is None and key in self.held:
             old, new = dict(self.held[key].named), [name for name, _ in schema or ()]
@@ -184,7 +185,7 @@ class TrackedDatabase:
             if dataset:
                 self.schemas.pop(dataset, None)
                 recording.drop(dataset)
-            return None
+            return
         if kind is StatementKind.CREATE_VIEW:
             self.held[key] = columns
             self.views.add(key)
@@ -195,10 +196,10 @@ class TrackedDatabase:
             if schema and not self._schema(table, dataset):
                 self.schemas[dataset] = schema
             self._analyses.clear()
-            return None
+            return
         counted = rows if kind in (StatementKind.INSERT, StatementKind.LOAD, *_REPLACING) else None
         self._store(table, columns, schema, counted, replaces=replaces, is_view=kind is StatementKind.CREATE_VIEW)
-        return None
+        return
 
     def load(
         self, schema_name: str | None, name: str, columns: Columns, schema: Schema, rows: int | None, *, replaces: bool

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from headwater.sources.names.datasets import Dataset
 from headwater.tracking.capture import recording, scratch
-from headwater.tracking.flows import GAP, READ, Columns, FlowGap
+from headwater.tracking.flows import GAP, NOTHING, READ, Columns, FlowGap
 from headwater.tracking.script import sites
 
 _COPIED = "It is a copy of a file whose columns are not known."
@@ -39,7 +39,7 @@ def _copied_input(source: Dataset, target: Dataset) -> None:
     found = recording.current()
     is_asset = not (found.is_temporary(source) or scratch.has_scratch_name(source) or source in found.opened)
     gap = FlowGap(sites.location(), _COPIED), None, GAP
-    flow = frozenset([gap, (source, None, READ)] if is_asset else [gap])
+    flow = NOTHING | {gap} | ({(source, None, READ)} if is_asset else set())
     recording.write(target, Columns([], flow), None, None).is_scratch |= scratch.has_scratch_name(target)
 
 

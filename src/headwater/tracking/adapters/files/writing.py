@@ -24,13 +24,19 @@ _MOST_SEARCHES = 64
 
 class WrittenFile:
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
+        self.dataset, self._is_described = dataset, False
         self._searched: dict[tuple[int, int, int], tuple[int, int, Flow]] = {}
         """By the place of the call and of its caller: how often, and how things stood the last time."""
 
     def note_write(self) -> None:
         """A loop's call is searched again only if other data has left a frame since."""
         if (frame := sites.script_frame()) is None:
+            return
+        while _waiting and (waiting := _waiting.pop(0)):
+            if waiting[0] == (frame.f_code, frame.f_lineno):
+                waiting[1](self.dataset, not self._is_described)
+                self._is_described = True
+        if self._is_described:
             return
         key = id(frame.f_code), frame.f_lasti, frame.f_back.f_lasti if frame.f_back else 0
         escapes = sites.escapes
@@ -50,6 +56,14 @@ class WrittenFile:
 
 _files: dict[int, tuple[WrittenFile, object]] = {}
 """By the id of the file object, with the weak reference that removes it."""
+_waiting: list[tuple[object, Callable[[Dataset, bool], None]]] = []
+
+
+def on_next_write(describe: Callable[[Dataset, bool], None]) -> None:
+    """If the script's line in hand writes to a file, this says what is in it. It is told whether it is the first to."""
+    if frame := sites.script_frame():
+        line = frame.f_code, frame.f_lineno
+        _waiting[:] = [*(each for each in _waiting if each[0] == line), (line, describe)]
 
 
 def _has_columns(dataset: Dataset) -> bool:
@@ -86,7 +100,7 @@ def _read(dataset: Dataset) -> None:
     if own:
         own.was_read = True
     if own or (is_data and (name.endswith(".log") or not scratch.has_scratch_name(dataset))):
-        contents.note_read(frozenset([(dataset, None, ASSUMED)]))
+        sites.escape(frozenset([(dataset, None, ASSUMED)]), is_exact=False)
 
 
 def watch(file: object, dataset: Dataset) -> None:
@@ -129,4 +143,4 @@ def _watching(original: Any) -> Callable[..., Any]:
 
 def clear() -> None:
     _files.clear()
-    contents.read_at.clear()
+    _waiting.clear()

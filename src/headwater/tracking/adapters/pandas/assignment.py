@@ -1,6 +1,6 @@
 """Making frames and series, and setting their values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set, ValuesView
 from typing import Any
 
 from headwater.tracking import tags
@@ -8,22 +8,20 @@ from headwater.tracking.adapters.pandas import callbacks, shortcuts
 from headwater.tracking.adapters.pandas.selection import row_condition, split_key
 from headwater.tracking.adapters.pandas.values import operand_flows
 from headwater.tracking.adapters.pandas.views import View, adopt, is_label, outcome, settle, subject, types, view, width
-from headwater.tracking.capture.calls import Call
+from headwater.tracking.capture.calls import Call, known_flow
 from headwater.tracking.capture.wrappers import Drained
 from headwater.tracking.flows import (
     NOTHING,
-    Columns,
     Flow,
     FrameLineage,
     chosen,
     derived,
-    direct_sources,
     through,
     union,
 )
-from headwater.tracking.script import rows
+from headwater.tracking.script import origins, rows
+from headwater.tracking.script.found import any_value, holding
 
-_MIXED = "Several columns pass through plain Python together."
 _MOST_SEARCHED = 200
 
 
@@ -39,13 +37,16 @@ def _given(call: Call, target: View, value: Any, names: list[Any], *, by_name: b
         return [flow | other.rows - target.rows for flow in flows]
     if isinstance(value, types.data) or tags.get(value):
         return operand_flows(call, target, value, names)
-    if type(value) in (list, tuple) and len(value) == len(names) > 1:
-        return [call.flow(each) for each in value]
-    return [_for_each(call, call.flow(value, is_data=_is_data(value)), len(names))] * len(names)
+    if len(names) == 1 or not isinstance(value, types.array | list | tuple | dict):
+        return [call.flow(value, is_data=_is_data(value)) or _chosen_flag(call, value)] * len(names)
+    first = next(iter(value), None)
+    is_table = isinstance(first, types.array | list | tuple) and not isinstance(value, dict)
+    return rows.columns_of(call.traced(value) if is_table else holding(item=call.traced(value)), names)[0]
 
 
-def _for_each(call: Call, flow: Flow, count: int) -> Flow:
-    return call.gap(flow, _MIXED) if count > 1 and direct_sources(flow) > 1 else flow
+def _chosen_flag(call: Call, value: Any) -> Flow:
+    """True, False and None are shared, and may have been computed all the same."""
+    return origins.of_operand(value) if call.name == "__setitem__" and type(value) in (bool, type(None)) else NOTHING
 
 
 def _store(call: Call, thing: Any, source: View, changed: dict[Any, Flow], value: Any) -> None:
@@ -87,7 +88,8 @@ def _condition(call: Call, source: View, key: Any, *, by_position: bool) -> Flow
     """A mask's own columns stay direct here, since `chosen` decides what they are."""
     known = tags.get(key)
     is_mask = type(known) is FrameLineage and getattr(getattr(key, "dtype", None), "kind", "") == "b"
-    return known.whole if is_mask else row_condition(call, source, key, by_position=by_position)
+    own = known.whole if is_mask else row_condition(call, source, key, by_position=by_position)
+    return own | origins.of_conditions()
 
 
 def item_set(call: Call) -> None:
@@ -226,18 +228,17 @@ def made(call: Call) -> None:
     known = tags.get(data)
     if type(known) is FrameLineage and len(known.flows) == width(result):
         return settle(result, FrameLineage(known.flows, known.rows, index))
-    if (table := _untouched(call, result)) is not None:
-        return settle(result, FrameLineage(tuple(flow for _, flow in table.named), table.rows, index))
     if type(items) in (list, tuple) and 0 < len(items) <= _MOST_SEARCHED and _from_items(call, result, items, index):
         return None
-    is_data = _is_data(data) or isinstance(data, Iterator | Mapping)
-    flow = _for_each(call, call.flow(data, is_data=is_data), width(result))
-    return settle(result, FrameLineage((flow,) * width(result), NOTHING, index))
-
-
-def _untouched(call: Call, result: Any) -> Columns | None:
-    table = rows.given(0) if isinstance(result, types.frame) and call.name != "from_dict" else None
-    return table if table and len(table.named) == width(result) and call.get("exclude") is None else None
+    if not (_is_data(data) or isinstance(data, Iterator | Mapping | Set | ValuesView)):
+        return settle(result, FrameLineage((call.flow(data),) * width(result), NOTHING, index))
+    found = call.traced(data)
+    if isinstance(result, types.series):
+        flows, kept = [origins.flow_of(any_value(found), is_data=True)], found.rows
+    else:
+        flows, kept = rows.columns_of(found, result.columns.tolist())
+    labels = (origins.flow_of(found.keys),) if found.keys else ()
+    return settle(result, FrameLineage(tuple(flows), kept, index or labels))
 
 
 def recast(call: Call) -> None:
@@ -257,6 +258,9 @@ def _labels(labels: Any) -> tuple[Flow, ...]:
 
 def _from_mapping(call: Call, result: Any, data: Mapping[Any, Any], index: tuple[Flow, ...]) -> None:
     if isinstance(result, types.series):
+        if (found := call.traced(data)).item:  # its keys are data
+            keys = origins.flow_of(found.keys or found)
+            return settle(result, FrameLineage((origins.flow_of(any_value(found)),), found.rows, (keys,)))
         cells = {label: call.part(data, label) for label in data}
         return settle(result, FrameLineage((union(cells.values()),), cells=cells))
     parts = {label: view(call, value) for label, value in data.items() if isinstance(value, types.series)}
@@ -269,19 +273,24 @@ def _from_mapping(call: Call, result: Any, data: Mapping[Any, Any], index: tuple
 
 def _entry(call: Call, data: Mapping[Any, Any], label: Any) -> Flow:
     value = data.get(label)
-    return call.part(data, label) if type(value) is int else call.flow(value, is_data=_is_data(value))
+    if known_flow(value) is None and type(value) not in (list, tuple, dict) and not _is_data(value):
+        return call.part(data, label)
+    return call.flow(value, is_data=_is_data(value))
 
 
 def _from_items(call: Call, result: Any, items: Any, index: tuple[Flow, ...]) -> bool:
-    """A short list: of a series' values, or of a frame's rows as dicts, lists or series."""
+    """A short list of a series' values, or of rows that hold followed objects or numbers."""
     if isinstance(result, types.series):
-        if len(items) != len(result) or not result.index.is_unique:
+        if len(items) != len(result) or not result.index.is_unique or call.traced(items).item:
             return False
         cells = {label: call.part(items, position) for position, label in enumerate(result.index)}
         if not any(cells.values()):
             return False
         settle(result, FrameLineage((union(cells.values()),), NOTHING, index, cells=cells))
         return True
+    row = any_value(call.traced(items))
+    if row.kind == "record" or (row.members and row.is_exact and not isinstance(items[0], types.series)):
+        return False
     names = result.columns.tolist()
     flows = [NOTHING] * len(names)
     for number, row in enumerate(items):

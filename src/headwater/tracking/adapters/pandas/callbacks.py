@@ -12,8 +12,9 @@ from headwater.tracking import tags
 from headwater.tracking.adapters.pandas.views import View, across, types, view
 from headwater.tracking.capture.calls import Call, known_flow, state
 from headwater.tracking.capture.wrappers import followed
-from headwater.tracking.flows import NOTHING, Flow, FrameLineage, chosen, derived, union
-from headwater.tracking.script import origins, sites
+from headwater.tracking.flows import NOTHING, Flow, FrameLineage, derived
+from headwater.tracking.script import sites
+from headwater.tracking.script.found import Traced, holding
 
 _DEEPEST = 3
 
@@ -22,7 +23,12 @@ class Watch:
     """Collects the lineage from all the calls of one callback."""
 
     def __init__(self, call: Call, function: Any, tag: Callable[[Any], None] | None, *, is_sampled: bool) -> None:
-        self.function, self._call, self._tag, self._is_sampled = function, Call(call.operation, (), {}), tag, is_sampled
+        self.function, self._call, self._tag, self._is_sampled = (
+            unwrapped(function),
+            Call(call.operation, (), {}),
+            tag,
+            is_sampled,
+        )
         self._outer: set[Flow] | None = None
         self._taken: set[Flow] = set()
         self._is_resting = False
@@ -69,7 +75,16 @@ def is_own(function: Any) -> bool:
     """A function of the script's. pandas knows others, such as `np.sum`, by their identity."""
     while isinstance(function, functools.partial | MethodType):
         function = function.func if isinstance(function, functools.partial) else function.__func__
-    return type(function) is FunctionType and sites.is_script(function.__code__.co_filename)
+    return type(function) is FunctionType and sites.is_script(unwrapped(function).__code__.co_filename)
+
+
+def unwrapped(function: Any) -> Any:
+    """The script's function inside a library's wrapper, such as a progress bar's."""
+    if type(function) is not FunctionType or sites.is_script(function.__code__.co_filename) or watch_of(function):
+        return function
+    inner = [each for each in _enclosed(function) if type(each) is FunctionType]
+    own = [each for each in inner if sites.is_script(each.__code__.co_filename)]
+    return own[0] if len(own) == 1 else function
 
 
 def watched(call: Call, function: Any, tag: Callable[[Any], None] | None, *, is_sampled: bool = False) -> Any:
@@ -171,7 +186,7 @@ def uses_frames(function: Any, depth: int = 2) -> bool:
         held = [*function.args, *function.keywords.values(), function.func]
     elif isinstance(function, MethodType):
         held = [*getattr(function.__self__, "__dict__", {}).values(), function.__func__]
-    elif is_own(function):
+    elif is_own(function := unwrapped(function)):
         held = [function.__globals__.get(name) for name in _names(function.__code__)]
         held += [*(function.__defaults__ or ()), *_enclosed(function)]
     else:
@@ -191,11 +206,13 @@ def _enclosed(function: FunctionType) -> list[Any]:
     return found
 
 
-def row_result(source: View, watch: Watch) -> Flow:
-    """What a function applied to each row makes its value from."""
+def row_of(source: View) -> Traced:
+    return holding({label: Traced(flow) for label, flow in source.items()}, kind="row")
+
+
+def fields_read(source: View, watch: Watch, *, by_position: bool) -> Flow:
+    """What a function that was applied to each row was seen to read."""
     read = {label: source.column(label) for label in watch.fields}
-    read |= {label: source.flows[label] for label in watch.fields if read[label] is None and type(label) is int}
-    taken = watch.values | derived(*filter(None, read.values()))
-    tested = derived(*(source.column(label) or NOTHING for label in origins.tested_fields(watch.function)))
-    named = union(derived(flow) for label, flow in source.items() if not derived(flow) <= tested) & taken
-    return chosen(taken - tested | named, taken & tested)
+    if by_position:
+        read |= {label: source.flows[label] for label in watch.fields if read[label] is None and type(label) is int}
+    return watch.values | derived(*filter(None, read.values()))

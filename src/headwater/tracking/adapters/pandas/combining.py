@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from headwater.tracking import melting
+from headwater.tracking.adapters.pandas import labels
 from headwater.tracking.adapters.pandas.views import (
     View,
     fitted,
@@ -41,6 +43,12 @@ def merged(call: Call) -> None:
         sides.append((keys, side.keys(call, keys) | (union(side.index) if call.get(f"{name}_index") else NOTHING)))
     (left_keys, left_flow), (right_keys, right_flow) = sides
     shared = {key for key in left_keys if is_label(key) and any(is_label(k) and k == key for k in right_keys)}
+    if melting.labels_in(left.values):  # the right side's rows are now beside those of other labels
+        own = {each.melt for each in melting.labels_in(left.values)}
+        apart = right_flow | frozenset(
+            each for each in right.values if getattr(each[0], "melt", own) not in (own, *own)
+        )
+        right.flows = tuple(melting.unmarked(flow, apart) for flow in right.flows)
     columns = _side_by_side(left, right, call.get("suffixes", ("_x", "_y")), shared)
     columns |= {key: _paired(left.field(key) or NOTHING, right.field(key) or NOTHING, how) for key in shared}
     keys_flow = left_flow | right_flow
@@ -88,7 +96,8 @@ def concatenated(call: Call) -> None:
     given, result = call.at(0, "objs"), call.result
     if isinstance(given, Mapping):
         given = [given[key] for key in call.get("keys") or given]
-    parts = [view(call, each) for each in (given.seen if isinstance(given, Drained) else given) if each is not None]
+    given = [each for each in (given.seen if isinstance(given, Drained) else given) if each is not None]
+    parts = [view(call, each) for each in given]
     rows = union(part.rows for part in parts)
     depth = max(len(part.index) for part in parts)
     index = tuple(map(union, zip(*(fitted(part.index, depth) for part in parts), strict=True)))
@@ -100,7 +109,8 @@ def concatenated(call: Call) -> None:
     if isinstance(result, types.series):
         flows = (union(part.values for part in parts),)
     else:
-        known: dict[Any, Flow] = dict(stacked(Columns(part.items()) for part in parts).named)
+        named = labels.of_parts(given, [part.items() for part in parts])
+        known: dict[Any, Flow] = dict(stacked(map(Columns, named)).named)
         flows = tuple(known.get(name, known.get(None, NOTHING)) for name in result.columns)
     return settle(result, FrameLineage(flows, rows, () if call.get("ignore_index") else index))
 

@@ -2,20 +2,19 @@
 
 # ruff: noqa: SLF001 - pandas doesn't publish a writer's file
 
-import os
 from typing import Any
 
 from headwater.tracking import tags
 from headwater.tracking.adapters.databases import connections
+from headwater.tracking.adapters.pandas import headers
 from headwater.tracking.adapters.pandas.views import adopt, listed, settle, subject, types, unfollowed
 from headwater.tracking.capture import file_io, recording
 from headwater.tracking.capture.calls import Call
 from headwater.tracking.capture.wrappers import tagging
 from headwater.tracking.flows import NOTHING, Columns, Flow, FrameLineage
-from headwater.tracking.silence import Silence
+from headwater.tracking.melting import without_labels
 
 _PARTIAL = ("usecols", "columns", "nrows", "filters", "skipfooter", "where", "start", "stop")
-_LAYOUT = ("sep", "delimiter", "header", "encoding", "skiprows", "usecols", "comment", "quotechar", "compression")
 _WITHOUT_INDEX = ("to_feather", "to_orc")
 
 
@@ -26,37 +25,29 @@ def _schema(frame: Any, *, with_index: bool) -> recording.Schema:
     return [(str(name), str(kind)) for name, kind in [*named, *frame.dtypes.items()] if name is not None]
 
 
-def _tag_read(call: Call, frame: Any, place: Any, *, is_whole: bool) -> None:
+def _tag_read(call: Call, frame: Any, place: Any, *, is_whole: bool, sheet: Any = None) -> None:
     schema = _schema(frame, with_index=True)
-    header = _header(call, place, len(schema))
+    header = headers.own_names(call, place, sheet)
     in_file = [(header.get(name, name), kind) for name, kind in schema]
+    if sheet is not None:
+        title, taken, count = headers.sheet_read(call, place, sheet)
+        in_file = [(headers.in_sheet(name, title, taken), kind) for name, kind in in_file]
+        is_whole = is_whole and count == 1
     columns = file_io.read(call, place, in_file, len(frame), is_whole=is_whole)
     named = [(name, flow) for (name, _), (_, flow) in zip(schema, columns.named, strict=True)]
     adopt(frame, Columns(named, columns.rows))
-
-
-def _header(call: Call, place: Any, count: int) -> dict[str, str]:
-    """The file's own names for columns that `names=` has replaced."""
-    names, path = call.kwargs.get("names"), file_io.path_of(place)
-    if names is None or call.kwargs.get("header") != 0 or not (path and os.path.isfile(path)) or len(names) != count:
-        return {}
-    layout = {key: value for key, value in call.kwargs.items() if key in _LAYOUT and not callable(value)}
-    try:
-        with Silence():
-            own = call.operation.original(path, nrows=0, **layout).columns
-    except (ValueError, TypeError):
-        return {}
-    return dict(zip(map(str, names), map(str, own), strict=False))
 
 
 def read(call: Call) -> None:
     place, result = call.at(0, *list(call.operation.positions)[:1]), call.result
     place = vars(place).get("_io", vars(place).get("io")) if type(place).__name__ == "ExcelFile" else place
     is_whole = all(call.kwargs.get(name) is None for name in _PARTIAL)
-    frames = list(result.values()) if type(result) is dict else result if type(result) is list else [result]
-    for frame in frames:
+    is_workbook = call.name in ("read_excel", "parse")
+    frames = result if type(result) is dict else dict(enumerate(result if type(result) is list else [result]))
+    for key, frame in frames.items():
         if isinstance(frame, types.data):
-            _tag_read(call, frame, place, is_whole=is_whole and len(frames) == 1)
+            sheet = None if not is_workbook else key if frames is result else call.get("sheet_name", 0)
+            _tag_read(call, frame, place, is_whole=is_whole and len(frames) == 1, sheet=sheet)
         elif type(frame).__name__.endswith("Reader"):
             tags.put(frame, (file_io.path_of(place),))
 
@@ -83,7 +74,7 @@ def _written(call: Call, *, with_index: bool, keeps_unnamed: str | None) -> tupl
         for number, (name, flow) in enumerate(zip(given, source.index, strict=False)):
             if name is not None and name is not False:
                 front.append((str(name), flow, kinds.get(str(name))))
-            elif keeps_unnamed and (flow or call.name == "to_sql"):
+            elif keeps_unnamed and (without_labels(flow) or call.name == "to_sql"):
                 front.append((keeps_unnamed.format(number), flow, None))
         found = front + found
     return Columns([(name, flow) for name, flow, _ in found], source.rows), [(name, kind) for name, _, kind in found]
@@ -103,10 +94,14 @@ def write(call: Call) -> None:
     unnamed = "__index_level_{}__" if call.name == "to_parquet" else "Unnamed: {}"
     columns, schema = _written(call, with_index=with_index, keeps_unnamed=unnamed)
     is_sheet = type(place).__module__.startswith("pandas.io.excel")
+    count: int | None = len(call.args[0])
     if is_sheet:
-        place = place._handles.handle
+        columns, schema, is_only = headers.sheet_written(call, place, columns, schema)
+        place, count = place._handles.handle, count if is_only else None
     appends = str(call.kwargs.get("mode", "w")).startswith("a") or is_sheet or "partition_cols" in call.kwargs
-    file_io.write(place, columns, schema, len(call.args[0]), appends=appends)
+    output = file_io.write(place, columns, schema, count, appends=appends)
+    if output and is_sheet:
+        output.schema, output.rows = schema, output.rows if count is not None else None
 
 
 def note_query(call: Call) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from headwater.tracking import tags
+from headwater.tracking import melting, tags
 from headwater.tracking.adapters.pandas import callbacks
 from headwater.tracking.adapters.pandas.reshaping import key_flow
 from headwater.tracking.adapters.pandas.views import (
@@ -22,6 +22,7 @@ from headwater.tracking.capture.calls import Call, known_flow
 from headwater.tracking.capture.wrappers import tagging
 from headwater.tracking.flows import NOTHING, Flow, FrameLineage, aggregated, chosen, derived, through, union
 from headwater.tracking.script import sites
+from headwater.tracking.script.found import FRAME, Traced, holding, tuple_of
 
 _ROW_COUNTS = ("size", "cumcount", "ngroup")
 
@@ -45,6 +46,9 @@ class Grouped:
     @property
     def window(self) -> Flow:
         return through(union(self.keys) | self.order, "WINDOW")
+
+    def across_rows(self, flow: Flow) -> Flow:
+        return melting.unmarked(flow, union(self.keys))
 
     def column(self, label: Any) -> Flow | None:
         if self.selected is not None or not self.source.is_frame:
@@ -173,7 +177,7 @@ def reduced(call: Call) -> None:
             return call.gap(groups.source.values)
         if isinstance(how, str) and how in ("idxmax", "idxmin"):
             return chosen(union(groups.source.index), flow)
-        return aggregated(flow | _looked_up(groups, how))
+        return groups.across_rows(aggregated(flow | _looked_up(groups, how)))
 
     if isinstance(result, types.data):
         settle(result, FrameLineage(_with_keys(groups, result, flow_of), groups.rows, _index(groups, result)))
@@ -214,7 +218,7 @@ def transformed(call: Call) -> None:
         if is_count:
             return derived(*groups.keys) if function == "ngroup" else extra
         flow = groups.column(label)
-        return call.gap(groups.source.values) if flow is None else derived(flow, extra)
+        return call.gap(groups.source.values) if flow is None else groups.across_rows(derived(flow, extra))
 
     own = groups.source.index
     index = _index(groups, result, own) if result.index.nlevels > len(own) else groups.source.lineage.index
@@ -233,7 +237,11 @@ def picked(call: Call) -> None:
     by = union(groups.keys) | _looked_up(groups, call.at(1, "func"))
     if call.name in ("nlargest", "nsmallest") or (call.name == "filter" and isinstance(result, types.series)):
         by |= union(flows)
-    lineage = source.shaped(result, flows, through(by, "FILTER"))
+    if call.name == "get_group" and len(groups.keys) == 1:
+        by = melting.keeping(by, [call.get("name")])
+    lineage = source.shaped(
+        result, flows, through(by if call.name == "get_group" else melting.without_labels(by), "FILTER")
+    )
     if result.index.nlevels > len(source.index):
         lineage.index = _index(groups, result, source.index)
     settle(result, lineage)
@@ -270,29 +278,40 @@ def applied(call: Call) -> None:
 def iterated(call: Call) -> None:
     groups = _grouped(call)
     keys = union(groups.keys)
-    rows = through(keys, "FILTER")
 
     def tag(item: Any) -> None:
         part = item[1] if type(item) is tuple else item
         flows = groups.source.by_label(part) if groups.selected is None else (groups.selected,)
-        groups.source.pass_on(part, flows, rows)
+        is_keyed = type(item) is tuple and len(groups.keys) == 1
+        groups.source.pass_on(part, flows, through(melting.keeping(keys, item[:1]) if is_keyed else keys, "FILTER"))
 
-    sites.escape(keys | groups.source.rows)
+    # One key comes bare or in a tuple, and either way all of it is that key.
+    named = tuple_of(map(Traced, groups.keys)) if len(groups.keys) > 1 else Traced(keys)
+    _leave_pairs(named, FRAME, groups.source.rows)
     if hasattr(call.result, "close"):
         call.result = tagging(call.result, tag)
 
 
 def keys_left(call: Call) -> None:
-    sites.escape(union(_grouped(call).keys), is_exact=False)
+    groups, is_count = _grouped(call), call.name in ("ngroups", "__len__")
+    keys = union(groups.keys)
+    sites.escape(aggregated(keys) | groups.source.rows if is_count else keys, is_exact=is_count)
+
+
+def _leave_pairs(label: Traced, value: Traced, rows: Flow) -> None:
+    pairs = holding(item=tuple_of([label, value]), rows=rows)
+    sites.escape(pairs.flow, shape=pairs)
 
 
 def rows_iterated(call: Call) -> None:
     """`iterrows`, and a frame's `items`."""
     source = subject(call)
+    index = Traced(union(source.index))
     if call.name == "items" and not source.is_frame:
-        return sites.escape(source.lineage.whole | union(source.index), is_exact=False)
+        is_mixed = len(set((source.lineage.cells or {}).values())) > 1
+        return _leave_pairs(index, Traced(source.values, is_mixed=is_mixed), source.rows)
     tag = callbacks.row_tagger(source) if call.name == "iterrows" else callbacks.part_tagger(source)
-    if call.name == "iterrows" and any(source.index):
-        sites.escape(union(source.index))
+    if call.name == "iterrows":
+        _leave_pairs(index, callbacks.row_of(source), source.rows)
     call.result = tagging(call.result, lambda item: tag(item[1]))
     return None

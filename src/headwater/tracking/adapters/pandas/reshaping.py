@@ -1,11 +1,13 @@
 """Operations that turn values into labels, or labels into values."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from headwater.tracking import tags
+from headwater.tracking import melting, tags
 from headwater.tracking.adapters.pandas.views import View, listed, number_of, settle, subject, types, view, width
 from headwater.tracking.capture.calls import Call, known_flow
 from headwater.tracking.flows import NOTHING, Flow, FrameLineage, aggregated, derived, direct_sources, through, union
+from headwater.tracking.script import rows
 
 
 def _labels(value: Any) -> list[Any]:
@@ -23,6 +25,32 @@ def key_flow(call: Call, source: View, key: Any) -> Flow:
     return known.flows[0] | known.rows - source.rows if type(known) is FrameLineage else source.key(call, key)
 
 
+def _plain(header: tuple[Flow, ...]) -> tuple[Flow, ...]:
+    return tuple(map(melting.without_labels, header))
+
+
+def _parts(label: Any) -> tuple[Any, ...]:
+    return label if type(label) is tuple else (label,)
+
+
+def _spread(call: Call, flow: Flow, header: tuple[Flow, ...], label: Any, index: Flow) -> Flow:
+    """The values under one of the column labels that have been made from the header's values."""
+    values = _parts(label)[-len(header) :]
+    is_margin = call.get("margins") and call.get("margins_name", "All") in values
+    found = flow if is_margin else melting.spread(flow, header, values)
+    found = call.gap(flow, melting.MIXED) if found is None else melting.unmarked(found, index)
+    return found | through(union(_plain(header)), "CONDITIONAL")
+
+
+def _melt(source: View, levels: Sequence[int], names: Any = None) -> tuple[list[tuple[Any, Flow]], tuple[Flow, ...]]:
+    """The columns whose labels become values, and the flows of those levels of the labels."""
+    moved = [(name, flow) for name, flow in source.items() if names is None or name in names]
+    parts = [tuple(_parts(name)[n] for n in levels) if len(source.header) > 1 else (name,) for name, _ in moved]
+    flows, keys = melting.melted([(part, flow) for part, (_, flow) in zip(parts, moved, strict=True)], len(levels))
+    header = tuple(source.header[number] | key for number, key in zip(levels, keys, strict=True))
+    return [(name, flow) for (name, _), flow in zip(moved, flows, strict=True)], header
+
+
 def pivoted(call: Call) -> None:
     source, result = view(call, call.at(0, "data")), call.result
     is_table = call.name == "pivot_table"
@@ -36,14 +64,14 @@ def pivoted(call: Call) -> None:
     depth = result.columns.nlevels - len(header) if isinstance(result, types.frame) else 0
 
     def flow_of(label: Any) -> Flow:
-        parts = (label if type(label) is tuple else (label,))[:depth]
+        parts = _parts(label)[:depth]
         named = [part for part in parts if part in values][-1:] or values
         flow = NOTHING if isinstance(function, str) and function == "size" else source.keys(call, named)
-        return (aggregated(flow) if is_table else flow) | through(union(header), "CONDITIONAL")
+        return _spread(call, aggregated(flow) if is_table else flow, header, label, union(index))
 
     flows = tuple(map(flow_of, result.columns if isinstance(result, types.frame) else [None]))
-    rows = source.rows | through(union(index + header), "GROUP_BY")
-    settle(result, FrameLineage(flows, rows, index, (NOTHING,) * depth + header))
+    kept = source.rows | through(union(index + header), "GROUP_BY")
+    settle(result, FrameLineage(flows, kept, index, (NOTHING,) * depth + _plain(header)))
 
 
 def crossed(call: Call) -> None:
@@ -52,11 +80,9 @@ def crossed(call: Call) -> None:
         return tuple(map(call.flow, given if is_several and not isinstance(given[0], str) else [given]))
 
     index, header = flows_of(call.get("index")), flows_of(call.get("columns"))
-    flow = aggregated(call.flow(call.get("values"))) | through(union(header), "CONDITIONAL")
-    settle(
-        call.result,
-        FrameLineage((flow,) * width(call.result), through(union(index + header), "GROUP_BY"), index, header),
-    )
+    values, result = aggregated(call.flow(call.get("values"))), call.result
+    flows = tuple(_spread(call, values, header, label, union(index)) for label in result.columns)
+    settle(result, FrameLineage(flows, through(union(index + header), "GROUP_BY"), index, _plain(header)))
 
 
 def melted(call: Call) -> None:
@@ -64,8 +90,12 @@ def melted(call: Call) -> None:
     kept = _labels(call.get("id_vars"))
     moved = _labels(call.get("value_vars")) or [name for name in source.names if name not in kept]
     front = tuple(source.column(name) or NOTHING for name in kept)
-    labels = source.header if width(result) - len(front) - 1 == len(source.header) else (union(source.header),)
-    values = union(source.column(name) or NOTHING for name in moved if name not in kept)
+    if width(result) - len(front) - 1 == len(source.header) and all(name in source.names for name in moved):
+        columns, labels = _melt(source, range(len(source.header)), set(moved) - set(kept))
+        values = union(flow for _, flow in columns)
+    else:
+        labels = (union(source.header),) * (width(result) - len(front) - 1)
+        values = union(source.column(name) or NOTHING for name in moved if name not in kept)
     index = () if call.get("ignore_index", True) else source.lineage.index
     settle(result, FrameLineage((*front, *labels, values), source.rows, index))
 
@@ -79,21 +109,28 @@ def lengthened(call: Call) -> None:
     }
     flows = [source.keys(call, list(groups.get(name, [name]))) for name in result.columns]
     index = tuple(source.column(name) or NOTHING for name in result.index.names)
+    if call.name == "wide_to_long":
+        endings = result.index.unique(-1).tolist()
+        for position, stub in enumerate(result.columns):
+            parts = {each: source.column(f"{stub}{call.get('sep', '')}{each}") for each in endings if stub in groups}
+            marked = [melting.marked(flow, result.index.names[-1], each) for each, flow in parts.items() if flow]
+            flows[position] = union(marked) or flows[position]
+        index = (*index[:-1], melting.labelled(result.index.names[-1], zip(endings, endings, strict=True)))
     settle(result, FrameLineage(tuple(flows), source.rows, index))
 
 
 def _rest(label: Any, gone: list[int | None]) -> Any:
-    parts = tuple(part for number, part in enumerate(label if type(label) is tuple else (label,)) if number not in gone)
+    parts = tuple(part for number, part in enumerate(_parts(label)) if number not in gone)
     return parts[0] if len(parts) == 1 else parts
 
 
 def stacked(call: Call) -> None:
     source, result = subject(call), call.result
     moved = [number_of(level, list(source.labels.names)) for level in _labels(call.get("level", -1))]
-    index = source.index + tuple(source.header[number or 0] for number in moved)
-    flows = [source.values]
+    columns, labels = _melt(source, [number or 0 for number in moved])
+    index, flows = source.index + labels, [union(flow for _, flow in columns)]
     if isinstance(result, types.frame):
-        flows = [union(f for name, f in source.items() if _rest(name, moved) == label) for label in result.columns]
+        flows = [union(f for name, f in columns if _rest(name, moved) == label) for label in result.columns]
     header = tuple(flow for number, flow in enumerate(source.header) if number not in moved)
     settle(result, FrameLineage(tuple(flows), source.rows, index, header))
 
@@ -101,31 +138,37 @@ def stacked(call: Call) -> None:
 def unstacked(call: Call) -> None:
     source, result = subject(call), call.result
     if isinstance(result, types.series):
-        return settle(result, FrameLineage((source.values,), source.rows, source.header + source.index))
+        columns, labels = _melt(source, range(len(source.header)))
+        return settle(result, FrameLineage((union(flow for _, flow in columns),), source.rows, labels + source.index))
     moved = [source.level_number(level) for level in _labels(call.get("level", -1))]
     header = tuple(source.index[number or 0] for number in moved)
-    picks = through(union(header), "CONDITIONAL")
-    last = list(range(result.columns.nlevels))[-len(moved) :]
-    flows = [
-        ((source.column(_rest(label, [*last])) or NOTHING) if source.is_frame else source.values) | picks
-        for label in result.columns
-    ]
     index = tuple(flow for number, flow in enumerate(source.index) if number not in moved)
-    return settle(result, FrameLineage(tuple(flows), source.rows, index, source.header + header))
+    last = list(range(result.columns.nlevels))[-len(moved) :]
+
+    def flow_of(label: Any) -> Flow:
+        flow = (source.column(_rest(label, [*last])) or NOTHING) if source.is_frame else source.values
+        return _spread(call, flow, header, label, union(index))
+
+    kept = source.rows | through(union(source.index), "GROUP_BY")
+    return settle(
+        result, FrameLineage(tuple(map(flow_of, result.columns)), kept, index, source.header + _plain(header))
+    )
 
 
 def transposed(call: Call) -> None:
     source, result = subject(call), call.result
     if not source.is_frame:
         return settle(result, source.lineage)
-    cells = source.lineage.cells or {}
-    mixed = source.values
-    # Columns that are all the same mixture, under labels that are no data, are a frame that was turned before.
-    if len(set(source.flows)) == 1 and direct_sources(mixed) > 1 and not source.lineage.index:
-        is_named = width(result) > 1 and all(isinstance(label, str) for label in result.columns)
-        mixed = call.gap(mixed, "Rows that were columns can't be told apart.") if is_named else mixed
-    flows = tuple(cells.get(label, mixed) for label in result.columns)
-    return settle(result, FrameLineage(flows, source.rows, source.header, source.index))
+    columns, labels = _melt(source, range(len(source.header)))
+    cells, mixed = source.lineage.cells or {}, union(flow for _, flow in columns)
+
+    def flow_of(label: Any) -> Flow:
+        found = melting.spread(mixed, source.index, _parts(label))
+        return call.gap(mixed, melting.MIXED) if found is None else melting.unmarked(found, union(labels))
+
+    is_labelled = melting.labels_in(union(source.index))
+    flows = tuple(cells.get(label, flow_of(label) if is_labelled else mixed) for label in result.columns)
+    return settle(result, FrameLineage(flows, source.rows, labels, _plain(source.index)))
 
 
 def exploded(call: Call) -> None:
@@ -181,5 +224,10 @@ def index_made(call: Call) -> None:
 def normalised(call: Call) -> None:
     """`json_normalize` spreads one column of records, or else plain Python's."""
     data, result = call.get("data"), call.result
-    flow = derived(call.flow(data, is_data=True))
-    settle(result, FrameLineage((flow,) * width(result)))
+    if known_flow(data) is not None or call.get("record_path") is not None:
+        flow = derived(call.flow(data, is_data=True))
+        flows, kept = [flow if direct_sources(flow) < 2 else call.gap(flow)] * width(result), NOTHING
+    else:
+        fields = [str(name).partition(call.get("sep", "."))[0] for name in result.columns]
+        flows, kept = rows.columns_of(call.traced(data), fields)
+    settle(result, FrameLineage(tuple(flows), kept))

@@ -126,10 +126,10 @@ GROUPS = by_name(
         groups.iterated: "__iter__",
         groups.resampled: "resample",
         groups.windowed: "rolling expanding ewm",
-        groups.keys_left: "groups indices",
+        groups.keys_left: "groups indices ngroups __len__",
         COMPOSED: "pipe",
         NO_DATA: "boxplot dtype dtypes exclusions grouper hist is_monotonic_decreasing is_monotonic_increasing keys "
-        "level ndim ngroups obj plot",
+        "level ndim obj plot",
     }
 )
 WINDOWS = by_name(
@@ -230,7 +230,7 @@ def _patch_all(owner: Any, rules: dict[str, Any]) -> None:
     for name, rule in rules.items():
         if rules is DATA and (name in _ALWAYS_IN_PLACE or name in _CAN_BE_IN_PLACE):
             patch(owner, name, partial(_in_place, rule), prepare=_note_mutation, fallback=unfollowed, make=mutator_of)
-        elif rules is INDEXES:
+        elif rules is INDEXES and name != "__iter__":
             patch(owner, name, partial(_if_tagged, rule), fallback=unfollowed)
         elif rule in _SHORTCUTS:
             patch(owner, name, rule, fallback=unfollowed, make=partial(quick_wrapper_of, shortcut=_SHORTCUTS[rule]))
@@ -285,7 +285,8 @@ def install(pandas: Any) -> None:
         _patch_all(owner, DATA)
         patch(owner, "__repr__ _repr_html_", lambda _: None)  # how pandas lays out a frame is no step of the script
     patch(pandas.Series, "__iter__", selection.to_plain)
-    patch(pandas.DataFrame, "__len__ shape", lambda _: None, make=partial(quick_wrapper_of, shortcut=rows.counted))
+    for owner in (pandas.DataFrame, pandas.Series):
+        patch(owner, "__len__ shape", lambda _: None, make=partial(quick_wrapper_of, shortcut=rows.counted))
     _patch_all(pandas, FUNCTIONS)
     for owner in _family(pandas.Index):
         _patch_all(owner, INDEXES)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from headwater.tracking import tags
+from headwater.tracking import melting, tags
 from headwater.tracking.adapters.pandas import callbacks
 from headwater.tracking.adapters.pandas.views import (
     View,
@@ -20,9 +20,9 @@ from headwater.tracking.adapters.pandas.views import (
     view,
 )
 from headwater.tracking.capture.calls import Call, known_flow
-from headwater.tracking.flows import NOTHING, Columns, Flow, FrameLineage, derived, through, union
-from headwater.tracking.script import rows as plain_rows
-from headwater.tracking.script import sites
+from headwater.tracking.flows import NOTHING, Flow, FrameLineage, derived, through, union
+from headwater.tracking.script import origins, sites
+from headwater.tracking.script.found import Traced, holding, table_of
 
 
 def _keep(call: Call, rows: Flow = NOTHING) -> None:
@@ -40,7 +40,7 @@ def kept(call: Call) -> None:
 
 def by_index(call: Call) -> None:
     source = subject(call)
-    given = union(map(call.flow, call.operands))
+    given = union(map(call.flow, call.operands)) | origins.of_conditions()
     chooses_rows = not on_columns(call) and call.get("columns") is None
     kind = "SORT" if call.name == "sort_index" else "FILTER"
     _keep(call, through(union(source.index) | given, kind) if chooses_rows else NOTHING)
@@ -94,7 +94,7 @@ def _index_flows(call: Call, labels: Any) -> tuple[Flow, ...]:
 
 
 def axis_set(call: Call) -> None:
-    """`frame.index = …`. New column labels change nothing."""
+    """`frame.index = …`. New column labels change no values."""
     thing, axis, labels = call.args
     known = tags.get(thing)
     if type(known) is FrameLineage and axis == (1 if isinstance(thing, types.frame) else 0):
@@ -104,7 +104,11 @@ def axis_set(call: Call) -> None:
 def levels_moved(call: Call) -> None:
     source, result = subject(call), outcome(call)
     if on_columns(call):
-        return settle(result, FrameLineage(source.flows, source.rows, source.lineage.index))
+        header = source.shaped(result, ()).header
+        if call.name == "droplevel" and source.is_frame:
+            left = {number_of(each, list(source.labels.names)) for each in listed(call.get("level"))}
+            header = tuple(flow for number, flow in enumerate(source.header) if number not in left)
+        return settle(result, FrameLineage(source.flows, source.rows, source.lineage.index, header))
     index = index_like(source, result)
     if call.name == "droplevel":
         gone = {source.level_number(each) for each in listed(call.get("level"))}
@@ -138,7 +142,10 @@ def index_reset(call: Call) -> None:
 def cross_section(call: Call) -> None:
     source, result, key = subject(call), call.result, call.get("key")
     if not on_columns(call):
-        return _selected(call, source, through(union(source.index), "FILTER"), None, is_row=True)
+        keys, level = key if type(key) is tuple else (key,), call.get("level")
+        levels = range(len(keys)) if level is None else level if type(level) in (list, tuple) else [level]
+        by = _by_levels(source, dict(zip(map(source.level_number, levels), keys, strict=False)))
+        return _selected(call, source, through(by, "FILTER"), None, is_row=True)
     return source.pass_on(result, _under(source, key, call.get("level")))
 
 
@@ -158,9 +165,23 @@ def row_condition(call: Call, source: View, key: Any, *, by_position: bool) -> F
         type(key) is list and bool(key) and type(key[0]) is bool
     )
     flow = NOTHING if type(key) in (int, slice) else callbacks.flow_of(call, key)
-    if not (is_mask or by_position) and source.lineage.index:
-        flow |= union(source.index)
+    if is_mask:
+        flow = melting.keeping(flow, [True])
+    elif not by_position and source.lineage.index:
+        flow |= _by_levels(source, dict(enumerate(key if type(key) is tuple else [key])))
     return through(flow, "FILTER") if flow else NOTHING
+
+
+def _by_levels(source: View, keys: dict[Any, Any]) -> Flow:
+    """The index's flow, where some of its levels are given labels to keep."""
+    found = []
+    for number, flow in enumerate(source.index):
+        key = keys.get(number, slice(None))
+        if isinstance(key, slice):
+            found.append(melting.without_labels(flow) if key == slice(None) else flow)
+        else:
+            found.append(melting.keeping(flow, key if type(key) is list else [key] if is_label(key) else []))
+    return union(found)
 
 
 def _selected(call: Call, source: View, rows: Flow, flows: tuple[Flow, ...] | None, *, is_row: bool) -> None:
@@ -169,7 +190,10 @@ def _selected(call: Call, source: View, rows: Flow, flows: tuple[Flow, ...] | No
         is_fitting = flows is not None and len(flows) == len(result.columns)
         source.pass_on(result, flows if flows and is_fitting else source.by_label(result), rows)
     elif isinstance(result, types.series) and is_row and (source.is_frame or source.lineage.cells):
-        settle(result, across(result, lambda label: source.column(label) or NOTHING, source.rows | rows))
+        kept = source.rows | melting.without_labels(rows)
+        lineage = across(result, lambda label: melting.narrowed(source.column(label) or NOTHING, rows), kept)
+        lineage.index = source.lineage.header if source.is_frame else ()
+        settle(result, lineage)
     else:
         source.pass_on(result, [union(source.flows if flows is None else flows)], rows)
 
@@ -255,20 +279,39 @@ def aligned(call: Call) -> None:
 
 def to_plain(call: Call) -> None:
     """The values themselves, as a list, a dict or an array."""
-    known = tags.get(call.args[0])
-    if type(known) is not FrameLineage:
-        return
+    if type(tags.get(call.args[0])) is not FrameLineage:
+        # Labels that are no data still take their turn among the arguments of `zip`.
+        return sites.escape(NOTHING) if call.name == "__iter__" and isinstance(call.args[0], types.index) else None
     source = subject(call)
-    keys = union(source.index) if call.name in ("to_dict", "items", "iterrows", "itertuples") else NOTHING
-    is_single = len(source.flows) == 1 and not known.cells
-    if source.is_frame:
-        front = [("Index", keys)] if call.name == "itertuples" and call.get("index", True) else []
-        plain_rows.leave(Columns([*front, *source.items()], source.rows))
-    if call.name == "to_dict" and is_single and not source.is_frame:
-        sites.escape(known.whole, keys=keys)
-    elif is_single and not keys:
-        leave(call.result, known.whole)
-    else:
-        sites.escape(known.whole | keys, is_exact=False)
-        if source.is_frame and isinstance(call.result, types.array):
-            tags.put(call.result, FrameLineage(source.flows, source.rows))
+    is_array = isinstance(call.result, types.array) and call.name != "to_records"
+    if source.is_frame and is_array:
+        tags.put(call.result, FrameLineage(source.flows, source.rows))
+    elif not (source.is_frame or source.lineage.cells or call.name == "to_dict"):
+        return leave(call.result, source.lineage.whole, source.rows)
+    shape = _frame_as_plain(call, source) if source.is_frame else series_as_plain(source, call.name == "to_dict")
+    return sites.escape(shape.flow, is_exact=shape.is_exact, shape=shape)
+
+
+def series_as_plain(source: View, is_mapping: bool) -> Traced:
+    keys = Traced(union(source.index)) if is_mapping else None
+    if not (cells := source.lineage.cells):
+        return holding(item=Traced(source.values), keys=keys, rows=source.rows)
+    parts = {label if is_mapping else n: Traced(cells.get(label, source.values)) for n, label in enumerate(source.axis)}
+    return holding(parts, keys=keys, rows=source.rows)
+
+
+def _frame_as_plain(call: Call, source: View) -> Traced:
+    index, rows, named = Traced(union(source.index)), source.rows, source.items()
+    if call.name in ("itertuples", "to_records"):
+        return table_of([("Index", index.flow), *named] if call.get("index", True) else named, rows)
+    match call.get("orient", "dict") if call.name == "to_dict" else None:
+        case None:
+            return table_of(named, rows, "array")
+        case "records":
+            return table_of(named, rows, "dicts")
+        case "index":
+            return holding(item=table_of(named, rows, "dicts").item, keys=index, rows=rows)
+        case "dict" | "list" as orient:
+            keys = index if orient == "dict" else None
+            return holding({n: holding(item=Traced(f), keys=keys, rows=rows) for n, f in named}, keys=Traced())
+    return Traced(source.lineage.whole | index.flow, is_exact=False)

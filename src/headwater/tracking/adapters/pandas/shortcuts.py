@@ -2,21 +2,22 @@
 
 from typing import Any
 
-from headwater.tracking import tags
+from headwater.tracking import melting, tags
+from headwater.tracking.adapters.pandas import labels
 from headwater.tracking.adapters.pandas.views import leave, settle, types
-from headwater.tracking.flows import Flow, FrameLineage, both, operated, total
+from headwater.tracking.flows import Flow, FrameLineage, both, chosen, operated, total
 from headwater.tracking.script import origins, sites
 
 _PLAIN = (int, float, str)
 
 
 def _column(frame: Any, lineage: Any, label: Any) -> FrameLineage | None:
-    cache, labels = lineage.cache, frame.columns
-    if cache is None or cache[0] is not labels:
-        cache = lineage.cache = labels, {}
+    cache, names = lineage.cache, frame.columns
+    if cache is None or cache[0] is not names:
+        cache = lineage.cache = names, {}
     column: FrameLineage | None = cache[1].get(label)
-    is_new = column is None and label in labels and len(lineage.flows) == len(labels)
-    if is_new and type(position := labels.get_loc(label)) is int:
+    is_new = column is None and label in names and len(lineage.flows) == len(names)
+    if is_new and type(position := names.get_loc(label)) is int:
         column = cache[1][label] = FrameLineage((lineage.flows[position],), lineage.rows, lineage.index)
     return column
 
@@ -84,7 +85,10 @@ def operator(args: tuple[Any, ...], result: Any) -> bool:
         flow = other.flows[0]
     else:
         return False
-    (settle if own.index else tags.put)(result, operated(own.flows[0], flow, own.rows, own.index))
+    lineage = operated(own.flows[0], flow, own.rows, own.index)
+    (settle if own.index else tags.put)(result, lineage)
+    if melting.labels_in(lineage.flows[0]):
+        labels.recode(result, args)
     return True
 
 
@@ -105,4 +109,7 @@ def cell_set(args: tuple[Any, ...]) -> bool:
     if type(thing) is not types.frame or not (type(value) in _PLAIN or isinstance(value, float)):
         return False
     old = _cell_flow(indexer, thing, found[0], key[1])
-    return old is not None and origins.of_operand(value) <= old
+    if old is None:
+        return False
+    conditions = origins.of_conditions() - found[0].rows
+    return origins.of_operand(value) <= old and (not conditions or chosen(old, conditions) == old)

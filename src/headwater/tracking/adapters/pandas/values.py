@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from headwater.tracking import tags
-from headwater.tracking.adapters.pandas import callbacks
+from headwater.tracking import melting, tags
+from headwater.tracking.adapters.pandas import callbacks, labels
 from headwater.tracking.adapters.pandas.views import (
     View,
     across,
@@ -33,7 +33,8 @@ from headwater.tracking.flows import (
     through,
     union,
 )
-from headwater.tracking.script import returns
+from headwater.tracking.script import origins, rows
+from headwater.tracking.script.found import holding
 
 
 def operand_flows(call: Call, source: View, operand: Any, names: list[Any]) -> list[Flow]:
@@ -72,6 +73,8 @@ def computed(call: Call) -> None:
             if source.is_frame and type(operand) is dict and call.name in ("astype", "fillna", "round"):
                 touched = [name in operand for name in names]
         flows = [derived(flow) if is_touched else flow for flow, is_touched in zip(flows, touched, strict=True)]
+        if call.name in (*_ALONG_ROWS, "shift", "interpolate") and not on_columns(call):
+            flows = [melting.unmarked(flow) for flow in flows]
         lineage = source.shaped(each, flows)
         if lineage.cells:
             lineage.cells = _cells_after(call, lineage.cells)
@@ -80,6 +83,7 @@ def computed(call: Call) -> None:
         elif isinstance(other := call.at(1, "other"), types.data) and _joins_labels(call, source, each):
             lineage.index = tuple(map(both, source.index, fitted(view(call, other).index, len(source.index))))
         settle(each, lineage)
+        labels.recode(each, call.args)
 
 
 def _joins_labels(call: Call, source: View, result: Any) -> bool:
@@ -135,6 +139,7 @@ def converted(call: Call) -> None:
         else:
             source = view(call, data)
             source.pass_on(result, (derived(flow, extra) for flow in source.by_label(result)))
+            labels.recode(result, [data])
 
 
 def masked(call: Call) -> None:
@@ -143,8 +148,8 @@ def masked(call: Call) -> None:
     names = labels_of(result)
     conditions = operand_flows(call, source, call.get("cond"), names)
     others = operand_flows(call, source, call.get("other"), names)
-    flows = map(chosen, map(both, source.by_label(result), others), conditions)
-    source.pass_on(result, flows)
+    sides = (source.by_label(result), others) if call.name == "where" else (others, source.by_label(result))
+    source.pass_on(result, map(labels.either, conditions, *sides))
 
 
 def cases(call: Call) -> None:
@@ -179,8 +184,7 @@ def reduced(call: Call) -> None:
 def position_of(call: Call) -> None:
     """`idxmax` and its like give a label, which the values pick."""
     source, result = subject(call), call.result
-    labels = union(source.header if on_columns(call) else source.index)
-    flow = chosen(labels, source.values)
+    flow = chosen(melting.without_labels(union(source.header if on_columns(call) else source.index)), source.values)
     settle(result, source.shaped(result, [flow]) if on_columns(call) else FrameLineage((flow,), source.rows))
 
 
@@ -234,8 +238,11 @@ def _enclosed(call: Call, function: Any) -> Flow:
     watch = callbacks.watch_of(function)
     if watch and callbacks.uses_frames(watch.function):
         return NOTHING  # it was followed as it ran
-    passed = union(call.flow(each) for each in _passed_on(call) if each is not function and not tags.get(each))
-    return call.flow(function) | passed
+    return call.flow(function) | _passed(call, function)
+
+
+def _passed(call: Call, function: Any) -> Flow:
+    return union(call.flow(each) for each in _passed_on(call) if each is not function and not tags.get(each))
 
 
 def mapped(call: Call) -> None:
@@ -248,9 +255,10 @@ def mapped(call: Call) -> None:
         return source.pass_on(result, [flow])
     watch = callbacks.watch_of(mapper)
     found = _enclosed(call, mapper) | (watch.values | watch.rows if watch else NOTHING)
-    if isinstance(mapper, dict) and any(how == "JOIN" for _, _, how in found):
+    if isinstance(mapper, dict) and direct_sources(found) and any(how == "JOIN" for _, _, how in found):
         return source.pass_on(result, [found | through(source.values, "JOIN")] * width(result))
-    return source.pass_on(result, (derived(flow, found) for flow in source.by_label(result)))
+    source.pass_on(result, (derived(flow, found) for flow in source.by_label(result)))
+    return labels.recode(result, call.args[:1])
 
 
 def applied(call: Call) -> None:
@@ -262,34 +270,33 @@ def applied(call: Call) -> None:
     if not on_columns(call):
         return summarised(call)
     if watch is None:
-        flow = call.gap(source.values) if callbacks.is_own(function) else derived(source.values)
+        # These use all of a row, and another library's function may pick from it.
+        home = getattr(function, "__module__", None) or type(function).__module__
+        uses_all = home.partition(".")[0] in ("builtins", "numpy", "pandas", "scipy", "statistics")
+        flow = derived(source.values) if uses_all else call.gap(source.values)
         return source.pass_on(result, [flow] * width(result))
-    flow = callbacks.row_result(source, watch) | (NOTHING if watch.by_label else _outside(call, function))
+    names, seen = labels_of(result), callbacks.fields_read(source, watch, by_position=isinstance(result, types.series))
+    found = origins.of_result(watch.function, callbacks.row_of(source))
+    around = _passed(call, function) | (NOTHING if found else _outside(source, call.flow(function)))
+    if found and not (found.is_unsure or found.is_frame) and _columns_in(seen) <= _columns_in(found.flow):
+        flows = rows.columns_of(holding(item=found), names)[0] if isinstance(result, types.frame) else [found.flow]
+        return source.pass_on(result, (derived(flow, around) for flow in flows))
+    flow = seen | around | (_outside(source, origins.flow_of(found)) if found and not watch.by_label else NOTHING)
     if not isinstance(result, types.frame):
         return source.pass_on(result, [flow])
-    if direct_sources(flow) > 1 and not watch.by_label and (parts := _split(source, watch, flow, labels_of(result))):
-        return source.pass_on(result, parts)
     if direct_sources(flow) > 1:
         flow = call.gap(flow, "The function gives several values at once, which can't be told apart.")
-    return source.pass_on(result, (watch.by_label.get(name, flow) for name in labels_of(result)))
+    return source.pass_on(result, (watch.by_label.get(name, flow) for name in names))
 
 
-def _split(source: View, watch: callbacks.Watch, flow: Flow, labels: list[Any]) -> list[Flow] | None:
-    """Shares out what a function has read of its row among the values that it gives."""
-    named = returns.fields_by_part(watch.function, labels) or []
-    columns = [[source.column(field) for field in fields] for fields in named]
-    is_own = {origin[:2] for origin in flow} <= {origin[:2] for origin in source.lineage.whole}
-    if not (columns and is_own) or any(None in each for each in columns):
-        return None
-    parts = [derived(*filter(None, each)) for each in columns]
-    return [part | through(flow - union(parts), "CONDITIONAL") for part in parts]
+def _columns_in(flow: Flow) -> set[object]:
+    return {origin[:2] for origin in flow if origin[1] is not None}
 
 
-def _outside(call: Call, function: Any) -> Flow:
-    """As `_enclosed`, less the fields of the row, which the function's text also shows."""
-    own = {origin[:2] for origin in subject(call).lineage.whole}
-    found = _enclosed(call, function)
-    foreign = frozenset(origin for origin in found if origin[:2] not in own)
+def _outside(source: View, flow: Flow) -> Flow:
+    """What a function takes from other tables than its row's."""
+    own = {at for at, _, _ in source.lineage.whole}
+    foreign = frozenset(origin for origin in flow if origin[0] not in own)
     return foreign if any(how != "GAP" for _, _, how in foreign) else NOTHING
 
 
@@ -331,3 +338,4 @@ def accessed(call: Call) -> None:
         flow = derived(known.flows[0], *(call.flow(each) - known.rows for each in call.operands))
         index = known.index if isinstance(result, types.data) else ()
         settle(result, FrameLineage((flow,) * width(result), known.rows, index))
+        labels.recode(result, [members.get("_orig", members.get("_parent"))])

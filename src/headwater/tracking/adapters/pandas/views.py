@@ -4,11 +4,13 @@ import sys
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from headwater.tracking import tags
+from headwater.tracking import melting, tags
+from headwater.tracking.adapters.pandas import labels as melted_labels
 from headwater.tracking.capture import file_io
 from headwater.tracking.capture.calls import Call
 from headwater.tracking.flows import NOTHING, Columns, Flow, FrameLineage, union
 from headwater.tracking.script import sites
+from headwater.tracking.script.found import Traced
 
 
 class _Types:
@@ -114,7 +116,12 @@ class View:
         """The lineage of a result that has its rows and index."""
         rows = self.rows | rows if rows else self.rows
         cells = self.lineage.cells if self.lineage.cells and isinstance(result, types.series) else None
-        return FrameLineage(tuple(flows), rows, index_like(self, result), self.lineage.header, cells)
+        return FrameLineage(tuple(flows), rows, index_like(self, result), self._header_of(result), cells)
+
+    def _header_of(self, result: Any) -> tuple[Flow, ...]:
+        if not (self.lineage.header and self.is_frame and isinstance(result, types.frame)):
+            return self.lineage.header
+        return levels_like(self.header, list(self.labels.names), list(result.columns.names))
 
     def pass_on(self, result: Any, flows: Iterable[Flow], rows: Flow = NOTHING) -> None:
         """Tags such a result."""
@@ -186,6 +193,8 @@ _IN_PLACE = frozenset(["__setitem__", "__delitem__", "__init__", "_set_axis", "i
 
 def settle(result: Any, lineage: FrameLineage) -> None:
     """Tags a frame, a series, an index or an array. Anything else has left for plain Python."""
+    if melting.labels_in(lineage.rows):
+        lineage = melted_labels.selected(result, lineage)
     if isinstance(result, types.data):
         if len(lineage.flows) != width(result):
             raise ValueError("A rule gave the wrong number of columns.")
@@ -199,15 +208,17 @@ def settle(result: Any, lineage: FrameLineage) -> None:
         leave(result, lineage.whole)
 
 
-def leave(result: Any, flow: Flow) -> None:
+def leave(result: Any, flow: Flow, rows: Flow = NOTHING) -> None:
     if not flow:
-        return
+        return sites.escape(flow) if sites.escapes.count else None
+    if not hasattr(result, "__len__"):
+        flow = melting.unmarked(flow)
     if isinstance(result, types.array):
         if result.ndim == 1:
             tags.put(result, FrameLineage((flow,)))
     elif type(result).__name__ in ("float", "float64", "int64", "Timestamp", "Timedelta") and result == result:
         tags.put_number(result, flow)  # NaN and small numbers are shared, so their identity says nothing
-    sites.escape(flow)
+    return sites.escape(flow, shape=Traced(flow, rows=rows) if rows else None)
 
 
 def index_like(source: View, result: Any) -> tuple[Flow, ...]:
@@ -218,10 +229,14 @@ def index_like(source: View, result: Any) -> tuple[Flow, ...]:
         return ()
     if axis.nlevels == 1 == len(known):
         return () if type(axis).__name__ == "RangeIndex" and axis.name is None and source.axis.name else known
-    old, new = list(source.axis.names), list(axis.names)
-    if None not in new and set(new) <= set(old):
-        return tuple(source.index[old.index(name)] for name in new)
-    return source.index[-len(new) :] if len(new) <= len(old) else (NOTHING,) * (len(new) - len(old)) + source.index
+    return levels_like(source.index, list(source.axis.names), list(axis.names))
+
+
+def levels_like(flows: tuple[Flow, ...], old: list[Any], new: list[Any]) -> tuple[Flow, ...]:
+    """Levels are matched by name where they can be, and otherwise from the last."""
+    if old != new and all(name in old and old.count(name) == 1 for name in new):
+        return tuple(flows[old.index(name)] for name in new)
+    return flows[-len(new) :] if len(new) <= len(old) else (NOTHING,) * (len(new) - len(old)) + flows
 
 
 def across(result: Any, flow_of: Callable[[Any], Flow], rows: Flow) -> FrameLineage:

@@ -1,6 +1,7 @@
 """polars' readers and writers."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 from headwater.tracking import tags
@@ -33,6 +34,12 @@ def _read(step: FrameStep) -> Columns:
                 sys.modules["polars"].read_csv(place, n_rows=0, **layout).columns if file_io.sources_of(place) else []
             )
         in_file = [(name, kind) for name, (_, kind) in zip(header, schema, strict=True)]
+    elif (skipped := step.kwargs.get("skip_rows")) and not step.get("has_header", True) and file_io.sources_of(place):
+        layout = {key: value for key, value in step.kwargs.items() if key in _LAYOUT} | {"skip_rows": skipped - 1}
+        with Silence(), suppress(sys.modules["polars"].exceptions.PolarsError):
+            header = sys.modules["polars"].read_csv(place, n_rows=0, infer_schema=False, **layout).columns
+            if len(header) == len(schema) and file_io.is_header(header):
+                in_file = [(name, kind) for name, (_, kind) in zip(header, schema, strict=True)]
     is_whole = all(step.kwargs.get(name) is None for name in _PARTIAL)
     found = file_io.read(step, place, in_file, getattr(step.result, "height", None), is_whole=is_whole)
     return step.by_name({name: flow for (name, _), (_, flow) in zip(schema, found.named, strict=True)}, found.rows)

@@ -3,10 +3,10 @@
 import sys
 from typing import Any
 
-from headwater.tracking import tags
+from headwater.tracking import melting, tags
 from headwater.tracking.adapters.databases.plans import SqlPlan
 from headwater.tracking.adapters.databases.tables import TrackedDatabase
-from headwater.tracking.adapters.polars import expressions
+from headwater.tracking.adapters.polars import expressions, labels
 from headwater.tracking.adapters.polars.steps import FrameStep, adopt_part, is_frame
 from headwater.tracking.capture.calls import Call
 from headwater.tracking.flows import (
@@ -40,7 +40,8 @@ def renamed(step: FrameStep) -> Columns:
 def selected(step: FrameStep) -> Columns:
     frame, source = _source(step)
     known = dict(source.named) if step.name.startswith("with_") else {}
-    return step.by_name(known | dict(step.made(frame, source, step.args[1:], step.kwargs)), source.rows)
+    made = dict(step.made(frame, source, step.args[1:], step.kwargs))
+    return step.by_name(known | labels.recoded(step, source, made), source.rows)
 
 
 def filtered(step: FrameStep) -> Columns:
@@ -55,7 +56,7 @@ def filtered(step: FrameStep) -> Columns:
     else:
         subset = step.get("subset")
         by = union(flow for _, flow in source.named) if subset is None else step.reads(frame, source, subset)
-    return step.by_name(dict(source.named), source.rows | through(by, "FILTER"))
+    return step.by_name(labels.filtered(step, source, by), source.rows | through(melting.without_labels(by), "FILTER"))
 
 
 def sorted_by(step: FrameStep) -> Columns:
@@ -148,9 +149,9 @@ def unpivoted(step: FrameStep) -> Columns:
     frame, source = _source(step)
     index = dict(step.keys(frame, source, step.get("index"), step.get("id_vars")))
     on = step.get("on", step.kwargs.get("value_vars"))
-    others = union(flow for name, flow in source.named if name not in index)
-    values = others if on is None else step.reads(frame, source, on)
-    return step.by_name(index | {step.names[-1]: values}, source.rows)
+    moved = [pair for pair in source.named if pair[0] not in index] if on is None else step.keys(frame, source, on)
+    flows, (key,) = melting.melted([((name,), flow) for name, flow in moved])
+    return step.by_name(index | {step.names[-2]: key, step.names[-1]: union(flows)}, source.rows)
 
 
 def pivoted(step: FrameStep) -> Columns:
@@ -159,16 +160,20 @@ def pivoted(step: FrameStep) -> Columns:
     rest = {name: flow for name, flow in source.named if name not in on and name not in index and name not in values}
     index, values = index or rest, values or rest
     function = step.kwargs.get("aggregate_function")
-    picks = through(union(on.values()), "CONDITIONAL")
+    keys = union(on.values())
+    picks = through(melting.without_labels(keys), "CONDITIONAL")
     known = {}
     for name in step.names:
         own = (
             max((each for each in values if name.startswith(each)), key=len, default=None) if len(values) > 1 else None
         )
         flow = values[own] if own else union(values.values())
+        flow = labels.pivoted(step, flow, keys, name[len(own) + 1 :] if own else name, union(index.values()))
         is_count = isinstance(function, str) and function == "len"
         known[name] = (NOTHING if is_count else flow if function is None else aggregated(flow)) | picks
-    return step.by_name(known | index, source.rows | through(union([*index.values(), *on.values()]), "GROUP_BY"))
+    return step.by_name(
+        known | index, source.rows | melting.unmarked(through(union(index.values()) | keys, "GROUP_BY"))
+    )
 
 
 def grouping(call: Call) -> None:
@@ -195,7 +200,7 @@ def _keys(groups: FrameStep) -> tuple[Any, Columns, dict[str, Flow]]:
 def aggregated_by(step: FrameStep) -> Columns:
     groups: FrameStep = step.held  # type: ignore[assignment]
     frame, source, keys = _keys(groups)
-    rows = source.rows | through(union(keys.values()), "GROUP_BY")
+    rows = source.rows | through(melting.without_labels(union(keys.values())), "GROUP_BY")
     rows |= through(groups.reads(frame, source, groups.held), "FILTER")
     if step.name == "agg":
         try:
@@ -207,6 +212,7 @@ def aggregated_by(step: FrameStep) -> Columns:
     else:
         is_picked = step.name in ("head", "tail")
         known = {} if step.name == "len" else {n: f if is_picked else aggregated(f) for n, f in source.named}
+    known = {name: melting.unmarked(flow, union(keys.values())) for name, flow in known.items()}
     return step.by_name(known | keys, rows)
 
 
@@ -223,7 +229,8 @@ def group_parts(call: Call) -> None:
     parts = result.values() if type(result) is dict else result if type(result) is list else [result]
     for part in parts:
         part = part[1] if type(part) is tuple else part
-        adopt_part(part, Columns(source.named, source.rows | through(by, "FILTER")))
+        named = list(labels.left_in(call, part, source, melting.labels_in(by)).items())
+        adopt_part(part, Columns(named, source.rows | through(melting.without_labels(by), "FILTER")))
     if by:
         sites.escape(by)
 

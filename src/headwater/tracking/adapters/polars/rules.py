@@ -15,7 +15,8 @@ from headwater.tracking.capture.calls import Call, known_flow
 from headwater.tracking.capture.patching import by_name, patch
 from headwater.tracking.capture.wrappers import Drained, quick_wrapper_of, tagging, wrapper_of
 from headwater.tracking.flows import NOTHING, Columns, FrameLineage, aggregated, chosen, derived, through, union
-from headwater.tracking.script import rows, sites
+from headwater.tracking.script import arrays, rows, sites
+from headwater.tracking.script.found import Traced, any_value, holding, table_of, transposed
 
 COMPOSED, NO_DATA = "composed", "no data"
 _LAZY = (GeneratorType, map)
@@ -40,11 +41,21 @@ def _made(call: Call) -> None:
             parts = data.values() if isinstance(data, Mapping) else data
             flows = [call.flow(each, is_data=not isinstance(each, str | int | float)) for each in parts]
             return tags.put(result, FrameLineage(tuple(flows)))
-        if data is None or (type(data) in (list, tuple) and not call.flow(data, is_data=True)):
+        if data is None:
             return tags.put(result, FrameLineage((NOTHING,) * len(names)))
+        if type(data) in (list, tuple, zip, GeneratorType) or type(data).__name__ == "ndarray":
+            table = arrays.of_tag(known) if (known := tags.get(data)) else call.traced(data)
+            flows, kept = rows.columns_of(transposed(table) if _is_by_column(call, data, result) else table, names)
+            return tags.put(result, FrameLineage(tuple(flows), kept))
         return conversions.converted(call, data)
     finally:
         call.result = given
+
+
+def _is_by_column(call: Call, data: Any, result: Any) -> bool:
+    """polars takes a list of lists as columns, unless it is told otherwise or they don't fit."""
+    is_nested = type(data) in (list, tuple) and len(data) == len(names_of(result) or ()) and type(data[0]) is not dict
+    return (call.kwargs.get("orient") or ("col" if is_nested else "row")) == "col"
 
 
 def _note_first(call: Call) -> None:
@@ -81,13 +92,19 @@ def _item(call: Call) -> None:
     known = dict(source.named)
     if is_frame(result):
         keys = expressions.flattened(call.args[1:])
-        rows = source.rows | through(union(known_flow(each) or NOTHING for each in keys), "FILTER")
-        return tags.put(result, FrameLineage(tuple(known[name] for name in names_of(result) or ()), rows))
+        kept = source.rows | through(union(known_flow(each) or NOTHING for each in keys), "FILTER")
+        return tags.put(result, FrameLineage(tuple(known[name] for name in names_of(result) or ()), kept))
     key = call.args[1][-1] if len(call.args) == 2 and type(call.args[1]) is tuple else call.get("column")
     if call.name in ("item", "__getitem__"):
         flow = known[key] if isinstance(key, str) else source.named[key or 0][1]
         return sites.escape(flow | source.rows)
-    return sites.escape(source.whole, is_exact=len(known) == 1)
+    if call.name == "rows_by_key":
+        return sites.escape(source.whole, is_exact=False)
+    is_named = call.name == "to_dicts" or call.kwargs.get("named")
+    table = table_of(source.named, source.rows, "array" if call.name == "to_numpy" else "dicts" if is_named else "")
+    if call.name == "to_numpy":
+        tags.put(result, FrameLineage(tuple(known.values()), source.rows))
+    return sites.escape(source.whole, shape=any_value(table) if call.name == "row" else table)
 
 
 def _columns_given(call: Call) -> None:
@@ -99,7 +116,8 @@ def _columns_given(call: Call) -> None:
         for part in parts:
             steps.adopt_part(part, source)
     else:
-        sites.escape(source.whole, is_exact=False)
+        lists = holding({name: Traced(flow) for name, flow in source.named}, keys=Traced(), rows=source.rows)
+        sites.escape(source.whole, shape=lists)
 
 
 def _series(call: Call) -> None:

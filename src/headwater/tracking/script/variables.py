@@ -1,0 +1,333 @@
+"""The half of the tracing that knows about variables, functions and the places where data left a frame."""
+
+import ast
+import builtins
+from collections.abc import Sequence
+from types import FrameType, ModuleType
+from typing import Any
+
+from headwater.tracking import tags
+from headwater.tracking.flows import FrameLineage, direct_sources
+from headwater.tracking.script import arrays, containers, control, sites
+from headwater.tracking.script.containers import ANY, Key
+from headwater.tracking.script.found import (
+    CONSTANT,
+    FRAME,
+    Traced,
+    at,
+    computed,
+    either,
+    element,
+    joined,
+    picked,
+    unsure,
+)
+from headwater.tracking.script.syntax import Binding, Function, ScriptSource, parameters
+
+MOST_STEPS = 5_000
+_MOST_PASSES = 4
+_DEEPEST_CALL = 8
+
+
+class VariableTracer:
+    def __init__(self, source: ScriptSource, frame: FrameType, names: dict[str, Any] | None = None) -> None:
+        self.source, self._frame = source, frame
+        self._globals = frame.f_globals if names is None else names
+        self._running: dict[ast.AST, tuple[FrameType, ast.AST]] = {}
+        """For each scope on the stack: its frame, and the node that it has reached."""
+        for each in sites.script_frames(frame):
+            if (site := sites.site_of(each)).source and site.node:
+                self._running.setdefault(site.source.scope(site.node), (each, site.node))
+        self._calls: tuple[ast.AST, ...] = ()
+        """The calls through which the tracing has entered the function in hand."""
+        self._passed: dict[ast.AST, dict[str, Traced]] = {}
+        self._earlier: dict[object, Traced] = {}
+        self._found: dict[object, Traced | None] = {}
+        self._has_cycle = False
+        self._steps = 0
+        self.asked_caller = False
+        self.used_values = False
+        """The answer holds only for the values that the variables have now."""
+
+    def evaluate(self, node: ast.AST) -> Traced:
+        raise NotImplementedError
+
+    def trace(self, node: ast.AST) -> Traced:
+        """A variable that a loop computes from itself needs several passes."""
+        for _ in range(_MOST_PASSES):
+            self._found, self._has_cycle, self._steps = {}, False, 0
+            found = self.value(node)
+            settled, self._earlier = self._earlier, {key: each for key, each in self._found.items() if each}
+            if not self._has_cycle or settled == self._earlier:
+                break
+        return found
+
+    def value(self, node: ast.AST) -> Traced:
+        key = node, self._calls
+        if key in self._found:
+            self._has_cycle |= self._found[key] is None
+            return self._found[key] or self._earlier.get(key, CONSTANT)
+        self._steps += 1
+        if self._steps > MOST_STEPS:
+            return unsure(Traced(sites.escapes.everything))
+        self._found[key] = None
+        found = self._found[key] = self.evaluate(node)
+        return found
+
+    def key(self, node: ast.AST | None) -> Key:
+        """The value of a key, if the text or the running statement shows it."""
+        if node is None:
+            return ANY, CONSTANT
+        sources = self.value(node)
+        if isinstance(node, ast.Slice):
+            ends = [each and self.key(each)[0] for each in (node.lower, node.upper, node.step)]
+            return ANY if ANY in ends else slice(*ends), sources
+        if isinstance(node, ast.Name) and not sources.flow:
+            bindings = self._reaching(node)
+            if len(bindings) == 1 and bindings[0].kind == "is" and not bindings[0].unpacked:
+                node = bindings[0].values[0]
+            elif type(live := self._live(node)) in (str, int):
+                self.used_values = True
+                return live, sources
+        try:
+            return ast.literal_eval(node), sources
+        except (ValueError, TypeError):
+            return ANY, sources
+
+    def _is_repeated(self, node: ast.AST) -> bool:
+        """It is in a loop that is over, so its last round stands for no other."""
+        running = self._running.get(self.source.scope(node))
+        around = control.loops(self.source, running[1]) if running and not self._calls else []
+        places = [node, *self._calls]
+        return any(loop not in around for place in places for loop in control.loops(self.source, place))
+
+    def _is_latest(self, node: ast.AST) -> bool:
+        """The data that left a frame there most recently is what the traced value has."""
+        running = self._running.get(self.source.scope(self._calls[0])) if self._calls else None
+        is_direct = not self._calls or (
+            running and running[1] in [self._calls[0], *self.source.ancestors(self._calls[0])]
+        )
+        return bool(is_direct) and not self._is_repeated(node)
+
+    def escaped(self, node: ast.AST, site: sites.Site | None = None) -> Traced | None:
+        """The data that left a frame at a node."""
+        site = site or sites.escapes.at(node)
+        if site is None:
+            return None
+        latest = site.recent[-1]
+        if site.is_exact and (latest.flow == site.ever or self._is_latest(node)):
+            return latest
+        # Of all that has left a frame in a helper, only what did so for the call in hand.
+        caller = next(filter(None, map(sites.escapes.at, self._calls)), None)
+        ever = (site.ever & caller.ever if caller else None) or site.ever
+        if site.is_exact and ever <= latest.flow:
+            return latest
+        if site.is_exact and not latest.members and self._spans_all_rounds(self._calls[0] if self._calls else node):
+            return Traced(ever, is_mixed=True, is_exact=not self._calls or direct_sources(ever) < 2)
+        return unsure(Traced(ever))
+
+    def _spans_all_rounds(self, node: ast.AST) -> bool:
+        scope = self.source.scope(node)
+        running = self._running.get(scope)
+        is_shared = running and set(control.loops(self.source, running[1])) & set(control.loops(self.source, node))
+        return not is_shared and control.is_called_once(self.source, scope)
+
+    def escaped_in_turn(self, node: ast.AST, count: int) -> list[Traced] | None:
+        """The data of the frames that are a call's arguments."""
+        site = sites.escapes.at(node)
+        if site is None or not (site.is_exact or site.is_in_library):
+            return None
+        taken = list(site.recent)[-count:]
+        if site.is_exact and count == 1:
+            return [self.escaped(node) or CONSTANT]
+        is_all = joined(taken).flow == site.ever
+        if site.is_in_library and not is_all and count > 1:  # a library may read a frame more than once
+            return [Traced(site.ever)] * count if self._spans_all_rounds(node) and not self._is_repeated(node) else None
+        if site.is_in_library and any(each.is_wide for each in taken):
+            return None
+        return taken if len(taken) == count and (is_all or self._is_latest(node)) else None
+
+    def opened(self, node: ast.Call) -> Traced:
+        """The files that a call has opened. A loop that gathers their rows has them all."""
+        site = sites.escapes.at(node)
+        caller = next(filter(None, map(sites.escapes.at, self._calls)), site)
+        if not (site and caller):
+            return CONSTANT
+        is_latest = self._is_latest(node) and not (self._calls and self._is_repeated(node))
+        return Traced(site.latest if is_latest else site.ever & caller.ever, is_exact=False, is_outside=True)
+
+    def looped_over(self, loop: Any) -> Traced:
+        """What a `for` runs over. Before Python 3.13 a frame is iterated at the loop's own position."""
+        found = self.value(loop.iter)
+        if not found.is_frame:
+            return found
+        if isinstance(loop, ast.For | ast.AsyncFor):
+            return self.escaped(loop) or self.escaped(loop.iter) or CONSTANT
+        holder: Any = self.source.parents[loop]
+        over_frames = [each for each in holder.generators if each is loop or self.value(each.iter).is_frame]
+        placed = sites.escapes.all_at(holder)
+        if len(placed) == len(over_frames):
+            return self.escaped(loop.iter, placed[over_frames.index(loop)]) or CONSTANT
+        return self.escaped(loop.iter) or unsure(*(Traced(site.ever) for site in placed))
+
+    def module(self, function: ast.AST) -> str:
+        """The package of an imported or built-in function, or nothing."""
+        while isinstance(function, ast.Attribute):
+            function = function.value
+        if not isinstance(function, ast.Name):
+            return ""
+        value, bindings = self._globals.get(function.id), self.source.reaching(function)
+        if isinstance(value, ModuleType):
+            return value.__name__.partition(".")[0]
+        home = self.source.home(function)
+        if not bindings and isinstance(home, ast.Module) and value is None and hasattr(builtins, function.id):
+            return "builtins"
+        is_imported = any(each.kind == "import" for each in bindings)
+        found = getattr(value, "__module__", None) or type(value).__module__ if callable(value) else None
+        return (found or function.id).partition(".")[0] if is_imported and (found or value is None) else ""
+
+    def definition(self, function: ast.AST) -> Function | None:
+        """The script's own function that an expression names."""
+        if isinstance(function, ast.Name) and len(bindings := self._reaching(function)) == 1 and bindings[0].values:
+            function = bindings[0].values[0] if bindings[0].kind in ("def", "is") else function
+        return function if isinstance(function, Function) else None
+
+    def called(self, function: Function, call: ast.AST, passed: dict[str, Traced]) -> Traced:
+        if function in self._passed or len(self._calls) > _DEEPEST_CALL:
+            return unsure(*passed.values())
+        outer, self._calls, self._passed[function] = self._calls, (*self._calls, call), passed
+        try:
+            return self.value(function)
+        finally:
+            self._calls = outer
+            del self._passed[function]
+
+    def applied(self, function: Function, row: Traced) -> Traced:
+        """What a function gives for a row that a library passes it."""
+        self._passed[function] = dict.fromkeys(parameters(function)[:1], row)
+        return self.trace(function)
+
+    def returned(self, function: Function) -> Traced:
+        if isinstance(function, ast.Lambda):
+            return self.value(function.body)
+        ends = [each for each in ast.walk(function) if isinstance(each, ast.Return | ast.Yield | ast.YieldFrom)]
+        ends = [each for each in ends if self.source.scope(each) is function]
+        found = either(self._given_by(each) for each in ends if each.value)
+        tests = [self.value(test) for each in ends for test in control.guards(self.source, each)]
+        return found if found.is_frame else picked(found, tests)
+
+    def _given_by(self, end: Any) -> Traced:
+        found = self.value(end.value)
+        return containers.list_of(found) if isinstance(end, ast.Yield) else found
+
+    def _reaching(self, name: ast.Name) -> list[Binding]:
+        """A function sees an outer variable as it is where the function is called."""
+        home = self.source.home(name)
+        place = next((each for each in reversed(self._calls) if self.source.scope(each) is home), None)
+        place = place or (self._running[home][1] if home in self._running else None)
+        return self.source.reaching(name, None if home is self.source.scope(name) else place)
+
+    def _live(self, name: ast.Name) -> object:
+        """The variable's value, if it is still the one that it had at that place."""
+        frame, place = self._running.get(self.source.home(name), (None, None))
+        if frame is None or place is None or self._is_repeated(name):
+            return None
+        if self._reaching(name) != self.source.reaching(name, place):
+            return None
+        return sites.variables(frame, [name.id]).get(name.id)
+
+    def variable(self, name: ast.Name) -> Traced:
+        home, bindings = self.source.home(name), self._reaching(name)
+        changes = [each for each in bindings if each.kind == "changed"]
+        given = [each for each in bindings if each.kind != "changed"]
+        live = self._live(name) if bindings or not isinstance(home, ast.Module) else self._globals.get(name.id)
+        tag, is_item = tags.get(live), any(each.kind == "in" for each in given)
+        if tag is not None and tags.is_frame(live) and not is_item:
+            return FRAME
+        if tag is not None and not tags.is_frame(live):
+            self.used_values = True
+            if type(tag) is not FrameLineage:
+                return Traced(tag.whole)
+            found = arrays.of_tag(tag)
+            is_distinct = not found.members and any(self._bound(each).kind == "distinct" for each in given)
+            return self._changed(found._replace(kind="distinct") if is_distinct else found, changes, name)
+        if (flow := tags.get_number(live)) is not None:
+            self.used_values = True
+            return Traced(flow)
+        values = [self._bound(each) for each in given]
+        if isinstance(home, Function) and name.id in parameters(home) and not self.source.last_certain(name, given):
+            values.append(self._argument(home, name.id))
+        elif not bindings and isinstance(live, list | dict) and name.id not in vars(builtins):
+            return unsure(Traced(sites.escapes.everything))  # from code that was not seen
+        found = either(values)
+        if found.is_frame or (tag is not None and not found.parts):
+            return FRAME
+        if len(values) > 1:
+            found = picked(found, [test for each in given for test in self._tests(each, name)])
+        return self._changed(found, changes, name)
+
+    def _tests(self, binding: Binding, name: ast.AST) -> list[Traced]:
+        shared = control.guards(self.source, name)
+        return [self.value(test) for test in control.guards(self.source, binding.statement) if test not in shared]
+
+    def _bound(self, binding: Binding) -> Traced:
+        if not binding.values:
+            return CONSTANT
+        is_loop = binding.kind == "in"
+        found = element(self.looped_over(binding.statement)) if is_loop else self.value(binding.values[0])
+        for target, position in binding.unpacked:
+            if found.is_frame:
+                found = self.escaped(target) or FRAME
+            if not found.is_frame:
+                found = at(found, position) if position is not None else containers.list_of(element(found))
+        return found
+
+    def _changed(self, found: Traced, changes: Sequence[Binding], name: ast.Name) -> Traced:
+        appends = [each for each in changes if each.method == "append"]
+        for change in changes:
+            tests, given = self._tests(change, name), [self.value(each) for each in change.values]
+            if len(appends) > 1 and change in appends:  # the tests choose which of them gives the item
+                given = [picked(each, tests) for each in given]
+            if any(each.is_frame for each in given) and change.method == "extend":
+                given = [self.escaped(getattr(change.statement, "value", change.statement)) or FRAME]
+            path = [self.key(each) for each in change.path]
+            found = containers.stored(found, path, _Change(change.method, given, tests))
+        return found
+
+    def _argument(self, function: Function, name: str) -> Traced:
+        if function in self._passed:
+            return self._passed[function].get(name, CONSTANT)
+        caller = self._running[function][0].f_back if function in self._running else None
+        if caller is None or not sites.is_script(caller.f_code.co_filename):
+            return CONSTANT
+        site = sites.site_of(caller)
+        if not (site.source and isinstance(site.node, ast.Call)):
+            return CONSTANT
+        names = parameters(function)
+        position = names.index(name) - (names[0] in ("self", "cls"))
+        given = [each.value for each in site.node.keywords if each.arg == name] or site.node.args[position:][:1]
+        reader = type(self)(site.source, caller)
+        found = reader.trace(given[0]) if given and position >= 0 else CONSTANT
+        # An answer is remembered by the site and its caller, so it must not depend on a caller further up.
+        is_further = self._running[function][0] is not self._frame or reader.asked_caller
+        self.used_values |= reader.used_values or is_further
+        self.asked_caller = True
+        return found
+
+
+class _Change:
+    """One statement's change to a value: `=`, `+=`, or a method."""
+
+    def __init__(self, method: str, given: list[Traced], tests: list[Traced]) -> None:
+        self._method, self._given, self._tests = method, given, tests
+
+    def __call__(self, old: Traced) -> Traced:
+        if self._method == "=":
+            return picked(either([old, *self._given]), self._tests) if self._tests else self._given[0]
+        if self._method != "+=":
+            return containers.after_call(self._method, old, self._given, self._tests)
+        if old.kind == "array" and arrays.columns_of(old):
+            return arrays.cell_by_cell([old, *self._given])
+        if old.members or any(each.members for each in self._given):
+            return containers.after_call("extend", old, self._given, self._tests)
+        return picked(computed([old, *self._given]), self._tests)
