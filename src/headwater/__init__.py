@@ -17,6 +17,7 @@ from headwater.model.errors import (
 )
 from headwater.model.log.redactions import RedactReport
 from headwater.model.results.descriptions import ChangeReport, Description, Registry, SearchResult
+from headwater.model.results.explanations import Explanation
 from headwater.model.results.findings import CheckReport, Diagnosis, Diff, GapReport, Impact
 from headwater.model.results.lineage import (
     Asset,
@@ -49,6 +50,7 @@ __all__ = [
     "Diagnosis",
     "Diff",
     "Edge",
+    "Explanation",
     "ExportReport",
     "ForbiddenError",
     "GapReport",

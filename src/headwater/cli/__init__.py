@@ -29,7 +29,7 @@ _GROUPS = {
         "intake.sql": "sql",
     },
     "Plan a change": {"questions.impact": "impact", "questions.check": "check"},
-    "Explain a wrong number": {"questions.why": "why diff"},
+    "Explain a wrong number": {"questions.why": "why diff", "questions.explain": "explain"},
     "Describe and correct": {
         "edits.catalog": "annotate link entry-group entry-type entry entries",
         "edits.corrections": "alias retire delete",

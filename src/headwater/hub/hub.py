@@ -15,6 +15,7 @@ from headwater.hub.operations.maintenance.tokens import TokenMethods
 from headwater.hub.operations.publishing.destinations import PublishMethods
 from headwater.hub.operations.questions.catalog import CatalogMethods
 from headwater.hub.operations.questions.check import CheckMethods
+from headwater.hub.operations.questions.explain import ExplainMethods
 from headwater.hub.operations.questions.impact import ImpactMethods
 from headwater.hub.operations.questions.lineage import LineageMethods
 from headwater.hub.operations.questions.why import WhyMethods
@@ -30,6 +31,7 @@ class Hub(
     CatalogEditMethods,
     ImpactMethods,
     WhyMethods,
+    ExplainMethods,
     CheckMethods,
     CorrectionMethods,
     PublishMethods,

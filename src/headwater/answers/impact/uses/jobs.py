@@ -57,6 +57,8 @@ class Report(NamedTuple):
     """It was tracked, and neither it nor a run inside it names a dataset."""
     is_doubtful: bool = False
     """Its SQL may or may not run again: it has not succeeded, or the job has run another query since."""
+    events: Sequence[bytes] = ()
+    """Those that the facets are from."""
 
     @property
     def has_sql(self) -> bool:
@@ -135,7 +137,7 @@ class _Reports:
             if body := log.records_at(self._session, [position])[position].body:
                 event = self._reader.read(body)
                 is_empty = event.declares and not (event.content.inputs or event.content.targets)
-                yield Report(time, event.content, [facets_of_job(body)], ends_job=is_empty)
+                yield Report(time, event.content, [facets_of_job(body)], ends_job=is_empty, events=[body])
 
     def _ran(self, job: jobs.StoredJob) -> list[Report]:
         """The latest run for each set of outputs, with those under the same parent. The latest comes first."""
@@ -161,12 +163,15 @@ class _Reports:
         marks = [mark for mark in run_rules.attempts(run.marks)[-1] if not mark.revision] or run.marks
         positions = list({mark.code: mark.position for mark in marks}.values())
         records = log.records_at(self._session, positions)
-        given = [facets_of_job(records[position].body or b"{}") for position in positions]
+        events = [records[position].body or b"{}" for position in positions]
+        given = list(map(facets_of_job, events))
         content = accumulate([contents(mark.content) for mark in run.marks if not mark.revision])
         is_empty = not (content.inputs or content.targets) and any(map(_is_tracked, given))
         is_empty = is_empty and not runs.load(self._session, [run_key(run.job, run.run_id)], "parent")
         accesses = run_rules.accesses(run, contents)
-        return Report(run.marks[-1].time, content, given, accesses, is_run=True, recorded_nothing=is_empty)
+        return Report(
+            run.marks[-1].time, content, given, accesses, is_run=True, recorded_nothing=is_empty, events=events
+        )
 
 
 def analyses(

@@ -1,0 +1,266 @@
+"""Turns the hub's recipes into relations, with the columns of the caller's database if there is one."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from headwater.model.health.code import tokens
+from headwater.model.names import fqn, typed
+from headwater.model.names.openlineage import from_fallback
+from headwater.model.names.systems import BY_PREFIX
+from headwater.model.names.traits import Kind, traits
+from headwater.model.results.explanations import JobSql, Recipe
+from headwater.sources.names.datasets import dialect_of, levels_of
+from headwater.sql.dialects import dialect_or_generic, traits_of
+from headwater.sql.provenance.purity import UNSAFE
+from headwater.sql.provenance.queries import combined
+from headwater.sql.provenance.relations import Origin, Relation, Relations, UnfollowedError, identifier
+from headwater.sql.provenance.scripts import INCREMENTAL, Contents, Name, ScriptReader, converted, may_be_same, name_of
+
+SOURCE = "It is a source: nothing that the hub knows of makes it."
+ABSENT = "It is not a table of this database."
+
+_NO_SQL = "Its job has no SQL that the hub holds."
+_SEVERAL = "Several jobs write it."
+_PLAIN_MEASURES = frozenset(
+    ["sum", "count", "avg", "average", "min", "max", "countd", "distinctcount", "round", "divide"]
+)
+
+
+class LiveTable(NamedTuple):
+    """A table of the caller's database. `name` has its schema, where there are any."""
+
+    name: tuple[str, ...]
+    columns: dict[str, str | None]
+    is_view: bool
+
+
+@dataclass
+class Making:
+    """How a stored table is made."""
+
+    fqn: str
+    job: str | None = None
+    obstacle: str | None = None
+    """Why it can't be worked out again from its inputs."""
+    recipe: Recipe | None = field(default=None, repr=False)
+
+
+class Pipeline:
+    def __init__(
+        self, recipes: list[Recipe], dialect: str | None = None, live: dict[str, LiveTable] | None = None
+    ) -> None:
+        """`dialect` and `live` are those of the caller's database. `live` is by FQN."""
+        self.relations = Relations()
+        self.makings: dict[Relation, Making] = {}
+        self._recipes, self._dialect, self._live = {each.fqn: each for each in recipes}, dialect, live
+        self._tables: dict[str, Relation] = {}
+        self._open: set[str] = set()
+        self._readers = {s: w.dialect for each in recipes for w in each.writers if w.sql for s in w.sources}
+        for recipe in (
+            reversed(recipes) if not _has_cycle(recipes) else recipes[:1]
+        ):  # the deepest first, to recurse less
+            self.table(recipe.fqn)
+        self.root = self.table(recipes[0].fqn)
+
+    def table(self, name: str) -> Relation:
+        if name in self._tables:
+            return self._tables[name]
+        recipe = self._recipes.get(name) or Recipe(name, [name], False, {}, False, [], [])
+        table = self._stored(recipe)
+        if name in self._open:  # it is made from itself, by way of others
+            doubt = f"It reads an earlier state of {table.label}."
+            return self.relations.add(Relation(table.label, table.dialect, table.columns, doubt=doubt))
+        self._open.add(name)
+        making = Making(name, next((each.job for each in recipe.writers), None), recipe=recipe)
+        try:
+            self._define(table, recipe, making)
+        except UnfollowedError as error:
+            making.obstacle = str(error) if name in self._recipes else "It is further upstream than is followed."
+            self._add_origins(table, recipe)
+        self._open.remove(name)
+        self._tables[name], self.makings[table] = self.relations.add(table), making
+        return table
+
+    def _dialect_for(self, stated: str) -> str:
+        found = dialect_or_generic(stated)
+        return self._dialect if found == "ansi" and self._dialect else found
+
+    def _stored(self, recipe: Recipe) -> Relation:
+        live = self._live.get(recipe.fqn) if self._live is not None else None
+        system = BY_PREFIX.get(fqn.platform_of(recipe.fqn))
+        own = next((each.dialect for each in recipe.writers if each.sql), None)
+        stated = own or self._readers.get(recipe.fqn) or (system and dialect_of(f"{system.schemes[0]}://")) or "ansi"
+        dialect = self._dialect if live and self._dialect else self._dialect_for(stated)
+        typed_columns = live.columns if live else recipe.columns
+        table = Relation(typed.title(recipe.fqn).lower(), dialect, {}, is_view=bool(live and live.is_view))
+        table.columns = {name.lower(): identifier(name, dialect) for name in typed_columns}
+        for name, kind in typed_columns.items():
+            with suppress(SqlglotError, ValueError):
+                table.types |= {name.lower(): exp.DataType.build(kind, traits_of(dialect).grammar)} if kind else {}
+        *levels, last = (identifier(part, dialect) for part in (live.name if live else _sql_name(recipe.fqn, dialect)))
+        table.table = exp.Table(this=last, **dict(zip(["db", "catalog"], reversed(levels), strict=False)))
+        if len(table.columns) < len(typed_columns):
+            table.doubt = "Two of its columns have names that differ only in case."
+        elif self._live is not None and not live:
+            table.doubt = f"{table.label} is not a table of this database."
+        return table
+
+    def _define(self, table: Relation, recipe: Recipe, making: Making) -> None:
+        with_sql = [each for each in recipe.writers if each.sql]
+        if not with_sql or not any(each.sources for each in recipe.writers):
+            raise UnfollowedError(_NO_SQL if any(each.sources for each in recipe.writers) else SOURCE)
+        parts: list[Relation] = []
+        followed: list[JobSql] = []
+        is_partial = False
+        for writer in with_sql:
+            if followed and not is_partial and all(each.is_run for each in [*followed, writer]):
+                break  # a later run has replaced what this one wrote
+            found = self._contents(table, recipe, writer)
+            if found.relation and (found.is_partial or not parts or is_partial):
+                parts.append(self._fitted(found.relation, table, recipe))
+            if found.is_partial or not followed or is_partial:
+                followed.append(writer)
+            is_partial |= found.is_partial
+        read = {source for each in followed for source in each.sources}
+        if not parts or any(not (each.sql or read.issuperset(each.sources)) for each in recipe.writers):
+            raise UnfollowedError(_SEVERAL if parts else "Its SQL changes rows that it already has.")
+        if any(list(each.columns) != list(parts[0].columns) for each in parts):
+            raise UnfollowedError(_SEVERAL)
+        made = parts[0]
+        for other in parts[1:]:
+            made = combined(exp.Union(distinct=False), made, other, self.relations)
+        making.job = next((each.job for each in followed if each.sources), making.job)
+        table.definition, table.unstable, table.may_gain_rows = made, made.unstable, made.may_gain_rows
+        table.columns = (
+            made.columns | table.columns if not table.columns or not self._is_live(recipe) else table.columns
+        )
+        if is_partial:
+            making.obstacle = _SEVERAL if len({each.job for each in followed}) > 1 else INCREMENTAL
+            table.caveats = {f"{table.label} is loaded in parts, so the rows of every load are given."}
+        else:
+            table.unique_key = made.unique_key
+        if table.is_view and made.doubt and UNSAFE in made.doubt:  # to read a view is to run it
+            table.doubt = made.doubt
+
+    def _is_live(self, recipe: Recipe) -> bool:
+        return recipe.fqn in (self._live or {})
+
+    def _contents(self, table: Relation, recipe: Recipe, writer: JobSql) -> Contents:
+        dialect = self._dialect_for(writer.dialect)
+        reader = ScriptReader(writer.sql or "", dialect, self.relations, partial(self._read_by, recipe, writer))
+        # Without a schema, the order of its columns is not known.
+        shape = table if recipe.has_schema or self._is_live(recipe) else replace(table, columns={})
+        return reader.contents(shape, list(map(_name, recipe.names)), is_incremental=writer.is_incremental)
+
+    def _fitted(self, made: Relation, table: Relation, recipe: Recipe) -> Relation:
+        """Each database has its own way to name a column that the query leaves unnamed."""
+        if not (recipe.has_schema or self._is_live(recipe)):
+            return made
+        columns = {name: name for name in table.columns if name in made.columns}
+        if len(table.columns) == len(made.columns):
+            pairs = zip(table.columns, made.columns, strict=True)
+            columns |= {name: given for name, given in pairs if name not in columns and given not in columns}
+        if not self._is_live(recipe):
+            columns |= {name: name for name in made.columns if name not in columns.values()}
+        if not columns:
+            raise UnfollowedError("The stored table has none of the columns that its SQL gives.")
+        return converted(made, columns, table if self._is_live(recipe) else replace(table, types={}), self.relations)
+
+    def _read_by(self, recipe: Recipe, writer: JobSql, table: exp.Table, must_be_input: bool) -> Relation | None:
+        others = [] if must_be_input else [name for name in self._recipes if name != recipe.fqn]
+        found = self.named(table, writer.sources) or self.named(table, others)
+        if found or must_be_input:
+            return self.table(found) if found else None
+        raise UnfollowedError(f"Its SQL reads {'.'.join(name_of(table))}, which is not among its known inputs.")
+
+    def named(self, table: exp.Table, among: Sequence[str]) -> str | None:
+        """The one of those assets that a name in SQL stands for."""
+        names = {each: self._recipes[each].names if each in self._recipes else [each] for each in among}
+        fitting = [each for each in names if any(may_be_same(name_of(table), _name(name)) for name in names[each])]
+        exact = [each for each in fitting if _name(each)[-len(name_of(table)) :] == name_of(table)]
+        usual = [each for each in exact if _name(each)[-2:-1] in (("main",), ("public",), ("dbo",), ())]
+        return next((found[0] for found in (fitting, exact, usual) if len(found) == 1), None)
+
+    def _add_origins(self, table: Relation, recipe: Recipe) -> None:
+        sources = dict.fromkeys(source for each in recipe.writers for source in each.sources)
+        table.origins = [
+            Origin(
+                self.table(e.source),
+                e.column and e.column.lower(),
+                (e.source_column or "").lower(),
+                e.expression,
+                e.is_copy,
+            )
+            for e in recipe.lineage
+            if e.source in sources
+        ]
+        described = {each.source for each in recipe.lineage}
+        table.origins += [Origin(self.table(source)) for source in sources if source not in described]
+        table.keeps_rows = recipe.is_report and all(_is_plain_measure(each.expression) for each in table.origins)
+        table.may_gain_rows = bool(sources)
+        for each in table.origins:
+            if each.column and not self._is_live(recipe):
+                table.columns.setdefault(each.column, identifier(each.column, table.dialect))
+
+
+def _is_plain_measure(formula: str | None) -> bool:
+    """Other functions, such as a share of the total, may read rows outside the chart's own filters."""
+    words = tokens((formula or "").lower())
+    calls = {word for word, after in zip(words, words[1:], strict=False) if after == "(" and word.isidentifier()}
+    return calls <= _PLAIN_MEASURES and not {"over", "fixed", "exclude", "include"}.intersection(words)
+
+
+def _has_cycle(recipes: list[Recipe]) -> bool:
+    try:
+        TopologicalSorter({each.fqn: {s for w in each.writers for s in w.sources} for each in recipes}).prepare()
+    except CycleError:
+        return True
+    return False
+
+
+def _levels(name: str) -> list[str]:
+    """Without the server."""
+    if name.startswith(f"{fqn.CUSTOM}:"):
+        return fqn.segments_of(from_fallback(name)[1])
+    return [*levels_of(name), fqn.split(name)[1][-1]]
+
+
+def _name(name: str) -> Name:
+    return tuple(part.strip('"').lower() for part in _levels(name))
+
+
+def _sql_name(name: str, dialect: str) -> list[str]:
+    if traits(name).kind is Kind.PATH:
+        return [typed.plain(name)]
+    # These can't read another database, or name it after a file that may have been moved.
+    return [part.strip('"') for part in _levels(name)][-2 if dialect in ("postgres", "duckdb", "sqlite") else -3 :]
+
+
+def located(recipes: list[Recipe], tables: list[LiveTable], server: str) -> dict[str, LiveTable]:
+    """The database holds the assets of one server: the one that it is, or else the nearest one with tables in it.
+
+    `server` is the FQN of any table of the database. A table's names may be those of the original, if it is a copy.
+    """
+    found: dict[tuple[str, ...], dict[str, LiveTable]] = {}
+    for recipe in recipes:
+        for name in recipe.names if not recipe.is_report else ():
+            fitting = [each for each in tables if may_be_same(tuple(part.lower() for part in each.name), _name(name))]
+            fitting = [each for each in fitting if each.name[-1] == _levels(name)[-1]] or fitting
+            usual = [each for each in fitting if each.name[0] in ("main", "public")]
+            if traits(name).kind is not Kind.PATH and (fitting := fitting if len(fitting) == 1 else usual[:1]):
+                found.setdefault(traits(name).namespace, {}).setdefault(recipe.fqn, fitting[0])
+    own = traits(server).namespace
+    best = min(found, key=lambda each: (each != own, each[0] != own[0]), default=own)
+    chosen: dict[str, LiveTable] = {}
+    for name, table in (found.get(best, {}) | found.get((fqn.CUSTOM, fqn.CUSTOM), {})).items():
+        rivals = [other for other, each in chosen.items() if each is table]
+        if not rivals or _name(name)[:1] == _name(server)[:1] != _name(rivals[0])[:1]:
+            chosen = {other: each for other, each in chosen.items() if each is not table} | {name: table}
+    return chosen
