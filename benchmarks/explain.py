@@ -137,7 +137,9 @@ def trial(seed: int, folder: Path, target: str, dialect: str) -> Counter[str]:
         counts["wrong value"] = found.value != number
         counts["wrong verdict"] = any(steps[name].agrees is not True for name in queries if name in steps)
         with closing(opened(target)) as connection:
-            listed = {name: connection.execute(steps[name].query).fetchall() if name in steps else [] for name in SOURCES}
+            listed = {
+                name: connection.execute(steps[name].query).fetchall() if name in steps else [] for name in SOURCES
+            }
             counts += replayed(listed, queries, where, number, dialect, is_plain=is_plain)
             stored = [name for name in queries if name in steps and "VIEW" not in scripts[name] and steps[name].rows]
             if not stored:

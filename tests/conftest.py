@@ -1,15 +1,20 @@
+import getpass
 import os
+import shutil
+import subprocess
 import uuid
 from urllib.parse import urlsplit
 
+import pymysql
 import pytest
 from hypothesis import HealthCheck, settings
 
 import headwater
 from headwater.ingest.followers.sql import SqlFollower
 from headwater.sources.analysis.tasks import analyse_each
-from tests.support.postgres import cluster, execute
+from tests.support.postgres import cluster, execute, free_port
 from tests.support.servers import served
+from tests.support.waiting import eventually
 
 os.environ.update(
     NO_GCE_CHECK="true",
@@ -67,6 +72,29 @@ def postgres_database(postgres):
     execute(postgres, f"CREATE DATABASE {name}")
     yield urlsplit(postgres)._replace(path=f"/{name}").geturl()
     execute(postgres, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def mariadb(tmp_path):
+    server = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
+    if not server:
+        pytest.skip("MariaDB is not installed")
+    port, common = free_port(), ["--no-defaults", f"--datadir={tmp_path}/data", f"--user={getpass.getuser()}"]
+    subprocess.run(["mariadb-install-db", *common, "--auth-root-authentication-method=normal"], check=True)
+    line = [server, *common, f"--port={port}", "--bind-address=127.0.0.1", "--socket=s"]
+
+    def connected():
+        try:
+            return pymysql.connect(host="127.0.0.1", port=port, user="root", database="test")
+        except pymysql.OperationalError:
+            return None
+
+    with subprocess.Popen(line) as process:
+        try:
+            with eventually(connected) as connection:
+                yield connection.cursor(), f"mysql+pymysql://root@127.0.0.1:{port}/test"
+        finally:
+            process.kill()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -23,6 +23,7 @@ CALLS = {
     "downstream": {"asset": "raw", "depth": 1},
     "impact": {"asset": "raw", "column": "email"},
     "why": {"asset": "mails", "at": "2025-03-04"},
+    "explain": {"asset": "mails", "column": "email", "where": "id = 1"},
     "check": {"sql": DROPS_EMAIL, "dialect": "bigquery"},
     "diff": {"from": "2025-03-01", "to": "2025-03-09"},
     "gaps": {"kind": "no_owner"},

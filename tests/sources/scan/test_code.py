@@ -1,18 +1,12 @@
 """A database's procedures, functions and triggers, and calls of them from files and events."""
 
-import getpass
-import shutil
-import subprocess
 
 import psycopg
-import pymysql
 import pytest
 from sqlalchemy import make_url
 
 from tests.support import events as ev
-from tests.support.postgres import free_port
 from tests.support.scans import run
-from tests.support.waiting import eventually
 
 LIBRARY = """
 CREATE TABLE fines (id int, member int, fee numeric, waived bool, note text, stamp date, spare int)
@@ -140,29 +134,6 @@ def test_sqlites_triggers_and_duckdbs_macros(local_hub, tmp_path):
     assert local_hub.scan(tmp_path).problems == []
     assert flows(local_hub, "a.db.copies", "fee") == {("fines.fee", "kept")}
     assert flows(local_hub, "debts", "debt") == {("fines.fee", "debts")}
-
-
-@pytest.fixture
-def mariadb(tmp_path):
-    server = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
-    if not server:
-        pytest.skip("MariaDB is not installed")
-    port, common = free_port(), ["--no-defaults", f"--datadir={tmp_path}/data", f"--user={getpass.getuser()}"]
-    subprocess.run(["mariadb-install-db", *common, "--auth-root-authentication-method=normal"], check=True)
-    line = [server, *common, f"--port={port}", "--bind-address=127.0.0.1", "--socket=s"]
-
-    def connected():
-        try:
-            return pymysql.connect(host="127.0.0.1", port=port, user="root", database="test")
-        except pymysql.OperationalError:
-            return None
-
-    with subprocess.Popen(line) as process:
-        try:
-            with eventually(connected) as connection:
-                yield connection.cursor(), f"mysql+pymysql://root@127.0.0.1:{port}/test"
-        finally:
-            process.kill()
 
 
 def test_mariadbs_code(local_hub, mariadb):

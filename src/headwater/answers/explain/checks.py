@@ -57,7 +57,7 @@ def _value(plan: Plan, reader: Reader) -> object:
         if column not in table.columns or len(plan.wanted[table].conditions) < len(wanted.conditions):
             return None
         wanted = plan.wanted[table]
-    query = rows_of(table, wanted, table.column(column)).limit(limits.VALUES_SHOWN)
+    query = rows_of(table, wanted, table.column(column)).limit(limits.EXPLAINED_VALUES)
     try:
         values = list(map(_plain, _read(plan, query, reader)))
     except QueryFailedError as error:

@@ -26,9 +26,9 @@ _LOADED_IN_PARTS = ("incremental", "snapshot")
 def recipes_for(session: Session, root: str, column: str | None) -> Recipes:
     graph, assets = Graph(session), [root]
     for asset in assets:  # which grows, a level at a time
-        if len(assets) <= limits.ASSETS_EXAMINED:
+        if len(assets) <= limits.EXPLAINED_ASSETS:
             assets += sorted({edge.source for edge in graph.edges_into([asset])}.difference(assets))
-    assets, truncated = assets[: limits.ASSETS_EXAMINED], len(assets) > limits.ASSETS_EXAMINED
+    assets, truncated = assets[: limits.EXPLAINED_ASSETS], len(assets) > limits.EXPLAINED_ASSETS
     by_column, members, kinds = Graph(session, columns=True), merges.members(session, assets), labels(session, assets)
     schemas, named = by_column.schemas(assets), columns_in_lineage(session, assets)
     found = {}

@@ -87,7 +87,7 @@ class Targets:
             for path in list(files):
                 if path.endswith(_BESIDE_A_DATABASE):
                     del files[path]
-                elif (path in named or suffix_of(path) in _DATABASE_SUFFIXES) and (dialect := _dialect_of(path)):
+                elif (path in named or suffix_of(path) in _DATABASE_SUFFIXES) and (dialect := dialect_of_file(path)):
                     self._databases[locations.database_file(files.pop(path).path, dialect)] = None
                     dialects[path] = dialect
         return storage, folders, dialects
@@ -158,7 +158,7 @@ def _missing(target: str) -> UsageError:
     return UsageError("There is no such file or folder.", where=where or "''", hint=hint)
 
 
-def _dialect_of(path: str) -> str | None:
+def dialect_of_file(path: str) -> str | None:
     # Closing a file lets go of this process's locks on it, and an open hub may be holding some.
     if os.path.exists(f"{path}-shm"):
         return "sqlite"

@@ -90,7 +90,7 @@ class Narrowing:
             columns = {each.source_column for each in origins if each.source is source}
             known = set(source.columns) if None in columns else source.columns.keys() & columns
             self.ask(source, Wanted(conditions, known, wanted.caveats | {caveat}))
-        self.found_loose.add(table)
+            self.found_loose.add(table)
 
     def _into_definition(self, table: Relation, definition: Relation, wanted: Wanted) -> None:
         conditions, caveats = wanted.conditions, wanted.caveats | table.caveats

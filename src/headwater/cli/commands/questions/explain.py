@@ -25,7 +25,7 @@ def explain(
     ] = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="The time limit of each query.")
-    ] = limits.QUERY_SECONDS,
+    ] = limits.EXPLAIN_SECONDS,
     as_json: AsJson = False,
 ) -> None:
     """Show how one number is made, and the rows behind it.
@@ -61,7 +61,7 @@ def explanation_in_words(found: Explanation, *, was_run: bool, with_queries: boo
             yield from (f"   {'' if place else label:<8}  {line}" for place, line in enumerate(lines))
     if found.truncated:
         yield ""
-        yield f"Only the nearest {limits.ASSETS_EXAMINED} assets upstream were followed."
+        yield f"Only the nearest {limits.EXPLAINED_ASSETS} assets upstream were followed."
     if was_run:
         yield ""
         yield _verdict(found)

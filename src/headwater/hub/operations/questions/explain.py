@@ -55,7 +55,7 @@ class ExplainMethods(HubBase):
         column: str | None = None,
         where: str | None = None,
         connect: StrPath | None = None,
-        timeout: float = limits.QUERY_SECONDS,
+        timeout: float = limits.EXPLAIN_SECONDS,
     ) -> Explanation:
         """How one number is made. With `connect`, a database's URL or file, this process runs the queries on it."""
         if connect is None:
