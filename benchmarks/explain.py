@@ -35,7 +35,7 @@ PLAIN = [
     "SELECT b.k, a.g, sum(a.v + b.v) AS v FROM {a} a, {b} b WHERE a.g = b.g AND a.k < b.k GROUP BY b.k, a.g",
     "SELECT k, a.g, a.v + coalesce(b.v, 0) AS v FROM {a} a LEFT JOIN {b} b USING (k)",
     "SELECT k, g, v FROM {a} UNION ALL SELECT k + 1, g, v FROM {b}",
-    "WITH t AS (SELECT k, sum(v) AS v FROM {b} GROUP BY k) SELECT a.k, g, a.v + t.v AS v FROM {a} a JOIN t ON t.k = a.k",
+    "WITH t AS (SELECT k, sum(v) AS v FROM {b} GROUP BY k) SELECT k, g, a.v + t.v AS v FROM {a} a JOIN t USING (k)",
 ]
 OTHERS = [
     "SELECT a.k, b.g, a.v FROM {a} a LEFT JOIN {b} b ON a.k = b.k AND b.v > 40",
@@ -104,6 +104,10 @@ def generated(dice: random.Random, *, is_plain: bool) -> dict[str, str]:
     return queries
 
 
+def as_one(queries: dict[str, str]) -> str:
+    return "WITH " + ", ".join(f"{name} AS ({query})" for name, query in queries.items())
+
+
 def equal_to(column: str, value: object) -> str:
     text = str(value).replace("'", "''")
     return f'"{column}" IS NULL' if value is None else f"\"{column}\" = '{text}'"
@@ -116,7 +120,12 @@ def trial(seed: int, folder: Path, target: str, dialect: str) -> Counter[str]:
         name: [(dice.choice([*range(6), None]), dice.choice([*"abc", None]), v) for v in dice.sample(range(1, 99), 9)]
         for name in SOURCES
     }
-    queries = generated(dice, is_plain=is_plain)
+    with closing(sqlite3.connect(":memory:")) as connection:
+        fill(connection, sources)
+        rows: Rows = []
+        while not rows:
+            queries = generated(dice, is_plain=is_plain)
+            rows = connection.execute(f"{as_one(queries)} SELECT k, g, v FROM report ORDER BY v, k, g").fetchall()
     scripts = {name: dice.choice(WRITES).format(table=name, query=query) for name, query in queries.items()}
     (folder / "sql").mkdir()
     with closing(opened(target)) as connection:
@@ -125,8 +134,6 @@ def trial(seed: int, folder: Path, target: str, dialect: str) -> Counter[str]:
             (folder / "sql" / f"{name}.sql").write_text(script)
             for statement in script.split("; "):
                 connection.execute(statement)
-        if not (rows := connection.execute("SELECT k, g, v FROM report ORDER BY v, k, g").fetchall()):
-            return Counter(empty=1)
     k, g, number = dice.choice(rows)
     where = f"{'k IS NULL' if k is None else f'k = {k}'} AND {equal_to('g', g)}"
     with headwater.connect(folder / "hub.db") as hub:
@@ -137,7 +144,7 @@ def trial(seed: int, folder: Path, target: str, dialect: str) -> Counter[str]:
         counts["wrong value"] = found.value != number
         counts["wrong verdict"] = any(steps[name].agrees is not True for name in queries if name in steps)
         with closing(opened(target)) as connection:
-            listed = {
+            listed: dict[str, Rows] = {
                 name: connection.execute(steps[name].query).fetchall() if name in steps else [] for name in SOURCES
             }
             counts += replayed(listed, queries, where, number, dialect, is_plain=is_plain)
@@ -158,8 +165,8 @@ def replayed(
     listed: dict[str, Rows], queries: dict[str, str], where: str, number: object, dialect: str, *, is_plain: bool
 ) -> Counter[str]:
     def gives_number(sources: dict[str, str]) -> bool:
-        steps = ", ".join(f"{name} AS ({query})" for name, query in (sources | queries).items())
-        return bool(connection.execute(f"WITH {steps} SELECT v FROM report WHERE {where}").fetchall() == [(number,)])
+        found = connection.execute(f"{as_one(sources | queries)} SELECT v FROM report WHERE {where}").fetchall()
+        return bool(found == [(number,)])
 
     with closing(sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect()) as connection:
         fill(connection, {f"listed_{name}": rows for name, rows in listed.items()})

@@ -132,3 +132,30 @@ def test_mariadb(local_hub, mariadb, tmp_path):
     )
     with connected(url, 5) as reader, pytest.raises(QueryFailedError, match="READ ONLY"):
         reader._run("DELETE FROM customers")
+
+
+def test_views_as_the_database_itself_spells_them(shop):
+    shop.run(
+        """CREATE VIEW "Paid Orders" AS SELECT id, customer_id AS "User", price * quantity AS "Amount"
+          FROM raw_orders WHERE status IN ('paid', 'sent') AND status NOT LIKE 'x%' AND day >= '2026-01-01';
+        CREATE VIEW revenue AS SELECT c.region, sum("Amount") AS total, count(*) FILTER (WHERE o.id > 1)
+          FROM "Paid Orders" o JOIN customers c ON c.id = "User" LEFT JOIN customers d ON d.id = c.id + 9 GROUP BY 1"""
+    )
+    shop.hub.scan(shop.target)
+    found, steps = shop.explain()
+    assert (found.value, [step.agrees for step in found.steps if step.job]) == (42.5, [True, True])
+    assert shop.ids(steps["raw_orders"]) == shop.ids(shop.explain(connect=None)[1]["raw_orders"]) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "value"),
+    [
+        ("duckdb", "position('a' IN status) + (day - INTERVAL 2 MONTH < day)::int"),
+        ("sqlite", "CAST(quantity AS numeric) / 3 + CAST(day AS date) + julianday(date(day, 'weekday 0'))"),
+        ("postgres", "date_part('month', day) + quantity / 3"),
+    ],
+)
+def test_sql_that_the_parser_would_write_back_differently(shop, value):
+    shop.run(f"CREATE VIEW odd AS SELECT id, {value} AS value FROM raw_orders")
+    shop.hub.scan(shop.target)
+    assert verdicts(shop, asset="odd", column="value", where="id = 1") == {"odd": True}

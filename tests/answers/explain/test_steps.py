@@ -27,9 +27,8 @@ def table(shop, name, **facets):
 
 def test_without_a_database_it_gives_the_formula_and_queries_that_run(shop):
     shop.build(orders=ORDERS, revenue=REVENUE)
-    shop.declare(sources="CREATE TABLE customers (id int, region text, email text)")
     found, steps = shop.explain(connect=None)
-    assert (found.value, list(steps)[0], {step.agrees for step in found.steps}) == (None, "revenue", {None})
+    assert (found.value, next(iter(steps)), {step.agrees for step in found.steps}) == (None, "revenue", {None})
     assert (steps["revenue"].expression, steps["revenue"].group_by) == ("SUM(orders.amount)", ["customers.region"])
     assert steps["revenue"].joins == ["orders JOIN customers ON customers.id = orders.customer_id"]
     assert (steps["orders"].expression, steps["orders"].filters) == ("price * quantity", ["status = 'paid'"])
@@ -42,7 +41,7 @@ def test_without_a_database_it_gives_the_formula_and_queries_that_run(shop):
     "script",
     [
         "CREATE TABLE orders (amount double, customer_id int, id int);"
-        "INSERT INTO orders (id, customer_id, amount) SELECT id, customer_id, price * quantity FROM raw_orders WHERE {paid}",
+        "INSERT INTO orders (id, customer_id, amount) {select} WHERE {paid}",
         "CREATE TABLE IF NOT EXISTS orders (id int, customer_id int, amount decimal(9, 2)); BEGIN; TRUNCATE orders;"
         "INSERT INTO orders {select} WHERE {paid}; COMMIT",
         "CREATE TABLE IF NOT EXISTS orders (id int, customer_id int, amount double); DELETE FROM orders;"
@@ -51,7 +50,7 @@ def test_without_a_database_it_gives_the_formula_and_queries_that_run(shop):
         "UPDATE t SET price = price * quantity; CREATE TABLE orders AS SELECT id, customer_id, price AS amount FROM t;"
         "DROP TABLE t",
         "CREATE TABLE fresh AS {select} WHERE {paid}; DROP TABLE IF EXISTS orders; ALTER TABLE fresh RENAME TO orders",
-        "CREATE VIEW orders (id, customer_id, amount) AS SELECT id, customer_id, price * quantity FROM raw_orders WHERE {paid}",
+        "CREATE VIEW orders (id, customer_id, amount) AS {select} AS r WHERE {paid}",
         'CREATE TABLE orders AS WITH Raw_Orders AS (SELECT * FROM main.raw_orders WHERE {paid}) {select} AS "order"',
     ],
 )
@@ -75,7 +74,7 @@ def test_each_way_to_fill_a_table_is_followed(shop, script):
 )
 def test_an_incremental_load_is_not_judged_and_lists_the_rows_of_earlier_loads(shop, load):
     shop.run(f"{ORDERS}; {REVENUE}")
-    day = "SELECT id, customer_id, price * quantity AS amount FROM raw_orders WHERE status = 'paid' AND day = '2026-03-02'"
+    day = f"{ORDERS.partition(' AS ')[2]} AND day = '2026-03-02'"
     shop.declare(orders=load.format(day=day), revenue=REVENUE)
     _, steps = shop.explain()
     assert (steps["orders"].agrees, steps["orders"].expression) == (None, "price * quantity")
@@ -136,7 +135,7 @@ def test_it_starts_at_a_charts_measure(shop, formula, rows):
 
 
 def test_queries_grow_only_with_the_number_of_steps(shop):
-    step = "CREATE TABLE t{} AS SELECT a.id + b.id - a.id AS id, a.v + b.v AS v FROM t{} a JOIN t{} b ON a.id + a.id = b.id * 2"
+    step = "CREATE TABLE t{} AS SELECT a.id + a.id AS id, a.v + b.v AS v FROM t{} a JOIN t{} b ON a.id = b.id * 2"
     scripts = {f"t{n}": step.format(n, n - 1, n - 1) for n in range(1, 17)}
     shop.declare(t0="CREATE TABLE t0 (id int, v int)", **scripts)
     _, steps = shop.explain("t16", "v", "id = 1", connect=None)

@@ -1,6 +1,5 @@
 """A database's procedures, functions and triggers, and calls of them from files and events."""
 
-
 import psycopg
 import pytest
 from sqlalchemy import make_url

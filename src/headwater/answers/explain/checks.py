@@ -13,7 +13,7 @@ from headwater.model import limits
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.results.explanations import ExplainedStep, Explanation, Recipes
 from headwater.sql.parsing.parser import quietly
-from headwater.sql.provenance.differences import Comparison, tally
+from headwater.sql.provenance.differences import Comparison, DifferenceQueries
 from headwater.sql.provenance.relations import Relation
 from headwater.sql.provenance.writing import rows_of, statement
 
@@ -89,8 +89,8 @@ def _check(plan: Plan, table: Relation, step: ExplainedStep, reader: Reader) -> 
     if not comparison.columns:
         return
 
-    def differing(query: str | None) -> dict[str, int]:
-        return {side: int(rows) for side, rows in reader.select(tally(query, reader.dialect))} if query else {}
+    def differing(query: DifferenceQueries | None) -> dict[str, int]:
+        return {side: int(rows) for side, rows in reader.select(query.counts)} if query else {}
 
     # The cheaper query takes in more rows, and as a rule finds that they all agree.
     found = differing(query := comparison.with_stored(narrow=False))
@@ -105,7 +105,7 @@ def _check(plan: Plan, table: Relation, step: ExplainedStep, reader: Reader) -> 
         step.reason = "Its SQL chooses among rows that tie, so another run may choose others."
     else:
         stored, expected = found.get("stored", 0), found.get("expected", 0)
-        step.agrees, step.difference = False, query
+        step.agrees, step.difference = False, query.rows
         step.reason = (
             f"Stored but not given by its SQL: {_rows(stored)}. Given by its SQL but not stored: {_rows(expected)}."
         )

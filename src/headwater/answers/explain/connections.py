@@ -20,9 +20,9 @@ from headwater.sources.names.locations import Database
 from headwater.sources.scan.databases.engines import sqlite_url, usable
 from headwater.sources.scan.databases.relations import first_line
 from headwater.sources.scan.targets import dialect_of_file
+from headwater.sql.provenance.parsing import statements_of
 from headwater.sql.provenance.purity import impurity
 from headwater.sql.provenance.relations import UnfollowedError
-from headwater.sql.provenance.scripts import statements_of
 
 Rows = Sequence[Sequence[Any]]
 
@@ -33,7 +33,8 @@ _SEALED: dict[str, Any] = {
     "lock_configuration": True,
 }
 _COLUMNS = {
-    "duckdb": """SELECT schema_name, table_name, table_oid IN (SELECT view_oid FROM duckdb_views()), column_name, data_type
+    "duckdb": """SELECT schema_name, table_name, table_oid IN (SELECT view_oid FROM duckdb_views()),
+            column_name, data_type
         FROM duckdb_columns() WHERE database_name = current_database() AND NOT internal ORDER BY column_index""",
     # A foreign table is read over the network or from a file, so it is left out.
     "postgres": """SELECT nspname, relname, relkind = 'v', attname, format_type(atttypid, atttypmod)
@@ -184,7 +185,7 @@ def _through_sqlalchemy(url: URL, seconds: float) -> Iterator[Callable[[str], Ro
 def _restrict(connection: Connection, seconds: float) -> None:
     milliseconds = max(1, round(seconds * 1000))
     if connection.dialect.name == "sqlite":
-        settings = ["PRAGMA query_only = ON", "PRAGMA trusted_schema = OFF", "BEGIN"]
+        settings = ["PRAGMA query_only = ON", "BEGIN"]
     elif connection.dialect.name == "postgresql":
         settings = [
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -213,7 +214,7 @@ class Pipeline:
 def _is_plain_measure(formula: str | None) -> bool:
     """Other functions, such as a share of the total, may read rows outside the chart's own filters."""
     words = tokens((formula or "").lower())
-    calls = {word for word, after in zip(words, words[1:], strict=False) if after == "(" and word.isidentifier()}
+    calls = {word for word, after in pairwise(words) if after == "(" and word.isidentifier()}
     return calls <= _PLAIN_MEASURES and not {"over", "fixed", "exclude", "include"}.intersection(words)
 
 

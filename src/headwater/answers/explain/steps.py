@@ -13,10 +13,10 @@ from headwater.sql.parsing.parser import quietly
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.formulas import formula_of
 from headwater.sql.provenance.narrowing import Wanted
+from headwater.sql.provenance.parsing import statements_of
 from headwater.sql.provenance.purity import impurity
 from headwater.sql.provenance.queries import UnknownColumnError, read_query
 from headwater.sql.provenance.relations import Relation, UnfollowedError, identifier
-from headwater.sql.provenance.scripts import statements_of
 from headwater.sql.provenance.stages import narrowed
 from headwater.sql.provenance.writing import rows_of, statement
 

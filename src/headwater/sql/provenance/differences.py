@@ -28,6 +28,12 @@ class Side(NamedTuple):
     variant: Variant = AS_STORED
 
 
+class DifferenceQueries(NamedTuple):
+    rows: str
+    counts: str
+    """For each side, the number of those rows."""
+
+
 class Comparison:
     def __init__(self, table: Relation, conditions: list[exp.Expr], relations: Relations, dialect: str) -> None:
         """`conditions` choose the rows behind the number."""
@@ -60,10 +66,10 @@ class Comparison:
             (10.0 ** -int(each.name) for each in digits if isinstance(each, exp.Literal) and each.is_int), default=None
         )
 
-    def with_stored(self, *, narrow: bool, units: Mapping[str, float] = {}) -> str:
+    def with_stored(self, *, narrow: bool, units: Mapping[str, float] = {}) -> DifferenceQueries:
         return self._query(Side(self._table), Side(self._definition), units, narrow=narrow)
 
-    def between_ties(self) -> str | None:
+    def between_ties(self) -> DifferenceQueries | None:
         """It gives rows if the definition's result depends on how ties are broken. None if it can't have ties."""
         writers = {variant: Writer(self._relations, self._dialect) for variant in _TIE_BREAKS}
         rows = exp.select("*").from_(self._definition.reference())
@@ -72,7 +78,7 @@ class Comparison:
         first, last = (Side(self._definition, variant) for variant in _TIE_BREAKS)
         return self._query(first, last, {}, narrow=True)
 
-    def _query(self, stored: Side, expected: Side, units: Mapping[str, float], *, narrow: bool) -> str:
+    def _query(self, stored: Side, expected: Side, units: Mapping[str, float], *, narrow: bool) -> DifferenceQueries:
         """Equal rows cancel out. Of the rest, so do those whose inexact values lie close together."""
         writer, grammar = Writer(self._relations, self._dialect), traits_of(self._dialect).grammar
         places = {name: f"hw_c{place}" for place, name in enumerate(self.columns)}
@@ -83,25 +89,29 @@ class Comparison:
         clusters = [f"{places[name]}_near" for name in loose]
         sums = "".join(f", SUM({places[n]}_gap) OVER ({among}ORDER BY {places[n]}) AS {places[n]}_near" for n in loose)
         shown = ", ".join(f"{place} AS {self._table.columns[name].sql(grammar)}" for name, place in places.items())
+        net = f""", hw_gaps AS (SELECT *{gaps} FROM hw_unequal), hw_clusters AS (SELECT *{sums} FROM hw_gaps),
+            hw_net AS (SELECT *, SUM(hw_surplus) OVER (PARTITION BY {", ".join(exact + clusters)}) AS hw_left
+            FROM hw_clusters)"""
         query = sqlglot.parse_one(
             f"""WITH hw_unequal AS (
               SELECT {listed}, SUM(hw_side) AS hw_surplus, MAX(hw_behind) AS hw_behind
               FROM hw_both GROUP BY {listed} HAVING SUM(hw_side) <> 0
-            ), hw_gaps AS (SELECT *{gaps} FROM hw_unequal), hw_clusters AS (SELECT *{sums} FROM hw_gaps), hw_net AS (
-              SELECT *, SUM(hw_surplus) OVER (PARTITION BY {", ".join(exact + clusters)}) AS hw_left FROM hw_clusters
-            )
-            SELECT CASE WHEN hw_surplus > 0 THEN 'stored' ELSE 'expected' END AS hw_only_in, ABS(hw_surplus) AS hw_copies,
-              {shown}
-            FROM hw_net WHERE hw_left * hw_surplus > 0 AND hw_behind = 1""",
-            grammar,
+            ){net if loose else ""}
+            SELECT CASE WHEN hw_surplus > 0 THEN 'stored' ELSE 'expected' END AS hw_only_in,
+              ABS(hw_surplus) AS hw_copies, {shown}
+            FROM {"hw_net WHERE hw_left * hw_surplus > 0 AND" if loose else "hw_unequal WHERE"} hw_behind = 1""",
+            dialect=grammar,
         )
+        assert isinstance(query, exp.Select)
         sides = [
             self._side(writer, side, sign, list(places.values()), narrow)
             for side, sign in ((stored, 1), (expected, -1))
         ]
         both = exp.CTE(this=exp.union(*sides, distinct=False), alias=exp.TableAlias(this=exp.to_identifier("hw_both")))
         query.args["with_"].set("expressions", [both, *query.args["with_"].expressions])
-        return writer.text(query)
+        counts = query.copy()
+        counts.set("expressions", [query.expressions[0].copy(), exp.Sum(this=query.expressions[1].this.copy())])
+        return DifferenceQueries(writer.text(query), writer.text(counts.group_by("1")))
 
     def _gap(self, name: str, value: str, among: str, units: Mapping[str, float]) -> str:
         """1 if the value is too far from the next lower one to be the same."""
@@ -197,13 +207,3 @@ _TIE_BREAKS = [
     Variant("_first", _opened, partial(_break_ties, descending=False)),
     Variant("_last", _opened, partial(_break_ties, descending=True)),
 ]
-
-
-def tally(difference: str, dialect: str) -> str:
-    """For each side, the number of its rows in the difference."""
-    grammar = traits_of(dialect).grammar
-    query = sqlglot.parse_one(difference, grammar)
-    common = query.args["with_"].pop()
-    counts = exp.select("hw_only_in", "SUM(hw_copies)").from_(exp.Subquery(this=query, alias="hw_found")).group_by("1")
-    counts.set("with_", common)
-    return counts.sql(grammar, comments=False)

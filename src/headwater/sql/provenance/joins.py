@@ -16,7 +16,7 @@ _OUTER = "hw_outer"
 
 
 class JoinStage:
-    """Each source gets the conditions on its own columns, and a match of its other tested columns with the joined rows."""
+    """Each source gets the conditions on its own columns. Its other tested columns must match a joined row."""
 
     def __init__(
         self, narrowing: Narrowing, owner: Relation, select: exp.Select, caveats: set[str], follow: FollowSubquery

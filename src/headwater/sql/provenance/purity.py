@@ -14,10 +14,10 @@ _SYNTAX = """
     Select Union Intersect Except With CTE From Join Where Group Having Qualify Order Ordered Limit LimitOptions Fetch
     Offset Distinct Subquery Table TableAlias Alias Column Identifier Star Values Tuple Lateral Unnest Rollup Cube
     GroupingSets Window WindowSpec Filter WithinGroup IgnoreNulls RespectNulls Literal RawString National HexString
-    Boolean Null Var Interval DataType DataTypeParam Paren Not Neg And Or Xor EQ NEQ GT GTE LT LTE NullSafeEQ NullSafeNEQ
+    Boolean Null Var Interval DataType DataTypeParam Paren Not Neg And Or Xor EQ NEQ GT GTE LT LTE NullSafeEQ
     Is In Between Like ILike SimilarTo Glob Escape Any All Exists Add Sub Mul Div IntDiv Mod DPipe BitwiseAnd BitwiseOr
     BitwiseXor BitwiseNot BitwiseLeftShift BitwiseRightShift Bracket Slice Dot PropertyEQ AtTimeZone Collate JSONPath
-    JSONPathRoot JSONPathKey JSONPathSubscript Case If Cast TryCast Negative"""
+    JSONPathRoot JSONPathKey JSONPathSubscript Case If Cast TryCast Negative NullSafeNEQ"""
 _SCALARS = """
     Coalesce Nullif Nvl2 DecodeCase Greatest Least EqualNull Typeof Abs Ceil Floor Round Trunc Sign Sqrt Cbrt Pow Exp Ln
     Log Pi Sin Cos Tan Asin Acos Atan Atan2 Degrees Radians IsNan IsInf SafeDivide SafeAdd SafeSubtract SafeMultiply
@@ -37,7 +37,10 @@ _AGGREGATES = """
     CovarSamp RegrSlope RegrIntercept Median PercentileCont PercentileDisc Grouping GroupConcat ArrayAgg RowNumber Rank
     DenseRank PercentRank CumeDist Ntile Lag Lead FirstValue LastValue NthValue"""
 _PURE = frozenset((_SYNTAX + _SCALARS + _AGGREGATES).split())
-_PURE_NAMES = frozenset(["julianday", "unixepoch", "datetime", "time", "strftime", "printf", "date_part", "isodow"])
+_UNKNOWN_TO_THE_PARSER = """
+    julianday unixepoch date datetime time strftime printf date_part isodow timezone make_date to_years to_months
+    to_weeks to_hours to_minutes to_seconds"""
+_PURE_NAMES = frozenset(_UNKNOWN_TO_THE_PARSER.split())
 _ARBITRARY = (exp.AnyValue, exp.First, exp.Last, exp.ArgMax, exp.ArgMin, exp.Mode, exp.ApproxDistinct, exp.Quantile)
 _CHANGING = re.compile(r"Current\w+|Local\w+|Utc\w+|Systimestamp|SessionUser|Rand|Randn|Uuid|TableSample")
 _CHANGING_NAMES = frozenset(["now", "today", "clock_timestamp", "statement_timestamp", "transaction_timestamp"])
@@ -83,7 +86,7 @@ def _is_plain(node: exp.Expr) -> bool:
     if isinstance(node, exp.Dot):  # PostgreSQL reads `(x).f` as `f(x)`
         return isinstance(node.this, exp.Column | exp.Dot) and isinstance(node.expression, exp.Identifier)
     if isinstance(node, exp.DataType):
-        return node.this != exp.DataType.Type.USERDEFINED
+        return node.this != exp.DataType.Type.USERDEFINED or node.args.get("kind") == "NUMERIC"
     return not isinstance(node, exp.Var) or bool(_WORDS.fullmatch(node.name))
 
 

@@ -69,6 +69,8 @@ def read_query(query: exp.Expr, label: str, dialect: str, resolve: Resolve, rela
         raise UnfollowedError(f"Its SQL uses {_UNFOLLOWED.get(type(found), 'a clause')}, which is not followed.")
     try:
         return _QueryReader(dialect, relations).read(query.copy(), label, resolve)
+    except RecursionError:
+        raise UnfollowedError("Its SQL is nested too deeply to follow.") from None
     except SqlglotError as error:
         raise UnfollowedError(f"Its SQL doesn't fit the known columns: {shortened(str(error), 200)}") from None
 
@@ -80,6 +82,8 @@ class _QueryReader:
     def read(self, query: exp.Query, label: str, resolve: Resolve) -> Relation:
         """Names are compared in lower case, and given their own spelling again at the end."""
         self._check_names(query)
+        for select in query.find_all(exp.Select):
+            _unwrap_joins(select)
         schema: dict[str, object] = {}
         tables = [(each, each.copy()) for each in query.find_all(exp.Table)]
         for name in query.find_all(exp.Identifier):
@@ -208,6 +212,17 @@ class _QueryReader:
             column.replace(source.column(name, alias))
         elif source or (alias or name) not in sources:
             raise UnknownColumnError(name)
+
+
+def _unwrap_joins(select: exp.Select) -> None:
+    """Databases write a view's joins as `((a JOIN b) JOIN c)`, where the brackets change nothing."""
+    while first := next(iter(from_items(select)), None):
+        if joins := first.args.get("joins"):
+            first.set("joins", None)
+            select.set("joins", joins + (select.args.get("joins") or []))
+        if not (isinstance(first, exp.Subquery) and isinstance(first.this, exp.Table | exp.Subquery)) or first.alias:
+            return
+        first.replace(first.this)
 
 
 def _rename_alias(select: exp.Expr, old: str, new: str) -> None:

@@ -9,11 +9,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from headwater.model.errors import shortened
-from headwater.sql.dialects import traits_of
-from headwater.sql.gaps import StatementError
-from headwater.sql.parsing.parser import parse_tree
-from headwater.sql.parsing.tokens import Tokens, tokenise
 from headwater.sql.provenance import clauses
+from headwater.sql.provenance.parsing import statements_of
 from headwater.sql.provenance.queries import combined, read_query, selecting
 from headwater.sql.provenance.relations import Relation, Relations, UnfollowedError, identifier
 from headwater.sql.provenance.stability import describe
@@ -23,8 +20,9 @@ INCREMENTAL = "It is loaded incrementally, so its inputs may no longer hold what
 Name = tuple[str, ...]
 
 _WITHOUT_EFFECT = re.compile(
-    r"(?:BEGIN(?: TRAN\w*| WORK)?|START TRANSACTION|COMMIT.*|END(?: TRAN\w*)?|(?:ANALYZE|VACUUM|GRANT|REVOKE|COMMENT|USE"
-    r"|PRAGMA|CHECKPOINT|REFRESH|LOCK|INSTALL|ATTACH)\b.*|SET (?!.*ZONE).*|(?:CREATE|DROP) (?:UNIQUE )?(?:INDEX|SCHEMA) .*"
+    r"(?:BEGIN(?: TRAN\w*| WORK)?|START TRANSACTION|COMMIT.*|END(?: TRAN\w*)?|SET (?!.*ZONE).*"
+    r"|(?:ANALYZE|VACUUM|GRANT|REVOKE|COMMENT|USE|PRAGMA|CHECKPOINT|REFRESH|LOCK|INSTALL|ATTACH)\b.*"
+    r"|(?:CREATE|DROP) (?:UNIQUE )?(?:INDEX|SCHEMA) .*"
     r"|ALTER TABLE .* (?:OWNER TO|ADD CONSTRAINT|ADD PRIMARY KEY)\b.*)"
 )
 _PROCEDURAL = re.compile(
@@ -56,19 +54,6 @@ def name_of(table: exp.Table) -> Name:
 
 def may_be_same(one: Name, other: Name) -> bool:
     return one[-len(other) :] == other or other[-len(one) :] == one
-
-
-def statements_of(text: str, dialect: str) -> Iterator[tuple[Tokens, exp.Expr | None]]:
-    """The analyser's repairs are not used: they keep a statement's lineage, but may change its result."""
-    traits = traits_of(dialect)
-    for piece in tokenise(text.removeprefix("\ufeff"), traits):
-        if not isinstance(piece, Tokens):
-            raise UnfollowedError("Its SQL can't be parsed.")
-        for tokens in piece.split(";"):
-            try:
-                yield tokens, parse_tree(tokens, traits)
-            except StatementError:
-                yield tokens, None
 
 
 def _statements(text: str, dialect: str) -> Iterator[_Statement]:
@@ -285,16 +270,11 @@ class ScriptReader:
         return read_query(query, label, self._dialect, partial(self._resolve, place), self._relations)
 
     def _for_every_load(self, query: exp.Expr) -> exp.Expr:
-        """Without the filters that may choose one load's rows: those with a date or a number, or on the table itself."""
+        """Without the filters that may choose one load's rows: those with a date, a number or a subquery."""
         query = query.copy()
         for where in list(query.find_all(exp.Where)):
             for part in clauses.conjuncts(where) if isinstance(where.parent, exp.Select) else ():
-                reads_itself = any(self._is_same(name_of(each), self._own) for each in part.find_all(exp.Table))
-                if (
-                    reads_itself
-                    or part.find(exp.Select)
-                    or any(re.search(r"\d", each.name) for each in part.find_all(exp.Literal))
-                ):
+                if part.find(exp.Select) or any(re.search(r"\d", each.name) for each in part.find_all(exp.Literal)):
                     part.replace(exp.true())
         return query
 

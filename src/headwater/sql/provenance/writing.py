@@ -1,6 +1,7 @@
 """Writes queries on relations as SQL on the stored tables, with each relation once, as a CTE."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -56,16 +57,22 @@ class Writer:
             self._needed.append((relation, variant))
         return relation.name + variant.suffix
 
-    def text(self, query: exp.Expr, *, pretty: bool = True) -> str:
-        """Of a query whose parts have been `placed`."""
+    def text(self, query: exp.Expr) -> str:
+        """Of a query whose parts have been `placed`. Each CTE has a line of its own."""
         common = []
         for relation, variant in self._needed:  # which grows, as each is placed
-            alias = exp.TableAlias(this=exp.to_identifier(relation.name + variant.suffix))
-            common.append((relation.number, exp.CTE(this=self.placed(_body(relation, variant), variant), alias=alias)))
-        ordered = [each for _, each in sorted(common, key=lambda pair: pair[0])]
-        if ordered := ordered + (query.args["with_"].expressions if query.args.get("with_") else []):
-            query.set("with_", exp.With(expressions=ordered))
-        return query.sql(traits_of(self._dialect).grammar, comments=False, pretty=pretty and bool(ordered))
+            common.append(
+                (relation.number, relation.name + variant.suffix, self.placed(_body(relation, variant), variant))
+            )
+        named = [(name, body) for _, name, body in sorted(common, key=lambda each: each[0])]
+        named += (
+            [(each.alias, each.this) for each in query.args["with_"].pop().expressions]
+            if query.args.get("with_")
+            else []
+        )
+        write = partial(traits_of(self._dialect).grammar.generate, comments=False)
+        lines = ",\n  ".join(f"{name} AS ({write(body)})" for name, body in named)
+        return f"WITH {lines}\n{write(query)}" if lines else write(query)
 
 
 def _body(relation: Relation, variant: Variant) -> exp.Expr:

@@ -32,10 +32,10 @@ class ExplainRequest(Query[Explanation]):
 
     route = "explain"
     right = Right.READ
-    tool = Tool("""How one number is made: each step's formula, filters, joins and groupings, down to the source columns.
+    tool = Tool("""How one number is made: each step's formula, filters, joins and groupings, down to the sources.
 
-        Each step's `query` selects that table's rows behind the number. Nothing is run, so `value`, `rows` and `agrees`
-        are null. Where `exact` is false the query may give more rows, and `caveats` says why.
+        Each step's `query` selects that table's rows behind the number. Nothing is run, so `value`, `rows`
+        and `agrees` are null. Where `exact` is false it may give more rows, and `caveats` says why.
         """)
     asset: AssetField
     column: Annotated[str | None, Argument("The column that holds the number.")] = None
