@@ -47,7 +47,7 @@ def test_defaults_make_spellings_one_table_and_into_names_the_result():
 
 
 def test_a_problem_gives_its_line_and_no_literal(caplog):
-    (problem,) = analysed("SELECT 1;\nDO $$ BEGIN\nCREATE WIDGET 'hunter2';\nEND $$").problems
+    (problem,) = analysed("SELECT 1;\nDO $$ BEGIN\nFROBNICATE WITH 'hunter2';\nEND $$").problems
     assert problem.line == 3
     assert "hunter2" not in problem.message
     assert not caplog.records

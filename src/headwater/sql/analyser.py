@@ -12,7 +12,7 @@ from headwater.sql.parsing.blocks import read_script
 from headwater.sql.parsing.parser import quietly
 from headwater.sql.parsing.steps import Step
 from headwater.sql.results import Analysis, AnalysisProblem, ProblemKind, Table
-from headwater.sql.statements.calls import DefinitionLookup
+from headwater.sql.statements.routines import DefinitionLookup
 from headwater.sql.statements.runner import Runner
 from headwater.sql.text.cells import unread_cells
 from headwater.sql.text.client import plain_sql
@@ -69,6 +69,7 @@ class Script:
             steps = list(steps) if into else steps  # its last SELECT must be known beforehand
             runner = Runner(recorder, steps, into, routines)
             runner.run(steps)
+            runner.finish()
         if failures:
             raise failures[0]
         problems = sorted(recorder.problems, key=lambda each: each.line)
@@ -77,7 +78,9 @@ class Script:
             key for key, has in recorder.has_default.items() if not (has or recorder.is_nullable.get(key, True))
         )
         columns_given = tuple(required), tuple(recorder.inserts)
-        return Analysis(tuple(recorder.statements), tuple(problems), tuple(runner.calls.defined), uses, *columns_given)
+        return Analysis(
+            tuple(recorder.statements), tuple(problems), tuple(runner.calls.index.defined), uses, *columns_given
+        )
 
 
 def parse(text: str, dialect: str) -> Script:

@@ -30,7 +30,7 @@ _FAMILIES = {
     **dict.fromkeys(["doris", "starrocks", "singlestore"], "mysql"),
 }
 _DEFAULT_SCHEMAS = {"snowflake": "PUBLIC", "postgres": "public", "tsql": "dbo", "duckdb": "main"}
-_ALIASES_IN_WHERE = {"ansi", "snowflake", "redshift", "duckdb", "clickhouse", "teradata", "sqlite", "exasol"}
+_ALIASES_IN_WHERE = {"ansi", "snowflake", "redshift", "duckdb", "teradata", "sqlite", "exasol"}
 _ALIASES_IN_SELECT = _ALIASES_IN_WHERE - {"sqlite"} | {"spark", "databricks"}
 
 

@@ -23,6 +23,10 @@ def unsupported(what: str, *, anywhere: bool = False) -> StatementError:
     return StatementError(ProblemKind.UNSUPPORTED, message, anywhere=anywhere)
 
 
+def built_at_run_time() -> StatementError:
+    return unsupported("SQL that is built at run time", anywhere=True)
+
+
 def unparsable(detail: str = "") -> StatementError:
     message = f"This statement can't be parsed{detail}, so it is left out. Check it, and the dialect."
     return StatementError(ProblemKind.PARSE, message)

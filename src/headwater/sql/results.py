@@ -22,6 +22,8 @@ class Table(Struct, frozen=True, cache_hash=True):
     """As written, without quotes. A file has one part: its path, URI or @stage."""
     quoted: tuple[bool, ...] = ()
     is_file: bool = False
+    is_foreign: bool = False
+    """It is on another server, whose name or connection is its first part."""
 
     def __str__(self) -> str:
         return ".".join(self.parts)

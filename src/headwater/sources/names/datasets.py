@@ -123,9 +123,13 @@ class Naming:
 
     def is_complete(self, table: Table) -> bool:
         """Whether it is known what server, database and schema the table is in."""
-        return self._namespace != fqn.CUSTOM and all(self._levels[: max(0, len(self._levels) + 1 - len(table.parts))])
+        return table.is_foreign or (
+            self._namespace != fqn.CUSTOM and all(self._levels[: max(0, len(self._levels) + 1 - len(table.parts))])
+        )
 
     def dataset(self, table: Table) -> Dataset:
+        if table.is_foreign:
+            return Dataset(fqn.CUSTOM, str(table).lower())
         parts = [*zip(table.parts, table.quoted or [False] * len(table.parts), strict=True)]
         for level in reversed(self._levels[: max(0, len(self._levels) + 1 - len(parts))]):
             if not level:

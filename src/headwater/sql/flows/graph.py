@@ -1,10 +1,12 @@
 """The graph that a script's values form. It is built in one pass, and walked only from what is written."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from sqlglot import exp
 
+from headwater.sql import limits
 from headwater.sql.results import Table
 
 # The role in which one value feeds another. These are plain integers because the walk is the hot loop.
@@ -53,10 +55,21 @@ class Unresolved(NamedTuple):
     anywhere: bool = False
 
 
+Texts = tuple[str, ...] | None
+"""All that a string can be. It is empty for a variable that is not set, and None if they are not known."""
+
+
+def one_of(choices: Sequence[Texts]) -> Texts:
+    if None in choices:
+        return None
+    texts = tuple(dict.fromkeys(text for each in choices for text in each or ()))
+    return texts if len(texts) <= limits.CONSTANT_TEXTS else None
+
+
 class Flow:
     """A value, or what decides a relation's rows. Recursive CTEs make cycles of these."""
 
-    __slots__ = ("expression", "feeds", "fields", "origin", "stands_for", "starred")
+    __slots__ = ("by_name", "expression", "feeds", "fields", "origin", "stands_for", "starred", "texts")
 
     def __init__(
         self, feeds: list[tuple[int, "Flow"]] | None = None, origin: FlowOrigin | Unresolved | None = None
@@ -70,8 +83,24 @@ class Flow:
         """In a union of stars: the stored columns that give it its name."""
         self.starred: Collection[str] = ()
         """Of a whole row: the fields that go when a stored table loses that column."""
+        self.by_name: Callable[[str], Flow] | None = None
+        """Of a record whose fields can't all be listed: any one of them."""
+        self.texts: Texts = None
+
+    @property
+    def has_source(self) -> bool:
+        """Whether a stored column or a gap feeds it, however far back."""
+        seen, pending = {self}, [self]
+        while pending:
+            if (flow := pending.pop()).origin:
+                return True
+            pending += (new := {feeder for _, feeder in flow.feeds} - seen)
+            seen |= new
+        return False
 
     def field(self, name: str) -> "Flow":
+        if self.by_name:
+            return self.by_name(name)
         if self.fields and (found := self.fields.get(name.lower())):
             return found
         return Flow([(TRANSFORMATION, self)])
@@ -101,6 +130,8 @@ def wrapped(flow: Flow, role: int, others: Sequence[tuple[int, Flow]] = ()) -> F
             result.fields[name].fields = each.fields
             result.fields[name].stands_for = stored_columns(each) if name in flow.starred else ()
         result.starred = flow.starred
+    if flow.by_name:
+        result.by_name = lambda name: Flow([(role, flow.field(name)), *others])
     return result
 
 
@@ -110,6 +141,10 @@ def either(flows: Sequence[Flow]) -> Flow:
     if all(flow is first for flow in flows):
         return first
     result = fed_by(flows)
+    if first.texts is not None:
+        result.texts = one_of([flow.texts for flow in flows])
+    if any(flow.by_name for flow in flows):
+        result.by_name = cache(lambda name: either([flow.field(name) for flow in flows]))
     first = next((flow for flow in flows if flow.fields), first)
     if first.fields:
         others = [Flow([(TRANSFORMATION, flow)]) for flow in flows if len(flow.fields or ()) != len(first.fields)]

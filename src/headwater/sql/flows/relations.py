@@ -42,12 +42,18 @@ class Unlisted:
     excluded: frozenset[str] = frozenset()
     is_fields: bool = False
     """True for the fields of an array's elements."""
+    is_sourceless: bool = False
+    """True if no table is behind them, so that nothing is lost by not knowing them."""
 
     def without(self, keys: Iterable[str]) -> "Unlisted":
         return replace(self, excluded=self.excluded.union(keys))
 
     def gap(self, what: str = "A star can't be expanded") -> Flow:
-        return gap(what, self.tables)
+        return Flow() if self.is_sourceless else gap(what, self.tables)
+
+    def whole(self) -> Flow:
+        """All of them as one value. A struct's fields come from that struct, whatever they are."""
+        return self.named("*") if self.is_fields else self.gap()
 
 
 Item = Column | Unlisted
@@ -136,7 +142,8 @@ class Relation:
     def as_row(self) -> Flow:
         row = struct_of(self.columns)
         row.starred = frozenset(item.name.lower() for item in self.items if isinstance(item, Starred))
-        row.feeds += [(IDENTITY, each.gap()) for each in self.unlisted]
+        row.feeds += [(IDENTITY, each.whole()) for each in self.unlisted]
+        row.by_name = self.column if self.unlisted else None
         return row
 
     def by_position(self, count: int) -> list[Flow]:
@@ -147,6 +154,8 @@ class Relation:
         flows = self.flows()
         before, after = flows[: marks[0]], flows[marks[-1] + 1 :]
         unknown = gap("A star's columns can't be matched by position", unlisted_tables(self))
+        if all(isinstance(item, Unlisted) and item.is_sourceless for item in self.items[marks[0] : marks[-1] + 1]):
+            unknown = Flow()
         return [*before, *[unknown] * (count - len(before) - len(after)), *after][:count]
 
     def renamed(self, names: Sequence[str]) -> "Relation":
@@ -163,7 +172,7 @@ def missing(name: str, starred: tuple[Table, ...], stale: Sequence[Table] = ()) 
 
 
 def only_one(name: str, candidates: Sequence[Unlisted]) -> Flow:
-    if len(candidates) == 1:
+    if len(candidates) == 1 or all(each.is_sourceless for each in candidates):
         return candidates[0].named(name)
     tables = [table for each in candidates for table in each.tables]
     return gap(f"The column {name} could be from more than one source", tables, "Qualify it.", column=name)
@@ -217,6 +226,20 @@ def union_by_name(relations: Sequence[Relation], only: Sequence[str] | None = No
 def difference(left: Relation, right: Relation) -> Relation:
     rows = Flow([(IDENTITY, left.rows), (IDENTITY, right.rows), *((FILTER, flow) for flow in right.flows())])
     return Relation(left.items, rows)
+
+
+def sourceless() -> Relation:
+    """Rows that come from no table, such as the database's own statistics."""
+    return Relation([Unlisted(lambda _: Flow(), is_sourceless=True)], Flow())
+
+
+def relation_of(value: Flow, name: str = "") -> Relation:
+    """A record or a collection as rows. `name` is for the column of a plain value."""
+    items: list[Item] = [Column(*each) for each in (value.fields or {}).items()]
+    if value.by_name:
+        tables = (table for _, each in value.feeds if type(each.origin) is Unresolved for table in each.origin.tables)
+        items.append(Unlisted(value.by_name, tuple(tables), is_sourceless=not value.has_source))
+    return Relation(items or [Column(name, value)], Flow([(READ, value)]))
 
 
 def opaque(what: str, rows: Sequence[Flow] = (), *, anywhere: bool = False) -> Relation:

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from headwater.sql.dialects import Traits
 from headwater.sql.flows.graph import READ, Flow, FlowOrigin, either
-from headwater.sql.flows.relations import Relation, Starred, Unlisted, opaque, union_by_name
+from headwater.sql.flows.relations import Relation, Starred, Unlisted, opaque, relation_of, sourceless, union_by_name
 from headwater.sql.flows.uses import UseLog
 from headwater.sql.gaps import unsupported
 from headwater.sql.parsing.commands.transfers import file_name
@@ -67,6 +67,10 @@ class SqlSession:
         """Of the function that is being followed."""
         self.follow: Callable[[exp.Expr, Any], Relation | None] = lambda call, scope: None
         """What a call of a function gives, if its body is known."""
+        self.fields_of_type: Callable[[exp.Table], Sequence[str] | None] = lambda name: None
+        self.last_result: Relation | None = None
+        self.temporaries_read: set[str] = set()
+        self._server: tuple[list[Part], bool] | None = None
         self._lookup = schema
         self._spellings: dict[tuple[str, ...], Table] = {}
         self._defined: dict[Table, Sequence[str] | None] = {}
@@ -95,6 +99,17 @@ class SqlSession:
             yield
         finally:
             self.database, self.schema, self.search_path, self.parameters = before
+
+    @contextmanager
+    def on_server(self, names: Sequence[str], *, is_foreign: bool) -> Iterator[None]:
+        """Another server has none of this session's defaults or temporary tables."""
+        before = self._server, self.state, self.search_path
+        self._server = ([(name, False) for name in names], is_foreign) if names else None
+        self.state, self.search_path = State({}, dict(self.state.variables)), ()
+        try:
+            yield
+        finally:
+            self._server, self.state, self.search_path = before
 
     def temporary_key(self, node: exp.Table) -> str:
         """What it would be called among the temporary tables."""
@@ -133,16 +148,22 @@ class SqlSession:
         if self._is_file(node):
             return self.file(node.name)
         written = self._parts(node)
+        if self._server:
+            parts = [*self._server[0], *written]
+            # T-SQL can name such a table directly, in four parts, and it must be the same one.
+            return self._spelled(parts, self._server[1] and not (self.traits.family == "tsql" and len(parts) == 4))
         table = self._spelled(self._qualified(written))
         if len(written) == 1 and self.search_path and not _is_created(node) and not self.columns_of(table):
             others = (self._spelled(self._qualified([(each, False), *written])) for each in self.search_path)
             return next((each for each in others if self.columns_of(each)), table)
         return table
 
-    def _spelled(self, parts: list[Part]) -> Table:
-        key = tuple(self.traits.table_key(*part) for part in parts)
+    def _spelled(self, parts: list[Part], is_foreign: bool = False) -> Table:
+        key = (*(self.traits.table_key(*part) for part in parts), "foreign" * is_foreign)
         if key not in self._spellings:
-            self._spellings[key] = Table(tuple(name for name, _ in parts), tuple(quoted for _, quoted in parts))
+            self._spellings[key] = Table(
+                tuple(name for name, _ in parts), tuple(quoted for _, quoted in parts), is_foreign=is_foreign
+            )
         return self._spellings[key]
 
     def _is_file(self, node: exp.Table) -> bool:
@@ -183,8 +204,11 @@ class SqlSession:
     def read(self, node: exp.Table) -> Relation:
         if not self.is_temporary(node):
             return self.stored(self.table(node))
-        if found := self.state.temporaries.get(self.temporary_key(node)):
+        self.temporaries_read.add(key := self.temporary_key(node))
+        if found := self.state.temporaries.get(key):
             return found
+        if key.startswith("@") and (given := self.state.variables.get(key)):  # a parameter of a table type
+            return relation_of(given) if given.has_source else sourceless()
         return opaque(f"The temporary table {node.name}, which is filled elsewhere,")
 
     def stored(self, table: Table) -> Relation:

@@ -13,8 +13,9 @@ from headwater.sql.dialects import Traits, traits_of
 from headwater.sql.gaps import StatementError, past_limit, unparsable
 from headwater.sql.parsing import internals
 from headwater.sql.parsing.internals import TokenType
-from headwater.sql.parsing.repairs.writes import as_plain_tables
-from headwater.sql.parsing.tokens import CLOSING, OPENING, Tokens
+from headwater.sql.parsing.repairs.bigquery import as_plain_tables
+from headwater.sql.parsing.repairs.forms import without_misread_forms, without_rejected_forms
+from headwater.sql.parsing.tokens import CLOSING, OPENING, Tokens, tokenise
 from headwater.sql.results import ProblemKind
 
 _DEEPER = OPENING | {TokenType.CASE}
@@ -43,6 +44,16 @@ def parse_tree(tokens: Tokens, traits: Traits) -> exp.Expr:
         raise unparsable()
     if traits.family == "bigquery":
         tokens = as_plain_tables(tokens)
+    tokens = without_misread_forms(tokens, traits)
+    try:
+        return _parsed(tokens, traits)
+    except StatementError as error:
+        if error.kind is not ProblemKind.PARSE or (simpler := without_rejected_forms(tokens, traits)) is tokens:
+            raise
+    return _parsed(simpler, traits)
+
+
+def _parsed(tokens: Tokens, traits: Traits) -> exp.Expr:
     # The parser needs the text only for its errors, which we don't show, and for a few rare clauses.
     text = tokens.text if len(tokens.text) < 20_000 or "MATCH_RECOGNIZE" in tokens.words else " "
     try:
@@ -69,6 +80,14 @@ def parse_table(tokens: Tokens, traits: Traits) -> exp.Table:
     if not isinstance(table, exp.Table):
         raise unparsable()
     return table
+
+
+def parse_quoted(text: str, traits: Traits, line: int = 1) -> exp.Expr:
+    """The one statement in a string."""
+    tokens, *faults = tokenise(text, traits, line - 1)
+    if faults or not isinstance(tokens, Tokens) or len(statements := tokens.split(";")) != 1:
+        raise unparsable()
+    return parse_tree(statements[0], traits)
 
 
 def parse_value(tokens: Tokens, traits: Traits) -> exp.Expr:

@@ -27,6 +27,110 @@ class Assign:
     names: list[str]
     value: exp.Expr | None = None
     is_row: bool = False
+    paths: list[list[str]] = field(default_factory=list)
+    """For each name, the way to the part that is set: a field's name, or "" for an element."""
+
+
+@dataclass
+class Shape:
+    """Gives the fields of a record type, or of a variable. A collection has those of its elements."""
+
+    line: int
+    name: str
+    fields: list[str] | exp.Table
+    """Or the type, cursor or table whose fields it has."""
+
+
+@dataclass
+class CursorQuery:
+    line: int
+    name: str
+    parameters: list[str]
+    query: exp.Expr
+
+
+@dataclass
+class OpenCursor:
+    line: int
+    name: str
+    arguments: list[exp.Expr]
+
+
+@dataclass
+class Dynamic:
+    """Runs the SQL that an expression gives."""
+
+    line: int
+    text: exp.Expr
+    arguments: list[exp.Expr] = field(default_factory=list)
+    server: str | None = None
+    """The linked server that runs it."""
+
+
+@dataclass
+class Capture:
+    """Puts the rows that some steps select into variables, or into a table."""
+
+    line: int
+    body: list["Step"]
+    into: "Assign | exp.Expr"
+
+
+@dataclass
+class OutputInto:
+    """A write whose changed rows go on to a second table."""
+
+    line: int
+    write: exp.Expr
+    values: list[exp.Expr]
+    target: exp.Expr
+
+
+@dataclass
+class Listing:
+    """SHOW or its like, whose result a later query can read."""
+
+    line: int
+
+
+@dataclass
+class Mirror:
+    """A stream, a synonym or the like, which shows the rows of a table."""
+
+    line: int
+    table: exp.Table
+    source: exp.Table
+    added: tuple[str, ...] = ()
+    """The columns that it has of its own."""
+    may_be_other: bool = False
+    """The source may be a routine or a sequence."""
+
+
+@dataclass
+class ApplyChanges:
+    """Merges the query's rows into the table, by name."""
+
+    line: int
+    table: exp.Table
+    query: exp.Expr
+
+
+@dataclass
+class PipelineView:
+    """A temporary view, which the other files of its pipeline can read too."""
+
+    line: int
+    tree: exp.Create
+
+
+@dataclass
+class SemanticView:
+    line: int
+    table: exp.Table
+    sources: dict[str, exp.Table]
+    """By their aliases, in lower case."""
+    columns: list[tuple[str, str, exp.Expr]]
+    """Each fact, dimension and metric: its table's alias, its name and its value."""
 
 
 @dataclass
@@ -126,6 +230,23 @@ class Routine:
     is_function: bool = False
     is_for_trigger: bool = False
     """Such a function means nothing without the trigger's table."""
+    result_type: exp.Table | None = None
+    is_local: bool = False
+    """It is declared inside a package or a block."""
+    variables: list[str] = field(default_factory=list)
+    """Its own, which hide those of the block around it."""
+
+
+@dataclass(eq=False)
+class Package:
+    """The specification or the body of an Oracle package."""
+
+    line: int
+    name: exp.Table
+    declarations: list["Step"]
+    routines: list[Routine]
+    initialisation: list["Step"]
+    is_body: bool
 
 
 @dataclass
@@ -152,10 +273,20 @@ class Return:
     value: exp.Expr | None
 
 
-Block = Branches | Loop | Routine | Trigger
+Block = Branches | Loop | Routine | Trigger | Package | Capture
 Step = (
     Plain
     | Assign
+    | Shape
+    | CursorQuery
+    | OpenCursor
+    | Dynamic
+    | OutputInto
+    | Listing
+    | Mirror
+    | ApplyChanges
+    | PipelineView
+    | SemanticView
     | Use
     | Load
     | Unload

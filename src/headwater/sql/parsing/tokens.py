@@ -44,6 +44,13 @@ class Tokens:
         items = [Token(internals.TOKEN_TYPES.get(word, TokenType.VAR), word, line=line) for word in words]
         return Tokens(items, words, self.text, self.lines_before)
 
+    def as_name(self) -> "Tokens":
+        """Its first token as a name, though it may be a keyword."""
+        first = self.items[0]
+        kind = TokenType.IDENTIFIER if first.token_type is TokenType.IDENTIFIER else TokenType.VAR
+        name = Token(kind, first.text, first.line, first.col, first.start, first.end)
+        return Tokens([name], self.words[:1], self.text, self.lines_before)
+
     def word(self, index: int) -> str:
         return self.words[index] if 0 <= index < len(self.words) else ""
 

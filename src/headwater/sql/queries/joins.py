@@ -15,7 +15,7 @@ from headwater.sql.flows.relations import (
 from headwater.sql.queries.expressions import decide_rows, note_logic, value_of
 from headwater.sql.queries.pivots import pivoted
 from headwater.sql.queries.scopes import FromItem, Scope
-from headwater.sql.queries.table_functions import called, elements, unnested
+from headwater.sql.queries.table_functions import called, elements, semantic_query, unnested
 
 
 def add_item(node: exp.Expr, scope: Scope) -> None:
@@ -65,6 +65,10 @@ def source_of(node: exp.Expr, scope: Scope) -> FromItem:
     name = alias.name.lower() if alias else ""
     names = [each.name for each in alias.args.get("columns") or ()] if alias else []
     inner, renamed = node.this, scope.session.uses.renamed
+    if isinstance(inner, exp.SemanticView):
+        return FromItem(name, renamed(semantic_query(inner, scope), names))
+    if isinstance(inner, exp.DirectoryStage):
+        return FromItem(name, scope.session.stored(scope.session.file(inner.name)))
     if (isinstance(node, exp.Table) and not isinstance(inner, exp.Func)) or isinstance(inner, exp.DynamicIdentifier):
         return _table(node, name, names, scope)
     if isinstance(node, exp.Unnest):

@@ -1,6 +1,7 @@
 """Resolves a query, visiting each of its scopes once."""
 
-from functools import reduce
+from collections.abc import Iterable
+from functools import partial, reduce
 
 from sqlglot import exp
 
@@ -31,7 +32,7 @@ _ROW_MAKERS = (exp.Explode, exp.Inline, exp.Unnest, exp.ExplodingGenerateSeries)
 def resolve_query(node: exp.Expr, outer: Scope) -> Relation:
     outer = with_ctes(node, outer)
     if isinstance(node, exp.Select):
-        return _select(node, outer.inner())
+        return _select(node, _select_scope(node, outer))
     if isinstance(node, exp.SetOperation):
         return _limited(node, _set_operation(node, outer), outer)
     if isinstance(node, exp.Subquery | exp.Paren):
@@ -57,11 +58,26 @@ def with_ctes(node: exp.Expr, outer: Scope) -> Scope:
     for cte in clause.expressions:
         name, body = cte.alias.lower(), cte.this
         if cte.args.get("scalar"):
-            scope.shared[name] = value_of(body, scope)
+            scope.deferred[name] = partial(value_of, body)
         elif may_recurse and isinstance(body.unnest(), exp.Union) and _mentions(body.unnest().expression, name):
             _recursive(cte, ctes, scope)
         else:
             ctes[name] = scope.session.uses.renamed(scope.query(body), cte.alias_column_names)
+    return scope
+
+
+def _select_scope(node: exp.Select, outer: Scope) -> Scope:
+    """Some dialects let a join use the select list's aliases. ClickHouse lets any clause use any alias."""
+    scope, traits = outer.inner(), outer.session.traits
+    aliases: Iterable[exp.Expr] = node.expressions if traits.aliases_in_where and node.args.get("joins") else ()
+    if traits.family == "clickhouse":
+        around: Scope | None = outer
+        while around:
+            scope.deferred = (around.deferred if around.ctes is not None else {}) | scope.deferred
+            around = around.outer
+        clauses = [*node.expressions, *filter(None, map(node.args.get, ["where", "prewhere", "group"]))]
+        aliases = (each for clause in clauses for each in clause.walk(prune=lambda each: isinstance(each, exp.Query)))
+    scope.deferred |= {each.alias.lower(): partial(value_of, each.this) for each in aliases if type(each) is exp.Alias}
     return scope
 
 
@@ -175,6 +191,8 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
         scope.shared["level"] = Flow()
     scope.windows = {window.name.lower(): window for window in args.get("windows") or ()}
 
+    if traits.family != "clickhouse":
+        scope.deferred = {}
     scope.alias_rule = Aliases.LATERAL if traits.aliases_in_select else Aliases.UNSEEN
     items: list[Item] = []
     ungrouped: list[Item] = []
@@ -199,6 +217,10 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
     decide_rows(scope, JOIN, args.get("connect"))
     scope.alias_rule = Aliases.BEFORE_COLUMNS if traits.name == "bigquery" else Aliases.AFTER_COLUMNS
     if group := args.get("group"):
+        if len(scope.sources) > 1:  # a name that several of them have is the one that is selected
+            selected = {each.name.lower() for each in node.expressions if type(each) is exp.Column and each.table}
+            outputs = {name: flow for name, flow in Relation(items, scope.rows).index.items() if name in selected}
+            scope.aliases, aliases = outputs | scope.aliases, outputs | aliases
         if group.args.get("all") and not group.expressions:
             rows += [(GROUP_BY, flow) for flow in Relation(ungrouped, scope.rows).flows()]
         _keys(list(group.iter_expressions()), GROUP_BY, items, scope)
@@ -274,6 +296,8 @@ def _projected(node: exp.Expr, scope: Scope) -> list[Item]:
         return items
     if variable := _assigned_variable(node, scope):
         return [Column(variable, value_of(node.expression, scope))]
+    if scope.deferred and type(node) is exp.Alias and node.alias.lower() in scope.deferred:
+        return [Column(node.alias, scope.column(node.alias))]
     return [Column(name_of(node) or _function_name(node, scope), value_of(node, scope))]
 
 

@@ -41,6 +41,14 @@ _BUILT_IN = frozenset(
         "sqlrowcount",
     ]
 )
+_BUILT_IN_BY_FAMILY = {
+    "oracle": ("user", "uid", "dbtimezone", "sessiontimezone", "connect_by_isleaf", "connect_by_iscycle"),
+    "postgres": ("user",),
+    "tsql": ("user",),
+    "snowflake": ("sqlid", "sqlfound", "sqlnotfound", "activity_count"),
+}
+_UNLISTED_PREFIXES = ("metadata$", "_metadata", "_rescued_data", "_change_type", "_commit_")
+"""Of the columns that streams, files and change feeds have, and that no schema lists."""
 
 
 class FromItem(NamedTuple):
@@ -85,6 +93,8 @@ class Scope:
         self.rows = Flow()
         self.aliases: dict[str, Flow] = {}
         self.alias_rule = Aliases.UNSEEN
+        self.deferred: dict[str, Callable[[Scope], Flow]] = {}
+        """Aliases that can be used before they are defined. Each is worked out in the scope that uses it."""
         self.windows: dict[str, exp.Expr] = {}
         self.aggregates = 0
         """How many have been met, which tells the columns of GROUP BY ALL from the others."""
@@ -94,6 +104,14 @@ class Scope:
 
     def inner(self, ctes: dict[str, Relation] | None = None) -> "Scope":
         return Scope(self.session, self._resolver, ctes, self)
+
+    def alone(self) -> "Scope":
+        """One that sees nothing of this query."""
+        return Scope(self.session, self._resolver)
+
+    @property
+    def has_tables(self) -> bool:
+        return any(not source.is_hidden for scope in (self, *self._enclosing) for source in scope.sources)
 
     def over(self, source: FromItem) -> "Scope":
         """An inner scope with that one source."""
@@ -162,6 +180,8 @@ class Scope:
         key = name.lower()
         fields: list[Unlisted] = []
         doubtful: list[Unlisted] = []
+        if key in self.deferred and self.session.traits.family == "clickhouse":  # where an alias hides a column
+            return self._undeferred(key)
         for scope in (self, *self._enclosing):
             if found := scope._listed(key):
                 return found
@@ -176,14 +196,23 @@ class Scope:
             ]
         if found := self._unsourced(key):
             return found
+        if key in self.deferred:
+            return self._undeferred(key)
         if fields or doubtful:
             return only_one(name, fields or doubtful)
-        if key in PSEUDO_COLUMNS and (
+        if (key in PSEUDO_COLUMNS or key.startswith(_UNLISTED_PREFIXES)) and (
             stored := [each.relation.stored for each in self.sources if each.relation.stored]
         ):
             return only_one(name, stored)
         stale = [table for each in self.sources if each.relation.stored for table in each.relation.stored.tables]
         return missing(name, starred_tables(self.star), stale)
+
+    def _undeferred(self, key: str) -> Flow:
+        """Inside its own definition, the name is the column's."""
+        evaluate = self.deferred.pop(key)
+        flow = evaluate(self)
+        self.deferred[key] = lambda _: flow
+        return flow
 
     def _guessed(self, name: str, flow: Flow) -> Flow:
         """A name is taken for a column of the table without a schema, though something else here may have it."""
@@ -215,6 +244,8 @@ class Scope:
         found = None
         for source in self.sources:
             if (flow := source.relation.index.get(key)) and not source.is_hidden:
+                if found and found is not flow and rule is Aliases.AFTER_COLUMNS and key in self.aliases:
+                    return self.aliases[key]
                 if found and found is not flow:
                     return gap(f"More than one source has a column {key}", otherwise="Qualify it.")
                 found = flow
@@ -258,7 +289,7 @@ class Scope:
         needs_colon = self.session.traits.name == "snowflake" and self.sources and key not in self.session.parameters
         if not needs_colon and (variable := self.session.state.variables.get(key)):
             return variable
-        return Flow() if key in _BUILT_IN else None
+        return Flow() if key in _BUILT_IN or key in _BUILT_IN_BY_FAMILY.get(self.session.traits.family, ()) else None
 
     def numbered(self, position: int) -> Flow:
         """The column that `$1` or `#1` means."""
@@ -268,6 +299,8 @@ class Scope:
 
 def numbered(relation: Relation, position: int) -> Flow:
     first = relation.items[0] if relation.items else None
+    if isinstance(first, Unlisted) and first.is_sourceless:
+        return Flow()
     if isinstance(first, Unlisted) and first.tables and first.tables[0].is_file:
         return first.named(f"${position}")
     before = relation.items[:position]

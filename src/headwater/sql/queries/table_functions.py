@@ -4,9 +4,20 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from headwater.sql.flows.graph import TRANSFORMATION, Flow, fed_by, wrapped
-from headwater.sql.flows.relations import Column, Item, Relation, Unlisted, opaque, union_by_name
-from headwater.sql.queries.expressions import feed, value_of
+from headwater.sql.flows.graph import FILTER, TRANSFORMATION, Flow, fed_by, wrapped
+from headwater.sql.flows.relations import (
+    Column,
+    Item,
+    Relation,
+    Unlisted,
+    opaque,
+    relation_of,
+    sourceless,
+    union_by_name,
+)
+from headwater.sql.queries.built_ins import is_built_in
+from headwater.sql.queries.expressions import decide_rows, feed, value_of
+from headwater.sql.queries.federated import federated
 from headwater.sql.queries.scopes import FromItem, Scope
 from headwater.sql.queries.stars import fields_of
 
@@ -33,6 +44,7 @@ _ONE_COLUMN = frozenset(
         "generator",
         "sequence",
         "numbers",
+        "numbers_mt",
     ]
 )
 _RECORDS = frozenset(
@@ -50,6 +62,7 @@ _RECORDS = frozenset(
         "json_table",
         "xmltable",
         "nodes",
+        "openxml",
     ]
 )
 _FILE_READERS = frozenset(
@@ -67,6 +80,7 @@ _FILE_READERS = frozenset(
         "delta_scan",
         "iceberg_scan",
         "cloud_files",
+        *("s3", "gcs", "url", "file", "hdfs", "deltalake", "iceberg", "openrowset"),
     ]
 )
 
@@ -127,6 +141,16 @@ def called(call: exp.Expr | None, name: str, names: list[str], scope: Scope) -> 
         else function.name
     ).lower()
     kind = {"open_j_s_o_n": "openjson", "j_s_o_n_table": "json_table", "x_m_l_table": "xmltable"}.get(kind, kind)
+    if kind == "table" and len(function.expressions) == 1:
+        return _collection(function.expressions[0], name, names, scope)
+    place = (
+        call.this.find_all(exp.Identifier, bfs=False)
+        if isinstance(call, exp.Dot)
+        else getattr(call.parent, "parts", [])[:-1]
+    )
+    qualifiers = [each.name.lower() for each in place]
+    if relation := federated(kind, function, qualifiers, scope) or _stored(kind, function, scope):
+        return FromItem(name, scope.session.uses.renamed(relation, names))
     if kind in _FILE_READERS and (files := _files(function)):
         relations = [scope.session.stored(scope.session.file(file)) for file in files]
         return FromItem(name, (relations[0] if len(files) == 1 else union_by_name(relations)).renamed(names))
@@ -140,7 +164,9 @@ def called(call: exp.Expr | None, name: str, names: list[str], scope: Scope) -> 
     if kind not in _KNOWN_COLUMNS and kind not in _ONE_COLUMN and kind not in _RECORDS:
         if result := scope.session.follow(function, scope):
             is_one_value = [item.name if isinstance(item, Column) else None for item in result.items] == [""]
-            return FromItem(name or kind, result.renamed(names or [name or kind] * is_one_value))
+            return FromItem(name or kind, result.renamed(names or [_value_name(name or kind, scope)] * is_one_value))
+        if is_built_in([*qualifiers, kind], scope.session.traits.family):
+            return FromItem(name or kind, _from_arguments(function, scope).renamed(names))
         tables = [each for each in function.iter_expressions() if isinstance(each, exp.Table | exp.Query)]
         is_model = isinstance(function.this, exp.Table) and not isinstance(function, exp.Anonymous) and len(tables) > 1
         rows, is_own = [scope.query(each).rows for each in tables[is_model:]], isinstance(function, exp.Anonymous)
@@ -160,6 +186,68 @@ def called(call: exp.Expr | None, name: str, names: list[str], scope: Scope) -> 
     )
 
 
+def _value_name(alias: str, scope: Scope) -> str:
+    return "column_value" if scope.session.traits.family == "oracle" else alias
+
+
+def _stored(kind: str, call: exp.Expr, scope: Scope) -> Relation | None:
+    """What the functions give that stand for a table, or for an earlier result."""
+    session, first = scope.session, next(iter(call.expressions), None)
+    if kind == "result_scan":
+        is_last = not first or (first.name.lower() == "last_query_id" and first.sql().endswith(("()", "(-1)")))
+        return session.last_result if is_last else None
+    if kind == "table_changes" and first and first.is_string:
+        return session.read(exp.to_table(first.name, dialect=session.traits.grammar))
+    if session.traits.family != "clickhouse" or not first:
+        return None
+    if kind == "view":
+        return scope.query(first)
+    if all(isinstance(each, exp.EQ) for each in call.expressions):  # a view with parameters
+        schema = call.parent.args.get("db") if call.parent else None
+        return session.read(exp.table_(call.name, schema.name if schema else None))
+    return None
+
+
+def _from_arguments(call: exp.Expr, scope: Scope) -> Relation:
+    """A built-in function whose columns are not known. Only Oracle's take data, and the others take settings."""
+    value = fed_by((value_of(each, scope) for each in call.expressions), TRANSFORMATION)
+    if scope.session.traits.family != "oracle" or not value.has_source:
+        return sourceless()
+    return Relation([Unlisted(value.field, is_fields=True)], Flow())
+
+
+def _collection(node: exp.Expr, name: str, names: list[str], scope: Scope) -> FromItem:
+    """What is inside TABLE()."""
+    node = node.this if isinstance(node, exp.Cast) else node
+    function = node.expression if isinstance(node, exp.Dot) else node
+    is_new = isinstance(node, exp.Anonymous) and scope.session.fields_of_type(exp.table_(node.name, quoted=False))
+    if isinstance(function, exp.Func) and not is_new:
+        return called(node, name, names, scope)
+    value = value_of(node, scope)
+    if not (value.fields or value.by_name):
+        return FromItem(
+            name, Relation([Unlisted(value.field, is_fields=True, is_sourceless=not value.has_source)], Flow())
+        )
+    return FromItem(name, relation_of(value).renamed(names))
+
+
+def semantic_query(node: exp.SemanticView, outer: Scope) -> Relation:
+    """`orders.revenue` is the view's column revenue, since orders is only one of its logical tables."""
+    node = node.copy()
+    for column in node.find_all(exp.Column):
+        column.set("table", None)
+    scope = outer.over(FromItem("", outer.session.read(node.this)))
+    chosen = [
+        each
+        for clause, listed in node.args.items()
+        if clause in ("metrics", "dimensions", "facts")
+        for each in listed or ()
+    ]
+    items: list[Item] = [Column(each.alias_or_name, value_of(each, scope)) for each in chosen if not each.is_star]
+    decide_rows(scope, FILTER, node.args.get("where"))
+    return Relation([*items, *(scope.star if len(items) < len(chosen) else ())], scope.rows)
+
+
 def _single_name(kind: str, alias: str, scope: Scope) -> str:
     family = scope.session.traits.family
     if family == "postgres" and alias:
@@ -171,8 +259,9 @@ def _single_name(kind: str, alias: str, scope: Scope) -> str:
 
 def _files(call: exp.Expr) -> list[str]:
     first = next(iter(call.iter_expressions()), None)
+    first = first.expression if isinstance(first, exp.Kwarg) else first
     paths = first.expressions if isinstance(first, exp.Array) else [first]
-    return [each.name for each in paths if each and each.is_string]
+    return [each.name for each in paths if each and (each.is_string or isinstance(each, exp.National))]
 
 
 def _flattened(call: exp.Explode, scope: Scope) -> Relation:

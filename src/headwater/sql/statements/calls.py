@@ -1,40 +1,56 @@
 """Follows a call into the body of a procedure or a function, as if the body stood in its place."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, nullcontext
 
 from sqlglot import exp
 
 from headwater.sql import limits
-from headwater.sql.dialects import dialect_or_generic, traits_of
 from headwater.sql.flows.graph import CONDITIONAL, IDENTITY, TRANSFORMATION, Flow, fed_by, struct_of, wrapped
 from headwater.sql.flows.recorder import Recorder
 from headwater.sql.flows.relations import Column, Item, Relation, union_by_position
 from headwater.sql.gaps import past_limit
-from headwater.sql.parsing.blocks import read_script
-from headwater.sql.parsing.steps import Branches, Routine, Step
+from headwater.sql.parsing.steps import Package, Routine, Step
+from headwater.sql.queries.built_ins import is_built_in
+from headwater.sql.queries.constants import with_texts
 from headwater.sql.queries.expressions import value_of
 from headwater.sql.queries.scopes import Scope
-from headwater.sql.results import Definition, Table
-from headwater.sql.text.client import plain_sql
+from headwater.sql.results import Table
+from headwater.sql.statements.routines import Callee, Declared, DefinitionLookup, RoutineIndex, package_of
 
-DefinitionLookup = Callable[[Table], Sequence[Definition]]
 Argument = tuple[str | None, Flow]
 """With its parameter's name, if the call gives that."""
 
 _STATUS_VARIABLES = ("found", "tg_op", "tg_name", "tg_when", "tg_table_name", "tg_table_schema", "tg_argv")
-_BUILT_IN = re.compile(r"(?:pg|lo|txid|current|has|jsonb?|array|to)_.*|(?:set|next|curr|last)val|set_config|version")
+_PLAIN_TYPES = frozenset(
+    [
+        "number",
+        "varchar2",
+        "varchar",
+        "char",
+        "date",
+        "timestamp",
+        "boolean",
+        "clob",
+        "blob",
+        "raw",
+        "integer",
+        "pls_integer",
+    ]
+)
 
 
 class Calls:
     def __init__(self, recorder: Recorder, lookup: DefinitionLookup, run: Callable[[Sequence[Step]], None]) -> None:
-        self._recorder, self._session, self._lookup, self._run = recorder, recorder.session, lookup, run
-        self.defined: dict[Table, list[Routine]] = {}
-        """By the script itself."""
+        self._recorder, self._session, self._run = recorder, recorder.session, run
+        self.index = RoutineIndex(recorder.session, lookup)
+        self.declared = Declared()
+        self.foreign_texts = 0
+        """How deep the steps are in text that stands elsewhere, such as a called body."""
         self._running: list[tuple[Routine, list[Relation], int]] = []
         """Each with what it has returned so far, and the number of conditions around its call."""
+        self._packages: dict[Package, tuple[Declared, dict[str, Flow]]] = {}
+        self._package: Package | None = None
         self._count = 0
         self._last_unknown: exp.Expr | None = None
 
@@ -43,34 +59,95 @@ class Calls:
         return bool(self._running)
 
     def define(self, routine: Routine) -> None:
-        overloads = self.defined.setdefault(self._session.table(routine.name), [])
-        overloads += [] if routine in overloads else [routine]
+        if not routine.is_local:
+            self.index.define(routine)
+        elif routine not in (overloads := self.declared.routines.get(title := routine.name.name.lower(), [])):
+            self.declared.routines[title] = [*overloads, routine]
 
     def follow(self, name: exp.Table, given: Sequence[exp.Expr], scope: Scope) -> Relation | None:
         """What the routine returns, or None if its body is not known."""
-        table = self._session.table(name)
-        self._session.uses.calls.add(table.parts[-1].lower())
-        known = [(table, routine) for routine in self.defined.get(table, ())]
-        known = known or [(each.name, routine) for each in self._lookup(table) for routine in _routines(each)]
-        if not known:
+        family = self._session.traits.family
+        if family == "oracle" and is_built_in([part.name for part in name.parts], family):
             return None
-        arguments = [_argument(each, scope) for each in given]
+        self._session.uses.calls.update(
+            part.name.lower().rpartition(".")[2] for part in name.parts[-1 - (family == "oracle") :]
+        )
+        if not (known := self.index.callees(name, self.declared)):
+            return None
+        arguments = [argument(each, scope) for each in given]
         # Types are not known here, so every overload that takes this many arguments counts.
-        fitting = [(name, routine) for name, routine in known if _takes(routine, len(given))] or known
-        return union_by_position([self._enter(*each, arguments, given) for each in fitting])
+        fitting = [each for each in known if _takes(each.routine, len(given))] or known
+        return union_by_position([self._enter(each, arguments, given) for each in fitting])
 
     def follow_function(self, call: exp.Expr, scope: Scope) -> Relation | None:
+        """In Oracle, the call may look like a column."""
         parent, name = call.parent, exp.to_identifier(call.this if isinstance(call.this, exp.Identifier) else call.name)
-        if isinstance(parent, exp.Dot) and parent.expression is call:
+        if isinstance(call, exp.Column):
+            place = [*call.parts[:-1]]
+        elif isinstance(parent, exp.Dot) and parent.expression is call:
             place = [*parent.this.find_all(exp.Identifier, bfs=False)]
         else:
-            place = parent.parts[:-1] if isinstance(parent, exp.Table) else []
-        if not isinstance(call, exp.Anonymous) or len(place) > 2:
+            place = [*parent.parts[:-1]] if isinstance(parent, exp.Table) else []
+        if not isinstance(call, exp.Anonymous | exp.Column) or len(place) > 2:
             return None
         levels = dict(zip(["db", "catalog"], (each.copy() for each in reversed(place)), strict=False))
         result = self.follow(exp.Table(this=name.copy(), **levels), call.expressions, scope)
         self._last_unknown = None if result else call
         return result
+
+    def fields_of_type(self, name: exp.Table) -> Sequence[str] | None:
+        """Of a record or an object type, or of the rows of a cursor or a table."""
+        session, title = self._session, name.name.lower()
+        if name.meta.get("is_row_type"):
+            cursor = None if name.db else session.state.variables.get(title)
+            return (
+                (None if cursor.by_name else list(cursor.fields or ())) if cursor else self._recorder.columns_of(name)
+            )
+        if not name.db and (title in self.declared.shapes or title in _PLAIN_TYPES or title in self.declared.routines):
+            return self.declared.shapes.get(title)
+        if session.traits.family != "oracle":
+            return None
+        for holder in [name, *([package_of(name)] if name.db else [])]:
+            if found := self.index.package(holder, is_body=False):
+                with self.in_package(*found):
+                    return self.declared.shapes.get(title)
+        return None
+
+    @contextmanager
+    def in_package(self, name: Table, package: Package) -> Iterator[None]:
+        """Its variables last from one call to the next."""
+        session = self._session
+        if package is self._package:
+            yield
+            return
+        before = self._package, self.declared, session.state.variables
+        is_new = package not in self._packages
+        declared, variables = self._packages.setdefault(package, (Declared(), {}))
+        self._package, self.declared = package, declared
+        session.state = session.state._replace(variables=dict(variables))
+        try:
+            with session.in_routine(name, Routine(package.line, package.name, [])):
+                if is_new:
+                    self._declare(package)
+                    variables.update(session.state.variables)
+                yield
+        finally:
+            variables.update({key: session.state.variables.get(key, flow) for key, flow in variables.items()})
+            self._package, self.declared = before[:2]
+            session.state = session.state._replace(variables=before[2])
+
+    def _declare(self, package: Package) -> None:
+        session, own = self._session, Flow()
+        own.by_name = lambda name: session.state.variables.get(name.lower()) or Flow()
+        session.state.variables[f"{package.name.name.lower()}."] = own
+        for routine in package.routines:
+            self.define(routine)
+        specification = self.index.package(package.name, is_body=False) if package.is_body else None
+        self.foreign_texts += 1
+        try:
+            self._run([*(specification[1].declarations if specification else ()), *package.declarations])
+        finally:
+            self.foreign_texts -= 1
 
     def unknown_procedure(self, select: exp.Expr) -> str | None:
         """In PostgreSQL, `SELECT f()` on its own is how a function that does work is run."""
@@ -78,7 +155,7 @@ class Calls:
         if self._session.traits.family != "postgres" or call is None or select.args.get("from_"):
             return None
         is_alone = any(call in (each, each.expression) for each in (one.unalias() for one in select.expressions))
-        return call.name if is_alone and not _BUILT_IN.fullmatch(call.name.lower()) else None
+        return call.name if is_alone and not is_built_in([call.name], "postgres") else None
 
     def returned(self, result: Relation | None) -> None:
         """None returns the output parameters as they now are."""
@@ -90,52 +167,76 @@ class Calls:
         if result.items:
             results.append(Relation(_decided_by(result, conditions), result.rows))
 
-    def _enter(self, name: Table, routine: Routine, arguments: list[Argument], given: Sequence[exp.Expr]) -> Relation:
-        if any(routine is running for running, *_ in self._running):  # what it reads is being gathered already
-            return Relation([Column("", fed_by((flow for _, flow in arguments), TRANSFORMATION))], Flow())
+    def count(self) -> None:
         self._count += 1
         if self._count > limits.CALLS or len(self._running) >= limits.CALL_DEPTH:
             raise past_limit(f"makes over {limits.CALLS:,} calls, or nests them over {limits.CALL_DEPTH} deep")
+
+    def _enter(self, callee: Callee, arguments: list[Argument], given: Sequence[exp.Expr]) -> Relation:
+        name, routine, package = callee
+        if any(routine is running for running, *_ in self._running):  # what it reads is being gathered already
+            return Relation([Column("", fed_by((flow for _, flow in arguments), TRANSFORMATION))], Flow())
+        self.count()
         results: list[Relation] = []
         self._running.append((routine, results, len(self._recorder.guards)))
+        self.foreign_texts += 1
         try:
-            with self.inside(name, routine, arguments):
+            with (
+                self.in_package(name, package) if name and package else nullcontext(),
+                self.inside(routine, name, arguments),
+            ):
                 self._run(routine.body)
                 if routine.result_table:
                     results.append(self._session.state.temporaries[routine.result_table])
                 elif not results:
                     self.returned(None)
                 outputs = dict(_outputs(routine, given, self._session.state.variables))
+                typed = routine.result_type and self.fields_of_type(routine.result_type)
         finally:
             self._running.pop()
+            self.foreign_texts -= 1
         self._session.state.variables.update(outputs)
+        # A path that returns nothing, or NULL, has fewer columns than the others.
+        results.sort(key=lambda each: -len(each.items))
         result = union_by_position(results) if results else Relation([Column("", Flow())], Flow())
+        if typed and (len(typed) == len(result.items) or result.unlisted):
+            return (
+                result.renamed(typed)
+                if not result.unlisted
+                else Relation([Column(each, result.column(each)) for each in typed], result.rows)
+            )
         return result.renamed(routine.columns)
 
     @contextmanager
-    def inside(self, name: Table, routine: Routine, arguments: Sequence[Argument] = ()) -> Iterator[None]:
-        """Its variables end with it, and its temporary tables don't."""
-        session, variables = self._session, dict(self._session.state.variables)
+    def inside(self, routine: Routine, name: Table | None, arguments: Sequence[Argument] = ()) -> Iterator[None]:
+        """Its variables end with it, and its temporary tables don't. A local one shares those of its block."""
+        session, outside, declared = self._session, dict(self._session.state.variables), self.declared
+        variables = {key: flow for key, flow in outside.items() if routine.is_local or key.startswith("@")}
         by_position = [flow for keyword, flow in arguments if keyword is None]
         by_name = {keyword.lstrip("@"): flow for keyword, flow in arguments if keyword}
         for number, parameter in enumerate(routine.parameters):
             flow = by_position[number] if number < len(by_position) else by_name.get(parameter.name.lstrip("@"))
-            session.state.variables[parameter.name] = session.state.variables[f"@{number + 1}"] = flow or Flow()
+            variables[parameter.name] = variables[f"@{number + 1}"] = flow or Flow()
         # A parameter can be qualified by the routine's name.
-        own = struct_of((each.name, session.state.variables[each.name]) for each in routine.parameters)
-        session.state.variables[f"{routine.name.name.lower()}."] = own
-        session.state.variables.update(dict.fromkeys(_STATUS_VARIABLES, Flow()))
+        variables[f"{routine.name.name.lower()}."] = struct_of((e.name, variables[e.name]) for e in routine.parameters)
+        variables.update(dict.fromkeys(_STATUS_VARIABLES, Flow()))
+        session.state = session.state._replace(variables=variables)
+        self.declared = declared.copy() if routine.is_local else Declared()
         try:
-            with session.in_routine(name, routine):
+            with session.in_routine(name, routine) if name and not routine.is_local else nullcontext():
                 yield
         finally:
-            session.state = session.state._replace(variables=variables)
+            own = {*routine.variables, *(each.name for each in routine.parameters)}
+            shared = outside.keys() & session.state.variables.keys() - own if routine.is_local else ()
+            outside.update({key: session.state.variables[key] for key in shared if not key.endswith(".")})
+            session.state, self.declared = session.state._replace(variables=outside), declared
 
 
-def _argument(node: exp.Expr, scope: Scope) -> Argument:
-    if isinstance(node, exp.Kwarg | exp.PropertyEQ):
-        return node.this.name.lower(), value_of(node.expression, scope)
-    return None, value_of(node, scope)
+def argument(node: exp.Expr, scope: Scope) -> Argument:
+    name, value = (
+        (node.this.name.lower(), node.expression) if isinstance(node, exp.Kwarg | exp.PropertyEQ) else (None, node)
+    )
+    return name, with_texts(value_of(value, scope), value, scope.session.state.variables)
 
 
 def _takes(routine: Routine, count: int) -> bool:
@@ -158,30 +259,3 @@ def _decided_by(result: Relation, conditions: list[tuple[int, Flow]]) -> list[It
         Column(item.name, wrapped(item.flow, IDENTITY, conditions)) if isinstance(item, Column) else item
         for item in result.items
     ]
-
-
-@lru_cache(maxsize=256)
-def _routines(definition: Definition) -> list[Routine]:
-    """The text may define others too."""
-    steps = _steps(definition.text, definition.dialect)
-    wanted = [part.lower() for part in definition.name.parts]
-    return [
-        step
-        for step in _flattened(steps)
-        if isinstance(step, Routine)
-        and (written := [piece.lower() for part in step.name.parts for piece in part.name.split(".")])
-        and written[-len(wanted) :] == wanted[-len(written) :]
-    ]
-
-
-@lru_cache(maxsize=16)
-def _steps(text: str, dialect: str) -> list[Step]:
-    traits = traits_of(dialect_or_generic(dialect))
-    return read_script(plain_sql(text, traits, {}), traits)
-
-
-def _flattened(steps: Sequence[Step]) -> Iterator[Step]:
-    for step in steps:
-        yield step
-        for branch in step.branches if isinstance(step, Branches) else ():
-            yield from _flattened(branch)

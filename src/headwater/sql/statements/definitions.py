@@ -11,6 +11,7 @@ from headwater.sql.flows.recorder import Recorder, named_items
 from headwater.sql.flows.relations import Column, Item, Relation, Unlisted, named_after
 from headwater.sql.gaps import unsupported
 from headwater.sql.parsing.steps import Load
+from headwater.sql.queries.federated import read_remotely
 from headwater.sql.queries.scopes import Scope
 from headwater.sql.results import Schema, StatementKind
 from headwater.sql.statements.writes import placed, split_target
@@ -37,7 +38,8 @@ def create(node: exp.Create, scope: Scope, recorder: Recorder) -> None:
     if clone := node.args.get("clone"):
         kind, relation = StatementKind.CLONE, session.read(clone.this)
     elif node.expression:
-        relation = scope.query(node.expression)
+        server = node.expression.meta.get("server")
+        relation = read_remotely(node.expression, server, scope) if server else scope.query(node.expression)
         if session.traits.family == "mysql" and kind is StatementKind.CREATE_TABLE:
             extra = [Column(name, Flow()) for name, _ in declared or () if name.lower() not in relation.index]
             relation = Relation([*extra, *relation.items], relation.rows)

@@ -1,40 +1,57 @@
 """Goes through a script's steps in order, as a database would, but down every branch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 from sqlglot import exp
 
-from headwater.sql.flows.graph import IDENTITY, Flow, wrapped
+from headwater.sql.flows.graph import IDENTITY, READ, Flow, fed_by, wrapped
 from headwater.sql.flows.recorder import Recorder
-from headwater.sql.flows.relations import Column, Relation, gap, opaque
+from headwater.sql.flows.relations import Column, Relation, opaque, relation_of, sourceless, union_by_position
 from headwater.sql.flows.session import joined_state
 from headwater.sql.gaps import StatementError, explained, unsupported
 from headwater.sql.parsing.steps import (
     NEW_ROW,
+    ApplyChanges,
     Assign,
     Attach,
     Attached,
     Branches,
+    Capture,
+    CursorQuery,
+    Dynamic,
+    Listing,
     Load,
     Loop,
+    Mirror,
+    OpenCursor,
+    OutputInto,
+    Package,
+    PipelineView,
     Plain,
     Rename,
     Return,
     Routine,
     RoutineCall,
+    SemanticView,
+    Shape,
     Step,
     Trigger,
     Unload,
     Unreadable,
     Use,
 )
+from headwater.sql.queries.built_ins import is_built_in
+from headwater.sql.queries.constants import with_texts
 from headwater.sql.queries.expressions import value_of
 from headwater.sql.queries.resolver import projected_items, resolve_query, with_ctes
 from headwater.sql.queries.scopes import FromItem, Scope
 from headwater.sql.results import AnalysisProblem, StatementKind, Table
-from headwater.sql.statements import definitions, writes
-from headwater.sql.statements.calls import Calls, DefinitionLookup
+from headwater.sql.statements import assignments, definitions, pipelines, writes
+from headwater.sql.statements.calls import Calls, argument
+from headwater.sql.statements.dynamic import run_dynamic
+from headwater.sql.statements.routines import DefinitionLookup
 
 _LOOP_REHEARSALS = 3
 _ROWS = ("new", "old")
@@ -52,12 +69,16 @@ class Runner:
         self._is_in_loop = False
         self.calls = Calls(recorder, routines, self.run)
         self._session.follow = self.calls.follow_function
+        self._session.fields_of_type = self.calls.fields_of_type
+        self._views = pipelines.PipelineViews(recorder)
+        self._captured: list[Relation] | None = None
+        self._is_in_function = False
         self._trigger: tuple[Table, Scope] | None = None
 
     def run(self, steps: Iterable[Step]) -> None:
         for step in steps:
             # What a called body does is reported at the call, since the body may be in another text.
-            line = self._recorder.line = self._recorder.line if self.calls.is_inside else step.line
+            line = self._recorder.line = self._recorder.line if self.calls.foreign_texts else step.line
             self._session.uses.begin_statement()
             try:
                 self._run(step)
@@ -66,6 +87,9 @@ class Runner:
                 tree = step.tree if isinstance(step, Plain) else None
                 if isinstance(tree, exp.Create) and tree.find(exp.TemporaryProperty):
                     self._lose(tree.this.find(exp.Table))
+
+    def finish(self) -> None:
+        self._views.keep_unread()
 
     def _lose(self, temporary: exp.Table | None) -> None:
         """A temporary table whose query was refused must not be taken for a permanent one afterwards."""
@@ -106,8 +130,33 @@ class Runner:
                 self._loop(step)
             case Routine():
                 self.calls.define(step)
-                with self.calls.inside(session.table(step.name), step):
-                    self.run([] if step.is_for_trigger else step.body)
+                self._read_body(step)
+            case Package():
+                self._package(step)
+            case Shape():
+                fields = step.fields if isinstance(step.fields, list) else self.calls.fields_of_type(step.fields)
+                self.calls.declared.shapes[step.name] = fields
+            case CursorQuery():
+                self.calls.declared.cursors[step.name] = step
+                self._open(step.name, [])
+            case OpenCursor():
+                self._open(step.name, step.arguments)
+            case Dynamic():
+                run_dynamic(step, self._scope(), self.calls, self.run)
+            case Capture():
+                self._capture(step)
+            case OutputInto():
+                writes.output_into(step, with_ctes(step.write, self._scope()), recorder)
+            case Listing():
+                session.last_result = sourceless()
+            case Mirror():
+                pipelines.mirror(step, recorder)
+            case ApplyChanges():
+                pipelines.apply_changes(step, self._scope(), recorder)
+            case PipelineView():
+                self._views.define(step, self._scope())
+            case SemanticView():
+                pipelines.semantic_view(step, self._scope(), recorder)
             case Trigger():
                 self._fire(step)
             case RoutineCall():
@@ -115,12 +164,56 @@ class Runner:
             case Return():
                 self._return(step)
 
+    def _read_body(self, routine: Routine) -> None:
+        """What a routine writes counts though nothing here calls it."""
+        if routine.is_for_trigger or (routine.is_local and self.calls.is_inside):
+            return
+        before, self._is_in_function = self._is_in_function, routine.is_function
+        with self.calls.inside(routine, self._session.table(routine.name)):
+            self.run(routine.body)
+        self._is_in_function = before
+
+    def _package(self, package: Package) -> None:
+        """One routine can set a variable that an earlier one reads, so they are rehearsed first."""
+        self.calls.index.define(package)
+        with self.calls.in_package(self._session.table(package.name), package):
+            if any(isinstance(each, Assign) for each in package.declarations):
+                with self._rehearsal():
+                    self.run([*package.initialisation, *package.routines])
+            self.run([*package.initialisation, *package.routines])
+
+    def _open(self, name: str, given: list[exp.Expr]) -> None:
+        if cursor := self.calls.declared.cursors.get(name):
+            scope = self._scope()
+            rows = assignments.cursor_rows(cursor, [argument(each, scope) for each in given], scope)
+            self._session.state.variables[name] = rows
+
+    def _capture(self, step: Capture) -> None:
+        before, self._captured = self._captured, []
+        self.run(step.body)
+        results, self._captured = self._captured, before
+        rows = union_by_position(results) if results else sourceless()
+        if isinstance(step.into, Assign):
+            self._set(step.into, assignments.row_of(rows), self._scope())
+        else:
+            writes.insert(exp.Insert(this=step.into.copy()), self._scope(), self._recorder, rows)
+
     def _call(self, step: RoutineCall) -> None:
-        scope = self._scope()
-        result = self.calls.follow(step.name, step.arguments, scope)
-        if result is None:
+        scope, variables = self._scope(), self._session.state.variables
+        parts = [part.name.lower() for part in step.name.parts]
+        is_method = self._session.traits.family == "oracle" and len(parts) > 1 and parts[0] in (*variables, "self")
+        if not is_method and (result := self.calls.follow(step.name, step.arguments, scope)):
+            self._recorder.record(StatementKind.SELECT, None, result)
+            self._session.last_result = result
+            return
+        for each in (name for given in step.arguments for name in given.find_all(exp.Column, exp.Parameter)):
+            if (key := "@" * isinstance(each, exp.Parameter) + each.name.lower()) in variables and variables[
+                key
+            ].texts is not None:
+                variables[key] = Flow()  # it may have been an output
+        if not (is_method or is_built_in(parts, self._session.traits.family)):
             raise _unknown_call(step.name.name)
-        self._recorder.record(StatementKind.SELECT, None, result)
+        self._session.last_result = sourceless()
 
     def _return(self, step: Return) -> None:
         scope, value = self._scope(), step.value
@@ -129,10 +222,14 @@ class Runner:
         elif value is None or (self._trigger and isinstance(value, exp.Column) and value.name.lower() in _ROWS):
             result = None
         else:
-            flow = value_of(value, scope)
-            result = Relation([Column(*each) for each in (flow.fields or {"": flow}).items()], scope.rows)
+            returned = relation_of(value_of(value, scope))
+            result = Relation(returned.items, fed_by([scope.rows, returned.rows]))
         if self.calls.is_inside:
             self.calls.returned(result)
+        elif result and self._is_in_function:  # its value has lineage where it is called
+            self._recorder.record(
+                StatementKind.SELECT, None, Relation([], fed_by([result.rows, *result.flows()], READ))
+            )
         elif result:
             self._recorder.record(StatementKind.SELECT, None, result)
 
@@ -165,38 +262,43 @@ class Runner:
 
     def _loop(self, loop: Loop) -> None:
         """A value can be set late in one round and written early in the next, so the body is rehearsed first."""
-        recorder, was_in_loop = self._recorder, self._is_in_loop
-        self._is_in_loop = True
-        count, problems = len(recorder.statements), dict(recorder.problems)
-        for _ in range(0 if was_in_loop else _LOOP_REHEARSALS):
-            self._branches(loop.conditions, [loop.body, []])
-        del recorder.statements[count:]
-        recorder.problems = problems
+        was_in_loop, self._is_in_loop = self._is_in_loop, True
+        with self._rehearsal():
+            for _ in range(0 if was_in_loop else _LOOP_REHEARSALS):
+                self._branches(loop.conditions, [loop.body, []])
         self._branches(loop.conditions, [loop.body, []])
         self._is_in_loop = was_in_loop
 
+    @contextmanager
+    def _rehearsal(self) -> Iterator[None]:
+        """Only its effect on variables and temporary tables is kept."""
+        recorder = self._recorder
+        count, problems = len(recorder.statements), dict(recorder.problems)
+        yield
+        del recorder.statements[count:]
+        recorder.problems = problems
+
     def _assign(self, step: Assign) -> None:
-        session, scope = self._session, self._scope()
         if step.value is None:
-            session.state.variables.update(dict.fromkeys(step.names, Flow()))
-            return
-        if step.is_row and isinstance(step.value.unnest(), exp.Select | exp.SetOperation):
-            relation = scope.query(step.value)
-            value = wrapped(relation.as_row(), IDENTITY, [(IDENTITY, relation.rows)])
+            shapes = self.calls.declared.shapes
+            self._session.state.variables.update({name: assignments.unset(shapes.get(name)) for name in step.names})
         else:
-            value = value_of(step.value, scope)
-        if len(step.names) == 1:
-            values = [value]
-        elif value.fields and len(value.fields) == len(step.names):
-            values = list(value.fields.values())
-        else:
-            values = [gap("The values can't be matched to the variables")] * len(step.names)
-        for name, flow in zip(step.names, values, strict=True):
+            scope = self._scope()
+            self._set(step, assignments.assigned_value(step, step.value, scope), scope)
+
+    def _set(self, step: Assign, value: Flow, scope: Scope) -> None:
+        session, paths = self._session, step.paths or [[]] * len(step.names)
+        for name, path, flow in zip(step.names, paths, assignments.spread(value, len(paths)), strict=True):
             if self._trigger and name.startswith(NEW_ROW):
                 table, column = self._trigger[0], name.removeprefix(NEW_ROW)
                 session.uses.needs(table, [column])
                 self._recorder.record(StatementKind.UPDATE, table, Relation([Column(column, flow)], scope.rows))
-            session.state.variables[name] = flow
+            record = (
+                flow if any(path) or step.is_row else assignments.shaped(flow, self.calls.declared.shapes.get(name))
+            )
+            session.state.variables[name] = assignments.updated(
+                session.state.variables.get(name) or Flow(), path, record
+            )
 
     def _statement(self, step: Plain) -> None:
         tree, recorder = step.tree, self._recorder
@@ -222,15 +324,22 @@ class Runner:
                     recorder.needs(table, [each.name for each in returning.find_all(exp.Column) if not each.is_star])
             case _:
                 self._select(step)
+                return
+        self._session.last_result = sourceless()  # a count of rows, or a message
 
     def _select(self, step: Plain) -> None:
         relation, recorder = self._scope().query(step.tree), self._recorder
         assigned = [column for column in relation.columns if column.name.startswith("@") and _assigns(step.tree)]
         for name, flow in assigned:
-            self._session.state.variables[name] = wrapped(flow, IDENTITY, [(IDENTITY, relation.rows)])
+            value, variables = wrapped(flow, IDENTITY, [(IDENTITY, relation.rows)]), self._session.state.variables
+            is_plain = flow.expression and not step.tree.args.get("from_") and not step.tree.args.get("where")
+            variables[name] = with_texts(value, flow.expression, variables) if is_plain and flow.expression else value
+        self._session.last_result = relation
         if into := _into(step.tree):
             is_temporary = bool(into.args.get("temporary"))
             definitions.define(StatementKind.CREATE_TABLE, into.this, relation, recorder, is_temporary)
+        elif self._captured is not None and not assigned:
+            self._captured.append(relation)
         elif step is self._last_select:
             recorder.record(StatementKind.CREATE_TABLE, self._into, relation, definitions.schema_of(relation))
         elif len(assigned) < len(relation.items):
@@ -242,7 +351,7 @@ class Runner:
         """In PostgreSQL a CTE can be a write, whose rows are those of its RETURNING."""
         if not isinstance(node, exp.Insert | exp.Update | exp.Delete | exp.Merge):
             return resolve_query(node, outer)
-        touched = writes.write(node, with_ctes(node, outer), self._recorder)
+        touched = writes.write(node, with_ctes(node, outer), self._recorder).rows
         scope = outer.over(FromItem(writes.split_target(node.this)[0].alias_or_name.lower(), touched))
         returning = node.args.get("returning")
         return Relation(projected_items(returning.expressions if returning else [], scope), scope.rows)

@@ -1,21 +1,33 @@
-"""INSERT, UPDATE, DELETE and MERGE. Each gives the rows that RETURNING would see."""
+"""INSERT, UPDATE, DELETE and MERGE."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from headwater.sql.flows.graph import FILTER, IDENTITY, JOIN, SORT, Flow, fed_by
+from headwater.sql.flows.graph import FILTER, IDENTITY, JOIN, SORT, Flow, either, fed_by
 from headwater.sql.flows.recorder import Recorder
-from headwater.sql.flows.relations import Column, Item, Relation, Unlisted, gap
+from headwater.sql.flows.relations import Column, Item, Relation, Unlisted, gap, relation_of
 from headwater.sql.gaps import unsupported
+from headwater.sql.parsing.steps import OutputInto
 from headwater.sql.queries.expressions import decide_rows, feed, value_of
 from headwater.sql.queries.joins import add_item, add_joins, share_columns, source_of
+from headwater.sql.queries.resolver import projected_items
 from headwater.sql.queries.scopes import FromItem, Scope
 from headwater.sql.results import StatementKind
 
 
-def write(node: exp.Expr, outer: Scope, recorder: Recorder) -> Relation:
-    by_kind: dict[str, Callable[..., Relation]] = {"update": update, "delete": delete, "merge": merge}
+class Touched(NamedTuple):
+    """What RETURNING and OUTPUT can see."""
+
+    rows: Relation
+    table: exp.Table | None = None
+    written: Sequence[Item] = ()
+    sources: Sequence[FromItem] = ()
+
+
+def write(node: exp.Expr, outer: Scope, recorder: Recorder) -> Touched:
+    by_kind: dict[str, Callable[..., Touched]] = {"update": update, "delete": delete, "merge": merge}
     return by_kind.get(node.key, insert)(node, outer, recorder)
 
 
@@ -49,16 +61,23 @@ def placed(values: Relation, table: exp.Table, listed: Sequence[str], recorder: 
     )
 
 
-def insert(node: exp.Expr, outer: Scope, recorder: Recorder, values: Relation | None = None) -> Relation:
+def insert(node: exp.Expr, outer: Scope, recorder: Recorder, values: Relation | None = None) -> Touched:
     if isinstance(node.this, exp.Directory):
         values = values or outer.query(node.expression)
         recorder.record(StatementKind.UNLOAD, outer.session.file(node.this.name), values)
-        return values
+        return Touched(values)
     table, listed = split_target(node.this)
     if values is None:
         query = node.expression or node.args.get("source")
         values = outer.query(query) if query else Relation([], Flow())
-    if isinstance(node.expression, exp.Values) and not listed and not recorder.columns_of(table):
+    if isinstance(node.expression, exp.Values) and outer.session.traits.family == "oracle" and len(values.items) == 1:
+        values = _record(values, recorder.columns_of(table))
+    if (
+        isinstance(node.expression, exp.Values)
+        and not values.unlisted
+        and not listed
+        and not recorder.columns_of(table)
+    ):
         values = Relation([], Flow([(IDENTITY, values.rows), *((FILTER, flow) for flow in values.flows())]))
     partition = table.args.get("partition") or node.args.get("partition")
     if partition:
@@ -74,7 +93,16 @@ def insert(node: exp.Expr, outer: Scope, recorder: Recorder, values: Relation | 
             recorder.needs(table, [item.name for item in written.items[count:] if isinstance(item, Column)])
     is_overwrite = node.args.get("overwrite") and not (partition and recorder.session.is_temporary(table))
     recorder.change(StatementKind.OVERWRITE if is_overwrite else StatementKind.INSERT, table, written)
-    return Relation([*written.items, Unlisted(lambda name: outer.session.read(table).column(name))], written.rows)
+    others = Unlisted(lambda name: outer.session.read(table).column(name))
+    return Touched(Relation([*written.items, others], written.rows), table, written.items)
+
+
+def _record(values: Relation, columns: Sequence[str] | None) -> Relation:
+    """PL/SQL's VALUES can be one record."""
+    [record] = values.flows()
+    if record.by_name and columns:
+        return Relation([Column(name, record.field(name)) for name in columns], values.rows)
+    return Relation(relation_of(record).items, values.rows) if record.fields or record.by_name else values
 
 
 def _around_partition(
@@ -140,6 +168,13 @@ def _assigned(node: exp.Expr, scope: Scope) -> list[tuple[str, Column]]:
         raise unsupported("This form of SET")
     flow = value_of(node.expression, scope)
     targets = node.this.expressions if isinstance(node.this, exp.Tuple) else [node.this.unnest()]
+    if node.this.name.upper() in ("ROW", "__ROW__") and (flow.fields or flow.by_name):  # PL/SQL's SET ROW = record
+        names = flow.fields or [column.name for column in scope.sources[0].relation.columns]
+        if not names:
+            scope.rows.feeds += [(IDENTITY, each.gap()) for each in scope.sources[0].relation.unlisted]
+        return [("", Column(name, flow.field(name))) for name in names]
+    if isinstance(node.this, exp.Parameter):
+        scope.session.state.variables[f"@{node.this.name.lower()}"] = flow
     flows = list(flow.fields.values()) if len(targets) > 1 and flow.fields else [flow] * len(targets)
     assigned = []
     for target, value in zip(targets, flows, strict=False):
@@ -198,7 +233,7 @@ def _base_table(table: exp.Table, node: exp.Expr) -> exp.Table:
     return table
 
 
-def update(node: exp.Update, outer: Scope, recorder: Recorder) -> Relation:
+def update(node: exp.Update, outer: Scope, recorder: Recorder) -> Touched:
     scope = outer.inner()
     first, _ = split_target(node.this)
     source = node.args.get("from_")
@@ -221,7 +256,8 @@ def update(node: exp.Update, outer: Scope, recorder: Recorder) -> Relation:
         )
     changed = {item.name.lower(): item for item in written.get(0, ()) if isinstance(item, Column)}
     unchanged = [changed.pop(item.name.lower(), item) if isinstance(item, Column) else item for item in scope.star]
-    return Relation([*unchanged, *changed.values()], scope.rows)
+    returned = Relation([*unchanged, *changed.values()], scope.rows)
+    return Touched(returned, targets[0], written.get(0, ()), scope.sources)
 
 
 def _owner(qualifier: str, column: str, targets: list[exp.Table], recorder: Recorder) -> int:
@@ -235,7 +271,7 @@ def _owner(qualifier: str, column: str, targets: list[exp.Table], recorder: Reco
     return owners[0] if owners else next((n for n, names in enumerate(schemas) if not names), 0)
 
 
-def delete(node: exp.Delete, outer: Scope, recorder: Recorder) -> Relation:
+def delete(node: exp.Delete, outer: Scope, recorder: Recorder) -> Touched:
     scope = outer.inner()
     named, using = node.args.get("tables") or [], node.args.get("using") or []
     sources = [node.this, *using] if node.this else named
@@ -250,10 +286,10 @@ def delete(node: exp.Delete, outer: Scope, recorder: Recorder) -> Relation:
         empties = scope.session.is_temporary(target) and not node.args.get("where") and len(scope.sources) == 1
         kind = StatementKind.TRUNCATE if empties else StatementKind.DELETE
         recorder.change(kind, _base_table(target, node), Relation([], rows))
-    return Relation(scope.star, scope.rows)
+    return Touched(Relation(scope.star, scope.rows), targets[0], (), scope.sources)
 
 
-def merge(node: exp.Merge, outer: Scope, recorder: Recorder) -> Relation:
+def merge(node: exp.Merge, outer: Scope, recorder: Recorder) -> Touched:
     table, _ = split_target(node.this)
     scope, unmatched = outer.inner(), outer.inner()
     target = source_of(table, scope)
@@ -282,7 +318,30 @@ def merge(node: exp.Merge, outer: Scope, recorder: Recorder) -> Relation:
             items += written.items
             scope.rows.feeds.append((IDENTITY, written.rows))
     recorder.change(StatementKind.MERGE, _base_table(table, node), Relation(items, _filtered(node, scope, [table])))
-    return Relation(scope.star, scope.rows)
+    return Touched(Relation(scope.star, scope.rows), table, items, scope.sources)
+
+
+def output_into(step: OutputInto, outer: Scope, recorder: Recorder) -> None:
+    """`deleted` has the changed rows as they were, and `inserted` has them as they are written."""
+    session = outer.session
+    before = session.state.copy()
+    touched = write(step.write, outer, recorder)
+    if not touched.table:
+        raise unsupported("OUTPUT INTO")
+    old = before.temporaries.get(session.temporary_key(touched.table)) or session.read(touched.table)
+    columns = Relation([*touched.written], Flow()).columns
+    new = {
+        each.name.lower(): either([c.flow for c in columns if c.name.lower() == each.name.lower()]) for each in columns
+    }
+    items = [Column(e.name, new.pop(e.name.lower(), e.flow)) if isinstance(e, Column) else e for e in old.items]
+    scope = outer.inner()
+    scope.sources = [
+        FromItem("inserted", Relation([*items, *map(Column, new, new.values())], Flow(), old.stored), is_hidden=True),
+        FromItem("deleted", old, is_hidden=True),
+        *touched.sources,
+    ]
+    values = Relation(projected_items(step.values, scope), touched.rows.rows)
+    insert(exp.Insert(this=step.target.copy()), outer, recorder, values)
 
 
 def _merged(action: exp.Expr, table: exp.Table, incoming: Relation, scope: Scope, recorder: Recorder) -> Relation:

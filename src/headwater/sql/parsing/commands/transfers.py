@@ -6,9 +6,10 @@ from sqlglot import exp
 
 from headwater.sql.dialects import Traits
 from headwater.sql.gaps import unparsable
-from headwater.sql.parsing.parser import parse_table, parse_tree, parse_value
+from headwater.sql.parsing.parser import parse_quoted, parse_table, parse_tree, parse_value
+from headwater.sql.parsing.repairs.patterns import filled
 from headwater.sql.parsing.steps import Load, Step, Unload
-from headwater.sql.parsing.tokens import Tokens, tokenise
+from headwater.sql.parsing.tokens import Tokens
 
 _USERINFO = re.compile(r"(?<=://)[^/@:]*:[^@]*@")
 
@@ -33,10 +34,17 @@ def read_transfer(tokens: Tokens, traits: Traits) -> list[Step] | None:
         return [_load_data(tokens, traits)]
     if first == "BULK":
         return [_load(tokens, 2, _locations(tokens, tokens.find(["FROM"]) + 1), traits)]
-    if first == "INSERT" and second == "OVERWRITE" and "DIRECTORY" in tokens.words[2:4]:
-        path = tokens.words.index("DIRECTORY") + 1
+    insert = tokens.find(["INSERT"]) if first == "WITH" and "DIRECTORY" in tokens.words else 0
+    if tokens.words[insert : insert + 2] == ["INSERT", "OVERWRITE"] and "DIRECTORY" in tokens.words[insert:][2:4]:
+        path = tokens.words.index("DIRECTORY", insert) + 1
         files = _locations(tokens, path) or _option(tokens, "PATH")
-        query = parse_value(tokens[tokens.find(["SELECT", "WITH", "FROM"], path) :], traits)
+        rows = tokens[tokens.find(["SELECT", "WITH", "FROM"], path) :]
+        query = parse_value(
+            filled(r"\1 SELECT * FROM ( \2 )", tokens, tokens[:insert], rows)
+            if insert and rows.word(0) != "SELECT"
+            else tokens[:insert] + rows,
+            traits,
+        )
         return [Unload(tokens.line(), query, next(iter(files), None))]
     if traits.family == "mysql" and tokens.word((into := tokens.find(["INTO"])) + 1) in ("OUTFILE", "DUMPFILE"):
         query = parse_value(tokens[:into] + tokens[tokens.find(["FROM"], into) :], traits)
@@ -121,7 +129,4 @@ def _rows_of(tokens: Tokens, index: int, traits: Traits) -> exp.Expr:
 def _unloaded_query(tokens: Tokens, traits: Traits) -> exp.Expr:
     if not tokens.is_string(2):
         return _rows_of(tokens, 1, traits)
-    query, *faults = tokenise(tokens.items[2].text, traits, tokens.line(2) - 1)
-    if faults or not isinstance(query, Tokens):
-        raise unparsable()
-    return parse_tree(query, traits)
+    return parse_quoted(tokens.items[2].text, traits, tokens.line(2))

@@ -1,34 +1,39 @@
-"""Reads what stands before the body of a procedure, a function or a trigger, and the statements that call one."""
+"""Reads what stands before the body of a procedure, a function or a trigger."""
 
 from sqlglot import exp
 
 from headwater.sql.dialects import Traits
-from headwater.sql.parsing.internals import TokenType
 from headwater.sql.parsing.parser import parse_table, parse_value
-from headwater.sql.parsing.procedural.variables import declaration, name_of
-from headwater.sql.parsing.steps import Parameter, Routine, RoutineCall, Trigger
+from headwater.sql.parsing.procedural.variables import declaration, name_of, shape, type_named
+from headwater.sql.parsing.steps import Parameter, Routine, Trigger
 from headwater.sql.parsing.tokens import Tokens
 
 _MODES = ("IN", "OUT", "INOUT", "VARIADIC", "NOCOPY")
-_OUTPUTS = ("OUT", "INOUT", "OUTPUT")
+OUTPUTS = ("OUT", "INOUT", "OUTPUT")
 
 
 def routine(header: Tokens, traits: Traits) -> Routine:
     """`header` begins at the word PROCEDURE or its like. The caller adds the body."""
     start = 4 if header.word(1) == "IF" else 1
     end = header.name_end(start)
-    made = Routine(header.line(), _name(header[start:end], traits), [])
+    made = Routine(header.line(), routine_name(header[start:end], traits), [])
     made.is_function = header.word(0) in ("FUNCTION", "MACRO")
     if header.word(end) == "(":
         made.parameters = list(map(_parameter, header.inside(end).split()))
     elif header.word(end) == "@":
         made.parameters = list(map(_parameter, header[end : header.find(["WITH"], end)].split()))
     made.columns = [each.name for each in made.parameters if each.is_output]
+    if traits.family == "oracle":
+        made.columns = [] if made.is_function else made.columns
+        made.result_type = type_named(header[header.find(["RETURN"], end) + 1 :], traits)
+        for each in header.inside(end).split() if header.word(end) == "(" else ():
+            kind = each[next((n for n, word in enumerate(each.words) if n and word not in _MODES), 0) :]
+            made.body += shape(name_of(each), kind, traits)
     returns = header.find(["RETURNS"], end) + 1
     made.is_for_trigger = header.word(returns) in ("TRIGGER", "EVENT_TRIGGER")
     if header.word(returns) == "@":
         made.result_table = name_of(header[returns:])
-        made.body = declaration(header[returns : header.find([")"], returns) + 1], traits)
+        made.body += declaration(header[returns : header.find([")"], returns) + 1], traits)
     if header.words[returns : returns + 2] == ["TABLE", "("]:
         made.columns = [each.items[0].text for each in header.inside(returns + 1).split()]
     if (setting := header.find(["SEARCH_PATH"])) + 2 < len(header):
@@ -39,7 +44,7 @@ def routine(header: Tokens, traits: Traits) -> Routine:
 def trigger(header: Tokens, traits: Traits) -> Trigger:
     """`header` begins at the word TRIGGER. The caller adds the body."""
     on = header.find(["ON"]) + 1
-    made = Trigger(header.line(), _name(header[on : header.name_end(on)], traits), [])
+    made = Trigger(header.line(), routine_name(header[on : header.name_end(on)], traits), [])
     for index, word in enumerate(header.words[:on]):
         if (header.word(index - 1), word) == ("UPDATE", "OF"):
             made.conditions += [exp.column(name, "new") for name in _listed(header, index + 1)]
@@ -52,34 +57,23 @@ def trigger(header: Tokens, traits: Traits) -> Trigger:
     return made
 
 
-def call(tokens: Tokens, traits: Traits) -> RoutineCall:
-    """What follows CALL or EXEC."""
-    if tokens.word(0) == "@" and tokens.word(2) == "=":  # the status that it returns
-        tokens = tokens[3:]
-    end = tokens.name_end(0)
-    given = (tokens.inside(end) if tokens.word(end) == "(" else tokens[end:]).split()
-    return RoutineCall(tokens.line(), _name(tokens[:end], traits), [_argument(each, traits) for each in given])
-
-
-def _argument(tokens: Tokens, traits: Traits) -> exp.Expr:
-    tokens = tokens[: len(tokens) - (len(tokens) > 1 and tokens.words[-1] in _OUTPUTS)]
-    sign = tokens.find(["=>", ":=", *(["="] if traits.family == "tsql" else [])])
-    if sign == len(tokens):
-        return parse_value(tokens, traits)
-    return exp.Kwarg(this=exp.var(name_of(tokens)), expression=parse_value(tokens[sign + 1 :], traits))
-
-
-def _name(tokens: Tokens, traits: Traits) -> exp.Table:
+def routine_name(tokens: Tokens, traits: Traits) -> exp.Table:
     """A routine may be called by a word that the parser keeps for itself."""
-    is_plain = len(tokens) == 1 and tokens.items[0].token_type is not TokenType.IDENTIFIER
-    return exp.table_(tokens.items[0].text, quoted=False) if is_plain else parse_table(tokens, traits)
+    if (
+        len(tokens) in (1, 3, 5)
+        and all(tokens.words[::2])
+        and set(tokens.words[1::2]) <= {"."}
+        and "." not in tokens.words[::2]
+    ):
+        return exp.table_(*(each.text for each in tokens.items[::-2]), quoted=False)
+    return parse_table(tokens, traits)
 
 
 def _parameter(tokens: Tokens) -> Parameter:
     named = tokens[next((n for n, word in enumerate(tokens.words) if word not in _MODES), 0) :]
     return Parameter(
         name_of(named),
-        is_output=not set(_OUTPUTS).isdisjoint(tokens.words),
+        is_output=not set(OUTPUTS).isdisjoint(tokens.words),
         is_required=tokens.find(["=", ":=", "DEFAULT", "VARIADIC", "OUT"]) == len(tokens),
     )
 

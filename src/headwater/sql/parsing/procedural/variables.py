@@ -3,14 +3,34 @@
 from sqlglot import exp
 
 from headwater.sql.dialects import Traits
-from headwater.sql.gaps import StatementError, unsupported
+from headwater.sql.gaps import StatementError
 from headwater.sql.parsing.internals import TokenType
 from headwater.sql.parsing.parser import parse_tree, parse_value
-from headwater.sql.parsing.steps import NEW_ROW, Assign, Plain, Step, Use
+from headwater.sql.parsing.repairs.definitions import essential_create
+from headwater.sql.parsing.repairs.patterns import matched
+from headwater.sql.parsing.steps import NEW_ROW, Assign, CursorQuery, Plain, Shape, Step, Use
 from headwater.sql.parsing.tokens import Tokens
+from headwater.sql.results import ProblemKind
+
+INTO = frozenset(["INTO", "BULK COLLECT INTO"])
 
 _SIGNS = ("=", ":=", "DEFAULT")
 _AFTER_INTO = ("FROM", "WHERE", "LIMIT", "FOR", "GROUP BY", "ORDER BY")
+
+
+def value(tokens: Tokens, traits: Traits) -> exp.Expr:
+    """Procedural code has expressions that SQL lacks. One without a query reads the variables that it names."""
+    try:
+        return parse_value(tokens, traits)
+    except StatementError as error:
+        if error.kind is not ProblemKind.PARSE or not tokens or not {"SELECT", "FROM"}.isdisjoint(tokens.words):
+            raise
+    named = [
+        (exp.Parameter if tokens.word(index - 1) in ("@", "$") else exp.Placeholder)(this=exp.var(word))
+        for index, word in enumerate(tokens.words)
+        if word.isidentifier() and tokens.word(index - 1) != "."
+    ]
+    return exp.Anonymous(this="expression", expressions=named)
 
 
 def name_of(tokens: Tokens) -> str:
@@ -28,6 +48,61 @@ def target_of(tokens: Tokens) -> str:
     return NEW_ROW + tokens.items[2 + (tokens.word(0) == ":")].text if is_new_value(tokens) else name_of(tokens)
 
 
+def assigning(targets: Tokens, given: exp.Expr | None = None, *, is_row: bool = False) -> Assign:
+    """To a list of variables. A target can also be a field or an element, as in `totals(i).amount`."""
+    each = targets.split()
+    return Assign(targets.line(), [*map(target_of, each)], given, is_row, [*map(_path, each)])
+
+
+def _path(target: Tokens) -> list[str]:
+    return [
+        target.items[index + 1].text.lower() if target.words[index] == "." else ""
+        for index in (() if is_new_value(target) else target.outermost())
+        if target.words[index] in (".", "(", "[")
+    ]
+
+
+def assignment(tokens: Tokens, traits: Traits, declared: set[str]) -> Assign | None:
+    """None if the statement is of another kind."""
+    if tokens.word(1) not in (":=", "=", ".", "(", "[") and tokens.word(0) != ":":
+        return None
+    sign = tokens.find([":=", "="])
+    if tokens.word(sign) != ":=" and not (is_new_value(tokens) or name_of(tokens) in declared):
+        return None
+    if sign == len(tokens) or not matched(r"(?:: )?<word> (?:<brackets> |\[ [^\]]*\] |\. <word> )*+$", tokens[:sign]):
+        return None
+    return assigning(tokens[:sign], value(tokens[sign + 1 :], traits))
+
+
+def shape(name: str, kind: Tokens, traits: Traits) -> list[Step]:
+    """What PL/SQL's type says of a variable's fields."""
+    if found := matched(r"(?:RECORD|OBJECT) (<brackets> )", kind):
+        return [
+            Shape(
+                kind.line(),
+                name,
+                [
+                    name_of(each)
+                    for each in found[1].inside(0).split()
+                    if {"FUNCTION", "PROCEDURE"}.isdisjoint(each.words)
+                ],
+            )
+        ]
+    if like := type_named(kind, traits):
+        return [Shape(kind.line(), name, like)]
+    return []
+
+
+def type_named(kind: Tokens, traits: Traits) -> exp.Table | None:
+    """The record type, or the table or cursor before %ROWTYPE."""
+    found = matched(r"(?:CONSTANT )?(?:(?:TABLE |VARRAY <brackets> )OF )?(<name> )(?!% TYPE )", kind)
+    if not found or traits.family not in ("oracle", "postgres") or len(found[1]) > 3:
+        return None
+    table = exp.table_(*(each.text for each in found[1].items[::-2]), quoted=False)
+    table.meta["is_row_type"] = "ROWTYPE" in kind.words
+    return table
+
+
 def declaration(tokens: Tokens, traits: Traits) -> list[Step]:
     """What follows DECLARE or LET."""
     line = tokens.line()
@@ -35,10 +110,14 @@ def declaration(tokens: Tokens, traits: Traits) -> list[Step]:
         tokens = tokens[1:]
     if tokens.words[1:3] == ["ALIAS", "FOR"]:
         return [Assign(line, [name_of(tokens)], parse_value(tokens[3:], traits))]
+    if (
+        traits.family == "oracle"
+        and tokens.word(0) in ("TYPE", "SUBTYPE", "PRAGMA")
+        and tokens.word(2) in ("IS", "(", "")
+    ):
+        return shape(name_of(tokens[1:]), tokens[3:], traits) if tokens.word(2) == "IS" else []
     if "CURSOR" in tokens.words[:5]:
-        query = tokens[tokens.find(["FOR", "IS"]) + 1 :]
-        name = name_of(tokens[tokens.word(0) == "CURSOR" :])
-        return [Assign(line, [name], parse_value(query, traits) if query else None, is_row=True)]
+        return _cursor(tokens, traits)
     if traits.family == "tsql":
         return [_tsql_declaration(each, traits) for each in tokens.split()]
     sign = tokens.find(_SIGNS)
@@ -46,17 +125,33 @@ def declaration(tokens: Tokens, traits: Traits) -> list[Step]:
     while tokens.word(2 * len(names) - 1) == ",":
         names.append(name_of(tokens[2 * len(names) :]))
     try:
-        value = parse_value(tokens[sign + 1 :], traits) if sign < len(tokens) else None
+        given = value(tokens[sign + 1 :], traits) if sign < len(tokens) else None
     except StatementError as error:  # they are still declared, or later statements would take them for columns
         return [error.at(line), Assign(line, names)]
-    return [Assign(line, [name], value, is_row=tokens.word(1) == "RESULTSET") for name in names]
+    steps = [Assign(line, [name], given, is_row=tokens.word(1) == "RESULTSET") for name in names]
+    return [*shape(names[0], tokens[1:sign], traits), *steps]
+
+
+def _cursor(tokens: Tokens, traits: Traits) -> list[Step]:
+    name, start = name_of(tokens[tokens.word(0) == "CURSOR" :]), tokens.find(["FOR", "IS"])
+    query = tokens[start + 1 : tokens.find(["FOR"], start + 1) if traits.family == "tsql" else len(tokens)]
+    declared = Assign(tokens.line(), [name])
+    if not query:
+        return [declared]
+    opening = tokens[:start].find(["("])
+    parameters = [name_of(each) for each in tokens.inside(opening).split()] if opening < start else []
+    try:
+        return [declared, CursorQuery(tokens.line(), name, parameters, parse_value(query, traits))]
+    except StatementError as error:
+        return [error.at(tokens.line()), declared]
 
 
 def _tsql_declaration(tokens: Tokens, traits: Traits) -> Step:
     if (table := tokens.find(["TABLE"])) < len(tokens):
-        return Plain(tokens.line(), parse_tree(tokens.made("CREATE TABLE") + tokens[:2] + tokens[table + 1 :], traits))
-    value = tokens[tokens.find(["="]) + 1 :]
-    return Assign(tokens.line(), [name_of(tokens)], parse_value(value, traits) if value else None)
+        create = tokens.made("CREATE TABLE") + tokens[:2] + tokens[table + 1 :]
+        return Plain(tokens.line(), parse_tree(essential_create(create, 1) or create, traits))
+    given = tokens[tokens.find(["="]) + 1 :]
+    return Assign(tokens.line(), [name_of(tokens)], value(given, traits) if given else None)
 
 
 def setting(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
@@ -80,40 +175,25 @@ def setting(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
         is_known = names[0] in declared or is_new_value(each) or (each.word(0) == "@" != each.word(1))
         if sign == len(each) or not (is_variable or is_known):
             continue
-        value = parse_value(each[sign + 1 :], traits)
+        if each.word(sign + 1) == "CURSOR":
+            return _cursor(each, traits)
+        given = value(each[sign + 1 :], traits)
         if each.word(sign - 1) in ("+", "-", "*", "/"):
-            value = exp.Add(this=parse_value(each[: sign - 1], traits), expression=value)
+            given = exp.Add(this=parse_value(each[: sign - 1], traits), expression=given)
         steps.append(
-            Assign(each.line(), [f"@{name}" for name in names] if traits.name == "snowflake" else names, value)
+            Assign(each.line(), [f"@{name}" for name in names] if traits.name == "snowflake" else names, given)
         )
     return steps
 
 
-def loop_record(header: Tokens, traits: Traits) -> Assign:
-    """What is between FOR and DO."""
-    source = header[header.find(["IN", "AS"]) + 1 :]
-    if source.word(0) == "EXECUTE":
-        raise unsupported("SQL that is built at run time")
-    is_query = "SELECT" in source.words or len(source) == 1
-    return Assign(header.line(), [name_of(header)], parse_value(source, traits) if is_query else None, is_row=True)
-
-
-def fetch(tokens: Tokens) -> list[Step]:
-    into = tokens.find(["INTO"])
-    if into == len(tokens):
-        return []
-    names = [name_of(each) for each in tokens[into + 1 :].split()]
-    cursor = exp.Placeholder(this=name_of(tokens[into - 1 - (tokens.word(into - 2) == "@") :]))
-    return [Assign(tokens.line(), names, cursor)]
-
-
 def select_into(tokens: Tokens, traits: Traits, declared: set[str]) -> Assign | None:
     """None if it selects into a table."""
-    into = tokens.find(["INTO"])
+    into = tokens.find(INTO)
     end = tokens.find(_AFTER_INTO, into)
     targets = tokens[into + 1 + (tokens.word(into + 1) == "STRICT") : end]
-    is_variable = targets and (targets.word(0) in ("@", ":") or name_of(targets) in declared or is_new_value(targets))
-    if not is_variable or traits.family == "tsql":
+    if not targets or traits.family == "tsql":
         return None
-    names = [target_of(each) for each in targets.split()]
-    return Assign(tokens.line(), names, parse_value(tokens[:into] + tokens[end:], traits))
+    is_marked = targets.word(0) in ("@", ":") or name_of(targets) in declared or is_new_value(targets)
+    if not is_marked and traits.family not in ("oracle", "snowflake"):  # which can't select into a table
+        return None
+    return assigning(targets, parse_value(tokens[:into] + tokens[end:], traits))
