@@ -68,6 +68,8 @@ class SqlSession:
         self.follow: Callable[[exp.Expr, Any], Relation | None] = lambda call, scope: None
         """What a call of a function gives, if its body is known."""
         self.fields_of_type: Callable[[exp.Table], Sequence[str] | None] = lambda name: None
+        self.effects = 0
+        """Goes up whenever a table is named or a problem is met."""
         self.last_result: Relation | None = None
         self.temporaries_read: set[str] = set()
         self._server: tuple[list[Part], bool] | None = None
@@ -114,6 +116,7 @@ class SqlSession:
     def temporary_key(self, node: exp.Table) -> str:
         """What it would be called among the temporary tables."""
         name = node.name.lower()
+        self.effects += 1
         if isinstance(node.this, exp.Parameter):
             return f"@{name}"
         if (

@@ -235,6 +235,8 @@ class Routine:
     """It is declared inside a package or a block."""
     variables: list[str] = field(default_factory=list)
     """Its own, which hide those of the block around it."""
+    mentions: frozenset[str] = frozenset()
+    """For a local one, the words in it that may be variables of the block around it."""
 
 
 @dataclass(eq=False)

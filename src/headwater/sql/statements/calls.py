@@ -21,6 +21,9 @@ from headwater.sql.statements.routines import Callee, Declared, DefinitionLookup
 Argument = tuple[str | None, Flow]
 """With its parameter's name, if the call gives that."""
 
+_Outcome = tuple[Relation, dict[str, Flow]]
+"""What a routine returns, and its variables at its end."""
+
 _STATUS_VARIABLES = ("found", "tg_op", "tg_name", "tg_when", "tg_table_name", "tg_table_schema", "tg_argv")
 _PLAIN_TYPES = frozenset(
     [
@@ -51,6 +54,7 @@ class Calls:
         """Each with what it has returned so far, and the number of conditions around its call."""
         self._packages: dict[Package, tuple[Declared, dict[str, Flow]]] = {}
         self._package: Package | None = None
+        self._results: dict[tuple[Routine, object], _Outcome] = {}
         self._count = 0
         self._last_unknown: exp.Expr | None = None
 
@@ -172,40 +176,62 @@ class Calls:
         if self._count > limits.CALLS or len(self._running) >= limits.CALL_DEPTH:
             raise past_limit(f"makes over {limits.CALLS:,} calls, or nests them over {limits.CALL_DEPTH} deep")
 
+    def forget(self) -> None:
+        """After a rehearsal, whose records are dropped."""
+        self._results = {key: each for key, each in self._results.items() if key[1] is None}
+
     def _enter(self, callee: Callee, arguments: list[Argument], given: Sequence[exp.Expr]) -> Relation:
-        name, routine, package = callee
+        """Helpers call helpers, so calls multiply. One that is given no data is followed once.
+
+        That is once in a statement if the body touches a table, and else once in the script.
+        """
+        routine, session, recorder = callee.routine, self._session, self._recorder
         if any(routine is running for running, *_ in self._running):  # what it reads is being gathered already
             return Relation([Column("", fed_by((flow for _, flow in arguments), TRANSFORMATION))], Flow())
+        if callee.package and callee.package is not self._package:
+            shared = self._packages.get(callee.package, (None, {}))[1]
+        else:
+            shared = session.state.variables if routine.is_local else {}
+        seen = [shared[name] for name in routine.mentions & shared.keys()]
+        is_given_data = any(flow.has_source for flow in (*seen, *(flow for _, flow in arguments)))
+        guards = frozenset(guard for guard in recorder.guards if guard.has_source)
+        situation = recorder.line, guards, *session.state.temporaries.values(), *(flow.texts for _, flow in arguments)
+        known = self._results.get((routine, None)) or (self._running and self._results.get((routine, situation)))
+        if is_given_data or not known:
+            before = session.effects
+            known = self._follow_body(callee, arguments)
+            if not is_given_data:
+                is_idle = before == session.effects
+                self._results[routine, None if is_idle else situation] = known
+        elif (routine, None) not in self._results:
+            session.effects += 1
+        session.state.variables.update(_outputs(routine, given, known[1]))
+        return known[0]
+
+    def _follow_body(self, callee: Callee, arguments: list[Argument]) -> _Outcome:
+        name, routine, package = callee
         self.count()
         results: list[Relation] = []
         self._running.append((routine, results, len(self._recorder.guards)))
         self.foreign_texts += 1
         try:
-            with (
-                self.in_package(name, package) if name and package else nullcontext(),
-                self.inside(routine, name, arguments),
-            ):
+            around = self.in_package(name, package) if name and package else nullcontext()
+            with around, self.inside(routine, name, arguments):
                 self._run(routine.body)
                 if routine.result_table:
                     results.append(self._session.state.temporaries[routine.result_table])
                 elif not results:
                     self.returned(None)
-                outputs = dict(_outputs(routine, given, self._session.state.variables))
-                typed = routine.result_type and self.fields_of_type(routine.result_type)
+                variables = self._session.state.variables
+                fields = routine.result_type and self.fields_of_type(routine.result_type)
         finally:
             self._running.pop()
             self.foreign_texts -= 1
-        self._session.state.variables.update(outputs)
-        # A path that returns nothing, or NULL, has fewer columns than the others.
-        results.sort(key=lambda each: -len(each.items))
+        results.sort(key=lambda each: -len(each.items))  # a path that returns NULL has fewer columns than the others
         result = union_by_position(results) if results else Relation([Column("", Flow())], Flow())
-        if typed and (len(typed) == len(result.items) or result.unlisted):
-            return (
-                result.renamed(typed)
-                if not result.unlisted
-                else Relation([Column(each, result.column(each)) for each in typed], result.rows)
-            )
-        return result.renamed(routine.columns)
+        if fields and result.unlisted:
+            return Relation([Column(each, result.column(each)) for each in fields], result.rows), variables
+        return result.renamed(fields if fields and len(fields) == len(result.items) else routine.columns), variables
 
     @contextmanager
     def inside(self, routine: Routine, name: Table | None, arguments: Sequence[Argument] = ()) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """Goes through a script's steps in order, as a database would, but down every branch."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -84,6 +83,7 @@ class Runner:
                 self._run(step)
             except Exception as error:  # a tree of a shape that we don't expect must not cost the other statements
                 self._recorder.problems[explained(error).at(line)] = None
+                self._session.effects += 1
                 tree = step.tree if isinstance(step, Plain) else None
                 if isinstance(tree, exp.Create) and tree.find(exp.TemporaryProperty):
                     self._lose(tree.this.find(exp.Table))
@@ -107,6 +107,7 @@ class Runner:
                 self._statement(step)
             case AnalysisProblem():
                 recorder.problems[replace(step, line=recorder.line)] = None
+                session.effects += 1
             case Assign():
                 self._assign(step)
             case Use():
@@ -177,10 +178,7 @@ class Runner:
         """One routine can set a variable that an earlier one reads, so they are rehearsed first."""
         self.calls.index.define(package)
         with self.calls.in_package(self._session.table(package.name), package):
-            if any(isinstance(each, Assign) for each in package.declarations):
-                with self._rehearsal():
-                    self.run([*package.initialisation, *package.routines])
-            self.run([*package.initialisation, *package.routines])
+            self._settle(lambda: self.run([*package.initialisation, *package.routines]), 1)
 
     def _open(self, name: str, given: list[exp.Expr]) -> None:
         if cursor := self.calls.declared.cursors.get(name):
@@ -263,20 +261,27 @@ class Runner:
     def _loop(self, loop: Loop) -> None:
         """A value can be set late in one round and written early in the next, so the body is rehearsed first."""
         was_in_loop, self._is_in_loop = self._is_in_loop, True
-        with self._rehearsal():
-            for _ in range(0 if was_in_loop else _LOOP_REHEARSALS):
-                self._branches(loop.conditions, [loop.body, []])
-        self._branches(loop.conditions, [loop.body, []])
+        self._settle(lambda: self._branches(loop.conditions, [loop.body, []]), 0 if was_in_loop else _LOOP_REHEARSALS)
         self._is_in_loop = was_in_loop
 
-    @contextmanager
-    def _rehearsal(self) -> Iterator[None]:
-        """Only its effect on variables and temporary tables is kept."""
-        recorder = self._recorder
-        count, problems = len(recorder.statements), dict(recorder.problems)
-        yield
-        del recorder.statements[count:]
-        recorder.problems = problems
+    def _settle(self, run: Callable[[], None], rehearsals: int) -> None:
+        """Runs it again, and keeps only the last run's records, while a run leaves something that the next may read."""
+        session, recorder = self._session, self._recorder
+        for _ in range(rehearsals):
+            count, problems = len(recorder.statements), dict(recorder.problems)
+            before, effects = session.state.copy(), session.effects
+            run()
+            changed = [(before.variables.get(key), new) for key, new in session.state.variables.items()]
+            if before.temporaries == session.state.temporaries and not any(
+                new is not old
+                and (new.has_source or (effects != session.effects and (new.texts or (old and old.texts))))
+                for old, new in changed
+            ):
+                return
+            del recorder.statements[count:]
+            recorder.problems = problems
+            self.calls.forget()
+        run()
 
     def _assign(self, step: Assign) -> None:
         if step.value is None:

@@ -122,6 +122,8 @@ def _routine(reader: "BlockReader", kind: int, *, is_local: bool = False) -> lis
     language = "" if is_external else _language(header)
     if rest is None:
         routine.body += _body(reader, routine)
+        own = {*routine.variables, *(each.name for each in routine.parameters)}
+        routine.mentions = frozenset(map(str.lower, tokens.words[kind : reader.at] if is_local else ())) - own
     elif not (is_quoted or is_external):
         routine.body += _expression(reader, rest)
     elif language not in ("SQL", "PLPGSQL"):
