@@ -44,12 +44,14 @@ class Unlisted:
     """True for the fields of an array's elements."""
     is_sourceless: bool = False
     """True if no table is behind them, so that nothing is lost by not knowing them."""
+    cause: Flow | None = None
+    """The gap that hides them, if it is not the want of a schema."""
 
     def without(self, keys: Iterable[str]) -> "Unlisted":
         return replace(self, excluded=self.excluded.union(keys))
 
     def gap(self, what: str = "A star can't be expanded") -> Flow:
-        return Flow() if self.is_sourceless else gap(what, self.tables)
+        return Flow() if self.is_sourceless else self.cause or gap(what, self.tables)
 
     def whole(self) -> Flow:
         """All of them as one value. A struct's fields come from that struct, whatever they are."""
@@ -153,9 +155,9 @@ class Relation:
         marks = [n for n, item in enumerate(self.items) if isinstance(item, Unlisted)]
         flows = self.flows()
         before, after = flows[: marks[0]], flows[marks[-1] + 1 :]
-        unknown = gap("A star's columns can't be matched by position", unlisted_tables(self))
-        if all(isinstance(item, Unlisted) and item.is_sourceless for item in self.items[marks[0] : marks[-1] + 1]):
-            unknown = Flow()
+        what = "A star's columns can't be matched by position"
+        tables = unlisted_tables(self)
+        unknown = gap(what, tables) if tables else fed_by(each.gap(what) for each in self.unlisted)
         return [*before, *[unknown] * (count - len(before) - len(after)), *after][:count]
 
     def renamed(self, names: Sequence[str]) -> "Relation":
@@ -246,4 +248,6 @@ def opaque(what: str, rows: Sequence[Flow] = (), *, anywhere: bool = False) -> R
     """The result of something that the analyser can't see into."""
     advice = "Declare its lineage, or report it from the running job."
     unknown = gap(f"{what} is not followed", otherwise=advice, anywhere=anywhere)
-    return Relation([Unlisted(lambda _: unknown)], Flow([(IDENTITY, unknown), *((READ, flow) for flow in rows)]))
+    return Relation(
+        [Unlisted(lambda _: unknown, cause=unknown)], Flow([(IDENTITY, unknown), *((READ, flow) for flow in rows)])
+    )

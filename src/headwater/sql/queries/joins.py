@@ -39,6 +39,7 @@ def _start(node: exp.Expr) -> int:
 
 
 def _add_alone(node: exp.Expr, scope: Scope) -> None:
+    node = node.this if isinstance(node, exp.Final | exp.Stream) else node
     inner = node.this
     if isinstance(node, exp.Subquery) and not node.alias and _is_bracketed_join(inner):
         add_item(inner, scope)

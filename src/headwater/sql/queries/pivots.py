@@ -70,6 +70,12 @@ def _pivot(node: exp.Pivot, aggregates: list[exp.Expr], fields: list[exp.Expr], 
             for values in product(*choices)
             for aggregate in aggregates
         ]
+    if scope.session.traits.name == "oracle":  # which keeps a string's quotes in the name
+        names = [
+            "_".join(filter(None, [*(each.alias or each.sql("oracle") for each in values), aggregate.alias]))
+            for values in product(*choices)
+            for aggregate in aggregates
+        ]
     if scope.session.traits.name == "bigquery":
         names = [f"_{name}" if name[:1].isdigit() else name for name in names]
     return Relation([*items, *(Column(name, cells[n % len(cells)]) for n, name in enumerate(names))], scope.rows)

@@ -27,6 +27,7 @@ _KNOWN_COLUMNS = {
     **dict.fromkeys(["json_array_elements", "jsonb_array_elements", "string_split"], ("value",)),
     **dict.fromkeys(["json_array_elements_text", "jsonb_array_elements_text"], ("value",)),
     **dict.fromkeys(["split_to_table", "strtok_split_to_table"], ("seq", "index", "value")),
+    **dict.fromkeys(["variant_explode", "variant_explode_outer"], ("pos", "key", "value")),
     "openjson": ("key", "value", "type"),
 }
 _ONE_COLUMN = frozenset(

@@ -23,7 +23,7 @@ def value(tokens: Tokens, traits: Traits) -> exp.Expr:
     try:
         return parse_value(tokens, traits)
     except StatementError as error:
-        if error.kind is not ProblemKind.PARSE or not tokens or not {"SELECT", "FROM"}.isdisjoint(tokens.words):
+        if error.kind is not ProblemKind.PARSE or not tokens or "SELECT" in tokens.words:
             raise
     named = [
         (exp.Parameter if tokens.word(index - 1) in ("@", "$") else exp.Placeholder)(this=exp.var(word))
