@@ -135,6 +135,10 @@ CREATE TABLE hw_uses (job {int} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_readers (name {int} NOT NULL, job {int} NOT NULL, PRIMARY KEY (name, job)) {clustered};
 CREATE INDEX hw_readers_job ON hw_readers (job);
 CREATE TABLE hw_routines (title {int} NOT NULL, job {int} NOT NULL, PRIMARY KEY (title, job)) {clustered};
+CREATE TABLE hw_usage (
+    name {int} NOT NULL, occurred {int} NOT NULL, position {int} NOT NULL, body {bytes} NOT NULL,
+    PRIMARY KEY (name, occurred, position));
+CREATE INDEX hw_usage_position ON hw_usage (position);
 CREATE TABLE hw_container_aliases (key {int} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_files (folder {int} NOT NULL, key {int} NOT NULL, PRIMARY KEY (folder, key)) {clustered};
 CREATE INDEX hw_files_key ON hw_files (key);

@@ -152,6 +152,7 @@ PAST_PROPERTIES = _table(
 EDITS = _table("hw_notes", Role.PROJECTION, "name position", "source body:bytes")
 ENTRIES = _table("hw_entries", Role.PROJECTION, "key", "name body:bytes", updates="name body")
 PROCESSES = _table("hw_processes", Role.PROJECTION, "key", "parent job position body:bytes", updates="body")
+USAGE = _table("hw_usage", Role.PROJECTION, "name occurred position", "body:bytes", keeps_first=True)
 RUN_DETAILS = _table("hw_run_details", Role.PROJECTION, "run:bytes", "body:bytes", updates="body")
 
 # The followers' queues, and the indexes that they keep of search and of column uses.

@@ -10,6 +10,7 @@ from headwater.model.events.contents import Content, Value
 from headwater.model.events.declared_jobs import CodeOrigin
 from headwater.model.events.jobs import JobIdentity
 from headwater.model.events.properties import Property
+from headwater.model.events.usage import UsageOf
 
 PARSED_FACET = "headwater_columnLineage"
 LINEAGE_EVENT_FACET = "headwater_lineageEvent"
@@ -104,6 +105,8 @@ class ParsedEvent(Struct, array_like=True, gc=False):
     origin: CodeOrigin | None = None
     tells_of_uses: bool = False
     """Whether it may say more of its job than edges can: its code, its owners, or reads that make no edge."""
+    usage: tuple[UsageOf, ...] = ()
+    """An event that has these says nothing else."""
 
 
 def check_not_future(time: int, now: int) -> None:

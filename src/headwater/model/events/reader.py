@@ -30,6 +30,7 @@ from headwater.model.events.event import (
 from headwater.model.events.facets import Facets
 from headwater.model.events.properties import Property, measures_in, properties_in, reported_by
 from headwater.model.events.run_errors import shortened_error, with_cause
+from headwater.model.events.usage import USAGE_FACET, UsageFacet, usage_in
 from headwater.model.keys import key_of, pack, run_key
 from headwater.model.names.openlineage import Named
 
@@ -181,6 +182,8 @@ class EventReader:
             event.routines = tuple(each.title for each in own.routines) if own else ()
             is_silent = (envelope.inputs, envelope.outputs, stated) == (None, None, None)
             event.declares = not is_silent and not (own and own.partial)
+            if is_silent and (usage := given.get(USAGE_FACET, UsageFacet)):
+                event.usage = usage_in(usage, self._fqn)
         return event
 
     def _fqn(self, namespace: str, name: str) -> str:

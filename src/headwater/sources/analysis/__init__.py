@@ -5,9 +5,9 @@ from headwater.sources.analysis.facets import column_lineage, headwater_facet, n
 from headwater.sources.analysis.flags import joining_flags
 from headwater.sources.analysis.ordering import Unit, analyse_in_order
 from headwater.sources.analysis.targets import BARE_NAME, Target, analysis_facet, declaration, targets_of
-from headwater.sources.analysis.tasks import RESULT, Task, analyse_alone, dialect_for
+from headwater.sources.analysis.tasks import RESULT, ParsedSql, Task, analyse_alone, dialect_for
 from headwater.sql.limits import SCRIPT_CHARACTERS
-from headwater.sql.results import Analysis, AnalysisProblem, ProblemKind, Statement, StatementKind, Table
+from headwater.sql.results import Analysis, AnalysisProblem, ColumnEdge, ProblemKind, Statement, StatementKind, Table
 
 __all__ = [
     "BARE_NAME",
@@ -15,6 +15,8 @@ __all__ = [
     "SCRIPT_CHARACTERS",
     "Analysis",
     "AnalysisProblem",
+    "ColumnEdge",
+    "ParsedSql",
     "ProblemKind",
     "Statement",
     "StatementKind",

@@ -76,7 +76,7 @@ def _parsed(text: str, dialect: str) -> "Script":
     return parse(text, dialect_or_generic(dialect))
 
 
-def _analyse(task: Task) -> Outcome:
+def _analyse(task: Task, script: "Script | None" = None) -> Outcome:
     from headwater.sql.analyser import VERSION
 
     schemas, asked = dict(task.schemas), set()
@@ -91,7 +91,7 @@ def _analyse(task: Task) -> Outcome:
         code = bodies.get(name)
         return [Definition(Table(code.routine.parts), code.text, code.dialect)] if code else []
 
-    script = _parsed(task.text, task.dialect)
+    script = script or _parsed(task.text, task.dialect)
     analyse = partial(script.analyse, schema, defaults=task.defaults, keeps_logic=task.keeps_logic, routines=routines)
     analysis = analyse(into=RESULT if task.fills_result else None)
     if task.target and analysis.is_only_query:
@@ -173,6 +173,29 @@ def analyse_alone(task: Task) -> Outcome:
             return _analyse(task)
     with closing(Analyser()) as analyser:
         return analyser.run([task])[0]
+
+
+class ParsedSql:
+    """SQL that is parsed once, and can then be analysed against different schemas."""
+
+    def __init__(self, task: Task) -> None:
+        with _parsing:
+            self._script = _parsed(task.text, task.dialect) if len(task.text) <= _LONGEST_PARSED_HERE else None
+        self._task = task
+        self.outline = self._analysed(task)
+        """With no schemas."""
+
+    def analyse(
+        self, schemas: frozenset[tuple[Table, tuple[str, ...]]], routines: frozenset[tuple[Table, RoutineCode]]
+    ) -> Outcome:
+        is_plain = not (schemas or routines)
+        return self.outline if is_plain else self._analysed(self._task._replace(schemas=schemas, routines=routines))
+
+    def _analysed(self, task: Task) -> Outcome:
+        if self._script is None:
+            return analyse_alone(task)
+        with _parsing:
+            return _analyse(task, self._script)
 
 
 class Analysers:

@@ -5,15 +5,22 @@ from headwater.model.events.declared_jobs import ORIGIN_FACET, CodeOrigin, Decla
 from headwater.model.events.event import check_not_future
 from headwater.model.keys import key_of
 from headwater.model.lineage.exclusions import every_column_except
+from headwater.model.lineage.query_history import HISTORY_NAMESPACE
+from headwater.model.events.usage import UNKNOWN_COLUMNS
 from headwater.sources.events.facets import Json, envelope, facet, job_event, lifecycle_facets, origin_facet, sql_facets
+from headwater.sources.events.usage import Reads, UsageCounter
 
 __all__ = [
     "EVERY_COLUMN",
+    "HISTORY_NAMESPACE",
     "ORIGIN_FACET",
+    "UNKNOWN_COLUMNS",
     "CodeOrigin",
     "DeclaredJob",
     "DeclaredJobs",
     "Json",
+    "Reads",
+    "UsageCounter",
     "check_not_future",
     "envelope",
     "every_column_except",

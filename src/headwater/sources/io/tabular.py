@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -95,23 +95,23 @@ def header_of(file: SourceFile, fits: Callable[[list[str]], bool]) -> Header | N
     return None
 
 
-def rows(chunks: Iterable[str], header: Header) -> Iterator[Row]:
+def rows(chunks: Iterable[str], header: Header, *, keeps_spaces: bool = False) -> Iterator[Row]:
     """The rows under the header, without its repeats: a script that appends often writes it each time."""
     first = header.cells[0] if header.cells else ""
-    for row in records(chunks, header.delimiter):
+    for row in records(chunks, header.delimiter, keeps_spaces=keeps_spaces):
         if row.line > header.line:
             is_repeat = row.cells and row.cells[0].strip() == first and [c.strip() for c in row.cells] == header.cells
             if not is_repeat:
                 yield row
 
 
-def records(chunks: Iterable[str], delimiter: str) -> Iterator[Row]:
+def records(chunks: Iterable[str], delimiter: str, *, keeps_spaces: bool = False) -> Iterator[Row]:
     """Every row that isn't empty. `chunks` is text as `SourceFile.chunks` gives it."""
     csv.field_size_limit(max(csv.field_size_limit(), ROW_CHARACTERS))
     lines, number = _Lines(chunks), 1
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=not keeps_spaces, strict=True)
     while True:
-        if number > 1 and (simple := lines.simple_rows(delimiter)):
+        if number > 1 and (simple := lines.simple_rows(reader.dialect)):
             yield from [Row(line, cells) for line, cells in enumerate(simple, number) if "".join(cells).strip()]
             number += len(simple)
             continue
@@ -164,12 +164,12 @@ class _Lines:
             raise csv.Error
         return line
 
-    def simple_rows(self, delimiter: str) -> list[list[str]]:
+    def simple_rows(self, dialect: Any) -> list[list[str]]:
         """The rest of a batch at once, which is far quicker, if each of its lines is one good row."""
         if self._is_untried:
             self._is_untried = False
             with suppress(csv.Error):
-                found = list(csv.reader(self._waiting, delimiter=delimiter, skipinitialspace=True, strict=True))
+                found = list(csv.reader(self._waiting, dialect))
                 if len(found) == len(self._waiting):
                     self._waiting.clear()
                     return found

@@ -26,7 +26,7 @@ from headwater.model.log.records import (
 from headwater.model.log.redactions import Redact
 from headwater.model.names.aliases import are_surely_containers
 from headwater.store import schema
-from headwater.store.catalog import processes, search
+from headwater.store.catalog import processes, search, usage
 from headwater.store.db.database import Row, Session
 from headwater.store.graph import job_versions, jobs, merges, names, uses
 from headwater.store.graph.job_versions import VersionKind
@@ -67,7 +67,9 @@ def project(session: Session, batch: list[Projected], stored: Cache[Any, Any]) -
     """Returns the names that were written with a schema, each with the earliest time."""
     projection, with_schemas = _Batch(session, Values(session, stored)), dict[str, int]()
     for position, time, fact, sender in batch:
-        if isinstance(fact, ParsedEvent):
+        if isinstance(fact, ParsedEvent) and fact.usage:
+            projection.add_usage(position, fact)
+        elif isinstance(fact, ParsedEvent):
             projection.add_event(position, time, fact)
         elif isinstance(fact, DeleteLineage | DeleteAsset | Withdraw):  # of what came before it alone
             projection.save()
@@ -105,6 +107,7 @@ class _Batch:
         self._versions: dict[int, list[jobs.JobVersion]] = {}
         self._outdated: set[tuple[int, Outdated]] = set()
         self._routines: set[tuple[str, int]] = set()
+        self._usage: list[Row] = []
         self._position = 0
 
     def add_event(self, position: int, time: int, event: ParsedEvent) -> None:
@@ -142,6 +145,10 @@ class _Batch:
             if event.scopes:
                 self._steps += [(scope, position) for scope in event.scopes]
 
+    def add_usage(self, position: int, event: ParsedEvent) -> None:
+        self._usage += usage.rows_of(position, event.usage)
+        self._names.reported.update(each.name for each in event.usage if each.is_table)
+
     def add_edit(self, position: int, time: int, edit: Edit, sender: str | None) -> None:
         match edit:
             case Alias(name, shown, of_containers):
@@ -171,6 +178,7 @@ class _Batch:
         starts = self._runs.save()
         derivations.note_unparsed(session, self._unparsed + self._runs.unparsed)
         scripts.note(session, self._steps)
+        session.put(schema.USAGE, self._usage)
         session.put(schema.JOB_VERSIONS, [(*row, position) for row, position in self._version_rows.items()])
         session.put(schema.JOB_OUTPUTS, sorted(self.writes.job_outputs))
         reported, declared = self._names.reported | self._catalog.names, self._names.declared

@@ -1,0 +1,107 @@
+"""Reads a cell's value, whether it came as text, as JSON or from a client."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from headwater.sources import times
+from headwater.sources.io.dates import Dates
+
+Row = Mapping[str, Any]
+"""By its column's name in lower case. An empty cell is left out."""
+
+_ISO = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d[\d:.]*) ?([+-][\d:]+)? ?([A-Za-z]{1,5}|\w+/[\w/-]+)?")
+_EPOCH = re.compile(r"\d{10,19}(?:\.\d*)?")
+# CST and IST are left out, since each names several zones.
+_HOURS = dict.fromkeys(["Z", "UTC", "GMT", "WET"], 0.0) | {
+    **{"BST": 1, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "SAST": 2, "MSK": 3, "HKT": 8, "SGT": 8},
+    **{"JST": 9, "KST": 9, "AWST": 8, "ACST": 9.5, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+    **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "HST": -10},
+}
+
+
+class Clock:
+    """Reads times. `every_time` gives those of the whole file, if one of them must settle how a date is meant."""
+
+    def __init__(self, settings: Mapping[str, str], every_time: Callable[[], Iterable[str]] = tuple) -> None:
+        self._order, self._zone_name = settings.get("date_order"), settings.get("timezone")
+        self._dates, self._every_time = Dates((), self._order, self._zone_name), every_time
+        self._zone = ZoneInfo(self._zone_name) if self._zone_name else UTC
+
+    def __call__(self, value: object) -> int | None:
+        """In microseconds. Raises ValueError."""
+        if value is None:
+            return None
+        if isinstance(value, datetime):
+            return self._of(value)
+        text = str(value).strip()
+        if found := _ISO.fullmatch(text):
+            return self._of_iso(*found.groups())
+        if _EPOCH.fullmatch(text) and len(whole := text.partition(".")[0]) % 3 == 1:  # from seconds to nanoseconds
+            return times.from_datetime(times.to_datetime(int((whole + text[len(whole) + 1 :]).ljust(16, "0")[:16])))
+        try:
+            return self._of(self._dates.read(text))
+        except ValueError:
+            if self._every_time is tuple:
+                raise
+        self._dates, self._every_time = Dates(self._every_time(), self._order, self._zone_name), tuple
+        return self._of(self._dates.read(text))
+
+    def _of(self, moment: datetime) -> int:
+        return times.from_datetime(moment if moment.tzinfo or self._zone is UTC else moment.replace(tzinfo=self._zone))
+
+    def _of_iso(self, local: str, offset: str | None, zone: str | None) -> int:
+        moment = datetime.fromisoformat(local + (offset or ""))
+        if zone and not offset:
+            if (hours := _HOURS.get(zone.upper())) is not None:
+                return times.from_datetime(moment) - int(hours * 60) * times.MINUTE
+            if "/" in zone:
+                return self._of(Dates((), None, zone).read(local))
+            if not self._zone_name:
+                raise ValueError(f"The time zone {zone} is not known. Give --set timezone=Europe/Paris, or the like.")
+        return self._of(moment)
+
+
+def text_in(row: Row, name: str) -> str | None:
+    value = row.get(name)
+    if value is None:
+        return None
+    # A column of ids with a gap in it is saved as decimals by some tools.
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip() or None
+
+
+def sql_in(row: Row, name: str) -> str:
+    value = row.get(name, "")
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def needed(row: Row, *names: str) -> Any:
+    """The first of these cells that is filled."""
+    for name in names:
+        if name in row:
+            return row[name]
+    raise ValueError(f"This row has no {names[0]}. Export that column too.")
+
+
+def number_in(row: Row, name: str) -> int | None:
+    value = row.get(name)
+    try:
+        return None if value is None else int(value.partition(".")[0] if isinstance(value, str) else value)
+    except (ValueError, OverflowError):
+        raise ValueError(f"Its {name} is not a number.") from None
+
+
+def is_false(row: Row, name: str) -> bool:
+    return str(row.get(name)).strip().lower() in ("false", "f", "0", "0.0", "no")
+
+
+def json_in(row: Row, name: str) -> Any:
+    """Arrays and structs arrive as JSON text from most clients and in delimited files."""
+    value = row.get(name)
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return None

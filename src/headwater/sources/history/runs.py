@@ -1,0 +1,240 @@
+"""From what statements wrote to run events. Repeats are one job, named by its tag or by its table and shape."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from hashlib import sha256
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from headwater.sources import Event, times
+from headwater.sources.analysis import (
+    ColumnEdge,
+    ProblemKind,
+    StatementKind,
+    Table,
+    TableUse,
+    Uses,
+    column_lineage,
+    headwater_facet,
+)
+from headwater.sources.events import HISTORY_NAMESPACE, Json, envelope, facet, lifecycle_facets, runs, sql_facets
+from headwater.sources.history.sql import flows
+from headwater.sources.history.sql.flows import Flow
+from headwater.sources.history.sql.resolver import CREATING
+from headwater.sources.history.sql.tags import is_dbt_node, names_a_job
+from headwater.sources.history.tables import Filling
+from headwater.sources.history.transactions import Step
+from headwater.sources.names import Dataset, paths
+
+_HOUR = 60 * times.MINUTE
+_MOST_RUNS_A_DAY = 50
+_MOST_HELD = 60_000
+_LONGEST_PAUSE = _HOUR // 2
+_MISSING = re.compile(r"(?i)does(?: not|n't) exist|not.found|unknown.table|cannot be found")
+
+
+class Episode(Struct, gc=False):
+    """The statements with which a tagged job has written a table so far. They make one run."""
+
+    run_id: str
+    started: int
+    ended: int
+    flow: Flow
+
+
+class _Plan(NamedTuple):
+    """All that the runs of one flow share."""
+
+    name: str
+    rest: Json
+    output: Json | None
+    own: Json
+
+
+class _Run(NamedTuple):
+    plan: _Plan
+    where: str
+    id: str
+    started: int | None
+    ended: int
+    user: str | None
+    rows: int | None
+    error: str | None
+
+
+class RunEvents:
+    def __init__(self, namespace: str, dialect: str, episodes: dict[str, Episode]) -> None:
+        self._namespace, self._dialect, self.episodes = namespace, dialect, episodes
+        self._server = re.sub(r"^.*://(?:.*@)?|[/?].*", "", namespace)
+        self._plan = lru_cache(maxsize=8_192)(self._new_plan)
+        self._last: dict[Dataset, int] = {}
+        self._held: dict[tuple[object, ...], dict[str, _Run]] = {}
+        self._frequent: dict[tuple[object, ...], tuple[int, _Run]] = {}
+        """For a job with too many runs in a day: the last hour from which one was kept, and the latest run."""
+        self._count = 0
+        self._ready: list[Event] = []
+
+    def add(self, step: Step, filling: Filling, *, is_new: bool) -> None:
+        flow, execution, run_id, started = filling.flow, step.execution, step.id, filling.started
+        target, tag = flow.target, filling.tag if names_a_job(filling.tag) else None
+        assert target
+        # Some logs have whole seconds, in which a DROP must still come before the CREATE that followed it.
+        last = self._last.get(target, 0)
+        ended = self._last[target] = last + 1 if 0 <= last - step.time < 1_000 else step.time
+        if step.error and flow.kind in (StatementKind.DROP, StatementKind.ALTER, StatementKind.RENAME):
+            return
+        if not (step.error or flow.sources) and flow.kind in (StatementKind.ALTER, *CREATING) and not flow.problems:
+            if is_new and (flow.schema or flow.kind in CREATING):
+                self._ready.append(Event(execution.where, _description(flow, ended)))
+            return
+        if tag and not step.error and flow.kind is not StatementKind.DROP:
+            episode = self._episode(
+                f"{tag} {target.name} {execution.session * is_dbt_node(tag)}", filling, run_id, ended
+            )
+            flow, run_id, started = episode.flow, episode.run_id, episode.started
+        if is_new:
+            is_missing = bool(step.error and _MISSING.search(step.error) and _leaf(target) in step.error.lower())
+            plan = self._plan(flow, tag, bool(step.error), is_missing, execution.calls is not None)
+            run_id = f"{run_id}:{target.name}" if tag else run_id
+            self._hold(_Run(plan, execution.where, run_id, started, ended, execution.user, filling.rows, step.error))
+
+    def events(self, before: int | None = None) -> Iterator[Event]:
+        """Those that are ready, with the runs of the days before a time."""
+        if before is not None or self._count > _MOST_HELD:
+            is_all = before is None or self._count > _MOST_HELD
+            for key in [key for key in self._held if is_all or key[0] < before // times.DAY]:  # type: ignore[operator]
+                held = self._held.pop(key)
+                self._count -= len(held)
+                if key in self._frequent:
+                    latest = self._frequent.pop(key)[1]
+                    held[latest.id] = latest
+                yield from map(_event, held.values())
+        ready, self._ready = self._ready, []
+        yield from ready
+
+    def _episode(self, key: str, filling: Filling, run_id: str, ended: int) -> Episode:
+        flow, known = filling.flow, self.episodes.get(key)
+        is_repeat = known and flow.keys <= known.flow.keys and flow.sources <= known.flow.sources
+        if known and not is_repeat and flow.kind not in CREATING and filling.started - known.ended < _LONGEST_PAUSE:
+            self.episodes[key] = Episode(known.run_id, known.started, ended, flows.added(known.flow, flow))
+        else:
+            self.episodes[key] = Episode(run_id, filling.started, ended, flow)
+        return self.episodes[key]
+
+    def _hold(self, run: _Run) -> None:
+        """An application can repeat a statement millions of times. Its first run in each hour then stands for all."""
+        key = run.ended // times.DAY, run.plan.name, run.user, bool(run.error)
+        held, hour = self._held.setdefault(key, {}), run.ended // _HOUR
+        size = len(held)
+        if key not in self._frequent or self._frequent[key][0] != hour or run.id in held:
+            held[run.id] = run
+        if key not in self._frequent and len(held) > _MOST_RUNS_A_DAY:
+            firsts = {each.ended // _HOUR: each for each in reversed(held.values())}
+            held = self._held[key] = {each.id: each for each in firsts.values()}
+            self._frequent[key] = hour, run
+        elif key in self._frequent:
+            self._frequent[key] = hour, run
+        self._count += len(held) - size
+
+    def _job_name(self, flow: Flow, target: Dataset, tag: str | None) -> tuple[str, str]:
+        if tag and is_dbt_node(tag) and flow.kind is not StatementKind.DROP:
+            return "dbt", tag  # as its manifest has it
+        is_table = target.namespace == self._namespace
+        name = target.name if is_table else f"{target.namespace}/{paths.fold(paths.tidy(target.name))}"
+        if tag and flow.kind is not StatementKind.DROP:
+            name = tag
+        elif not flow.texts and not flow.keys:
+            name += ":write" if flow.kind is StatementKind.INSERT else f":{flow.kind.lower()}"
+        elif flow.kind in (StatementKind.DROP, StatementKind.RENAME, StatementKind.ALTER):
+            name += f":{flow.kind.lower()}"
+        elif flow.kind not in CREATING:
+            name += f":{flow.kind.lower()}:{sha256(' '.join(sorted(flow.keys)).encode()).hexdigest()[:12]}"
+        return HISTORY_NAMESPACE, f"{self._server}/{name}"
+
+    def _new_plan(self, flow: Flow, tag: str | None, has_failed: bool, is_missing: bool, is_counter: bool) -> _Plan:
+        target = flow.target
+        assert target
+        namespace, name = self._job_name(flow, target, tag)
+        is_partial = any(each.kind is not ProblemKind.UNRESOLVED for each in flow.problems)
+        facets = sql_facets(";\n".join(flow.texts), self._dialect)
+        if flow.texts or flow.problems:
+            uses = Uses[str]() if has_failed else _uses(flow, target)
+            problems = () if has_failed else flow.problems
+            facets["headwater"] = headwater_facet(problems, uses=uses, server=Dataset(self._namespace, "_").fqn)
+        if is_counter:  # which can't tell whether the work was committed
+            facets["headwater_declared"] = facet()
+        if is_partial and namespace != HISTORY_NAMESPACE:  # so that it ends no edge of the model's other jobs
+            namespace, name, facets["headwater_separateJob"] = HISTORY_NAMESPACE, f"{self._server}/{name}", facet()
+        job = runs.job(namespace, name, self._dialect.upper(), "QUERY", **facets)
+        inputs = [] if has_failed or flow.renamed_from else [each.json for each in sorted(flow.sources - {target})]
+        output = target.json | {"facets": _raw({} if has_failed else _output_facets(flow, is_partial))}
+        own = {"sqlHash": sha256("".join(flow.texts).encode()).hexdigest()[:16]} if flow.texts else {}
+        adds = is_partial or not flow.texts or flow.kind in (StatementKind.LOAD, StatementKind.UNLOAD)
+        rest = {"job": _raw(job), "inputs": _raw(inputs)}
+        return _Plan(name, rest, None if is_missing else output, own | ({"adds": True} if adds else {}))
+
+
+def _output_facets(flow: Flow, is_partial: bool) -> Json:
+    facets: Json = {}
+    if flow.kind is StatementKind.DROP:
+        return lifecycle_facets("DROP")
+    if flow.renamed_from:
+        facets |= lifecycle_facets("RENAME", previousIdentifier=flow.renamed_from.json)
+    elif flow.kind in CREATING:
+        facets |= lifecycle_facets("OVERWRITE")
+    edges = [ColumnEdge(Table(link.source), *link[1:]) for link in flow.links if link.source != flow.target]  # type: ignore[arg-type]
+    if columns := column_lineage(
+        edges, lambda table: Dataset(*table.parts), complete=bool(flow.texts) and not flow.problems
+    ):
+        facets["columnLineage"] = columns
+    if is_partial:
+        reasons = [each.message for each in flow.problems if each.kind is not ProblemKind.UNRESOLVED]
+        facets["headwater_gaps"] = facet(unresolvedColumns=[{"reason": reason} for reason in reasons])
+    return facets | _described(flow)
+
+
+def _described(flow: Flow) -> Json:
+    fields = [{"name": name} | ({"type": type} if type else {}) for name, type in flow.schema or ()]
+    facets = {"schema": facet(fields=fields)} if fields else {}
+    return facets | ({"datasetType": facet(datasetType="VIEW")} if flow.kind is StatementKind.CREATE_VIEW else {})
+
+
+def _description(flow: Flow, time: int) -> Json:
+    """A table that is made empty, or altered, is described and not written."""
+    assert flow.target
+    facets = _described(flow) | (lifecycle_facets("CREATE") if flow.kind in CREATING else {})
+    return envelope("DatasetEvent", eventTime=times.to_text(time), dataset=flow.target.json | {"facets": facets})
+
+
+def _uses(flow: Flow, target: Dataset) -> Uses[str]:
+    reads = {
+        source: TableUse(source.fqn, target.fqn) for source in sorted({*flow.sources, *(e.source for e in flow.uses)})
+    }
+    for source, how, column in sorted(flow.uses):
+        getattr(reads[source], how).append(column)
+    if target in reads:
+        own = {(link.source_column, link.column) for link in flow.links if link.source == target}
+        reads[target].flows = sorted(own, key=str)
+    return Uses(list(reads.values()), views=[target.fqn] * (flow.kind is StatementKind.CREATE_VIEW))
+
+
+def _event(run: _Run) -> Event:
+    plan, output = run.plan, run.plan.output
+    if output and run.rows is not None and not run.error:
+        output = output | {"outputFacets": {"outputStatistics": facet(rowCount=run.rows)}}
+    rest, state = plan.rest | {"outputs": [output] if output else []}, "FAIL" if run.error else "COMPLETE"
+    body = runs.run_event(
+        state, run.ended, run.id, rest, started=run.started, error=run.error, actor=run.user, **plan.own
+    )
+    return Event(run.where, body)
+
+
+def _leaf(table: Dataset) -> str:
+    return table.name.rpartition(".")[2].strip('"').lower()
+
+
+def _raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))

@@ -1,0 +1,212 @@
+"""Works out a statement's flows, from its SQL and from the lineage that the warehouse reports."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from headwater.sources import Cache, Context
+from headwater.sources.analysis import Analysis, AnalysisProblem, ProblemKind, Statement, StatementKind, Table
+from headwater.sources.events import EVERY_COLUMN, UNKNOWN_COLUMNS
+from headwater.sources.history.executions import ReportedEdge
+from headwater.sources.history.sql.flows import ColumnLink, ColumnUse, Flow, added
+from headwater.sources.history.sql.names import TEMPORARY, TableNames, table_named
+from headwater.sources.history.sql.shapes import Shape, without_run_values
+from headwater.sources.names import Dataset
+
+Columns = tuple[str, ...]
+Namer = Callable[[Table], Dataset | None]
+
+CREATING = (StatementKind.CREATE_TABLE, StatementKind.CREATE_VIEW, StatementKind.CLONE)
+_CUT = AnalysisProblem(
+    1, ProblemKind.LIMIT, "The history cut this statement short, so some of its lineage may be missing.", anywhere=True
+)
+_HIDDEN = AnalysisProblem(1, ProblemKind.LIMIT, "The history does not show this statement's text.", anywhere=True)
+_USES = {"needs": "needs", "needs_one": "needs", "passes": "passes", "maybe": "maybe"}
+_KINDS = {
+    "CREATE": StatementKind.CREATE_TABLE,
+    "UPDATE": StatementKind.UPDATE,
+    "DELETE": StatementKind.DELETE,
+    "MERGE": StatementKind.MERGE,
+}
+
+
+class Setup(NamedTuple):
+    """All that a statement's flows depend on, apart from its tables' columns."""
+
+    shape: Shape
+    database: str | None
+    schema: str | None
+    reported: tuple[ReportedEdge, ...]
+    temporaries: frozenset[Dataset]
+    logs_calls: bool
+
+
+class Resolved(NamedTuple):
+    flows: list[Flow]
+    columns: dict[Dataset, Columns | None]
+    """Those that it was analysed with."""
+    lacks_database: bool
+
+
+class Resolver:
+    def __init__(self, names: TableNames, context: Context) -> None:
+        self._names, self._context = names, context
+        self._known: Cache[Setup, Resolved] = Cache(200_000)
+        self.schemas: dict[Dataset, Columns | None] = {}
+        """Of the tables that the history has created or written, and those that the hub was asked about."""
+        self.existing: set[Dataset] = set()
+
+    def columns_of(self, dataset: Dataset, hidden: Mapping[Dataset, Flow]) -> Columns | None:
+        if content := hidden.get(dataset):
+            return content.schema and tuple(name for name, _ in content.schema)
+        if dataset not in self.schemas:
+            known = {} if dataset.namespace == TEMPORARY else self._context.schemas([dataset.fqn])
+            self.schemas[dataset] = tuple(known.get(dataset.fqn, ())) or None if known else None
+        return self.schemas[dataset]
+
+    def resolve(self, setup: Setup, hidden: Mapping[Dataset, Flow]) -> Resolved:
+        """`hidden` has the contents of the tables that are never shown."""
+        known = self._known.get(setup)
+        if known and all(self.columns_of(table, hidden) == columns for table, columns in known.columns.items()):
+            return known
+        found = self._resolved(setup, hidden)
+        return self._known.put(setup, found, 20 + len(setup.reported) + sum(len(flow.links) for flow in found.flows))
+
+    def _resolved(self, setup: Setup, hidden: Mapping[Dataset, Flow]) -> Resolved:
+        shape, incomplete = setup.shape, set[Table]()
+        asked: dict[Dataset, Columns | None] = {}
+
+        def columns(dataset: Dataset | None) -> Columns | None:
+            return asked.setdefault(dataset, self.columns_of(dataset, hidden)) if dataset else None
+
+        def named(table: Table) -> Dataset | None:
+            return self._named(table, setup, columns, incomplete)
+
+        analysis = Analysis()
+        if shape.has_lineage:
+            outline = shape.parsed.outline
+            made = {each.target for each in shape.writes if each.kind in CREATING}
+            schemas = frozenset((table, found) for table in outline.asked - made if (found := columns(named(table))))
+            called = {} if setup.logs_calls else {found.fqn: name for name in outline.called if (found := named(name))}
+            routines = frozenset((called[fqn], code) for fqn, code in self._context.routines(called).items())
+            analysis = shape.parsed.analyse(schemas, routines).analysis
+        problems = [each for each in analysis.problems if not (setup.logs_calls and shape.verb in ("CALL", "EXECUTE"))]
+        problems = [_CUT] if shape.is_cut else problems if shape.text or setup.reported else [_HIDDEN]
+        statements = list(analysis.statements)
+        if not statements and problems and shape.named_target:
+            statements = [Statement(1, _KINDS.get(shape.verb, StatementKind.INSERT), table_named(shape.named_target))]
+        flows = [self._flow(each, analysis, setup, named) for each in statements]
+        flows = _with_reported(_one_for_each_target(flows), setup.reported, named, has_text=bool(shape.text))
+        flows = flows or [Flow(StatementKind.SELECT, None)] * bool(problems)
+        texts = (shape.text,) if shape.text else ()
+        return Resolved(
+            [replace(each, texts=texts, problems=tuple(problems)) for each in flows], asked, bool(incomplete)
+        )
+
+    def _named(
+        self, table: Table, setup: Setup, columns: Callable[[Dataset | None], Columns | None], incomplete: set[Table]
+    ) -> Dataset | None:
+        names, defaults = self._names, (setup.database, setup.schema)
+        if not table.is_file and (temporary := names.temporary(table, *defaults)) in setup.temporaries:
+            return temporary
+        found = names.dataset(table, *defaults)
+        if found is None or found.namespace == TEMPORARY:
+            return found
+        if len(table.parts) == 1 and len(path := names.search_path(*defaults)) > 1:
+            places = (names.dataset(table, setup.database, schema) for schema in path)
+            found = next((each for each in places if each in self.existing or columns(each)), None) or found
+        if not names.is_complete(table, *defaults):
+            ending = f".{str(table).lower()}"
+            reported = {name for edge in setup.reported for name in (edge.source, edge.target) if name}
+            if len(fuller := [name for name in reported if name.lower().endswith(ending)]) == 1:
+                return names.dataset(table_named(fuller[0]), *defaults)
+            incomplete.add(table)
+        return found
+
+    def _flow(self, statement: Statement, analysis: Analysis, setup: Setup, named: Namer) -> Flow:
+        shape, table, defaults = setup.shape, statement.target, (setup.database, setup.schema)
+        target, old = table and named(table), statement.renamed_from and named(statement.renamed_from)
+        if table and (shape.is_temporary or (old and old.namespace == TEMPORARY and not shape.is_swap)):
+            target = self._names.temporary(table, *defaults)
+        elif table and statement.kind in CREATING and not setup.reported:  # whatever else has its name
+            target = self._names.dataset(table, *defaults)
+        sources = frozenset(filter(None, map(named, statement.inputs)))
+        edges = [] if shape.is_cut else [edge for edge in statement.columns if "?" not in (edge.column or "")]
+        links = {
+            ColumnLink(source, e.source_column, e.column, e.type, e.subtype, e.expression, e.masking)
+            for e in edges
+            if (source := named(e.source))
+        }
+        if statement.kind is StatementKind.CLONE and not links:
+            links = {ColumnLink(source, EVERY_COLUMN, EVERY_COLUMN, "DIRECT", "IDENTITY") for source in sources}
+        uses = {
+            ColumnUse(source, how, column)
+            for use in analysis.uses.reads
+            if use.target == table and (source := named(use.source))
+            for field, how in _USES.items()
+            for column in getattr(use, field)
+        }
+        uses = set() if shape.is_cut else uses
+        lasting = sorted(without_run_values(each.name) for each in sources if each.namespace == self._names.namespace)
+        keys = frozenset([" ".join([shape.fingerprint, *lasting])])
+        schema = None if shape.is_cut or any("?" in name for name, _ in statement.schema or ()) else statement.schema
+        return Flow(statement.kind, target, sources, frozenset(links), frozenset(uses), schema, keys, renamed_from=old)
+
+
+def _one_for_each_target(flows: list[Flow]) -> list[Flow]:
+    """A MERGE or a block may write a table several times."""
+    found: dict[object, Flow] = {}
+    for flow in flows:
+        key = flow if flow.kind in (StatementKind.RENAME, StatementKind.DROP) else flow.target
+        found[key] = added(found[key], flow) if key in found else flow
+    return list(found.values())
+
+
+def _with_reported(flows: list[Flow], edges: Iterable[ReportedEdge], named: Namer, *, has_text: bool) -> list[Flow]:
+    """The warehouse says where a column's values come from. The analyser adds how, and the filters and joins."""
+    by_target: dict[Dataset | None, list[tuple[Dataset | None, ReportedEdge]]] = {}
+    temporary = {flow.target.name: flow.target for flow in flows if flow.target and flow.target.namespace == TEMPORARY}
+    for edge in edges:
+        source, target = (named(table_named(name)) if name else None for name in (edge.source, edge.target))
+        by_target.setdefault(target and temporary.get(target.name, target), []).append((source, edge))
+    reads = [(source, edge) for source, edge in by_target.pop(None, []) if source]
+    found = []
+    for flow in flows:
+        found.append(_corrected(flow, by_target.pop(flow.target)) if flow.target in by_target else flow)
+    has_files = any(each.target and not _is_table(each.target) for each in flows)
+    for target, own in by_target.items():
+        if target and (_is_table(target) or not has_files):  # the SQL gives a file's whole path
+            found.append(_corrected(Flow(StatementKind.INSERT, target), own))
+    if reads:  # such as the tables behind a view, which are used but are no inputs
+        uses = frozenset(ColumnUse(source, "needs", edge.source_column) for source, edge in reads if edge.source_column)
+        listed = {use.source for use in uses} | {source for flow in found for source in flow.sources if has_text}
+        sources = frozenset(source for source, _ in reads)
+        uses |= {ColumnUse(source, "maybe", UNKNOWN_COLUMNS) for source in sources - listed}
+        found.append(Flow(StatementKind.SELECT, None, sources, uses=uses))
+    return found
+
+
+def _corrected(flow: Flow, edges: list[tuple[Dataset | None, ReportedEdge]]) -> Flow:
+    has_files = not all(map(_is_table, flow.sources))
+    sources = {source for source, _ in edges if source and (_is_table(source) or not has_files)}
+    reported = [
+        ColumnLink(source, edge.source_column, edge.column)
+        for source, edge in edges
+        if source in sources and source and edge.source_column and edge.column
+    ]
+
+    def pair(link: ColumnLink) -> tuple[Dataset, str, str]:
+        return link.source, link.source_column.lower(), (link.column or "").lower()
+
+    pairs, parsed = set(map(pair, reported)), set(map(pair, flow.links))
+    covered = {column for *_, column in pairs}
+    links = {
+        each for each in flow.links if each.type == "INDIRECT" or pair(each) in pairs or pair(each)[2] not in covered
+    }
+    links.update(each for each in reported if pair(each) not in parsed)
+    return replace(flow, sources=flow.sources | sources, links=frozenset(links))
+
+
+def _is_table(dataset: Dataset) -> bool:
+    return dataset.namespace != "stage" and "/" not in dataset.name

@@ -1,0 +1,1 @@
+"""One adapter for each system: how its rows become executions, and how they are fetched."""

@@ -1,0 +1,160 @@
+"""ClickHouse: `system.query_log`, and `system.query_views_log` for what its materialized views wrote."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from urllib.parse import unquote
+
+from headwater.sources import SourceFile, UsageError, times
+from headwater.sources.history.executions import Execution, ReportedEdge, Warehouse
+from headwater.sources.history.exports.cells import Clock, Row, is_false, needed, number_in, sql_in, text_in
+from headwater.sources.history.exports.recognition import is_clickhouse
+from headwater.sources.history.exports.rows import filled
+from headwater.sources.history.fetching import Fetch, Reading, Service, calling, host_of, importing, server_url
+
+_LAG = 5 * times.MINUTE
+_LONGEST_TEXT = 100_000
+_STARTS, _FINISHES = ("querystart", "1"), ("queryfinish", "2")
+_TEMPORARY = "_temporary_and_external_tables."
+_LISTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+_COMMENTS = r"(?:\s|/\*.*?\*/|--[^\n]*)*+"
+_CLUSTER = r"(?:\s+ON\s+CLUSTER\s+\S+)?"
+_VIEW_WITH_TARGET = re.compile(
+    rf"(?is){_COMMENTS}CREATE\s+MATERIALIZED\s+VIEW\s+(?:IF\s+NOT\s+EXISTS\s+)?(\S+){_CLUSTER}(?:\s+REFRESH\s.*?)?"
+    r"\s+TO\s+([^\s(]+).*?\bAS\s+(?=[\s(]*(?:SELECT|WITH)\b)"
+)
+_MUTATION = re.compile(rf"(?is)({_COMMENTS})ALTER\s+TABLE\s+(\S+){_CLUSTER}\s+(UPDATE|DELETE)\b")
+_DATA = re.compile(
+    rf"(?is)({_COMMENTS}INSERT\s+INTO\s(?:(?!\bSELECT\b).)*?)\b(?:VALUES\s*\Z|FORMAT\s+\w+\s.*|FORMAT\s+\w+\Z)"
+)
+_PRIVILEGE = "SELECT on system.query_log and system.query_views_log"
+_QUERIES = """
+    SELECT toString(type) AS type, toUnixTimestamp64Micro(event_time_microseconds) AS ended, query_duration_ms, query_id,
+        user, current_database, query_kind, query, tables, columns, views, written_rows, exception, log_comment
+    FROM {log} WHERE is_initial_query AND type != 'QueryStart' AND event_time >= toDateTime('{since}', 'UTC')"""
+_VIEWS = """
+    SELECT toString(status) AS status, toUnixTimestamp64Micro(event_time_microseconds) AS ended, initial_query_id,
+        view_name, view_target, view_query, written_rows, exception
+    FROM {log} WHERE event_time >= toDateTime('{since}', 'UTC')"""
+
+WAREHOUSE = Warehouse(
+    "clickhouse",
+    "clickhouse://ch.example.com:8123",
+    has_schemas=False,
+    system_tables=r"(?:system|information_schema|_temporary_and_external_tables|_table_function)\..+|.*\.inner(?:_id)?\..+",
+)
+
+
+def read_file(file: SourceFile, reading: Reading) -> Iterator[Execution]:
+    return reading.exported(file, is_clickhouse, _execution, escapes_tabs=True)
+
+
+def _execution(where: str, row: Row, clock: Clock) -> Execution | None:
+    state = str(needed(row, "type", "status")).strip().lower()
+    if state in _STARTS or is_false(row, "is_initial_query"):
+        return None
+    ended = clock(needed(row, "event_time_microseconds", "ended", "event_time")) or 0
+    error = (
+        None if state in _FINISHES else re.sub(r"^Code: \d+\. DB::\w+: ", "", sql_in(row, "exception")) or "It failed."
+    )
+    if view := text_in(row, "view_name"):
+        target = text_in(row, "view_target") or view
+        sql = f"INSERT INTO {view if '.inner' in target else target} {needed(row, 'view_query')}"
+        id, rows = f"{needed(row, 'initial_query_id')} {view}", number_in(row, "written_rows")
+        return Execution(where, id, ended, sql, error=error, rows=rows, job=f"view {view}")
+    id, logged, database = str(needed(row, "query_id")), sql_in(row, "query"), text_in(row, "current_database")
+    (sql, view), tables, views = _standard(logged), _listed(row, "tables"), _listed(row, "views")
+    kind = (text_in(row, "query_kind") or "").lower()
+    # `tables` also has the target, and the targets of the materialized views that fired.
+    read = tables if kind == "select" else []
+    columns = [
+        (table, name[len(table) + 1 :])
+        for name in _listed(row, "columns")
+        for table in read
+        if name.startswith(f"{table}.")
+    ]
+    duration = number_in(row, "query_duration_ms")
+    return Execution(
+        where,
+        id,
+        ended,
+        sql,
+        user=text_in(row, "user"),
+        database=database,
+        started=None if duration is None else ended - duration * 1_000,
+        error=error,
+        rows=number_in(row, "written_rows") if kind in ("insert", "create") and not (views or view) else None,
+        label=text_in(row, "log_comment"),
+        job=view and f"view {view if '.' in view or not database else f'{database}.{view}'}",
+        is_cut=len(logged.encode()) >= _LONGEST_TEXT - 3,
+        reported=tuple(
+            ReportedEdge(table, column.strip("`") or None, None)
+            for table, column in [*columns, *((each, "") for each in read)]
+        ),
+        scopes=tuple(each for each in tables if each.startswith(_TEMPORARY)) or (id,),
+    )
+
+
+def _standard(sql: str) -> tuple[str, str | None]:
+    """The statement as other systems would put it, and the materialized view that it makes for a table."""
+    if found := _VIEW_WITH_TARGET.match(sql):
+        return f"INSERT INTO {found[2]} {sql[found.end() :]}", found[1].replace("`", "")
+    if found := _MUTATION.match(sql):
+        verb = f"UPDATE {found[2]} SET" if found[3].upper() == "UPDATE" else f"DELETE FROM {found[2]}"
+        return f"{found[1]}{verb}{sql[found.end() :]}", None
+    if found := _DATA.match(sql):  # which the log leaves out
+        return f"{found[1]}VALUES (0)", None
+    return sql, None
+
+
+def _listed(row: Row, name: str) -> list[str]:
+    value = row.get(name, [])
+    return ["".join(each) for each in _LISTED.findall(value)] if isinstance(value, str) else list(value)
+
+
+@contextmanager
+def connect(settings: Mapping[str, str]) -> Iterator[Service]:
+    with importing("clickhouse"):
+        import clickhouse_connect
+        from clickhouse_connect import common
+        from clickhouse_connect.driver import exceptions
+    url, cluster = server_url(settings, "https://reader@ch:8443"), settings.get("cluster")
+    if cluster and not re.fullmatch(r"[\w.-]+", cluster):
+        raise UsageError("This is not a cluster's name.", where="--cluster", hint="Copy it from system.clusters.")
+    for setting in ("send_os_user", "send_integration_tags"):
+        common.set_setting(setting, False)
+
+    def rows(table: str, sql: str, fetch: Fetch) -> Iterator[tuple[str, Row]]:
+        log = f"clusterAllReplicas('{cluster}', {table})" if cluster else table
+        with client.query_rows_stream(sql.format(log=log, since=fetch.since())) as stream:
+            yield from ((table, filled(zip(stream.source.column_names, values, strict=True))) for values in stream)
+
+    def executions(fetch: Fetch) -> Iterator[Execution]:
+        yield from fetch.executions(rows("system.query_log", _QUERIES, fetch), _execution)
+        try:
+            yield from fetch.executions(rows("system.query_views_log", _VIEWS, fetch), _execution)
+        except exceptions.DatabaseError as error:
+            if isinstance(error, exceptions.OperationalError):
+                raise
+            if "UNKNOWN_TABLE" not in str(error):  # it is made when a view first fires
+                fetch.warn("system.query_views_log", "It can't be read, so the runs of materialized views are missing.")
+
+    is_secure = url.scheme in ("https", "clickhouses")
+    port = url.port or (8443 if is_secure else 8123)
+    namespace = f"clickhouse://{host_of(url)}:{port}"
+    with calling(
+        namespace,
+        (exceptions.ClickHouseError, OSError),
+        lambda e: isinstance(e, exceptions.OperationalError | OSError),
+        _PRIVILEGE,
+    ):
+        client = clickhouse_connect.get_client(
+            host=url.hostname,
+            port=port,
+            secure=is_secure,
+            username=unquote(url.username or "") or os.environ.get("CLICKHOUSE_USER", "default"),
+            password=unquote(url.password or "") or os.environ.get("CLICKHOUSE_PASSWORD", ""),
+        )
+        with closing(client):
+            yield Service(namespace, _LAG, executions)

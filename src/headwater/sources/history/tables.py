@@ -1,0 +1,185 @@
+"""Follows what each temporary table holds, and gives each step's flows between the tables that last."""
+
+from collections import ChainMap
+from collections.abc import Collection, Iterator, MutableMapping
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from headwater.sources import times
+from headwater.sources.analysis import ProblemKind, StatementKind
+from headwater.sources.history.fetching import Reading
+from headwater.sources.history.sql import flows
+from headwater.sources.history.sql.flows import Flow
+from headwater.sources.history.sql.names import TEMPORARY, built_by, is_scratch
+from headwater.sources.history.sql.resolver import CREATING, Resolver, Setup
+from headwater.sources.history.sql.shapes import Shape
+from headwater.sources.history.transactions import Step
+from headwater.sources.names import Dataset
+
+_SHARED = ""
+"""The owner of the scratch tables, which every session sees."""
+_EMPTYING = (StatementKind.TRUNCATE, StatementKind.OVERWRITE)
+_NO_DATABASE = (
+    "The history does not say which database or schema a table is in. Give --default-database, or --default-schema."
+)
+
+
+class Filling(Struct, gc=False):
+    """What a table that is never shown holds, and how it came to."""
+
+    flow: Flow
+    started: int
+    tag: str | None = None
+    rows: int | None = None
+    is_undone: bool = False
+
+
+class Outcome(NamedTuple):
+    reads: list[Flow]
+    writes: list[Filling]
+    hidden: tuple[Dataset, ...] = ()
+    """Of the tables that it reads."""
+
+
+class HiddenTables:
+    def __init__(self, resolver: Resolver, reading: Reading, owned: dict[str, dict[Dataset, Filling]]) -> None:
+        self._resolver, self._reading = resolver, reading
+        self.owned = owned
+        """By session."""
+        self._scratch = owned.setdefault(_SHARED, {})
+        self.shown: set[Dataset] = set()
+        """Tables that an earlier pull stored before it could know that they are scratch."""
+
+    def forget(self, before: int, sessions: Collection[str]) -> None:
+        for owner in [key for key in self.owned if key != _SHARED and key.removeprefix("of ") not in sessions]:
+            if all(each.started < before for each in self.owned[owner].values()):
+                del self.owned[owner]
+        for table in [table for table, each in self._scratch.items() if each.started < before - times.WEEK]:
+            del self._scratch[table]
+
+    def follow(self, step: Step, shape: Shape, scratch: list[Dataset]) -> Outcome:
+        execution, is_kept = step.execution, step.outcome == "committed"
+        owners = [f"of {each}" for each in execution.scopes or [execution.session]]
+        if shape.control:  # the session has ended
+            self.owned.pop(owners[0], None)
+            return Outcome([], [])
+        visible = {
+            table: each.flow
+            for owner in (_SHARED, *owners)
+            for table, each in self.owned.get(owner, {}).items()
+            if (not is_kept or not each.is_undone) and _may_name(shape, table)
+        }
+        temporaries = frozenset(table for table in visible if table.namespace == TEMPORARY)
+        setup = Setup(shape, step.database, step.schema, execution.reported, temporaries, execution.logs_calls)
+        resolved, outcome = self._resolver.resolve(setup, visible), Outcome([], [], tuple(visible))
+        if resolved.lacks_database:
+            self._reading.warn(execution.where, _NO_DATABASE)
+        for flow in resolved.flows:
+            contents = {t: visible.get(t) or flows.unknown(t) for t in flow.sources if t in visible or is_scratch(t)}
+            outcome.reads.extend([] if step.outcome == "failed" or flow.renamed_from else [flow])
+            joined = flows.through(flow, contents) if contents and not flow.renamed_from else flow
+            if flow.target:
+                filling = Filling(joined, execution.started or step.time, step.tag, execution.rows, not is_kept)
+                for table in contents:  # dbt tags only some of a model's statements
+                    filling.tag = filling.tag or self._tag_of(table, owners)
+                outcome.writes.extend(self._written(filling, shape, scratch, self._tables(owners), owners))
+            for problem in joined.problems if step.outcome != "failed" else ():
+                if problem.kind is not ProblemKind.UNRESOLVED:
+                    self._reading.warn(execution.where, problem.message)
+        return outcome
+
+    def _tables(self, owners: list[str]) -> ChainMap[Dataset, Filling]:
+        return ChainMap(self._scratch, *(self.owned[owner] for owner in owners if owner in self.owned))
+
+    def _tag_of(self, table: Dataset, owners: list[str]) -> str | None:
+        filling = self._tables(owners).get(table)
+        return filling.tag if filling and (table.namespace == TEMPORARY or is_scratch(table)) else None
+
+    def _home(self, table: Dataset, owners: list[str]) -> MutableMapping[Dataset, Filling]:
+        if table.namespace != TEMPORARY:
+            return self._scratch
+        holding = (owner for owner in owners if table in self.owned.get(owner, ()))
+        unused = (owner for owner in owners if owner not in self.owned)
+        return self.owned.setdefault(next(holding, None) or next(unused, owners[0]), {})
+
+    def _written(
+        self, new: Filling, shape: Shape, scratch: list[Dataset], known: ChainMap[Dataset, Filling], owners: list[str]
+    ) -> Iterator[Filling]:
+        flow, target = new.flow, new.flow.target
+        assert target
+        is_made = flow.kind in CREATING or (flow.renamed_from and not shape.is_swap)
+        is_hidden = target in scratch or is_scratch(target) or (target in self._scratch and not is_made)
+        if new.is_undone:
+            if target.namespace == TEMPORARY and flow.kind in CREATING:
+                self._home(target, owners).setdefault(target, new)
+            if lasting := built_by(target) if is_hidden and flow.kind is not StatementKind.DROP else None:
+                yield Filling(flows.retargeted(flow, lasting), new.started, new.tag)
+            elif not is_hidden:
+                yield new
+        elif flow.renamed_from:
+            yield from self._renamed(new, flow.renamed_from, target, is_hidden, shape.is_swap, scratch, owners)
+        elif is_hidden:
+            home, old = self._home(target, owners), known.get(target)
+            if flow.kind is StatementKind.DROP:
+                home.pop(target, None)
+            elif old is None or old.is_undone or flow.kind in CREATING:
+                home[target] = new
+            else:
+                kept = flows.emptied(old.flow) if flow.kind in _EMPTYING else old.flow
+                started, rows = (
+                    (new.started, new.rows) if flow.kind in _EMPTYING else (old.started, None if old.rows else new.rows)
+                )
+                home[target] = Filling(flows.added(kept, flow), started, old.tag or new.tag, rows)
+        else:
+            self._scratch.pop(target, None)
+            yield self._noted(new, target)
+
+    def _renamed(
+        self,
+        new: Filling,
+        old: Dataset,
+        target: Dataset,
+        is_hidden: bool,
+        is_swap: bool,
+        scratch: list[Dataset],
+        owners: list[str],
+    ) -> Iterator[Filling]:
+        was_hidden = old in scratch or is_scratch(old) or old in self._scratch
+        if is_swap and is_hidden and not was_hidden:
+            old, target, is_hidden, was_hidden = target, old, False, True
+        if not (was_hidden or is_hidden):
+            if is_swap:  # neither is known to be the one that was built
+                yield from (
+                    Filling(flows.copy_of(*pair), new.started, new.tag) for pair in ((old, target), (target, old))
+                )
+            else:
+                yield self._noted(new, target)
+            return
+        content = self._home(old, owners).pop(old, None) if was_hidden else None
+        content = content or Filling(flows.unknown(old) if was_hidden else flows.copy_of(old, target), new.started)
+        if old in self.shown:
+            yield Filling(Flow(StatementKind.DROP, old), new.started)
+        if is_swap:
+            self._home(old, owners)[old] = Filling(flows.copy_of(target, old), new.started)
+        if is_hidden:
+            self._home(target, owners)[target] = content
+        else:
+            self._scratch.pop(target, None)
+            moved = Filling(
+                flows.retargeted(content.flow, target), content.started, content.tag or new.tag, content.rows
+            )
+            yield self._noted(moved, target)
+
+    def _noted(self, filling: Filling, target: Dataset) -> Filling:
+        flow, resolver = filling.flow, self._resolver
+        if flow.schema or flow.kind in (*CREATING, StatementKind.DROP):
+            resolver.schemas[target] = flow.schema and tuple(name for name, _ in flow.schema)
+        (resolver.existing.discard if flow.kind is StatementKind.DROP else resolver.existing.add)(target)
+        return filling
+
+
+def _may_name(shape: Shape, table: Dataset) -> bool:
+    """A quick test, so that a session's other temporary tables don't make a statement new."""
+    name = table.name.rpartition(".")[2].strip('"').lower()
+    return name in shape.words or not name.isidentifier()

@@ -1,0 +1,201 @@
+"""Follows each session's defaults and transactions, to tell the work that was kept from the work that was undone."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from headwater.sources.history.executions import Execution, Warehouse
+from headwater.sources.history.sql.masking import masked_error
+from headwater.sources.history.sql.shapes import Shape, Shapes
+from headwater.sources.history.sql.tags import tag_in
+
+_ROLLED_BACK = "It was rolled back."
+_NEVER_COMMITTED = "Its session ended before it was committed."
+_AUTOCOMMIT_OFF = re.compile(r"(?i)autocommit\s*:?=\s*'?(?:0|off|false)")
+_NAME = re.compile(r'"[^"]*"|`[^`]*`|[\w$-]+')
+_MOST_RECALLED = 1_000
+
+
+class Step(Struct, array_like=True, gc=False):
+    """One statement, without its literals."""
+
+    execution: Execution
+    id: str
+    text: str
+    time: int
+    tag: str | None
+    database: str | None
+    schema: str | None
+    outcome: Literal["committed", "failed", "undone", "open"] = "committed"
+    error: str | None = None
+
+
+class Connection(Struct, omit_defaults=True):
+    """The state of a session."""
+
+    seen: int = 0
+    user: str | None = None
+    database: str | None = None
+    schema: str | None = None
+    autocommits: bool = True
+    pending: list[Step] | None = None
+    """None outside a transaction."""
+    savepoints: dict[str, int] = {}
+    is_aborted: bool = False
+    schemas_after: tuple[str | None, str | None] = (None, None)
+    """The search path after a commit, and after a rollback."""
+
+
+class Transactions:
+    def __init__(self, warehouse: Warehouse, shapes: Shapes, connections: dict[str, Connection]) -> None:
+        self._warehouse, self._shapes, self.connections = warehouse, shapes, connections
+        self._begun_earlier: dict[str, list[Step]] = {}
+        """By session, the steps of a transaction whose BEGIN is not in the history."""
+
+    def settle(self, execution: Execution) -> list[Step]:
+        """The steps whose outcome this decides, in the order in which they ran."""
+        sql, execution.text = execution.text or "", None
+        texts, tag = self._shapes.split(sql)
+        tag = (execution.label and tag_in(execution.label)) or tag or execution.job
+        error = execution.error and masked_error(execution.error, sql, " ".join(texts))
+        execution.label = execution.error = None
+        time, key = execution.ended or 0, execution.session
+        connection = self.connections.get(key) or self.connections.setdefault(key, Connection())
+        connection.seen = time
+        connection.user = execution.user = execution.user or connection.user
+        settled: list[Step] = []
+        for number, text in enumerate(texts):
+            id, database = (
+                f"{execution.id}-{number}" if number else execution.id,
+                execution.database or connection.database,
+            )
+            step = Step(execution, id, text, time, tag, database, execution.schema or connection.schema)
+            if error:
+                step.outcome, step.error = "failed", error
+            elif execution.is_undone:
+                step.outcome, step.error = "undone", _ROLLED_BACK
+            shape = self._shapes.of(text, execution.is_cut)
+            if shape.control:
+                settled += self._control(connection, shape, step, sql)
+            else:
+                settled += self._work(connection, shape, step)
+        return settled
+
+    def unfinished(self) -> Iterator[Step]:
+        for connection in self.connections.values():
+            yield from _ended(connection, "open", None)
+
+    def forget_idle(self, before: int) -> list[Step]:
+        idle = [key for key, each in self.connections.items() if each.seen < before]
+        for key in idle:
+            self._begun_earlier.pop(key, None)
+        return [step for key in idle for step in _ended(self.connections.pop(key), "open", None)]
+
+    def _work(self, connection: Connection, shape: Shape, step: Step) -> list[Step]:
+        warehouse, execution = self._warehouse, step.execution
+        is_temporary = shape.is_temporary and warehouse.dialect == "mysql"
+        commits = shape.is_ddl and warehouse.ddl_commits and not is_temporary
+        if commits or (shape.verb == "TRUNCATE" and warehouse.dialect == "redshift" and not step.error):
+            return [*_committed(connection), step]
+        if connection.pending is None and not connection.autocommits:
+            _begin(connection)
+        if connection.pending is None:
+            if execution.transaction:
+                self._recall(step)
+            return [step]
+        connection.is_aborted |= bool(step.error) and warehouse.error_aborts
+        if not connection.pending and not (shape.has_lineage and shape.writes) and not execution.reported:
+            return [step]  # a read counts however its transaction ends
+        connection.pending.append(step)
+        return []
+
+    def _recall(self, step: Step) -> None:
+        steps = self._begun_earlier.get(step.execution.session)
+        if not steps or steps[0].execution.transaction != step.execution.transaction:
+            self._begun_earlier[step.execution.session] = [step]
+        elif len(steps) < _MOST_RECALLED:
+            steps.append(step)
+
+    def _control(self, connection: Connection, shape: Shape, step: Step, sql: str) -> list[Step]:
+        argument, settled = shape.argument, list[Step]()
+        match shape.control:
+            case "commit" | "rollback":
+                is_kept = shape.control == "commit" and not step.error
+                earlier = self._begun_earlier.pop(step.execution.session, [])
+                if not is_kept and earlier and earlier[0].execution.transaction == step.execution.transaction:
+                    _undo(earlier, "undone", _ROLLED_BACK)
+                settled = (
+                    _committed(connection) if is_kept else _ended(connection, "undone", step.error or _ROLLED_BACK)
+                )
+                if argument:  # AND CHAIN
+                    _begin(connection)
+            case "disconnect":
+                settled = [*_ended(connection, "undone", _NEVER_COMMITTED), step]
+                connection.database, connection.schema, connection.autocommits = None, None, True
+            case "begin":
+                settled = _committed(connection) if self._warehouse.dialect == "mysql" else []
+                if connection.pending is None:
+                    _begin(connection)
+            case _ if step.outcome == "failed":
+                connection.is_aborted |= connection.pending is not None and self._warehouse.error_aborts
+            case "savepoint":
+                connection.savepoints[argument.lower()] = len(connection.pending or ())
+            case "rollback to":
+                _undo(
+                    (connection.pending or [])[connection.savepoints.get(argument.lower(), 0) :], "undone", _ROLLED_BACK
+                )
+                connection.is_aborted = False
+            case "autocommit":
+                was, connection.autocommits = connection.autocommits, not _AUTOCOMMIT_OFF.search(sql)
+                settled = _committed(connection) if connection.autocommits and not was else []
+            case "path" | "local path":
+                schemas = [name if name.startswith('"') else name.lower() for name in _NAME.findall(argument)]
+                connection.schema = ", ".join(schemas) if schemas not in ([], ["default"]) else None
+                if shape.control == "path":
+                    connection.schemas_after = connection.schema, connection.schemas_after[1]
+            case _:
+                self._use(connection, argument, is_catalog=shape.control == "catalog")
+        return settled
+
+    def _use(self, connection: Connection, argument: str, *, is_catalog: bool) -> None:
+        names = [name.strip('"`') for name in _NAME.findall(argument)] or [""]
+        word = names.pop(0).upper() if len(names) > 1 and "." not in argument.split()[0] else ""
+        is_database = (
+            is_catalog
+            or not self._warehouse.has_schemas
+            or (self._warehouse.dialect == "snowflake" and word != "SCHEMA")
+        )
+        if len(names) > 1:
+            connection.database, connection.schema = names[-2:]
+        elif is_database:
+            connection.database, connection.schema = names[0], None
+        else:
+            connection.schema = names[0]
+
+
+def _begin(connection: Connection) -> None:
+    connection.pending, connection.schemas_after = [], (connection.schema, connection.schema)
+
+
+def _committed(connection: Connection) -> list[Step]:
+    if connection.is_aborted:
+        return _ended(connection, "undone", "An error in its transaction undid it.")
+    return _ended(connection, "committed", None)
+
+
+def _ended(connection: Connection, outcome: Literal["committed", "undone", "open"], error: str | None) -> list[Step]:
+    steps = connection.pending
+    if steps is None:
+        return []
+    connection.pending, connection.savepoints, connection.is_aborted = None, {}, False
+    connection.schema = connection.schemas_after[outcome != "committed"]
+    _undo(steps, outcome, error)
+    return steps
+
+
+def _undo(steps: list[Step], outcome: Literal["committed", "undone", "open"], error: str | None) -> None:
+    for step in steps:
+        if step.outcome == "committed" and not (outcome == "open" and step.execution.is_committed):
+            step.outcome, step.error = outcome, error
