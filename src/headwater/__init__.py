@@ -35,6 +35,7 @@ from headwater.model.results.lineage import (
 )
 from headwater.model.results.publishing import PublishReport, SetAside
 from headwater.model.results.receipts import Receipt, Verification
+from headwater.model.results.usage import UnusedReport
 from headwater.tracking.api import load_ipython_extension as load_ipython_extension
 from headwater.tracking.api import step, track
 from headwater.tracking.api import unload_ipython_extension as unload_ipython_extension
@@ -77,6 +78,7 @@ __all__ = [
     "Trace",
     "UnauthorizedError",
     "UnavailableError",
+    "UnusedReport",
     "UsageError",
     "Verification",
     "connect",

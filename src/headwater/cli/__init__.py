@@ -26,6 +26,7 @@ _GROUPS = {
         "questions.catalog": "search show",
         "questions.lineage": "upstream downstream",
         "questions.impact": "gaps",
+        "questions.usage": "unused",
         "intake.sql": "sql",
     },
     "Plan a change": {"questions.impact": "impact", "questions.check": "check"},

@@ -18,6 +18,7 @@ from headwater.hub.operations.questions.check import CheckMethods
 from headwater.hub.operations.questions.explain import ExplainMethods
 from headwater.hub.operations.questions.impact import ImpactMethods
 from headwater.hub.operations.questions.lineage import LineageMethods
+from headwater.hub.operations.questions.usage import UsageMethods
 from headwater.hub.operations.questions.why import WhyMethods
 
 
@@ -32,6 +33,7 @@ class Hub(
     ImpactMethods,
     WhyMethods,
     ExplainMethods,
+    UsageMethods,
     CheckMethods,
     CorrectionMethods,
     PublishMethods,

@@ -16,6 +16,7 @@ from headwater.answers.health.runs import CADENCE_RUNS, Runs, pruned_among
 from headwater.answers.health.values import ValueHistories
 from headwater.answers.lineage.hidden import hidden_edges
 from headwater.answers.lineage.trace import contents_of
+from headwater.answers.usage.reads import usage_of
 from headwater.model import times
 from headwater.model.catalog.edits import LoggedEdit
 from headwater.model.catalog.metadata import AssetMetadata, Meaning, contact_of
@@ -81,6 +82,7 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int)
         column = find_column(session, asset, column, also=known, sure=True)
         _narrow(description, metadata, column, made)
     operational.values = value_report(measured, column)
+    operational.usage = usage_of(session, [asset], column).get(asset)
     return description
 
 

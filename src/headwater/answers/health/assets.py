@@ -16,6 +16,7 @@ from headwater.model.health.cadence import usual_interval
 from headwater.model.keys import name_key, run_key
 from headwater.model.lineage import series
 from headwater.model.lineage.dbt_models import once_each
+from headwater.model.lineage.query_history import without_echoes
 from headwater.model.lineage.runs import Run
 from headwater.model.lineage.shapes import Effect, Shape
 from headwater.model.lineage.writes import Write, is_superseded
@@ -47,6 +48,9 @@ class AssetHistory:
         """What runs wrote, whichever job's they were."""
         if any(shape.model for shape in shapes.values()):
             self.versions = sorted(once_each(self.versions, facts.shape), key=attrgetter("since"))
+        reported, self.versions = self.versions, without_echoes(self.versions, facts.shape)
+        self.echoing = {shapes[write.shape].job for write in set(reported).difference(self.versions)}
+        """The jobs of a query history whose work a producer reports."""
         self.moments = [write.since for write in self.versions]
         self.is_declared = len(of_runs) < len(shapes)
         self.has_schema = any(map(attrgetter("schema"), shapes.values()))
@@ -128,7 +132,7 @@ class Histories(dict[str, AssetHistory]):
             older = self._older(members[asset], writes, own) if is_cut else []
             self[asset] = history = AssetHistory(asset, members[asset], self._as_seen(older + writes), self.facts)
             history.read_from = writes[0].since if is_cut else times.BEFORE_ALL
-            history.writers = self._writers(history, own)
+            history.writers = self._writers(history, {job: own[job] for job in own.keys() - history.echoing})
 
         for key, note in edits.about(self.session, owner):
             if isinstance(note.edit, ManualChange):

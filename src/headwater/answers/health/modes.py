@@ -10,6 +10,7 @@ from headwater.model.events import facets
 from headwater.model.events.facets import Facets
 from headwater.model.health import code
 from headwater.model.health.write_modes import Mode, mode_of_sql
+from headwater.model.lineage.query_history import HISTORY_NAMESPACE
 from headwater.model.lineage.runs import Mark, Run
 from headwater.model.lineage.writes import Write
 from headwater.model.names import typed
@@ -58,8 +59,9 @@ class Modes:
         return period if any(period) else None
 
     def hides_literals(self, write: Write) -> bool:
-        """SQL from BigQuery's logs is kept without them."""
-        if not (write.code and (self._histories.facts.shape(write.shape).job_label or "").startswith("bigquery")):
+        """SQL from a query history is kept without them."""
+        label = self._histories.facts.shape(write.shape).job_label or ""
+        if not (write.code and label.startswith(("bigquery", HISTORY_NAMESPACE, "dbt/"))):
             return False
         marks = [mark for mark in self._histories.run_of(write).marks if mark.code and not mark.revision]
         return any((own := _own_facet(event)) and own.sql_hash for event in self._events(marks[-1:]))

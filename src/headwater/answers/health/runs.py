@@ -8,6 +8,7 @@ from headwater.model import times
 from headwater.model.events.contents import Content, accumulate
 from headwater.model.keys import name_key, run_key
 from headwater.model.lineage import runs as rules
+from headwater.model.lineage.query_history import rank_of
 from headwater.model.lineage.runs import Run
 from headwater.model.lineage.shapes import Effect
 from headwater.model.lineage.writes import Write, is_superseded
@@ -78,6 +79,21 @@ class Runs:
             for other, others_model, other_has_inputs in of_models
             if model == others_model and other_has_inputs and not has_inputs and _coincide(run, other)
         }
+        # A query history gives a run in one event, and a producer in several.
+        models = {id(run): model for run, model, _ in of_models}
+        repeats.update(
+            id(run)
+            for run in found
+            if run.marks[0].began or rank_of(run.job_label)
+            for other in found
+            if id(other) not in repeats
+            and (
+                rank_of(other.job_label) < rank_of(run.job_label)
+                or (models.get(id(run), 0) == models.get(id(other)) and not other.marks[0].began)
+            )
+            and other is not run
+            and _coincide(run, other)
+        )
         return [run for run in found if id(run) not in repeats]
 
     def assertions_on(self, asset: str, names: list[str]) -> list[Assertion]:
@@ -138,7 +154,8 @@ def last_runs(session: Session, wanted: Collection[str]) -> dict[str, LastRun]:
 
 
 def _coincide(run: Run, other: Run) -> bool:
-    overlap = run.started <= other.marks[-1].time and other.started <= run.marks[-1].time
+    first, second = (each.marks[0].began or each.started for each in (run, other))
+    overlap = first <= other.marks[-1].time and second <= run.marks[-1].time
     return overlap and rules.outcome(run).state == rules.outcome(other).state
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from headwater.answers.health.assets import AssetHistory, Histories
 from headwater.answers.health.modes import Modes
 from headwater.answers.health.writers import AssetWriter
-from headwater.answers.why import appends, changes, counts, delays, reports
+from headwater.answers.why import appends, changes, counts, delays, hand_changes, reports
 from headwater.answers.why.signals import AssetVersion, Case, Finding
 from headwater.model import times
 from headwater.model.health.cadence import usual_interval
@@ -148,7 +148,9 @@ class Inquiry:
             found += reports.failed_assertions(case, version, latest)
         if history.is_declared:
             found += changes.of_declarations(case, version)
-        following, explained = [], set[Write]()
+        by_hand = hand_changes.by_hand(case, history)
+        found += hand_changes.findings(case, version, latest, by_hand) if by_hand else ()
+        following, explained = [], {each.write for each in by_hand}
         for writer in writers:
             own = writer.versions[: writer.latest(visit.read_at) + 1]
             audit = appends.audit(case, history, writer, visit.read_at)

@@ -10,16 +10,16 @@ from headwater.model.lineage.writes import Write
 from headwater.model.log.changes import ManualChange
 from headwater.model.times import in_words as when
 
-_COUNTS_FOR = 30 * times.DAY
+MANUAL_CHANGE_COUNTS_FOR = 30 * times.DAY
 
 
 def manual_changes(case: Case, version: AssetVersion, writes: list[Write]) -> Iterator[Finding]:
     """One that a later run has written over is gone. `writes` are each writer's latest."""
-    overwritten = _overwritten_at(case, version, writes, max)
+    overwritten = overwritten_at(case, version, writes, max)
     for logged in version.history.manual_changes:
         if not isinstance(edit := logged.edit, ManualChange) or (at := times.parse(edit.at or "")) > version.read_at:
             continue
-        stands = at >= max(overwritten, version.read_at - _COUNTS_FOR)
+        stands = at >= max(overwritten, version.read_at - MANUAL_CHANGE_COUNTS_FOR)
         if stands or (case.since is not None and at >= case.since):
             by = f", recorded by {logged.sender}" if logged.sender else ""
             detail = f"{edit.column or 'Its data'} was changed by hand at {when(at)}{by}: {shortened(edit.text, 300)}"
@@ -27,7 +27,7 @@ def manual_changes(case: Case, version: AssetVersion, writes: list[Write]) -> It
             yield found if at > version.last_read_at and at >= overwritten else found.aged()
 
 
-def _overwritten_at(case: Case, version: AssetVersion, writes: list[Write], pick: Callable[[list[int]], int]) -> int:
+def overwritten_at(case: Case, version: AssetVersion, writes: list[Write], pick: Callable[[list[int]], int]) -> int:
     """Writers that may replace the table are taken to. `pick` chooses among the times at which they began."""
     modes = [(case.modes.of(version.history, write), write) for write in writes]
     if replaced := [write.began for mode, write in modes if mode is Mode.REPLACES]:
@@ -59,7 +59,7 @@ def failed_assertions(case: Case, version: AssetVersion, writes: list[Write]) ->
             continue
         last = len(results) - 1
         stands = failed[-1] == last and (
-            results[last][0] >= _overwritten_at(case, version, writes, min) or results[last][0] > version.last_read_at
+            results[last][0] >= overwritten_at(case, version, writes, min) or results[last][0] > version.last_read_at
         )
         since = [index for index in failed if case.since is not None and results[index][0] > case.since]
         if not stands and not since:

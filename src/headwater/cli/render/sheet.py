@@ -6,7 +6,7 @@ from datetime import datetime
 import typer
 from rich.filesize import decimal
 
-from headwater.cli.render import values
+from headwater.cli.render import usage, values
 from headwater.cli.terminal import aligned, counted, first, printable
 from headwater.model.errors import shortened
 from headwater.model.events.run_errors import error_line
@@ -170,6 +170,7 @@ def _operational(operational: Operational, subject: str) -> Iterator[Fact]:
         yield "freshness", _freshness(operational.freshness)
         older = ["and older ones; --runs N shows more"] * operational.more_runs
         yield "runs", [*_runs(operational.runs), *older] or "none known"
+        yield "reads", operational.usage and usage.lines(operational.usage)
     yield "assertions", first(aligned([_assertion(each) for each in operational.assertions]), 20)
     changes = [
         f"{_time(change.at)}  {change.by or _UNKNOWN}  {f'[{change.column}] ' * bool(change.column)}{change.text}"

@@ -10,6 +10,7 @@ from headwater.model import times
 from headwater.model.events.contents import EVERY_COLUMN, ColumnMapping, OutputLineage
 from headwater.model.lineage.dbt_models import ModelReports, is_from_manifest
 from headwater.model.lineage.observations import JobFlow, Observation
+from headwater.model.lineage.query_history import explained_by_history, reported_elsewhere
 from headwater.model.lineage.shapes import EVIDENCE, Effect, Shape
 from headwater.model.lineage.writes import Endings, Facts, Moment, Write, is_drop, is_steady, is_superseded
 from headwater.model.names.traits import column_identity
@@ -148,11 +149,11 @@ class EdgeResolver:
 
     def edges(self, *, ever: bool = False) -> Iterator[ResolvedEdge]:
         for flow in self.flows:
-            yield from self._table_edges(flow, ever)
+            yield from self._table_edges(flow, ever, reported_elsewhere(flow, self.flows))
 
-    def _table_edges(self, flow: JobFlow, ever: bool) -> Iterator[ResolvedEdge]:
+    def _table_edges(self, flow: JobFlow, ever: bool, left_out: set[str]) -> Iterator[ResolvedEdge]:
         every, now = _by_source(flow.observations), _by_source(flow.current)
-        for source in sorted(every if ever else now):
+        for source in sorted((every if ever else now).keys() - left_out):
             showing, current = every[source], now.get(source, [])
             deciding = current or showing[-1:]
             evidence = deciding[0].sources[source]
@@ -178,13 +179,14 @@ class EdgeResolver:
     def column_edges(self, mappings: Mappings, *, ever: bool = False) -> Iterator[ResolvedEdge]:
         """A table edge that has no column lineage comes with no `source_column`."""
         for flow in self.flows:
-            tables = {found.edge.source: found for found in self._table_edges(flow, ever)}
+            left_out = reported_elsewhere(flow, self.flows, columns=True)
+            tables = {found.edge.source: found for found in self._table_edges(flow, ever, left_out)}
             showing: dict[tuple[str, ...], list[tuple[Observation, ColumnMapping]]] = {}
             for observation in flow.observations:
                 for column in self._columns_of(observation, mappings):
                     if column.source in tables and column.source in observation.sources:
                         showing.setdefault(self._identity(column), []).append((observation, column))
-            explained = set()
+            explained = reported_elsewhere(flow, self.flows) | explained_by_history(flow, self.flows)
             for _, shown in sorted(showing.items()):
                 table = tables[shown[0][1].source]
                 current = [each for each in shown if table.edge.current and each[0] in flow.current_columns]

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from headwater.model.log.changes import EntryField, FieldValue
 from headwater.model.results.lineage import Edge, HiddenEdge
+from headwater.model.results.usage import Usage
 
 
 class ColumnType(Struct):
@@ -227,6 +228,8 @@ class Operational(Struct):
     children: list[RunSummary] = []
     more_children: bool = False
     values: ValueReport | None = None
+    usage: Usage | None = None
+    """None if there is no query history of its server."""
 
 
 class Description(Struct, kw_only=True):

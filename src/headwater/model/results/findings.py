@@ -75,6 +75,7 @@ class Affected(Struct, gc=False):
     indirect: bool = False
     possibly: bool = False
     effect: Effect = "changes"
+    usage: Usage | None = None
 
 
 class AffectedJob(Struct):
@@ -103,6 +104,8 @@ class Impact(Struct):
     jobs: list[AffectedJob] = []
     stale: list[str] = []
     blind_spots: list[Weakness] = []
+    usage: Usage | None = None
+    """The reads of the root or its column, if there is a query history of its server."""
 
 
 Reason = Literal[

@@ -3,10 +3,10 @@
 from headwater.model.events.contents import EVERY_COLUMN
 from headwater.model.events.declared_jobs import ORIGIN_FACET, CodeOrigin, DeclaredJob, DeclaredJobs
 from headwater.model.events.event import check_not_future
+from headwater.model.events.usage import UNKNOWN_COLUMNS
 from headwater.model.keys import key_of
 from headwater.model.lineage.exclusions import every_column_except
 from headwater.model.lineage.query_history import HISTORY_NAMESPACE
-from headwater.model.events.usage import UNKNOWN_COLUMNS
 from headwater.sources.events.facets import Json, envelope, facet, job_event, lifecycle_facets, origin_facet, sql_facets
 from headwater.sources.events.usage import Reads, UsageCounter
 

@@ -12,8 +12,8 @@ from headwater.sources import Context, Item, times
 from headwater.sources.analysis import ProblemKind, StatementKind
 from headwater.sources.events import UNKNOWN_COLUMNS, Reads, UsageCounter, key_of
 from headwater.sources.history.executions import Execution, Warehouse, merged
-from headwater.sources.history.fetching import Reading
 from headwater.sources.history.exports.sorting import sorted_executions
+from headwater.sources.history.fetching import Reading
 from headwater.sources.history.lifetimes import Lifetimes
 from headwater.sources.history.runs import Episode, RunEvents
 from headwater.sources.history.sql.flows import Flow

@@ -29,3 +29,7 @@ def last_times(session: Session, subjects: Collection[str]) -> dict[str, int]:
     by_key = {name_key(subject): subject for subject in subjects}
     rows = session.rows_in("SELECT name, max(occurred) FROM hw_usage WHERE name {keys} GROUP BY name", by_key)
     return {by_key[key]: time for key, time in rows}
+
+
+def any_exist(session: Session) -> bool:
+    return bool(session.rows("SELECT 1 FROM hw_usage LIMIT 1"))

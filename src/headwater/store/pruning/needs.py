@@ -83,6 +83,7 @@ def choose(session: Session, survey: Survey, *, force: bool) -> dict[str, int]:
         "CREATE TABLE doomed AS SELECT position, run, is_idle, kept FROM marks JOIN runs ON key = run"
         " WHERE NOT kept OR (is_idle AND position NOT IN needed) ORDER BY position"
     )
+    scratch.execute("INSERT INTO doomed SELECT position, NULL, 0, 0 FROM usage WHERE position NOT IN needed")
     for (position,) in scratch.execute("SELECT position FROM doomed WHERE position NOT IN (SELECT position FROM old)"):
         raise damaged(position)
     return unsent

@@ -26,7 +26,7 @@ _LONGEST_PAUSE = 0.11
 _TOTALS = "SELECT count(*), coalesce(sum(bytes), 0) FROM old WHERE position IN ({})"
 _LARGEST_REWRITTEN = 256 * limits.MIB
 """Rewriting a SQLite file shuts producers out for as long as it takes."""
-_EMPTIED = "hw_log, hw_runs, hw_heartbeats, hw_writes, hw_notable_runs, hw_past_statements"
+_EMPTIED = "hw_log, hw_runs, hw_heartbeats, hw_writes, hw_notable_runs, hw_past_statements, hw_usage"
 _REUSED = "The space that was freed is reused for new events."
 
 
@@ -72,6 +72,11 @@ class _Pruner:
                 gone = removal.of_heartbeats(session, heartbeats)
                 self._record(session, gone)
             self._report.heartbeats += len(gone)
+        sums = scratch.execute("SELECT position FROM doomed WHERE run IS NULL ORDER BY position")
+        while gone := [position for (position,) in sums.fetchmany(_RUNS_A_COMMIT)]:
+            with self._turn() as session:
+                removal.of_usage(session, gone)
+                self._record(session, gone)
         # A run whose descendants went before it would show, for a while, the edges that they hid.
         old = scratch.execute("SELECT key FROM runs WHERE NOT kept ORDER BY has_claims DESC, started, key")
         groups, group_of = dict[RunGroup, None](), dict(self._survey.spent.group_of)

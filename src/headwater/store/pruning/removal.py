@@ -42,6 +42,10 @@ class Removal:
         self._empty(session, gone)
         return gone
 
+    def of_usage(self, session: Session, positions: list[int]) -> None:
+        session.rows_in("DELETE FROM hw_usage WHERE position {keys}", positions)
+        self._empty(session, positions)
+
     def of_runs(self, session: Session, chosen: list[bytes]) -> tuple[int, list[int]]:
         """Returns how many went, and the positions of their events."""
         found, pinned = runs.load(session, chosen), self._survey.pinned

@@ -84,6 +84,7 @@ class ReplacedJobs:
             yield event.job.key
             yield run_key(event.job.key, event.run_id or "")
             yield from _named(event.content)
+            yield from (each.name for each in event.usage)
 
     def _form_groups(
         self, session: Session, before: int, replaced: dict[int, set[str]], tables: dict[str, list[str]]

@@ -40,6 +40,7 @@ CREATE INDEX said_position ON said (position);
 CREATE TABLE runs (key, job, started, last, completed, parent, root, contents, kind, has_claims, is_open, kept);
 CREATE TABLE marks (position INTEGER PRIMARY KEY, run, is_idle);
 CREATE TABLE writes (asset, kind, run, id, started, since, seen, family, is_write, is_drop, schema);
+CREATE TABLE usage (position INTEGER PRIMARY KEY);
 CREATE TABLE derivations (position, key);
 CREATE TABLE needed (position INTEGER PRIMARY KEY);
 """
@@ -108,6 +109,8 @@ class Survey:
                 continue
             event = self._reader.read_derived(body) if kind == RecordKind.DERIVED else self._reader.read(body)
             old.append((position, len(stored)))
+            if event.usage and self.read_until == 0:
+                self.scratch.execute("INSERT INTO usage VALUES (?)", [position])
             if position in self._withdrawn:
                 continue
             for subject, tie in _subjects(event, self.spent.group_of, self.spent.named_elsewhere):
@@ -195,6 +198,7 @@ def _subjects(
                 yield ("dataset", each.fqn, schema, each.links, each.parent, each.spellings), b""
     else:
         yield ("content", event.job.key, event.content_key, int(event.type)), b""
+    yield from ((("last read", each.name), b"") for each in event.usage if each.is_table)
     for name, aspect, value in event.properties:
         if name not in spent:
             yield ("statement", name, aspect), value

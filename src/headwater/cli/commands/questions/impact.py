@@ -7,7 +7,7 @@ from typing import Annotated, cast, get_args
 import typer
 
 from headwater.cli.options import AsJson, AssetName, flags
-from headwater.cli.render import blind_spots, markdown
+from headwater.cli.render import blind_spots, markdown, usage
 from headwater.cli.render.markdown import OutputFormat, literal
 from headwater.cli.terminal import counted, existing_hub, first, show, show_json, show_result, tell
 from headwater.model import limits, times
@@ -74,6 +74,8 @@ def _summary(found: Impact) -> str:
     if not found.assets:
         if found.jobs:
             return f"It affects {counted(len(found.jobs), 'job')}, and no known asset."
+        if found.usage and found.usage.reads:
+            return "It affects no known asset, but queries read it."
         return (
             "No affected asset was found, but not everything could be seen."
             if found.blind_spots
@@ -114,6 +116,7 @@ def _stale(found: Impact) -> str:
 def _text(found: Impact) -> Iterator[str]:
     yield with_column(found.root, found.column)
     yield _summary(found)
+    yield from (f"    {line}" for line in (usage.lines(found.usage) if found.usage else ()))
     for each in found.assets[: limits.DRAWN_EDGES]:
         ran = f"last run {times.in_words(each.last_run.at)}" if each.last_run else "no known run"
         yield ""
@@ -125,6 +128,9 @@ def _text(found: Impact) -> Iterator[str]:
             yield f"    {_effect(each)}"
         if each.depth > 1:
             yield f"    through {' → '.join(map(typed.title, each.path[1:-1]))}"
+        if each.usage:
+            readers = ", ".join(first(list(dict.fromkeys(one.user or "unknown" for one in each.usage.readers)), 3))
+            yield f"    {usage.summary(each.usage)}" + f", by {readers}" * bool(readers)
         if each.url:
             yield f"    {each.url}"
     if len(found.assets) > limits.DRAWN_EDGES:

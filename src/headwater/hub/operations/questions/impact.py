@@ -28,8 +28,14 @@ class ImpactRequest(UsesQuery[Impact]):
 
     def read(self, session: Session) -> Impact:
         from headwater.answers.impact.affected import impact
+        from headwater.answers.usage.reads import usage_of
 
-        return impact(session, *find_subject(session, self.asset, self.column))
+        found = impact(session, *find_subject(session, self.asset, self.column))
+        found.usage = usage_of(session, [found.root], found.column).get(found.root)
+        read = usage_of(session, [each.fqn for each in found.assets])
+        for each in found.assets:
+            each.usage = read.get(each.fqn)
+        return found
 
 
 class GapsRequest(UsesQuery[GapReport]):

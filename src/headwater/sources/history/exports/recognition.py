@@ -4,18 +4,20 @@ import re
 from collections.abc import Collection
 
 POSTGRES_CSVLOG = re.compile(
-    r'(?m)^"?\d{4}-\d\d-\d\d [^,\n]{8,40},[^\n]{0,300}?,"?[0-9a-f]{6,}\.[0-9a-f]+"?,"?\d+"?,[^\n]*,"?[A-Z]{3,7}"?,"?\w{1,5}"?,'
+    r'(?m)^"?\d{4}-\d\d-\d\d [^,\n]{8,40},[^\n]{0,300}?,"?[0-9a-f]{6,}\.[0-9a-f]+"?,'
+    r'"?\d+"?,[^\n]*,"?[A-Z]{3,7}"?,"?\w{1,5}"?,'
 )
 POSTGRES_LINE = re.compile(
     r"(?m)^([^\t\n].{0,400}?|)(?<![A-Z])(LOG|ERROR|FATAL|PANIC|DETAIL|STATEMENT|HINT|CONTEXT|WARNING|NOTICE|INFO|DEBUG|QUERY"
     r"|LOCATION):  (?:([0-9A-Z]{5}): )?"
 )
 POSTGRES_LOG = re.compile(
-    rf"{POSTGRES_CSVLOG.pattern}|^[^\n{{]{{0,400}}LOG:  (?:\w{{5}}: )?(?:statement:|execute |duration:|starting PostgreSQL"
-    r"|checkpoint |connection (?:received|authorized)|database system)"
+    rf"{POSTGRES_CSVLOG.pattern}|^[^\n{{]{{0,400}}LOG:  (?:\w{{5}}: )?(?:statement:|execute |duration:"
+    r"|starting PostgreSQL|checkpoint |connection (?:received|authorized)|database system)"
 )
 MYSQL_LOG = re.compile(
-    r"(?m)^Time\s+Id\s+Command\s+Argument$|^(?:\d{6} [ \d]\d:\d\d:\d\d|\d{4}-\d\d-\d\dT\S+|\t)\t *\d+ (?:Query|Connect)\t"
+    r"(?m)^Time\s+Id\s+Command\s+Argument$"
+    r"|^(?:\d{6} [ \d]\d:\d\d:\d\d|\d{4}-\d\d-\d\dT\S+|\t)\t *\d+ (?:Query|Connect)\t"
 )
 
 

@@ -55,7 +55,7 @@ def filled(cells: Any) -> Row:
     return {
         _key(name): value
         for name, value in cells
-        if value is not None and (value not in _NULLS if type(value) is str else value == value)  # noqa: PLR0124 - NaN
+        if value is not None and (value not in _NULLS if type(value) is str else value == value)
     }
 
 

@@ -13,7 +13,8 @@ TEMPORARY_PREFIX = "headwater_temporary_"
 """Stands for the `#` of Redshift's temporary tables, which the analyser would otherwise follow by itself."""
 
 _CONTROLS = {
-    "begin": r"(?:BEGIN(?:\s+(?:WORK|TRANSACTION|ISOLATION|READ|NAME|DEFERRABLE|NOT DEFERRABLE)\b.*)?|START\s+TRANSACTION.*|XA\s+START.*)",
+    "begin": r"(?:BEGIN(?:\s+(?:WORK|TRANSACTION|ISOLATION|READ|NAME|DEFERRABLE|NOT DEFERRABLE)\b.*)?"
+    r"|START\s+TRANSACTION.*|XA\s+START.*)",
     "rollback to": r"ROLLBACK\s+(?:WORK\s+|TRANSACTION\s+)?TO\s+(?:SAVEPOINT\s+)?(.+)",
     "commit": r"(?:COMMIT|END|XA\s+COMMIT)\b.*?(AND\s+CHAIN)?",
     "rollback": r"(?:ROLLBACK|ABORT|XA\s+ROLLBACK)\b.*?(AND\s+CHAIN)?",

@@ -26,7 +26,8 @@ _VIEW_WITH_TARGET = re.compile(
 )
 _MUTATION = re.compile(rf"(?is)({_COMMENTS})ALTER\s+TABLE\s+(\S+){_CLUSTER}\s+(UPDATE|DELETE)\b")
 _DATA = re.compile(
-    rf"(?is)({_COMMENTS}INSERT\s+INTO\s(?:(?!\bSELECT\b).)*?)\b(?:VALUES\s*\Z|FORMAT\s+\w+\s.*|FORMAT\s+\w+\Z)"
+    rf"(?is)({_COMMENTS}INSERT\s+INTO\s(?:(?!\bSELECT\b).)*?)"
+    r"\b(?:VALUES\s*\Z|FORMAT\s+\w+\s.*|FORMAT\s+\w+\Z)"
 )
 _PRIVILEGE = "SELECT on system.query_log and system.query_views_log"
 _QUERIES = """

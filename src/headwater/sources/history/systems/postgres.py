@@ -101,7 +101,7 @@ def _counter(
 
 
 def _in_likely_order(counters: Iterable[Execution], reading: Reading) -> Iterator[Execution]:
-    """Tables are created, filled, moved aside and then replaced. A temporary one that is defined twice is not followed."""
+    """Tables are created, filled, moved aside and then replaced. A temporary one with two definitions is unknown."""
     found = sorted(counters, key=lambda each: each.id)
     temporaries = [made[1].lower() for each in found if (made := _TEMPORARY.match(each.text or ""))]
     replaced = {moved[2].lower() for each in found if (moved := _RENAME.match(each.text or ""))}

@@ -80,7 +80,7 @@ def _joined(row: dict[str, Any]) -> Row:
 
 @lru_cache(maxsize=4_096)
 def _fields(start: str, prefix: str | None) -> dict[str, str]:
-    """What a line's prefix says, with a T for each time. Without the server's own setting, the usual forms are tried."""
+    """What a line's prefix says, given with a T for each time. Without the server's setting, usual forms are tried."""
     exact = prefix and _pattern_of(prefix).fullmatch(start.strip())
     found = [exact] if exact else [each.search(start.replace("[unknown]", "")) for each in reversed(_IN_ANY_PREFIX)]
     return {

@@ -1,0 +1,1 @@
+"""Who reads each table and column, by the query history, and what nothing reads."""
