@@ -67,6 +67,13 @@ def _define_a_procedure(hub):
         assert hub.ingest("keep.sql", dialect="bigquery", set={"root": "."}).accepted
 
 
+def _read_a_history(hub):
+    lines = (f"{ev.day(day):%F %T} UTC [{day}] ada@till LOG:  statement: SELECT n FROM sums\n" for day in (2, 3, 19))
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("till.log").write_text("".join(lines))
+        assert hub.ingest("till.log", namespace="postgres://till").accepted == 3
+
+
 def _edit(hub):
     hub.alias("custom:ledger", "revenue")
     hub.alias("custom:mistake", "board")
@@ -133,6 +140,7 @@ def fill(location):
         ]
         cloud.ingest(hub, *(job.audit() for job in jobs))
         _define_a_procedure(hub)
+        _read_a_history(hub)
         _edit(hub)
         _slip(hub)
         with served(location) as url:

@@ -43,7 +43,7 @@ class AssetReads(NamedTuple):
 
 
 def usage_of(session: Session, assets: Collection[str], column: str | None = None) -> dict[str, Usage]:
-    """The reads of each asset, or of its column, in the last 30 days of its history. One with no history is left out."""
+    """The reads of each asset, or of its column, in the last 30 days of its history. One with none is left out."""
     return {asset: _summed(*found, column) for asset, found in reads_of(session, assets, _LATELY_DAYS).items()}
 
 

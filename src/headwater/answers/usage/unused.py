@@ -72,12 +72,12 @@ class _Judge:
             for column in (each.name for each in schemas.get(table, ())):
                 if not (any(reads_column(each, column) for each in sums) or any(_uses(job, column) for job in jobs)):
                     spot = next(filter(None, (job.doubt(column) for job in jobs if job.target != table)), None)
-                    reason = doubt or (spot and spot.detail)
+                    reason = doubt or (spot.detail if spot else None)
                     (report.uncertain if reason else report.columns).append(Unread(table, column, None, reason))
         if undescribed and (report.tables or report.columns):
             report.notes.append(
-                f"{len(undescribed):,} of the tables that were read, such as {typed.title(undescribed[0])}, are known only"
-                " by name. If one is a view, what is behind it is in use. `scan` tells."
+                f"Tables that were read and are known only by name: {len(undescribed):,}, such as"
+                f" {typed.title(undescribed[0])}. If one is a view, what is behind it is in use. `scan` tells."
             )
 
     def _jobs(self, table: str) -> list[TableRead]:
@@ -99,7 +99,7 @@ class _Judge:
         unwritten = set(read).difference(edge.target for edge in self._graph.edges_into(read))
         for view in sorted(each for each in unwritten if self._kinds[each] == "view"):
             self._doubts.setdefault(self._found[view].window.scope, f"It may be behind {view}, whose SQL is not known.")
-        undescribed = sorted(unwritten - self._graph.schemas(unwritten).keys())
+        undescribed = sorted(unwritten - Graph(self._session, ever=True).schemas(unwritten).keys())
         # A name with no schema is taken to be in the usual one, though the user's search path may have led elsewhere.
         bare = {_leaf(each): each for each in undescribed if fqn.split(each)[1][-2:-1] == ["public"]}
         for table in tables:

@@ -88,7 +88,7 @@ def findings(case: Case, version: AssetVersion, latest: list[Write], changes: li
     read = [each for each in changes if each.write.since <= version.read_at and each.write.rows != 0]
     for write, job, verb, user in read[-3 * MOST_OF_A_KIND :]:
         at = write.since
-        if at < max(overwritten, version.read_at - MANUAL_CHANGE_COUNTS_FOR) and (
+        if at < max(overwritten, min(version.read_at, case.made) - MANUAL_CHANGE_COUNTS_FOR) and (
             case.since is None or at < case.since
         ):
             continue

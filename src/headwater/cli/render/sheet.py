@@ -170,7 +170,7 @@ def _operational(operational: Operational, subject: str) -> Iterator[Fact]:
         yield "freshness", _freshness(operational.freshness)
         older = ["and older ones; --runs N shows more"] * operational.more_runs
         yield "runs", [*_runs(operational.runs), *older] or "none known"
-        yield "reads", operational.usage and usage.lines(operational.usage)
+        yield "reads", usage.lines(operational.usage) if operational.usage else None
     yield "assertions", first(aligned([_assertion(each) for each in operational.assertions]), 20)
     changes = [
         f"{_time(change.at)}  {change.by or _UNKNOWN}  {f'[{change.column}] ' * bool(change.column)}{change.text}"

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from headwater.model.results.usage import Usage
+
 WeaknessKind = Literal[
     "unparsed_sql",
     "untracked_run",

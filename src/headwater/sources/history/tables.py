@@ -174,7 +174,7 @@ class HiddenTables:
     def _noted(self, filling: Filling, target: Dataset) -> Filling:
         flow, resolver = filling.flow, self._resolver
         if flow.schema or flow.kind in (*CREATING, StatementKind.DROP):
-            resolver.schemas[target] = flow.schema and tuple(name for name, _ in flow.schema)
+            resolver.schemas[target] = flow.columns
         (resolver.existing.discard if flow.kind is StatementKind.DROP else resolver.existing.add)(target)
         return filling
 

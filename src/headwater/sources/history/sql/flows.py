@@ -46,6 +46,10 @@ class Flow(Struct, frozen=True, eq=False):
     problems: tuple[AnalysisProblem, ...] = ()
     renamed_from: Dataset | None = None
 
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        return tuple(name for name, _ in self.schema) if self.schema else None
+
 
 def copy_of(source: Dataset, target: Dataset) -> Flow:
     uses = frozenset([ColumnUse(source, "passes", EVERY_COLUMN)])

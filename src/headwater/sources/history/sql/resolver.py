@@ -59,7 +59,7 @@ class Resolver:
 
     def columns_of(self, dataset: Dataset, hidden: Mapping[Dataset, Flow]) -> Columns | None:
         if content := hidden.get(dataset):
-            return content.schema and tuple(name for name, _ in content.schema)
+            return content.columns
         if dataset not in self.schemas:
             known = {} if dataset.namespace == TEMPORARY else self._context.schemas([dataset.fqn])
             self.schemas[dataset] = tuple(known.get(dataset.fqn, ())) or None if known else None
@@ -126,7 +126,7 @@ class Resolver:
 
     def _flow(self, statement: Statement, analysis: Analysis, setup: Setup, named: Namer) -> Flow:
         shape, table, defaults = setup.shape, statement.target, (setup.database, setup.schema)
-        target, old = table and named(table), statement.renamed_from and named(statement.renamed_from)
+        target, old = (named(each) if each else None for each in (table, statement.renamed_from))
         if table and (shape.is_temporary or (old and old.namespace == TEMPORARY and not shape.is_swap)):
             target = self._names.temporary(table, *defaults)
         elif table and statement.kind in CREATING and not setup.reported:  # whatever else has its name

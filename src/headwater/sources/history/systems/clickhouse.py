@@ -21,8 +21,8 @@ _LISTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
 _COMMENTS = r"(?:\s|/\*.*?\*/|--[^\n]*)*+"
 _CLUSTER = r"(?:\s+ON\s+CLUSTER\s+\S+)?"
 _VIEW_WITH_TARGET = re.compile(
-    rf"(?is){_COMMENTS}CREATE\s+MATERIALIZED\s+VIEW\s+(?:IF\s+NOT\s+EXISTS\s+)?(\S+){_CLUSTER}(?:\s+REFRESH\s.*?)?"
-    r"\s+TO\s+([^\s(]+).*?\bAS\s+(?=[\s(]*(?:SELECT|WITH)\b)"
+    rf"(?is){_COMMENTS}CREATE\s+MATERIALIZED\s+VIEW\s+(?:IF\s+NOT\s+EXISTS\s+)?(\S+){_CLUSTER}"
+    r"(?:\s+REFRESH\s.*?)?\s+TO\s+([^\s(]+).*?\bAS\s+(?=[\s(]*(?:SELECT|WITH)\b)"
 )
 _MUTATION = re.compile(rf"(?is)({_COMMENTS})ALTER\s+TABLE\s+(\S+){_CLUSTER}\s+(UPDATE|DELETE)\b")
 _DATA = re.compile(
@@ -31,8 +31,9 @@ _DATA = re.compile(
 )
 _PRIVILEGE = "SELECT on system.query_log and system.query_views_log"
 _QUERIES = """
-    SELECT toString(type) AS type, toUnixTimestamp64Micro(event_time_microseconds) AS ended, query_duration_ms, query_id,
-        user, current_database, query_kind, query, tables, columns, views, written_rows, exception, log_comment
+    SELECT toString(type) AS type, toUnixTimestamp64Micro(event_time_microseconds) AS ended, query_duration_ms,
+        query_id, user, current_database, query_kind, query, tables, columns, views, written_rows, exception,
+        log_comment
     FROM {log} WHERE is_initial_query AND type != 'QueryStart' AND event_time >= toDateTime('{since}', 'UTC')"""
 _VIEWS = """
     SELECT toString(status) AS status, toUnixTimestamp64Micro(event_time_microseconds) AS ended, initial_query_id,

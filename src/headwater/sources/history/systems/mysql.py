@@ -147,9 +147,9 @@ def _dated(events: list[Execution], booted: int) -> list[Execution]:
 
 def _with_outcomes(logged: Iterable[Execution], events: list[Execution], fetch: Fetch) -> Iterator[Execution]:
     """The log has whole texts and users. The performance schema adds errors, rows, and the statements of procedures."""
-    by_text, inside = defaultdict(list), defaultdict(list)
-    for event in sorted(events, key=lambda each: each.ended or 0):
-        (inside[event.part] if event.part else by_text[(event.text or "").strip()[:_COMPARED]]).append(event)
+    by_text, inside = (defaultdict[str, list[Execution]](list) for _ in range(2))
+    for one in sorted(events, key=lambda each: each.ended or 0):
+        (inside[one.part] if one.part else by_text[(one.text or "").strip()[:_COMPARED]]).append(one)
 
     def called_by(event: Execution) -> Iterator[Execution]:
         for inner in inside.pop(event.id.rpartition("-")[0], ()):
@@ -203,7 +203,7 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
     def is_passing(error: Exception) -> bool:
         return not error.args or not isinstance(error.args[0], int) or error.args[0] >= 2000  # the client's own codes
 
-    options = {name: value for name, value in parse_qsl(url.query) if name in ("ssl_ca", "ssl_cert", "ssl_key")}
+    options: Any = {name: value for name, value in parse_qsl(url.query) if name in ("ssl_ca", "ssl_cert", "ssl_key")}
     with calling(namespace, (pymysql.Error, OSError), is_passing, _PRIVILEGE):
         connection = pymysql.connect(
             host=url.hostname,
@@ -213,7 +213,7 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
             read_default_file="~/.my.cnf",
             init_command="SET time_zone = '+00:00'",
             autocommit=True,
-            **options,  # type: ignore[arg-type]
+            **options,
         )
         with closing(connection):
             yield Service(namespace, _LAG, executions)

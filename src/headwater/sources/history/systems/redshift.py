@@ -71,7 +71,7 @@ def _combined(rows: Iterable[Execution]) -> Iterator[Execution]:
 
 def _give_text(query: Execution, pieces: dict[int, str]) -> None:
     """A piece that was trimmed is padded again, or two words would be joined at the seam."""
-    whole = []
+    whole: list[str] = []
     while len(whole) in pieces:
         whole.append(pieces[len(whole)])
     *full, last = whole or [query.text or ""]
@@ -129,6 +129,7 @@ def _execution(where: str, row: Row, clock: Clock) -> Execution | None:
 def connect(settings: Mapping[str, str]) -> Iterator[Service]:
     with importing("redshift"):
         import redshift_connector as client
+        from redshift_connector import error
     url = server_url(settings, "redshift://reader@HOST:5439/shop")
 
     def rows(view: str, sql: str, fetch: Fetch) -> Iterator[tuple[str, Row]]:
@@ -148,12 +149,12 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
         for view, (sql, consequence) in optional.items():
             try:
                 yield from fetch.executions(rows(view, sql, fetch), _execution)
-            except client.ProgrammingError:
+            except error.ProgrammingError:
                 fetch.warn(view, consequence)
 
     password = unquote(url.password or "") or os.environ.get("REDSHIFT_PASSWORD") or os.environ.get("PGPASSWORD", "")
     namespace = f"redshift://{host_of(url)}:{url.port or 5439}"
-    with calling(namespace, (client.Error, OSError), lambda error: "'C': " not in str(error), _PRIVILEGE):
+    with calling(namespace, (error.Error, OSError), lambda raised: "'C': " not in str(raised), _PRIVILEGE):
         connection = client.connect(
             unquote(url.username or "") or os.environ.get("PGUSER"),
             unquote(url.path[1:]) or "dev",

@@ -155,7 +155,7 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
         closing(connector.connect(**_arguments(settings))) as connection,
     ):
         connection.telemetry_enabled = False
-        yield Service(f"snowflake://{_account(settings.get('account') or connection.account)}", _LAG, executions)
+        yield Service(f"snowflake://{_account(settings.get('account') or connection.account or '')}", _LAG, executions)
 
 
 def _arguments(settings: Mapping[str, str]) -> dict[str, Any]:
