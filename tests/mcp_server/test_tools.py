@@ -27,6 +27,7 @@ CALLS = {
     "check": {"sql": DROPS_EMAIL, "dialect": "bigquery"},
     "diff": {"from": "2025-03-01", "to": "2025-03-09"},
     "gaps": {"kind": "no_owner"},
+    "unused": {"days": 30},
 }
 
 
