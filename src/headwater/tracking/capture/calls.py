@@ -45,13 +45,14 @@ class LibraryOperation:
 
 
 class Call:
-    __slots__ = ("args", "before", "held", "kwargs", "operation", "result")
+    __slots__ = ("args", "before", "has_raised", "held", "kwargs", "operation", "result")
 
     def __init__(self, operation: LibraryOperation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.operation, self.args, self.kwargs = operation, args, kwargs
         self.result: Any = None
         self.before: Any = None
         """Whatever the operation's `prepare` noted."""
+        self.has_raised = False
         self.held: object = None
         """Something that must live as long as the call, and no longer."""
 

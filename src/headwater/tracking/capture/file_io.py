@@ -21,6 +21,25 @@ _LONGEST_PATH = 4096
 _paths: dict[int, tuple[str, object]] = {}
 
 
+_latest_text: list[tuple[int, int, Columns]] = []
+
+
+def note_text(text: str, columns: Columns) -> None:
+    """A string can't be tagged, so the latest that a frame was written as is known by its hash."""
+    _latest_text[:] = [(len(text), hash(text), columns)]
+
+
+def columns_in(data: object) -> Columns | None:
+    """Of a buffer or a string that holds a frame's CSV."""
+    if isinstance(held := tags.get(data), Columns):
+        return held
+    for length, digest, columns in _latest_text:
+        text = data.getvalue() if type(data) is io.StringIO and not data.closed else data
+        if type(text) is str and len(text) == length and hash(text) == digest:
+            return columns
+    return None
+
+
 def name_file(file: object, dataset: Dataset) -> None:
     """For a file object that doesn't say where it is, such as a remote one."""
     path = dataset.name if dataset.namespace == "file" else f"{dataset.namespace}/{dataset.name.lstrip('/')}"

@@ -18,6 +18,8 @@ from headwater.tracking.capture.wrappers import Function, wrapper_of
 from headwater.tracking.script import sites
 
 PACKAGE = "headwater.tracking"
+_DRIVERS = """pymysql MySQLdb mysql.connector mariadb oracledb cx_Oracle pg8000 pg8000.dbapi redshift_connector pymssql
+pyodbc snowflake.connector trino.dbapi databricks.sql"""
 _ADAPTERS = {
     "numpy": "adapters.numpy",
     "pandas": "adapters.pandas.rules",
@@ -33,6 +35,9 @@ _ADAPTERS = {
     **dict.fromkeys(("sklearn.base", "sklearn.model_selection", "joblib", "pickle"), "adapters.models"),
     "duckdb": "adapters.databases.duck",
     "sqlite3": "adapters.databases.sqlite",
+    **dict.fromkeys(("psycopg", "psycopg2", "psycopg2.extras"), "adapters.databases.postgres"),
+    **dict.fromkeys(_DRIVERS.split(), "adapters.databases.cursors"),
+    **dict.fromkeys(("google.cloud.bigquery", "pandas_gbq"), "adapters.databases.bigquery"),
     "sqlalchemy": "adapters.databases.alchemy",
     **dict.fromkeys(("io", "gzip", "bz2", "lzma", "codecs"), "adapters.files.local"),
     **dict.fromkeys(("fsspec", "fsspec.asyn"), "adapters.files.remote"),

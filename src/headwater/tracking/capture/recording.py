@@ -58,6 +58,7 @@ class Recording:
         """The files that were opened for writing, and that nothing has been seen to write to."""
         self.blind_spots: set[FlowGap] = set()
         """What may have read or written anything, so that no output is known to be complete."""
+        self.columns_in_hub: Callable[[Dataset], list[str] | None] = lambda _: None
         self.unfollowed_libraries: Callable[[], Iterable[str]] = tuple
 
     def is_temporary(self, dataset: Dataset) -> bool:

@@ -66,6 +66,28 @@ def wrapper_of(operation: LibraryOperation) -> Function:
     return wrapper
 
 
+def observer_of(operation: LibraryOperation) -> Function:
+    """For a call that matters even inside a library, and even if it fails, such as a commit."""
+    original = operation.original
+
+    @hidden
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        call, was_busy = Call(operation, args, kwargs), state.busy
+        call.has_raised = True
+        try:
+            state.busy = True
+            _prepare(call)
+            call.result = original(*args, **kwargs)
+            call.has_raised = False
+        finally:
+            _ = SHOWN
+            _conclude(call)
+            state.busy = was_busy
+        return call.result
+
+    return wrapper
+
+
 class StandIn:
     """Wraps a compiled function. Like the original, it doesn't bind as a method. It also equals the original, since os,
     dask and numba keep tables that are keyed by functions."""

@@ -10,12 +10,12 @@ from types import TracebackType
 from typing import Any, Self
 
 from headwater.model.errors import UsageError
-from headwater.tracking.capture import hidden, patching, recording
+from headwater.tracking.capture import hidden, patching, recording, transactions
 from headwater.tracking.capture.recording import Recording
 from headwater.tracking.capture.unfollowed import LoadedLibraries
 from headwater.tracking.running import events, runs, subprocesses
 from headwater.tracking.running.runs import TrackedRun
-from headwater.tracking.running.sending import WAIT_SECONDS
+from headwater.tracking.running.sending import WAIT_SECONDS, HubColumns
 from headwater.tracking.script import sites
 
 _lock = threading.RLock()
@@ -24,6 +24,7 @@ _lock = threading.RLock()
 def begin(run: TrackedRun, variables: dict[str, Any]) -> Recording:
     """`variables` are the script's, and show which libraries it imported beforehand."""
     found = Recording()
+    found.columns_in_hub = HubColumns(run.receiver).of
     found.unfollowed_libraries = LoadedLibraries(variables).unfollowed
     with _lock:
         subprocesses.expect(run, found)
@@ -42,6 +43,8 @@ def stop(found: Recording) -> None:
 
 def finish(run: TrackedRun, found: Recording, error: BaseException | None) -> Recording:
     """Gives what was reported."""
+    if recording.active == [found]:
+        transactions.settle(is_exiting=error is not None or run in runs.whole_process)
     stop(found)
     if found.process != os.getpid():  # a forked child leaves the run to its parent
         return found

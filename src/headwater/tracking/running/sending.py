@@ -14,11 +14,13 @@ from pathlib import Path
 
 from headwater.hub import connect, is_remote, location_of
 from headwater.hub.operations.intake.spool import folder_name, spool_folder
-from headwater.model.errors import HeadwaterError, InvalidEventError, UsageError
+from headwater.model.errors import AmbiguousNameError, HeadwaterError, InvalidEventError, NotFoundError, UsageError
 from headwater.model.events import documents
 from headwater.model.masking import mask_text
 from headwater.model.names.credentials import without_credentials
 from headwater.outputs import PRIVATE
+from headwater.sources.names.datasets import Dataset
+from headwater.tracking.capture.calls import state
 
 WAIT_SECONDS = 5.0
 _FILE_TIMEOUT_FACTOR = 3
@@ -139,8 +141,6 @@ class EventQueue:
         return self.problem is None
 
     def _work(self) -> None:
-        from headwater.tracking.capture.calls import state
-
         state.busy = True  # the hub's own SQL is not the script's
         while True:
             with self._lock:
@@ -176,6 +176,32 @@ class EventQueue:
     def _remove(self, path: Path) -> None:
         if self._unspooled.pop(path, None) is None:
             path.unlink(missing_ok=True)
+
+
+class HubColumns:
+    """Asks the hub for a table's columns, once each. After it has failed to answer, it is not asked again."""
+
+    def __init__(self, receiver: Receiver) -> None:
+        self._receiver = receiver
+        self._known: dict[Dataset, list[str] | None] = {}
+        self._can_answer = receiver.is_hub and (not receiver.is_file or os.path.isfile(receiver.location))
+
+    def of(self, dataset: Dataset) -> list[str] | None:
+        if self._can_answer and dataset not in self._known:
+            thread = threading.Thread(target=self._ask, args=[dataset], name=_THREAD_NAME, daemon=True)
+            thread.start()
+            thread.join(WAIT_SECONDS * (_FILE_TIMEOUT_FACTOR if self._receiver.is_file else 1))
+            self._can_answer = dataset in self._known
+        return self._known.get(dataset)
+
+    def _ask(self, dataset: Dataset) -> None:
+        state.busy = True
+        with suppress(Exception), _unlogged(), connect(self._receiver.location) as hub:
+            try:
+                shown = hub.show(dataset.fqn, runs=0)
+                self._known[dataset] = [each.name for each in shown.technical.columns] or None
+            except (NotFoundError, AmbiguousNameError):
+                self._known[dataset] = None
 
 
 Deliver = Callable[[list[bytes]], int]

@@ -34,6 +34,11 @@ def of_call(frame: FrameType) -> Flow | None:
     return None if search.is_constant and not search.flow else search.flow
 
 
+def here() -> Flow:
+    frame = sites.script_frame()
+    return (frame and of_call(frame)) or NOTHING
+
+
 def _held_by(value: Any, depth: int = 2) -> Flow | None:
     """The flow of a followed object, or of a container that holds some."""
     tag = tags.get(value)

@@ -1,52 +1,86 @@
-"""SQLAlchemy's engines, connections and sessions."""
+"""SQLAlchemy's engines, connections and sessions. Their statements are followed on the driver's connection."""
 
+import threading
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from headwater.sources.names import locations
-from headwater.tracking import tags
-from headwater.tracking.adapters.databases import connections
+from headwater.tracking.adapters.databases import connections, cursors, links
 from headwater.tracking.adapters.databases.plans import SqlPlan, has_data
-from headwater.tracking.adapters.databases.tables import TrackedDatabase, finders
 from headwater.tracking.capture import patching, recording
 from headwater.tracking.capture.calls import Call, LibraryOperation, state
 from headwater.tracking.flows import NOTHING
-from headwater.tracking.script import origins, sites
-
-
-def database_of(call: Call, holder: Any) -> TrackedDatabase:
-    engine = (holder.get_bind() if hasattr(holder, "get_bind") else holder).engine
-    if (known := tags.get(engine)) is None:
-        location = locations.database(engine.url)
-        tags.put(engine, known := connections.of_url(engine.url) if location else TrackedDatabase(engine.name, None))
-    return known  # type: ignore[no-any-return]
-
-
-def _executed(connection: Any, cursor: Any, statement: str, parameters: Any, context: Any, is_many: bool) -> None:
-    if state.busy or context is None:
-        return
-    state.busy = True
-    try:
-        call = Call(_EXECUTE, (), {})
-        given = origins.of(parameters, (), is_many) if sites.escapes.count or is_many else NOTHING
-        given = given if parameters or has_data(given) else NOTHING
-        plan = SqlPlan.of(database_of(call, connection), statement)
-        if (result := plan.apply(call, given, cursor.rowcount)) is not None:
-            plan.hand_over(call, result, cursor.description)
-    except Exception as error:
-        recording.fault("execute", error)
-    finally:
-        state.busy = False
-
+from headwater.tracking.script import origins, rows, sites
 
 _EXECUTE = LibraryOperation("execute", None, lambda _: None, None, None)
 
 
+class _Running(threading.local):
+    plan: SqlPlan | None = None
+
+
+_running = _Running()
+
+
+def _link(call: Call, connection: Any) -> tuple[links.ConnectionLink, Any]:
+    raw = connection.connection.dbapi_connection
+    if id(raw) not in links.links:
+        cursors.wrap_connection(type(raw))
+    return links.link_of(call, raw, locations.database(connection.engine.url)), raw
+
+
+def _starting(call: Call, connection: Any, _: Any, statement: str, *__: Any) -> None:
+    _running.plan = None
+    if not call.before:
+        link, raw = _link(call, connection)
+        link.before(raw)
+        _running.plan = SqlPlan.of(link.database, statement)
+    elif connections.waiting.before and (wanted := connections.waiting.before()):
+        wanted(_link(call, connection)[0].database)
+
+
+def _executed(call: Call, connection: Any, cursor: Any, statement: str, parameters: Any, _: Any, is_many: bool) -> None:
+    plan, _running.plan = _running.plan, None
+    if plan is None:
+        if call.before and connections.waiting.after and (wanted := connections.waiting.after()):
+            wanted(statement, *_link(call, connection))
+        return
+    given = origins.of(parameters, (), is_many) if sites.escapes.count or is_many else NOTHING
+    given = given if parameters or has_data(given) else NOTHING
+    link, raw = _link(call, connection)
+
+    def apply() -> None:
+        if (result := plan.apply(call, given, cursor.rowcount, cursor.description)) is not None:
+            rows.leave(result)
+
+    link.after(raw, apply, is_controlled=plan.begins)
+
+
+def _listening(rule: Callable[..., None], *arguments: Any) -> None:
+    call = Call(_EXECUTE, (), {})
+    call.before = was_busy = state.busy
+    state.busy = True
+    try:
+        if arguments[4] is not None:  # without a context, it is SQLAlchemy's own question to a new connection
+            rule(call, *arguments)
+    except Exception as error:
+        recording.fault("execute", error)
+    finally:
+        state.busy = was_busy
+
+
 def install(sqlalchemy: Any) -> None:
-    finders["sqlalchemy"] = database_of
-    hook = sqlalchemy.engine.Engine, "after_cursor_execute", _executed
-    sqlalchemy.event.listen(*hook)
-    patching.on_removal(lambda: sqlalchemy.event.remove(*hook))
-    # The driver's own calls, which sqlite3's wrappers would see, are these same statements.
+    for event, rule in (("before_cursor_execute", _starting), ("after_cursor_execute", _executed)):
+        hook = sqlalchemy.engine.Engine, event, partial(_listening, rule)
+        sqlalchemy.event.listen(*hook)
+        patching.on_removal(partial(sqlalchemy.event.remove, *hook))
+    # The driver's own calls are these same statements, or questions about the server.
     patching.patch(
-        sqlalchemy.engine.default.DefaultDialect, "do_execute do_executemany do_execute_no_params", lambda _: None
+        sqlalchemy.engine.default.DefaultDialect, "do_execute do_executemany do_execute_no_params do_ping", _own
     )
+    patching.patch(sqlalchemy.engine.Engine, "raw_connection", _own)
+
+
+def _own(call: Call) -> None:
+    pass

@@ -12,6 +12,7 @@ from weakref import ref
 from headwater.sources.names import locations
 from headwater.sql.results import Table
 from headwater.tracking import tags
+from headwater.tracking.adapters.databases.parameters import planned
 from headwater.tracking.adapters.databases.plans import SqlPlan, parameters_of
 from headwater.tracking.adapters.databases.tables import Frames, TrackedDatabase, finders, quoted_parts
 from headwater.tracking.capture import conversions, file_io, patching, recording
@@ -45,6 +46,7 @@ class DuckRelation:
 
 
 _files: dict[str, TrackedDatabase] = {}
+_default: list[Any] = []
 
 
 def _session(connection: Any) -> DuckSession:
@@ -80,7 +82,10 @@ def _connection(call: Call) -> Any:
     duckdb = sys.modules["duckdb"]
     if call.args and isinstance(call.args[0], duckdb.DuckDBPyConnection):
         return call.args[0]
-    return call.kwargs.get("connection") or duckdb.default_connection()
+    if connection := call.kwargs.get("connection"):
+        return connection
+    _default[:] = [duckdb.default_connection()]  # its Python object, and with that its tag, lives only while it is held
+    return _default[0]
 
 
 def _argument(call: Call, position: int, *names: str) -> Any:
@@ -128,7 +133,13 @@ def _note(call: Call) -> None:
     if call.name == "execute" and type(given) in (list, tuple) and len(given) == sql.count("?"):
         paths = iter([file_io.path_of(each) if file_io.sources_of(each) else None for each in given])
         sql = re.sub(r"\?", lambda _: "'" + path.replace("'", "''") + "'" if (path := next(paths)) else "?", sql)
-    call.before = session, _plan(session, sql, frames), frames
+    if call.name in ("execute", "executemany"):
+        session.readers[:] = re.findall(_READER, sql)
+        query, finder = _argument(call, 0, "query"), _finder(dict(frames))
+        plan = planned(call, session.database, sql, query, given, is_many=call.name == "executemany", frames=finder)
+    else:
+        plan = _plan(session, sql, frames)
+    call.before = session, plan, frames
 
 
 def _note_quietly(call: Call) -> None:
@@ -138,9 +149,7 @@ def _note_quietly(call: Call) -> None:
 
 def _executed(call: Call) -> None:
     session, plan, _ = call.before
-    sql, given = _argument(call, 0, "query"), _argument(call, 1, "parameters")
-    plan.loaded = rows.given(1) if call.name == "executemany" else None
-    result = plan.apply(call, parameters_of(call, sql, given, is_many=call.name == "executemany"))
+    result = plan.apply(call, plan.parameters)
     session.pending = None if result is None else (plan, result)
     _count_rows(_connection(call), plan)
 
@@ -209,6 +218,10 @@ def _appended(call: Call) -> None:
     order = "BY NAME" if call.kwargs.get("by_name") else ""
     plan = _plan(session, f"INSERT INTO {name} {order} SELECT * FROM _frame", {"_frame": _given(call, frame)})
     plan.apply(call, rows=len(frame))
+
+
+def _controlled(call: Call) -> None:
+    _session(_connection(call)).database.transaction.obey(call.name.upper(), None)
 
 
 def _duplicated(call: Call) -> None:
@@ -289,6 +302,7 @@ CONNECTIONS = by_name(
         _from_python: "from_df from_arrow",
         _registered: "register unregister",
         _appended: "append",
+        _controlled: "begin commit rollback",
         _duplicated: "cursor duplicate",
     }
 )
@@ -320,6 +334,7 @@ def install(duckdb: Any) -> None:
     tags.readers["duckdb"] = _named_columns
     finders["duckdb"] = lambda _, connection: _session(connection).database
     patching.on_removal(_files.clear)
+    patching.on_removal(_default.clear)
     for owner in (duckdb.DuckDBPyConnection, duckdb):
         for name, rule in CONNECTIONS.items():
             prepare = _note_quietly if rule in (_executed, _queried) else None

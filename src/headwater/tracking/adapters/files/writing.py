@@ -28,7 +28,7 @@ class WrittenFile:
         self._searched: dict[tuple[int, int, int], tuple[int, int, Flow]] = {}
         """By the place of the call and of its caller: how often, and how things stood the last time."""
 
-    def note_write(self) -> None:
+    def note_write(self, data: object) -> None:
         """A loop's call is searched again only if other data has left a frame since."""
         if (frame := sites.script_frame()) is None:
             return
@@ -47,8 +47,12 @@ class WrittenFile:
         self._searched[key] = times + 1, escapes.count, escapes.everything
         state.busy = True
         try:
+            if columns := file_io.columns_in(data):
+                recording.write(
+                    self.dataset, columns, [(name, None) for name, _ in columns.named], None, replaces=False
+                )
             # A frame's writer has said what is in the file, and its library is only saving that.
-            if not (_has_columns(self.dataset) and not sites.is_script(patching.caller_file("csv", "json"))):
+            elif not (_has_columns(self.dataset) and not sites.is_script(patching.caller_file("csv", "json"))):
                 record(self.dataset, contents.of_call(frame))
         finally:
             state.busy = False
@@ -131,7 +135,7 @@ def _watching(original: Any) -> Callable[..., Any]:
             result = original(file, *args, **kwargs)
             if not state.busy and (known := _files.get(id(file))):
                 try:
-                    known[0].note_write()
+                    known[0].note_write(args[0] if args else None)
                 except Exception as error:
                     recording.fault("a write to a file", error)
         finally:

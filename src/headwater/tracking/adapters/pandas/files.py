@@ -2,6 +2,7 @@
 
 # ruff: noqa: SLF001 - pandas doesn't publish a writer's file
 
+from contextlib import suppress
 from typing import Any
 
 from headwater.tracking import tags
@@ -102,12 +103,14 @@ def write(call: Call) -> None:
     output = file_io.write(place, columns, schema, count, appends=appends)
     if output and is_sheet:
         output.schema, output.rows = schema, output.rows if count is not None else None
+    if call.name == "to_csv" and type(call.result) is str:
+        file_io.note_text(call.result, columns)
 
 
 def note_query(call: Call) -> None:
     """A query is analysed before it runs, while the connection can still be asked for columns."""
     query, connection = call.at(0, "sql", "table_name"), call.at(1, "con")
-    call.before = connections.plan(call, connection, query, call.get("schema"))
+    call.before = connections.FrameQuery(call, connection, query, call.get("schema"))
 
 
 def read_sql(call: Call) -> None:
@@ -124,11 +127,18 @@ def read_sql(call: Call) -> None:
     return None
 
 
+def note_load(call: Call) -> None:
+    def store(database: Any, table: Any) -> None:
+        database.store(table, columns, schema, count, replaces=replaces)
+
+    with suppress(TypeError, AttributeError):  # the script's own call is about to fail
+        columns, schema = _written(call, with_index=call.get("index", True), keeps_unnamed="index")
+        count, replaces = len(call.args[0]), call.get("if_exists") != "append"
+        call.before = connections.FrameLoad(call.get("con"), call.get("schema"), call.get("name"), store)
+
+
 def to_sql(call: Call) -> None:
-    columns, schema = _written(call, with_index=call.get("index", True), keeps_unnamed="index")
-    replaces = call.get("if_exists") != "append"
-    database = connections.database_of(call, call.get("con"))
-    database.load(call.get("schema"), call.get("name"), columns, schema, len(call.args[0]), replaces=replaces)
+    call.before.finish(call, call.get("con"))
 
 
 def unnamed(call: Call) -> None:

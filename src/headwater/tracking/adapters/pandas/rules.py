@@ -105,8 +105,8 @@ DATA = by_name(
         files.write: "to_csv to_parquet to_json to_excel to_feather to_orc to_pickle to_stata to_xml to_hdf to_html "
         "to_latex to_markdown to_string",
         files.to_sql: "to_sql",
-        unfollowed: "to_xarray to_iceberg to_gbq swapaxes",
-        COMPOSED: "assign select pipe get loc iloc at iat str dt cat list struct sparse index",
+        unfollowed: "to_xarray to_iceberg swapaxes",
+        COMPOSED: "to_gbq assign select pipe get loc iloc at iat str dt cat list struct sparse index",
         NO_DATA: "attrs axes bool boxplot columns dtype dtypes empty equals flags hasnans hist info is_unique keys "
         "is_monotonic_decreasing is_monotonic_increasing memory_usage name nbytes ndim plot shape size style "
         "to_clipboard",
@@ -148,7 +148,7 @@ FUNCTIONS = by_name(
         "read_stata read_sas read_spss read_xml read_html read_hdf",
         files.read_sql: "read_sql read_sql_query read_sql_table",
         files.write: "to_pickle",
-        files.unnamed: "read_clipboard read_iceberg read_gbq",
+        files.unnamed: "read_clipboard read_iceberg",
         combining.merged: "merge merge_asof merge_ordered",
         combining.concatenated: "concat",
         values.converted: "to_datetime to_numeric to_timedelta cut qcut isna isnull notna notnull factorize "
@@ -161,7 +161,7 @@ FUNCTIONS = by_name(
         reshaping.normalised: "json_normalize",
         reshaping.value_counts: "value_counts",
         unfollowed: "eval",
-        COMPOSED: "col",
+        COMPOSED: "col read_gbq",
         NO_DATA: "bdate_range date_range describe_option get_option infer_freq interval_range option_context "
         "period_range reset_option set_eng_float_format set_option show_versions test timedelta_range",
     }
@@ -191,6 +191,7 @@ _NOTED_FIRST: dict[Any, Rule] = {
     assignment.made: assignment.note_data,
     combining.concatenated: assignment.note_data,
     files.read_sql: files.note_query,
+    files.to_sql: files.note_load,
     groups.reduced: groups.note_functions,
     groups.transformed: groups.note_functions,
     groups.picked: groups.note_functions,

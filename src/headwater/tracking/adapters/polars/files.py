@@ -71,7 +71,7 @@ def _sunk(step: FrameStep, place: Any, columns: Columns) -> Columns:
 
 
 def note_query(call: Call) -> None:
-    call.before = connections.plan(call, call.at(1, "connection", "uri"), call.at(0, "query"))
+    call.before = connections.FrameQuery(call, call.at(1, "connection", "uri"), call.at(0, "query"))
 
 
 def read_database(call: Call) -> None:
@@ -84,8 +84,15 @@ def read_database(call: Call) -> None:
         call.result = tagging(call.result, tag)
 
 
-def write_database(call: Call) -> None:
+def note_load(call: Call) -> None:
     frame, (schema, _, name) = call.args[0], call.get("table_name").replace('"', "").rpartition(".")
-    replaces = call.kwargs.get("if_table_exists") != "append"
-    database = connections.database_of(call, call.get("connection"))
-    database.load(schema or None, name, FrameStep(call).of(frame), _schema(frame), frame.height, replaces=replaces)
+    columns, replaces = FrameStep(call).of(frame), call.kwargs.get("if_table_exists") != "append"
+
+    def store(database: Any, table: Any) -> None:
+        database.store(table, columns, _schema(frame), frame.height, replaces=replaces)
+
+    call.before = connections.FrameLoad(call.get("connection"), schema or None, name, store)
+
+
+def write_database(call: Call) -> None:
+    call.before.finish(call, call.get("connection"))

@@ -245,7 +245,11 @@ FUNCTIONS = by_name(
         _sql: "sql",
     }
 )
-_NOTED_FIRST: dict[Any, Callable[[Call], None]] = {_changed: _note_first, files.read_database: files.note_query}
+_NOTED_FIRST: dict[Any, Callable[[Call], None]] = {
+    _changed: _note_first,
+    files.read_database: files.note_query,
+    files.write_database: files.note_load,
+}
 _TAKE_A_CALL = (frames.grouping, frames.group_parts, conversions.converted)
 
 
