@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from headwater.tracking import tags
 from headwater.tracking.adapters.databases import links, parameters
 from headwater.tracking.adapters.databases.links import ConnectionLink, link_of
 from headwater.tracking.adapters.databases.plans import SqlPlan
@@ -82,7 +83,7 @@ def ran(call: Call, count: int | None = None) -> Columns | None:
     elif not statement.is_repeatable:
         link.repeats.clear()
     elif call.name == "execute" and (write := link.database.transaction.latest) and type(call.at(1)) is str:
-        _remember(link.repeats, _place(call.args[1]), (sites.escapes.count, write))
+        _remember(link.repeats, _place(call.args[1]), (_standing(call.args), write))
     return found[0]
 
 
@@ -92,16 +93,22 @@ def _remember(table: dict[Any, Any], key: object, value: object) -> None:
     table[key] = value
 
 
+def _standing(args: tuple[Any, ...]) -> object:
+    """It changes when the parameters may come from other columns than before."""
+    return sites.escapes.count, tags.get(args[-1])
+
+
 def _place(sql: str) -> tuple[str, int, int]:
     frame = sites.script_frame()
     return (sql, frame.f_lasti, frame.f_back.f_lasti if frame.f_back else 0) if frame else (sql, 0, 0)
 
 
-def _repeated(holder: Any, sql: str) -> Callable[[Any], None] | None:
+def _repeated(args: tuple[Any, ...]) -> Callable[[Any], None] | None:
+    holder, sql = args[:2]
     with suppress(Exception):
         connection = connection_of(holder)
         link = links.links[id(connection)]
-        if link.repeats and (seen := link.repeats.get(_place(sql))) and seen[0] == sites.escapes.count:
+        if link.repeats and (seen := link.repeats.get(_place(sql))) and seen[0] == _standing(args):
             return lambda result: link.repeat(
                 connection, seen[1], (result if holder is connection else holder).rowcount
             )
@@ -117,7 +124,7 @@ def _repeater_of(operation: LibraryOperation) -> Function:
         count = None
         try:
             if len(args) > 1 and type(args[1]) is str and not state.busy:
-                count = _repeated(args[0], args[1])
+                count = _repeated(args)
             if count:
                 state.busy = True
                 result = original(*args, **kwargs)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import closing, suppress
 from typing import Any
 
 from headwater.sources.names.datasets import dialect_of
@@ -15,6 +16,9 @@ _ODBC_SCHEMES = {"sql server": "mssql", "postgres": "postgres", "mysql": "mysql"
 
 class Driver:
     """Any driver. It is asked nothing, since a query of ours could show in the script's session or in its bill."""
+
+    can_ask_afterwards = True
+    """Whether a question leaves the result of the script's last statement alone."""
 
     def __init__(self, scheme: str, *, autocommits: bool = False) -> None:
         self.scheme, self._autocommits = scheme, autocommits
@@ -67,6 +71,18 @@ class Driver:
 
 
 class MySqlDriver(Driver):
+    can_ask_afterwards = False
+
+    def columns(self, connection: Any, table: Table) -> Schema | None:
+        """An error doesn't end a transaction here."""
+        name = ".".join("`" + part.replace("`", "``") + "`" for part in table.parts)
+        with suppress(Exception), closing(connection.cursor()) as cursor:
+            cursor.execute(f"SHOW COLUMNS FROM {name}")
+            rows = [list(row.values() if isinstance(row, dict) else row)[:2] for row in cursor.fetchall()]
+            texts = [[each if isinstance(each, str) else each.decode() for each in row] for row in rows]
+            return [(column, kind) for column, kind in texts]
+        return None
+
     def in_transaction(self, connection: Any) -> bool | None:
         status = getattr(connection, "server_status", None)
         return bool(status & 1) if isinstance(status, int) else None

@@ -32,7 +32,7 @@ class ConnectionLink:
         dialect = location.dialect if location else driver.dialect
         describe, locate = partial(self._ask, driver.columns), partial(self._ask, driver.schema_of)
         self.database = TrackedDatabase(dialect, location, describe, locate)
-        self.repeats: dict[tuple[str, int, int], tuple[int, TableWrite]] = {}
+        self.repeats: dict[tuple[str, int, int], tuple[object, TableWrite]] = {}
         """By its SQL and its place, a write that has been followed, and how things stood then."""
 
     def lend(self, call: Call, connection: Any) -> None:
@@ -52,6 +52,7 @@ class ConnectionLink:
         transaction, is_inside = self.database.transaction, self.driver.in_transaction(connection)
         if (is_inside and not is_controlled) or (is_inside is None and not self.driver.autocommits(connection)):
             transaction.begin()
+        self._loan = self._loan if self.driver.can_ask_afterwards else lambda: None
         apply()
         if is_inside is False:
             transaction.end(is_kept=True)

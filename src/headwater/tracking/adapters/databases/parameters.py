@@ -4,10 +4,11 @@ import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+from headwater.tracking import tags
 from headwater.tracking.adapters.databases.plans import SqlPlan, parameters_of
 from headwater.tracking.adapters.databases.tables import GIVEN, Frames, TrackedDatabase
 from headwater.tracking.capture.calls import Call, known_flow
-from headwater.tracking.flows import NOTHING, Columns, Flow, direct_sources
+from headwater.tracking.flows import NOTHING, Columns, Flow, FrameLineage, direct_sources
 from headwater.tracking.script import origins
 from headwater.tracking.script.found import any_value, at, unsure
 
@@ -52,9 +53,11 @@ def row_of(call: Call, given: Any, keys: list[Hashable], *, is_many: bool) -> Co
     """The flow of each of a row's values, by name or position."""
     whole = call.traced(given)
     row = any_value(whole) if is_many else whole
-    known = known_flow(given) if whole.is_frame else None
+    known, tag = known_flow(given) if whole.is_frame else None, tags.get(given)
 
     def flow(key: Hashable) -> Flow:
+        if isinstance(tag, FrameLineage) and tag.cells and len(tag.cells) >= len(keys):  # a row of a pandas frame
+            return list(tag.cells.values())[key] if type(key) is int else tag.cells.get(key, tag.whole)
         if known is not None:
             return call.gap(known, "Its values pass through plain Python.")
         part = at(row, key)
@@ -62,5 +65,5 @@ def row_of(call: Call, given: Any, keys: list[Hashable], *, is_many: bool) -> Co
         return origins.flow_of(unsure(part) if is_unplaced else part, is_data=True)
 
     flows = [flow(key) for key in keys]
-    rows = NOTHING if row.is_unsure else row.rows
+    rows = tag.rows if isinstance(tag, FrameLineage) else NOTHING if row.is_unsure else row.rows
     return Columns([(f"p{number}", each) for number, each in enumerate(flows)], rows)
