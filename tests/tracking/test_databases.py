@@ -1,5 +1,6 @@
 """Cursors, transactions and COPY on real databases."""
 
+import csv
 import io
 import sqlite3
 from contextlib import closing, suppress
@@ -72,6 +73,23 @@ def test_statements_fetched_rows_and_parameters(driver):
         "four": {"x": "readers.reader", "y": "readers.owed"},
         "five": IN_ORDER,
     }
+
+
+def test_rows_go_from_a_csv_reader_to_a_table_and_from_a_cursor_to_a_csv_writer():
+    with headwater.track("job"), closing(sqlite3.connect("shop.db")) as connection, connection:
+        connection.executescript(TABLES)
+        with open("in.csv") as file:
+            reader = csv.reader(file)
+            next(reader)
+            connection.executemany("INSERT INTO one (y, x) VALUES (?, ?)", reader)
+        cursor = connection.cursor()
+        cursor.execute("SELECT * FROM readers")
+        cursor.execute("SELECT * FROM one")
+        with open("out.csv", "w") as file:
+            csv.writer(file).writerows(cursor)
+    assert lineage() == {"one": SWAPPED, "out": {}}
+    with headwater.connect() as hub:
+        assert [edge.source.rpartition(".")[2] for edge in hub.upstream("out.csv", depth=1).edges] == ["one"]
 
 
 def test_work_that_is_rolled_back_makes_no_edge(driver):

@@ -40,6 +40,17 @@ for name in "ab":
     totals = frame.sum().to_dict()
     with open(f"{name}_totals.json", "w") as file:
         json.dump(totals, file)
+    values = []
+    for _, row in frame.iterrows():
+        values.append(row.iloc[1])
+    Path(f"{name}_values.txt").write_text(str(values))
+def report(frame):
+    return " ".join(f"{each}" for each in frame.iloc[:, 1])
+Path("a_report.md").write_text(report(a))
+Path("b_report.md").write_text(report(b))
+a.to_numpy().tofile("a_raw.bin")
+with open("a_one.pickle", "rb") as file:
+    pickle.load(file).to_csv("a_one_back.csv", index=False)
 Path("a_text.csv").write_text(a.to_csv())
 Path("b_text.txt").write_text(f"{b}")
 Path("_done.txt").write_text("done")
@@ -104,11 +115,13 @@ system.mv("/bucket/staged.csv", "/bucket/b_remote.csv")
 system.pipe("/bucket/a_piped.csv", a.to_csv().encode())
 system.put("b_renamed.csv", "/bucket/b_put.csv")
 """
-OUTPUTS = """a_rows.csv b_rows.csv b_plain.txt a_lines.txt a_one.pickle ab_two.pickle a_totals.json b_totals.json
+OUTPUTS = """a_values.txt b_values.txt a_report.md b_report.md a_raw.bin a_one_back.csv
+a_rows.csv b_rows.csv b_plain.txt a_lines.txt a_one.pickle ab_two.pickle a_totals.json b_totals.json
 a_text.csv b_text.txt _done.txt a_matrix.txt b_array.npy b_frame.joblib a_packed.json.gz b_archive.zip a_book.xlsx
 b_styled.xlsx a_sheet.xlsx a_chart.png b_bars.png a_line.svg a_renamed.csv b_renamed.csv a_copy.csv b_backup.csv
 b_atomic.json a_moved.csv a_through.csv b_through.csv _unseen.txt a_remote.json b_remote.csv a_piped.csv b_put.csv"""
-WITH_COLUMNS = """b_styled.xlsx a_sheet.xlsx a_renamed.csv b_renamed.csv a_copy.csv a_moved.csv a_through.csv
+WITH_COLUMNS = """a_text.csv a_one_back.csv
+b_styled.xlsx a_sheet.xlsx a_renamed.csv b_renamed.csv a_copy.csv a_moved.csv a_through.csv
 b_through.csv b_remote.csv b_put.csv"""
 
 
@@ -131,7 +144,7 @@ def tracked(script):
 def test_each_file_is_made_from_the_inputs_that_its_name_starts_with():
     summary, outputs = tracked(SCRIPT)
     sources = {name: "".join(Path(e["name"]).stem for e in each["lineage"]["inputs"]) for name, each in outputs.items()}
-    assert sources == {name: name.partition("_")[0] for name in OUTPUTS.split()}
+    assert sources == {name: name.partition("_")[0] for name in OUTPUTS.split()} | {"a_one_back.csv": "a_one"}
     complete = {name: each for name in outputs if (each := outputs[name].get("columnLineage", {})).get("complete")}
     assert {name for name, each in complete.items() if len(each["fields"]) == 2} == set(WITH_COLUMNS.split())
     assert "was not seen. Unresolved: _unseen.txt" in summary and "_done.txt" not in summary

@@ -11,7 +11,7 @@ from headwater.sources.names.datasets import Dataset
 from headwater.tracking import tags
 from headwater.tracking.adapters.files import writing
 from headwater.tracking.adapters.pandas.views import settle, types
-from headwater.tracking.capture import file_io, patching, recording
+from headwater.tracking.capture import conversions, file_io, patching, recording
 from headwater.tracking.capture.calls import Call, LibraryOperation
 from headwater.tracking.capture.hidden import SHOWN, hidden
 from headwater.tracking.capture.wrappers import StandIn, wrapper_of
@@ -222,6 +222,9 @@ def _models_in(value: Any, depth: int = 8) -> Iterator[Any]:
 def _loaded(call: Call) -> None:
     datasets = file_io.sources_of(call.at(0, "filename", "file")) if not patching.is_housekeeping() else []
     models = list(_models_in(call.result))
+    if datasets and (names := conversions.names_of(call.result)) is not None:
+        columns = file_io.read(call, call.at(0, "filename", "file"), [(name, None) for name in names], None)
+        conversions.deliver(call, lambda _: columns, columns.whole)
     for dataset in datasets:
         writing.opened(dataset, None, "rb")
         if models:

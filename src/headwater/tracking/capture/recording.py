@@ -11,7 +11,7 @@ from pathlib import Path
 
 from headwater.sources.names.datasets import Dataset
 from headwater.tracking.capture import scratch
-from headwater.tracking.flows import ASSUMED, GAP, NOTHING, READ, Columns, Flow, FlowGap, opaque, through, union
+from headwater.tracking.flows import ASSUMED, GAP, NOTHING, READ, Columns, Flow, FlowGap, through, union
 from headwater.tracking.melting import unmarked
 from headwater.tracking.script import sites
 
@@ -54,7 +54,7 @@ class Recording:
         self.has_inner_runs = False
         self.temporary: set[Dataset] = set()
         """The files and folders that `tempfile` has made."""
-        self.opened: dict[Dataset, FlowGap] = {}
+        self.opened: dict[Dataset, Flow] = {}
         """The files that were opened for writing, and that nothing has been seen to write to."""
         self.blind_spots: set[FlowGap] = set()
         """What may have read or written anything, so that no output is known to be complete."""
@@ -95,9 +95,9 @@ class Recording:
     def _add_the_unseen(self) -> None:
         for name in self.unfollowed_libraries():
             self.blind_spots.add(FlowGap(name, "What this library reads and writes is not followed."))
-        for dataset, gap in list(self.opened.items()):
+        for dataset, flow in list(self.opened.items()):
             if os.path.isfile(dataset.name) and os.path.getsize(dataset.name) and not self.is_temporary(dataset):
-                self.outputs.setdefault(dataset, Output(influences=opaque(NOTHING, gap)))
+                self.outputs.setdefault(dataset, Output(influences=flow))
                 del self.opened[dataset]
 
     def from_workers(self) -> list[tuple[dict[Dataset, Input], dict[Dataset, Output]]]:

@@ -16,6 +16,13 @@ _MOST_ITEMS = 50
 _WRITING_THEIR_ARGUMENTS = ("writerow", "writerows", "writeheader", "writelines", "write_text", "write_bytes")
 _BUFFERS = (io.StringIO, io.BytesIO)
 
+_gathered: dict[tuple[ast.AST, sites.Site], Flow] = {}
+"""By a writing call and a site: all that had left a frame there when that call was last searched."""
+
+
+def clear() -> None:
+    _gathered.clear()
+
 
 def of_call(frame: FrameType) -> Flow | None:
     """What goes into the call that this frame is making. None if that is nothing but constants."""
@@ -54,6 +61,9 @@ class _Search:
     def __init__(self, source: ScriptSource, frame: FrameType, here: ast.AST) -> None:
         self._source, self._frame, self._here = source, frame, here
         self._seen: set[tuple[ast.AST, bool]] = set()
+        self._limit: Flow | None = None
+        """Inside one of the script's functions: what has left a frame for the call in hand, and not for others."""
+        self._is_cumulative = False
         self.flow, self.is_constant = NOTHING, True
 
     def follow(self, nodes: Any, *, gathers: bool = False, has_left: bool = False) -> None:
@@ -64,12 +74,30 @@ class _Search:
             self._seen.add((node, gathers))
             is_repeated = gathers or isinstance(node, ast.ListComp | ast.DictComp | ast.SetComp | ast.GeneratorExp)
             if site := sites.escapes.at(node):
-                self.flow |= site.ever if is_repeated else site.latest
+                self._take(site, gathers=is_repeated)
             self.is_constant &= not isinstance(node, ast.Call | ast.Attribute)
             if isinstance(node, ast.Name):
                 self._name(node, gathers, has_left)
             elif not (site and site.recent[-1].members):  # a query's rows owe nothing to what else its cursor has run
                 self.follow(ast.iter_child_nodes(node), gathers=is_repeated, has_left=has_left or site is not None)
+
+    def _take(self, site: sites.Site, *, gathers: bool) -> None:
+        """Where a loop writes one file after another, what it gathered for the earlier ones is left out."""
+        earlier = _gathered.get((self._here, site), NOTHING)
+        _gathered[self._here, site] = site.ever
+        flow = site.latest | (site.ever if self._is_cumulative else site.ever - earlier) if gathers else site.latest
+        if self._limit is not None:
+            allowed = {at for at, _, _ in self._limit}
+            flow = frozenset(origin for origin in flow if origin[0] in allowed)
+        self.flow |= flow
+
+    def _is_made_anew(self, bindings: list[Binding]) -> bool:
+        """Whether a container starts empty each time round the loop or the function that writes it."""
+        repeated = [
+            each for each in self._source.ancestors(self._here) if isinstance(each, ast.For | ast.While | Function)
+        ]
+        made = [each.statement for each in bindings if each.kind == "is"]
+        return any(outer in self._source.ancestors(each) for each in made for outer in repeated)
 
     def _is_current(self, name: ast.Name) -> bool:
         """Whether the variable still holds what it held there."""
@@ -101,14 +129,19 @@ class _Search:
             return
         bindings, home = self._source.reaching(name), self._source.home(name)
         is_parameter = isinstance(home, Function) and name.id in parameters(home)
-        if not is_parameter and all(each.kind == "import" or isinstance(each.statement, ast.Expr) for each in bindings):
+        if not is_parameter and all(each.kind in ("import", "changed") for each in bindings):
             return  # a class or a function, such as `Path`, keeps nothing from its other calls
         for each in bindings:
             is_change = each.kind == "changed"
             if each.kind == "in" and (site := sites.escapes.at(each.statement)):
-                self.flow |= site.ever if gathers else site.latest
+                self._take(site, gathers=gathers)
+            outer = self._limit, self._is_cumulative
+            if each.kind == "def" and isinstance(call := self._source.parents[name], ast.Call) and call.func is name:
+                self._limit = site.ever if (site := sites.escapes.at(call)) else NOTHING
+            self._is_cumulative |= is_change and not self._is_made_anew(bindings)
             tests = control.guards(self._source, each.statement) if is_change else []
             self.follow([*each.values, *tests], gathers=gathers or is_change, has_left=has_left and each.kind == "def")
+            self._limit, self._is_cumulative = outer
         if kind in _BUFFERS or (kind.__module__ != "builtins" and self._here in self._source.ancestors(name)):
             self._parts(name, is_buffer=kind in _BUFFERS)
         if isinstance(home, Function) and is_parameter and home is self._source.scope(self._here):

@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from typing import Any
 
-from headwater.tracking.script import arrays, containers, control, sites
+from headwater.tracking.script import arrays, containers, control, csv_rows, sites
 from headwater.tracking.script.containers import ANY, MAPPING, list_of
 from headwater.tracking.script.found import (
     CONSTANT,
@@ -182,6 +182,9 @@ class ValueTracer(VariableTracer):
         if name in ("loads", "DictReader") and len(given) == 1 and given[0].is_outside and "fieldnames" not in named:
             record = record_of(given[0]) if module in ("json", "orjson", "ujson", "csv") else given[0]
             return record if name == "loads" and control.loops(self.source, node) else list_of(record)
+        is_csv = (module, name) == ("csv", "reader") and given and given[0].is_outside
+        if is_csv and (rows := csv_rows.rows_below_header(self.source, node, given[0])):
+            return rows
         arguments = holding(dict(enumerate(given)) | named)
         frames = sum(each.is_frame for each in (innermost(arguments) if escaped else arguments.members))
         if not escaped and (frames or (module in _FRAME_LIBRARIES and _makes_frame(name))):

@@ -84,7 +84,7 @@ def record(dataset: Dataset, flow: Flow | None, *, replaces: bool = False, reaso
 
 def opened(dataset: Dataset, file: object, mode: str) -> None:
     if not any(letter in mode for letter in "wax+"):
-        if dataset.namespace != "file":
+        if dataset.namespace != "file" and file is not None:
             file_io.name_file(file, dataset)
         return _read(dataset)
     found = recording.current()
@@ -93,7 +93,7 @@ def opened(dataset: Dataset, file: object, mode: str) -> None:
     if "r" in mode:
         _read(dataset)
     elif not scratch.has_scratch_name(dataset):
-        found.opened[dataset] = FlowGap(sites.location(), _UNSEEN)
+        found.opened[dataset] = opaque(contents.here(), FlowGap(sites.location(), _UNSEEN))
     return watch(file, dataset) if file is not None else None
 
 
@@ -147,4 +147,5 @@ def _watching(original: Any) -> Callable[..., Any]:
 
 def clear() -> None:
     _files.clear()
+    contents.clear()
     _waiting.clear()
