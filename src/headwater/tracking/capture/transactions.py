@@ -29,12 +29,13 @@ class TableWrite:
     rows: int | None = None
     replaces: bool = False
     is_view: bool = False
+    was_read: bool = False
 
     def record(self) -> None:
         if self.columns is None:
             return recording.drop(self.dataset)
         output = recording.write(self.dataset, self.columns, self.schema, self.rows, replaces=self.replaces)
-        output.is_view = self.is_view
+        output.is_view, output.was_read = self.is_view, output.was_read or self.was_read
         return None
 
 
@@ -64,6 +65,11 @@ class Transaction:
                 same.rows = None if write.rows is None else (same.rows or 0) + write.rows
                 return None
         return writes.append(write)
+
+    def note_read(self, dataset: Dataset) -> None:
+        for _, writes, _ in self._levels:
+            for write in writes:
+                write.was_read |= write.dataset == dataset
 
     def end(self, *, is_kept: bool, savepoint: str | None = None) -> None:
         names = [name for name, _, _ in self._levels]

@@ -238,6 +238,7 @@ class TrackedDatabase:
             return Columns([(name, gap) for name in self.names(table, frames) or ()], gap), []
         for dataset in datasets:
             recording.read(dataset, schema if len(datasets) == 1 else None)
+            self.transaction.note_read(dataset)
         names = [name for name, _ in schema or ()]
         return stacked(stored(dataset, names) for dataset in datasets), datasets
 
