@@ -6,6 +6,7 @@ FOLDER has a folder for each dialect, and in that, one for each code base.
 """
 
 import argparse
+import csv
 import re
 import tempfile
 from collections import Counter, defaultdict
@@ -20,18 +21,21 @@ UNAVOIDABLE = re.compile(
 )
 
 
-def problems_of(folder: Path, dialect: str) -> list[headwater.Problem]:
-    """A placeholder in a table's name gets a value, so that what lies behind it is measured too."""
+def ingested(folder: Path, dialect: str) -> tuple[list[headwater.Problem], list[str]]:
+    """The problems and the assets. A placeholder in a table's name gets a value, so that what lies behind it is measured too."""
     values: dict[str, str] = {}
     for _ in range(2):
         with tempfile.TemporaryDirectory() as empty, headwater.connect(f"{empty}/hub.db") as hub:
             files = sorted(path for path in folder.rglob("*") if path.is_file())
-            problems = hub.ingest(files, format="sql", dialect=dialect, var=values, dry_run=True).problems
+            problems = hub.ingest(files, format="sql", dialect=dialect, var=values).problems
+            hub.export(f"{empty}/export")
+            rows = csv.DictReader(Path(empty, "export/assets.csv").read_text("utf-8-sig").splitlines())
+            assets = [row["fqn"] for row in rows]
         asked = {name for each in problems for name in re.findall(r"--var ([\w.]+)=VALUE", each.cause)}
         values = {name: "v_" + name.replace(".", "_") for name in asked if is_in_name(name, files)}
         if not values:
             break
-    return problems
+    return problems, assets
 
 
 def is_in_name(variable: str, files: list[Path]) -> bool:
@@ -44,12 +48,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="*", help="a dialect")
-    parser.add_argument("--verbose", action="store_true", help="list the problems that count")
+    parser.add_argument("--verbose", action="store_true", help="list the assets, and the problems that count")
     arguments = parser.parse_args()
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for folder in sorted(arguments.folder.glob(f"{arguments.only}/*/")):
         dialect = folder.parent.name
-        problems = problems_of(folder, dialect)
+        problems, assets = ingested(folder, dialect)
+        if arguments.verbose:
+            print(f"Assets of {folder.name}:", *assets)
         faults = [each for each in problems if not UNAVOIDABLE.search(each.cause)]
         for each in faults if arguments.verbose else ():
             print(f"{each.where}: {each.cause}")

@@ -52,7 +52,7 @@ def scripts(draw):
         lines += draw(st.lists(st.sampled_from(DIRECTIVES[dialect]), max_size=3))
         lines += draw(st.lists(st.sampled_from(ANYWHERE + UNFINISHED.get(dialect, [])), max_size=1))
         lines.append(draw(st.sampled_from(WRITES)).format(number) + ";")
-    return dialect, draw(st.sampled_from(["\n", "\r\n", "\n\n"])).join(lines), count
+    return dialect, draw(st.sampled_from(["\n", "\r\n", "\n\n", "\r"])).join(lines), count
 
 
 @settings(max_examples=300, deadline=None)
@@ -63,6 +63,6 @@ def test_every_write_is_found_on_its_own_line(script):
     found = {(str(source), str(each.target)): each.line for each in analysis.statements for source in each.inputs}
     for number in range(count):
         assert (f"s{number}", f"o{number}") in found, (dialect, text)
-        assert f" o{number} " in text.split("\n")[found[f"s{number}", f"o{number}"] - 1]
+        assert f" o{number} " in text.splitlines()[found[f"s{number}", f"o{number}"] - 1]
     stored = plain_sql(text, traits_of(dialect), {})
     assert parse(stored, dialect).analyse(lambda _: None) == analysis

@@ -64,6 +64,7 @@ def _syntax(dialect: str, delimiter: str) -> _Syntax:
 
 
 def plain_sql(script: str, traits: Traits, given: Mapping[str, str]) -> str:
+    script = re.sub(r"\r(?!\n)", "\n", script)
     client = _Client(script, traits, placeholders.Variables(given))
     return "".join(map(client.read, cells.cells_of(script)))
 

@@ -25,7 +25,7 @@ _BETWEEN = {
 _WITHIN = {
     "": r"\\(?:[a-z!?.]).*",
     "tsql": r"^[ \t]*(?::(?:setvar|r|connect|on\s+error|out|error|reset|listvar|exit|quit|xml|perftrace)\b|:?!!).*",
-    "oracle": r"^/[ \t\r]*$|(?<=;)\s*\n[ \t]+/[ \t\r]*$",
+    "oracle": rf"^/[ \t\r]*$|(?<=;)\s*\n[ \t]+/[ \t\r]*$|^[ \t]+/(?=[ \t\r]*$\s*(?:\Z|{STATEMENT_WORD}|exit\b))",
     "mysql": r"^[ \t]*delimiter[ \t]+[^\w\s'\"]+[ \t\r]*$",
     "snowflake": r"^![a-z].*",
 }
@@ -52,7 +52,7 @@ _UNQUOTED_FILE = re.compile(
 )
 _EXECUTE = re.compile(r"(?is)exec(?:ute)?\s+(.*?);?")
 _ENDS_STATEMENT = re.compile(r"(?i)\\(?:g|gx|gset|gdesc|watch|crosstabview)\b|go$|delimiter\s")
-_END_OF_ROWS = re.compile(r"(?im)^(?:(\\\.)[ \t\r]*$|\\?copy\s.*\bfrom\s)")
+_END_OF_ROWS = re.compile(r"(?im)^(?:[ \t]*(\\\.)[ \t\r]*$|\\?copy\s.*\bfrom\s)")
 _ROW = re.compile(rf"(?i)[ \t\r]*\n(?![ \t]*(?:--|/\*|\\[a-z]|{STATEMENT_WORD}))[^\s;][^\n;]*[\t,]")
 
 
