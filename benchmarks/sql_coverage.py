@@ -17,12 +17,12 @@ import headwater
 # No reader could settle these from the files alone.
 UNAVOIDABLE = re.compile(
     r"Give the schema of|at run time|whose body is not known|which is filled elsewhere|not written in SQL"
-    r"|depend on the data|is only a SELECT|The macro \S+ is not known|has no value"
+    r"|depend on the data|is only a SELECT|The macro \S+ is not known|has no value|^A star|^The columns of"
 )
 
 
 def ingested(folder: Path, dialect: str) -> tuple[list[headwater.Problem], list[str]]:
-    """The problems and the assets. A placeholder in a table's name gets a value, so that what lies behind it is measured too."""
+    """The problems and the assets. A placeholder in a table's name gets a value, so that the rest is measured too."""
     values: dict[str, str] = {}
     for _ in range(2):
         with tempfile.TemporaryDirectory() as empty, headwater.connect(f"{empty}/hub.db") as hub:

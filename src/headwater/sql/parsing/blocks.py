@@ -302,6 +302,8 @@ class BlockReader:
             return self.quoted(statement, index)
         if statement.word(1) in ("AS", "TASK", "ALERT"):
             return []  # it changes the user, or starts what is defined elsewhere
+        if statement.word(0) == "DO" and self.traits.family == "mysql":
+            return self._mentions(statement)
         if index == 1 and (statement.word(0) == "EXEC" or self.traits.family in ("tsql", "oracle")):
             assignment = variables.assignment(statement[1:], self.traits, set())
             return [assignment] if assignment else calls.call(statement[1:], self.traits)

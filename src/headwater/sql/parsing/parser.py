@@ -1,6 +1,7 @@
 """Calls sqlglot's parser on one statement, within the limits."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,6 +24,7 @@ _SHALLOWER = CLOSING | {TokenType.END}
 _BREAKS = frozenset(TokenType[name] for name in ["COMMA", "AND", "OR", "WHEN", "SELECT", "ON", "USING", "DPIPE"])
 _SIGNS = frozenset([TokenType.PLUS, TokenType.DASH])
 _OPERAND_ENDS = frozenset([TokenType.VAR, TokenType.NUMBER, TokenType.IDENTIFIER, TokenType.R_PAREN, TokenType.END])
+_WRONG_ARGUMENTS = re.compile(r"The number of provided arguments|Required keyword")
 
 _is_quiet = ContextVar("is_quiet", default=False)
 logging.getLogger("sqlglot").addFilter(lambda _: not _is_quiet.get())
@@ -63,6 +65,8 @@ def _parsed(tokens: Tokens, traits: Traits) -> exp.Expr:
             return parse_tree(tokens, traits_of("hive"))
         if internals.is_past_node_limit(error):
             raise past_limit(internals.TOO_MANY_ATTEMPTS) from error
+        if renamed := _with_unknown_function(tokens, error):
+            return _parsed(renamed, traits)
         line = error.errors[0].get("line") if error.errors else None
         raise unparsable(f" at line {tokens.lines_before + line}" if line else "") from error
     except (StatementError, RecursionError):
@@ -72,6 +76,23 @@ def _parsed(tokens: Tokens, traits: Traits) -> exp.Expr:
     if tree is None or isinstance(tree, exp.Command):
         raise unparsable()
     return tree
+
+
+def _with_unknown_function(tokens: Tokens, error: ParseError) -> Tokens | None:
+    """A user's function may have the name of one that sqlglot knows, and take other arguments."""
+    detail = error.errors[0] if error.errors else {}
+    if not _WRONG_ARGUMENTS.match(detail.get("description") or ""):
+        return None
+    openings: list[int] = []
+    for index, token in enumerate(tokens.items):
+        if token.token_type is TokenType.L_PAREN:
+            openings.append(index)
+        elif token.token_type is TokenType.R_PAREN and openings:
+            name = openings.pop() - 1
+            if (token.line, token.col) == (detail["line"], detail["col"]):
+                is_known = tokens.items[name].token_type is TokenType.VAR and not tokens.word(name).endswith("_")
+                return tokens[:name] + tokens.made(f"{tokens.word(name)}_") + tokens[name + 1 :] if is_known else None
+    return None
 
 
 def parse_table(tokens: Tokens, traits: Traits) -> exp.Table:

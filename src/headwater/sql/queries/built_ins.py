@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 _BY_FAMILY = {
     "postgres": (
-        r"(?:.*\.)?(?:(?:pg|lo|txid|current|has|jsonb?|array|to)_.*" r"|(?:set|next|curr|last)val|set_config|version)"
+        r"(?:.*\.)?(?:(?:pg|lo|txid|current|has|jsonb?|array|to)_.*"
+        r"|(?:set|next|curr|last)val|set_config|version|pgstat\w+)"
     ),
     "oracle": (
         r"sys\..*|(?:\w+\.)?(?:(?:dbms|utl|apex|owa|ctx|sdo|wwv|wpg|ords)_\w+|htp|htf|owa|ords|standard)\..*"

@@ -1,6 +1,7 @@
 """Expands `*`, `t.*`, `struct.*` and COLUMNS(), with EXCEPT, REPLACE, RENAME and ILIKE."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import re2
 from sqlglot import exp
@@ -65,7 +66,7 @@ def _changed(items: list[Item], name: str, column: Column) -> list[Item]:
     changed: list[Item] = []
     for item in items:
         if isinstance(item, Unlisted) and column not in changed:
-            changed += [item.without([key]), column, Unlisted(item.named, item.tables, _EveryName())]
+            changed += [item.without([key]), column, replace(item, excluded=_EveryName())]
         else:
             changed.append(item)
     return changed

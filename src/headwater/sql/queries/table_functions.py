@@ -28,6 +28,8 @@ _KNOWN_COLUMNS = {
     **dict.fromkeys(["json_array_elements_text", "jsonb_array_elements_text"], ("value",)),
     **dict.fromkeys(["split_to_table", "strtok_split_to_table"], ("seq", "index", "value")),
     **dict.fromkeys(["variant_explode", "variant_explode_outer"], ("pos", "key", "value")),
+    **dict.fromkeys(["st_dump", "st_dumppoints", "st_dumprings", "st_dumpsegments"], ("path", "geom")),
+    **dict.fromkeys(["variant_explode", "variant_explode_outer"], ("pos", "key", "value")),
     "openjson": ("key", "value", "type"),
 }
 _ONE_COLUMN = frozenset(
@@ -46,6 +48,7 @@ _ONE_COLUMN = frozenset(
         "sequence",
         "numbers",
         "numbers_mt",
+        "st_subdivide",
     ]
 )
 _RECORDS = frozenset(
@@ -135,6 +138,8 @@ def generated_columns(call: exp.Expr, names: list[str], scope: Scope) -> list[It
 def called(call: exp.Expr | None, name: str, names: list[str], scope: Scope) -> FromItem:
     if call is None:
         return FromItem(name, opaque("ROWS FROM"))
+    if isinstance(call, exp.Placeholder | exp.Parameter):
+        return FromItem(name, opaque("A table whose name is decided at run time", anywhere=True))
     function = call.expression if isinstance(call, exp.Dot) else call
     kind = (
         function.sql_name()

@@ -149,6 +149,8 @@ class _Client:
             body = text[2:-2]
             if re.search(r"(?i)\b(?:identifier|table)\s*\(|&\w", body):
                 return f"$${_Client(body, self._traits, self._variables, is_body=True).read(body)}$$"
+        if self._traits.family == "spark" and text.startswith("$$") and text[2:].endswith("$$"):
+            text = "'" + re.sub(r"['\\]", r"\\\g<0>", text[2:-2]) + "'"  # sqlglot doesn't know these quotes here
         is_name = text[0] in "`[" or (text[0] == '"' and '"' in self._traits.grammar.tokenizer_class.IDENTIFIERS)
         if tag := re.match(r"\$\w*\$", text):
             return tag[0] + self._fill(text[tag.end() :], is_prose=True)

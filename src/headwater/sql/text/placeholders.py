@@ -23,6 +23,7 @@ _CERTAIN = (
 _LIKELY = (
     rf"(?<!\{{)\{{({_NAME})(?::\s*Identifier)?\}}",
     r"%\((\w+)\)s\b",
+    r"\{\{(?=-?\s*[A-Za-z.])()[^{}\n]++\}\}",
     r"%%([A-Za-z_]\w*+)(?::[ \w]*+)?%%",
     r"\$\{(?![\w.]*(?:\(\))?\})()[^{}\n]++\}",  # an expression, which has no name
     r"(?<![^\s.,(=`\"'/@_\[])(?<!array )(?<!range )<([A-Za-z][\w-]*+)>",

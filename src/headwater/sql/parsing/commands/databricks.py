@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from headwater.sql.dialects import Traits
 from headwater.sql.gaps import unparsable
+from headwater.sql.parsing.commands.metric_views import metric_view
 from headwater.sql.parsing.commands.plain import plain
 from headwater.sql.parsing.parser import parse_table, parse_tree
 from headwater.sql.parsing.repairs.definitions import essential_create
@@ -23,6 +24,8 @@ def read(tokens: Tokens, traits: Traits) -> list[Step] | None:
     """None if the statement is not a pipeline's."""
     if tokens.word(0) not in ("CREATE", "APPLY", "AUTO"):
         return None
+    if metrics := matched(r"CREATE (?:OR REPLACE )?VIEW (?:IF NOT EXISTS )?(<name> ).*WITH METRICS .*AS ' $", tokens):
+        return [metric_view(metrics[1], tokens.items[-1].text, traits)]
     # LIVE is not a schema, but the pipeline itself.
     own = rewritten(tokens, [(r"(?<!\. )LIVE \. ", "")]) if "LIVE" in tokens.words else tokens
     if flow := matched(r"CREATE (?:OR (?:REFRESH|REPLACE) )?FLOW <name> (?:COMMENT ' )?(?:AS )?(.+)", own):

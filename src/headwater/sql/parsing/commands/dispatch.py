@@ -12,6 +12,7 @@ from headwater.sql.parsing.commands.transfers import read_transfer
 from headwater.sql.parsing.commands.writes import read_write
 from headwater.sql.parsing.parser import parse_table
 from headwater.sql.parsing.procedural import calls, cursors, variables
+from headwater.sql.parsing.repairs.patterns import matched
 from headwater.sql.parsing.steps import Assign, Listing, Rename, Return, Step, Use
 from headwater.sql.parsing.tokens import Tokens
 
@@ -80,8 +81,10 @@ _WITHOUT_LINEAGE = frozenset(
         *("AUDIT", "BACKUP", "CHECK", "CLEAR", "DISABLE", "ENABLE", "FSCK", "KILL", "LISTEN", "NOAUDIT", "PURGE"),
         *("READTEXT", "REASSIGN", "RECONFIGURE", "REORG", "REPAIR", "RESTORE", "REVERT", "RM", "SECURITY", "SETUSER"),
         *("SHUTDOWN", "SYNC", "SYSTEM", "UNDROP", "UNLISTEN", "FLASHBACK", "INVALIDATE", "COMPUTE", "CANCEL"),
+        *("CHANGE", "CHECKSUM", "CONVERT", "GENERATE", "HANDLER", "HELP", "MOVE", "RELOAD", "STOP", "XA"),
     ]
 )
+_OTHERS_WITHOUT_LINEAGE = r"UPDATE STATISTICS |IMPORT FOREIGN |EXPORT (?:MODEL|TABLE METADATA) |SYSTEM\$\w+ "
 _LISTINGS = ("SHOW", "DESC", "DESCRIBE", "LIST", "LS")
 _OWN_STATEMENTS = {"spark": databricks.read, "snowflake": snowflake.read, "clickhouse": clickhouse.read}
 
@@ -105,7 +108,7 @@ def _statement(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]
     if verb == "ASSERT" and "SELECT" in tokens.words:
         condition = tokens[1 : tokens.find(["AS", ","])]
         return [plain(tokens.made("SELECT") + condition, traits)]
-    if verb in _WITHOUT_LINEAGE or tokens.word(0) == "UPDATE STATISTICS":
+    if verb in _WITHOUT_LINEAGE or matched(_OTHERS_WITHOUT_LINEAGE, tokens[:3]):
         return []
     match verb:
         case "RETURN":
@@ -135,6 +138,8 @@ def _statement(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]
             ]
         case "PREPARE" if tokens.word(2) == "FROM":
             return [Assign(line, [variables.name_of(tokens[1:])], variables.value(tokens[3:], traits))]
+        case "PREPARE" if traits.family == "postgres":
+            return _prepared(tokens, traits, declared)
         case "PREPARE":
             raise unsupported("A prepared statement", anywhere=True)
         case "CREATE" | "ALTER" | "DROP":
@@ -147,6 +152,13 @@ def _statement(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]
     if traits.family == "oracle" and calls.is_bare_call(tokens):
         return calls.call(tokens, traits)
     return read_write(tokens, traits)
+
+
+def _prepared(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
+    """It counts where it is prepared, so that EXECUTE of its name runs an empty text."""
+    statement = tokens[tokens.find(["AS"]) + 1 :]
+    name = Assign(tokens.line(), [variables.name_of(tokens[1:])], exp.Literal.string(";"))
+    return [*_statement(statement, traits, declared), name] if statement else []
 
 
 def _rename(tokens: Tokens, traits: Traits) -> Rename:

@@ -30,6 +30,10 @@ def read_transfer(tokens: Tokens, traits: Traits) -> list[Step] | None:
     if first == "EXPORT" and second == "DATA":
         query = parse_value(tokens[tokens.find(["AS"]) + 1 :], traits)
         return [Unload(tokens.line(), query, next(iter(_option(tokens, "URI")), None))]
+    if first == "EXPORT" and second == "TABLE" and tokens.is_string(to := tokens.find(["TO"]) + 1):
+        return [Unload(tokens.line(), _rows_of(tokens, 2, traits), _location(tokens, to))]
+    if first == "IMPORT" and "TABLE" in tokens.words[1:3]:
+        return [_load(tokens, tokens.words.index("TABLE") + 1, _locations(tokens, tokens.find(["FROM"]) + 1), traits)]
     if first == "LOAD" and second in ("DATA", "XML"):
         return [_load_data(tokens, traits)]
     if first == "BULK":

@@ -68,6 +68,8 @@ def dynamic(tokens: Tokens, traits: Traits) -> list[Step]:
         return tokens[start + (tokens.word(start) == "STRICT") : tokens.find(clauses, start)]
 
     text = tokens[: tokens.find(clauses)]
+    if traits.family == "postgres" and (prepared := matched(r"(?!FORMAT |CONCAT)(<word> )<brackets> $", text)):
+        text = prepared[1]
     text, *given = text.inside(0).split() if traits.family == "tsql" and text.word(0) == "(" else [text]
     using = after("USING")
     given += (using.inside(0) if using.word(0) == "(" and traits.name == "snowflake" else using).split()

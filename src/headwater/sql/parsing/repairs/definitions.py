@@ -51,7 +51,7 @@ def essential_create(tokens: Tokens, kind: int) -> Tokens | None:
     starts = [index for index in outermost if _begins_query(tokens, index)]
     if not starts:
         is_closed = tokens.words.count("(") == tokens.words.count(")")
-        is_whole = has_list or "STREAMING" in tokens.words[:kind] or "LIVE" in tokens.words[:kind]
+        is_whole = has_list or not {"STREAMING", "LIVE", "EVENT", "EXTERNAL"}.isdisjoint(tokens.words[:kind])
         return head if is_whole and is_closed and tokens.find(["SELECT", "AS"], end) == len(tokens) else None
     if tokens.word(starts[0]).endswith("PIVOT"):
         return head + tokens.made("AS FROM (") + tokens[starts[0] :] + tokens.made(")")

@@ -12,6 +12,7 @@ _MISREAD: dict[str, dict[str, list[tuple[str, str]]]] = {
         "%": [(r"<name> % (?:BULK_ROWCOUNT <brackets> |BULK_EXCEPTIONS (?:<brackets> )?\. <word> |<word> )", "NULL")],
         ":": [(r": ((?:NEW|OLD) \. )", r"\1")],
     },
+    "postgres": {"PROPERTIES": [(r"TABLE PROPERTIES <brackets> ", "")]},
     "spark": {
         "STREAM": [
             (rf"{_SOURCE}STREAM \( (<name> (?:<brackets> )?)\) ", r"\1 \2"),
@@ -28,6 +29,7 @@ _REJECTED_ANYWHERE = [
     (r":: <name> (?:\[ \] )++", ":: TEXT"),
     (r"AS <name> (?:\[ \] )++\) ", "AS TEXT )"),
     (r"WHERE CURRENT OF <name> ", ""),
+    (r"(:: INTERVAL )<brackets> ", r"\1"),
 ]
 _REJECTED = {
     "oracle": [
@@ -63,6 +65,21 @@ _REJECTED = {
     "spark": [
         (r"WATERMARK (?:<name> (?:<brackets> )?(?:AS <word> )?)DELAY OF INTERVAL (?:<word> |' )(?:<word> )", ""),
         (r"(FROM <name> )WITH <brackets> ", r"\1"),
+        (r"(USING )(?:<word> \. )++(<word> (?:OPTIONS|LOCATION) )", r"\1 \2"),
+        (r"(PARTITION <brackets> )IF NOT EXISTS ", r"\1"),
+        (r"\[ (?:NO)?(?:SHUFFLE|BROADCAST|CLUSTERED) \] ", ""),
+    ],
+    "bigquery": [
+        (r"WITH (?:CONNECTION (?:<name> (?:- <name> )*+)|PARTITION COLUMNS (?:<brackets> )?)", ""),
+        (r"(ML \. <word> \( )MODEL <name> (?:- <name> )*+(?=\) )", r"\1 NULL"),
+        (r"AS REPLICA OF ", "AS SELECT * FROM"),
+    ],
+    "mysql": [
+        (r"(THEN |ELSE )(@ <word> := (?:<brackets> |(?!(?:WHEN|ELSE|END|CASE) )[^ ()]++ )++)", r"\1 ( \2 )"),
+    ],
+    "postgres": [
+        (r"USING [<>] ", ""),
+        (r"< <= |> >= ", "="),
     ],
     "snowflake": [(r"((?:AT|BEFORE) \( )STREAM =", r"\1 OFFSET =")],
     "clickhouse": [
