@@ -32,7 +32,8 @@ def of_call(frame: FrameType) -> Flow | None:
     search, node = _Search(site.source, frame, site.node), site.node
     if isinstance(node, ast.Call):
         method = node.func if isinstance(node.func, ast.Attribute) else None
-        receiver = [method.value] if method and method.attr not in _WRITING_THEIR_ARGUMENTS else []
+        is_file = method and (method.attr in _WRITING_THEIR_ARGUMENTS or _root(method.value) == "open")
+        receiver = [method.value] if method and not is_file else []
         search.follow([*receiver, *node.args, *node.keywords])
     elif isinstance(node, ast.With):  # a writer that saves when it is closed
         search.follow(node.body)

@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from headwater.sources.names import locations
-from headwater.tracking.adapters.databases import connections, cursors, links
+from headwater.tracking.adapters.databases import connections, links
 from headwater.tracking.adapters.databases.plans import SqlPlan, has_data
 from headwater.tracking.capture import patching, recording
 from headwater.tracking.capture.calls import Call, LibraryOperation, state
@@ -25,9 +26,7 @@ _running = _Running()
 
 def _link(call: Call, connection: Any) -> tuple[links.ConnectionLink, Any]:
     raw = connection.connection.dbapi_connection
-    if id(raw) not in links.links:
-        cursors.wrap_connection(type(raw))
-    return links.link_of(call, raw, locations.database(connection.engine.url)), raw
+    return links.link_of(call, raw, locations.database(connection.engine.url), connection.engine.name), raw
 
 
 def _starting(call: Call, connection: Any, _: Any, statement: str, *__: Any) -> None:
@@ -70,9 +69,23 @@ def _listening(rule: Callable[..., None], *arguments: Any) -> None:
         state.busy = was_busy
 
 
+def _ending(connection: Any, *, is_kept: bool) -> None:
+    """A driver that reports on its transactions is followed by itself."""
+    with suppress(Exception):
+        raw = connection.connection.dbapi_connection if not connection.invalidated else None
+        if (link := links.links.get(id(raw))) and link.driver.in_transaction(raw) is None:
+            link.database.transaction.end(is_kept=is_kept)
+
+
 def install(sqlalchemy: Any) -> None:
-    for event, rule in (("before_cursor_execute", _starting), ("after_cursor_execute", _executed)):
-        hook = sqlalchemy.engine.Engine, event, partial(_listening, rule)
+    listeners: dict[str, Callable[..., None]] = {
+        "before_cursor_execute": partial(_listening, _starting),
+        "after_cursor_execute": partial(_listening, _executed),
+        "commit": partial(_ending, is_kept=True),
+        "rollback": partial(_ending, is_kept=False),
+    }
+    for event, listener in listeners.items():
+        hook = sqlalchemy.engine.Engine, event, listener
         sqlalchemy.event.listen(*hook)
         patching.on_removal(partial(sqlalchemy.event.remove, *hook))
     # The driver's own calls are these same statements, or questions about the server.

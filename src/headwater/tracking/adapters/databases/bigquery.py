@@ -154,7 +154,7 @@ def _loaded(call: Call) -> None:
 
 def _whole(call: Call, database: TrackedDatabase, tables: Any) -> Columns:
     names = [_name(call.args[0], each) for each in (tables if isinstance(tables, list | tuple) else [tables])]
-    return stacked(database.read(Table(tuple(name.rsplit(".", 2))), {}.get)[0] for name in names)
+    return stacked(database.read(Table(tuple(name.rsplit(".", 2))), lambda _: None)[0] for name in names)
 
 
 def _copied(call: Call) -> None:

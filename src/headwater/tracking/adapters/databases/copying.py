@@ -90,7 +90,7 @@ def _statement(call: Call, sql: str) -> CopyStatement | None:
     found.names = [name for name, _ in (statements[0].schema or ())] if statements else []
     if not found.names and statements and parts["table"]:
         listed = parts["columns"] and parts["columns"].split(",")
-        found.names = listed or link.database.names(statements[0].inputs[0], {}.get) or []
+        found.names = listed or link.database.names(statements[0].inputs[0], lambda _: None) or []
     return found
 
 

@@ -60,10 +60,11 @@ def _note(call: Call) -> None:
     plan(call, call.args[0], call.at(1, *_QUERY), call.at(2, *_PARAMETERS), is_many=call.name == "executemany")
 
 
-def ran(call: Call, count: int | None = None) -> Columns | None:
-    """Gives the result, if the statement has one."""
+def ran(call: Call, count: int | None = None) -> None:
     if not isinstance(call.before, tuple):
-        return recording.unfollowed("This statement is not followed.") if call.before else None
+        if call.before:
+            recording.unfollowed("This statement is not followed.")
+        return
     link: ConnectionLink = call.before[0]
     statement: SqlPlan = call.before[1]
     connection, found = connection_of(call.args[0]), []
@@ -84,7 +85,6 @@ def ran(call: Call, count: int | None = None) -> Columns | None:
         link.repeats.clear()
     elif call.name == "execute" and (write := link.database.transaction.latest) and type(call.at(1)) is str:
         _remember(link.repeats, _place(call.args[1]), (_standing(call.args), write))
-    return found[0]
 
 
 def _remember(table: dict[Any, Any], key: object, value: object) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 from weakref import ref
 
+from headwater.sources.names.locations import IN_FILES
 from headwater.sources.names.locations import Database as Location
 from headwater.sql.results import Table
 from headwater.tracking.adapters.databases.drivers import Driver, driver_of
@@ -16,6 +17,7 @@ from headwater.tracking.capture.calls import Call
 from headwater.tracking.capture.transactions import TableWrite
 
 _MOST_CONNECTIONS = 1_000
+_WITHOUT_TRANSACTIONS = ("bigquery", "clickhouse", "awsathena", "hive", "presto")
 
 
 class _Loan:
@@ -81,11 +83,12 @@ def closed(connection: Any) -> None:
         link.database.transaction.end(is_kept=False)
 
 
-def link_of(call: Call, connection: Any, location: Location | None = None) -> ConnectionLink:
+def link_of(call: Call, connection: Any, location: Location | None = None, scheme: str = "") -> ConnectionLink:
+    """SQLAlchemy gives the location and the scheme, even for a driver that is not known."""
     if (link := links.get(id(connection))) is None:
-        driver = driver_of(connection) or Driver("")
+        driver = driver_of(connection) or Driver(scheme, autocommits=scheme in _WITHOUT_TRANSACTIONS)
         location = location or driver.location(connection, arguments.get(id(connection), {}))
-        if location is None and driver.scheme != "sqlite":
+        if location is None and driver.scheme not in IN_FILES:
             recording.unfollowed("It is not known which database this connection is to, so its tables are missing.")
         if len(links) >= _MOST_CONNECTIONS:
             del links[next(iter(links))]

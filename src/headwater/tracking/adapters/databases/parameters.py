@@ -20,7 +20,14 @@ _MOST_PARAMETERS = 2_000
 
 
 def planned(
-    call: Call, database: TrackedDatabase, sql: str, query: Any, given: Any, *, is_many: bool, frames: Frames = {}.get
+    call: Call,
+    database: TrackedDatabase,
+    sql: str,
+    query: Any,
+    given: Any,
+    *,
+    is_many: bool,
+    frames: Frames = lambda _: None,
 ) -> SqlPlan:
     """`query` is the argument that `sql` came from. `given` is a row of parameters, or if `is_many` several rows."""
     keys: dict[Hashable, int] = {}

@@ -40,7 +40,7 @@ def _operated(name: str, system: Any, arguments: list[Any]) -> None:
             writing.record(_dataset(system, path), contents.of_call(frame), replaces=True)
         else:
             source = local_file(path) if name == "put" else _dataset(system, path)
-            target = local_file(second) if name == "get" else _dataset(system, second)
+            target = local_file(str(second)) if name == "get" else _dataset(system, second)
             is_folder = os.path.isdir(target.name) if target.namespace == "file" else str(second).endswith("/")
             if is_folder and not (source.namespace == "file" and os.path.isdir(source.name)):
                 target = target._replace(name=f"{target.name.rstrip('/')}/{os.path.basename(source.name)}")
