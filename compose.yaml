@@ -52,6 +52,17 @@ services:
     healthcheck:
       disable: true
 
+  sync:
+    <<: *headwater
+    profiles: [sync]
+    command: [sync, --follow]
+    working_dir: /sources
+    volumes:
+      - state:/var/lib/headwater
+      - ${SOURCES:-./sources}:/sources:ro
+    healthcheck:
+      disable: true
+
 volumes:
   database:
   state:

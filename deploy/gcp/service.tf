@@ -17,10 +17,14 @@ resource "google_project_iam_member" "hub" {
 }
 
 resource "google_secret_manager_secret_iam_member" "hub" {
-  for_each = {
-    password    = google_secret_manager_secret.password.secret_id
-    signing_key = var.signing_key_secret
-  }
+  for_each = merge(
+    {
+      password    = google_secret_manager_secret.password.secret_id
+      signing_key = var.signing_key_secret
+    },
+    var.sources_secret == null ? {} : { sources = var.sources_secret },
+    { for name, secret in var.source_secrets : "source ${name}" => secret },
+  )
 
   secret_id = each.value
   role      = "roles/secretmanager.secretAccessor"
@@ -49,6 +53,10 @@ resource "google_cloud_run_v2_service" "hub" {
     containers {
       image = var.image
       args  = ["serve", "--host", "0.0.0.0"]
+
+      ports {
+        container_port = 8080
+      }
 
       resources {
         limits            = { cpu = "2", memory = "2Gi" }
@@ -100,6 +108,64 @@ resource "google_cloud_run_v2_service" "hub" {
         failure_threshold = 3
         http_get {
           path = "/healthz"
+        }
+      }
+    }
+
+    # Every replica has one, and the one that holds the lease does the work.
+    dynamic "containers" {
+      for_each = toset(var.sources_secret == null ? [] : ["sync"])
+      content {
+        name  = containers.key
+        image = var.image
+        args  = ["sync", "--follow"]
+
+        resources {
+          limits   = { cpu = "1", memory = "1Gi" }
+          cpu_idle = false
+        }
+
+        dynamic "env" {
+          for_each = merge(local.environment, { HEADWATER_SETTINGS = "/sources/headwater.toml" })
+          content {
+            name  = env.key
+            value = env.value
+          }
+        }
+
+        dynamic "env" {
+          for_each = merge(var.source_secrets, { PGPASSWORD = google_secret_manager_secret.password.secret_id })
+          content {
+            name = env.key
+            value_source {
+              secret_key_ref {
+                secret  = env.value
+                version = "latest"
+              }
+            }
+          }
+        }
+
+        dynamic "volume_mounts" {
+          for_each = { signing-key = "/secrets", cloudsql = "/cloudsql", sources = "/sources" }
+          content {
+            name       = volume_mounts.key
+            mount_path = volume_mounts.value
+          }
+        }
+      }
+    }
+
+    dynamic "volumes" {
+      for_each = var.sources_secret == null ? [] : [var.sources_secret]
+      content {
+        name = "sources"
+        secret {
+          secret = volumes.value
+          items {
+            path    = "headwater.toml"
+            version = "latest"
+          }
         }
       }
     }

@@ -103,3 +103,15 @@ variable "deletion_protection" {
   type        = bool
   default     = true
 }
+
+variable "sources_secret" {
+  description = "The id of a secret that holds a headwater.toml. With it, the service also runs `sync --follow`."
+  type        = string
+  default     = null
+}
+
+variable "source_secrets" {
+  description = "For each variable that the sources refer to, the id of the secret that holds its value."
+  type        = map(string)
+  default     = {}
+}

@@ -98,3 +98,20 @@ run "whole" {
     error_message = "A project that pushes nothing has a topic or a push account."
   }
 }
+
+run "sources" {
+  variables {
+    sources_secret = "headwater-sources"
+    source_secrets = { READER_PASSWORD = "reader-password" }
+  }
+
+  assert {
+    condition     = google_cloud_run_v2_service.hub.template[0].containers[1].args == tolist(["sync", "--follow"])
+    error_message = "Nothing keeps the sources current."
+  }
+
+  assert {
+    condition     = length(google_secret_manager_secret_iam_member.hub) == 4
+    error_message = "The hub can't read the sources' secrets."
+  }
+}

@@ -16,6 +16,7 @@ from headwater.model.errors import HeadwaterError
 _GROUPS = {
     "Try it, or run a server": {"servers": "demo serve mcp"},
     "Collect lineage": {
+        "intake.sync": "init sync",
         "intake.ingest": "ingest rejected scan",
         "intake.profile": "profile",
         "intake.pull": "pull",

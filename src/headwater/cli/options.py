@@ -34,6 +34,12 @@ KafkaServer = Annotated[
 ]
 
 
+def configured(context: typer.Context, of_source: dict[str, Any]) -> dict[str, Any]:
+    """A source's flags, without those that the command line gives."""
+    typed = {name for name in context.params if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"}
+    return {name: value for name, value in of_source.items() if name not in typed}
+
+
 def flags(context: typer.Context, **instead: object) -> dict[str, Any]:
     """The command's flags, for the `Hub` method whose keywords have the same names. One with no value is left out."""
     names = [each.name for each in context.command.params if each.param_type_name == "option"]

@@ -5,9 +5,6 @@ from typing import Self
 from headwater.hub.operations.edits.catalog import CatalogEditMethods
 from headwater.hub.operations.edits.corrections import CorrectionMethods
 from headwater.hub.operations.intake.consume import ConsumeMethods
-from headwater.hub.operations.intake.ingest import IntakeMethods
-from headwater.hub.operations.intake.profile import ProfileMethods
-from headwater.hub.operations.intake.pull import PullMethods
 from headwater.hub.operations.maintenance.backups import BackupMethods
 from headwater.hub.operations.maintenance.receipts import ReceiptMethods
 from headwater.hub.operations.maintenance.rewrites import RewriteMethods
@@ -20,12 +17,11 @@ from headwater.hub.operations.questions.impact import ImpactMethods
 from headwater.hub.operations.questions.lineage import LineageMethods
 from headwater.hub.operations.questions.usage import UsageMethods
 from headwater.hub.operations.questions.why import WhyMethods
+from headwater.hub.operations.sync.sync import SyncMethods
 
 
 class Hub(
-    IntakeMethods,
-    ProfileMethods,
-    PullMethods,
+    SyncMethods,
     ConsumeMethods,
     LineageMethods,
     CatalogMethods,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import headwater
-from headwater.sources.dbt import namespaces
+from headwater.sources.dbt import profiles
 from tests.support.database import log_records
 from tests.support.dbt import run_dbt
 from tests.support.events import column_pairs, exported, pairs
@@ -184,7 +184,7 @@ def test_the_namespace_comes_from_the_profile(tmp_path, monkeypatch, output, nam
     monkeypatch.setenv("DB", "pg")
     (tmp_path / "dbt_project.yml").write_text("profile: p")
     (tmp_path / "profiles.yml").write_text(f"p: {{target: dev, outputs: {{dev: {{type: other}}, prod: {{{output}}}}}}}")
-    assert namespaces.from_profile(tmp_path / "target", output.split()[1].rstrip(","), "prod") == namespace
+    assert profiles.from_profile(tmp_path / "target", output.split()[1].rstrip(","), "prod") == namespace
 
 
 def test_the_catalog_is_filled_from_dbt(local_hub, built):

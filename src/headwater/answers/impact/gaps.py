@@ -38,6 +38,7 @@ def gaps(session: Session, kind: WeaknessKind | None, limit: int | None) -> GapR
     found.sort(
         key=lambda gap: (
             gap.kind == "no_owner",
+            gap.kind != "stale_source",
             -gap.used_by,
             _KINDS.index(gap.kind),
             gap.fqn or "",

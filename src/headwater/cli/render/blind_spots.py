@@ -10,19 +10,19 @@ _SHOWN = 10
 _HEADING = "Blind spots that could change this answer:"
 
 
-def subject(spot: Weakness) -> str:
-    return " · ".join(filter(None, [spot.fqn, spot.job]))
+def described(spot: Weakness) -> str:
+    return ": ".join(filter(None, [" · ".join(filter(None, [spot.fqn, spot.job])), spot.detail]))
 
 
 def in_words(spots: Sequence[Weakness]) -> Iterator[str]:
     if spots:
         yield from ("", _HEADING)
-        yield from (f"  {line}" for line in first([f"{subject(each)}: {each.detail}" for each in spots], _SHOWN))
+        yield from (f"  {line}" for line in first(list(map(described, spots)), _SHOWN))
         yield from (f"  {hint}" for hint in dict.fromkeys(each.hint for each in spots[:_SHOWN]))
 
 
 def in_markdown(spots: Sequence[Weakness]) -> Iterator[str]:
     if spots:
         yield from ("", _HEADING, "")
-        lines = [f"{subject(each)}: {each.detail} {each.hint}" for each in spots]
+        lines = [f"{described(each)} {each.hint}" for each in spots]
         yield from (f"- {literal(line)}" for line in first(lines, _SHOWN))

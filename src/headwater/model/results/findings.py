@@ -8,6 +8,7 @@ from msgspec import Struct
 from headwater.model.results.usage import Usage
 
 WeaknessKind = Literal[
+    "stale_source",
     "unparsed_sql",
     "untracked_run",
     "no_column_lineage",

@@ -7,7 +7,7 @@ import msgspec
 
 from headwater.sources import Checkpoint, Context, Event, Gap, Item, Rejected, SourceFile, times
 from headwater.sources.analysis import joining_flags
-from headwater.sources.dbt import namespaces
+from headwater.sources.dbt import profiles
 from headwater.sources.dbt.artifacts import Catalog, Manifest, RunResults, decoded
 from headwater.sources.dbt.declarations import Declared, declarations, moved_exposure
 from headwater.sources.dbt.deployments import Deployment
@@ -114,7 +114,7 @@ def _namespace(file: SourceFile, manifest: Manifest, results: list[RunResults]) 
     target = next((str(each.args["target"]) for each in results if each.args.get("target")), None)
     models = [node for node in manifest.nodes.values() if node.resource_type == "model" and node.is_own]
     places = {(node.database or "", node.schema or "") for node in models}
-    if file.path and (namespace := namespaces.from_profile(file.path.parent, adapter, target, places)):
+    if file.path and (namespace := profiles.from_profile(file.path.parent, adapter, target, places)):
         return namespace
     # DuckDB names a database after its file.
     database = next((node.database for node in manifest.nodes.values() if node.database), None)

@@ -10,6 +10,7 @@ from itertools import islice
 from headwater.answers.impact.blind_spots.code import Candidates, code_spots, may_touch, may_write, reaches_anywhere
 from headwater.answers.impact.blind_spots.kinds import distinct, listed, weakness
 from headwater.answers.impact.blind_spots.lineage import LineageGaps
+from headwater.answers.impact.blind_spots.sources import stale_sources
 from headwater.answers.impact.uses.index import UseIndex
 from headwater.answers.lineage.hidden import every_hidden_edge, hidden_edges
 from headwater.answers.lineage.twins import twin_groups, twins_of
@@ -33,7 +34,7 @@ class BlindSpots:
         assets: dict[str, list[str | None]] = {}
         for asset, column in points:
             assets.setdefault(asset, []).append(column)
-        candidates, found = Candidates(assets), list[Weakness]()
+        candidates, found = Candidates(assets), stale_sources(self._session, with_profiles=False)
         for code in self.index.opaque:
             touched = (each for each in candidates.of(code) if any(may_touch(code, each, c) for c in assets[each]))
             if first := next(touched, None):
@@ -54,7 +55,7 @@ class BlindSpots:
 
     def upstream(self, assets: Collection[str], *, columns: bool = False) -> list[Weakness]:
         """Those that may hide what feeds the assets, or with `columns` what feeds their columns."""
-        candidates, found = Candidates(assets), list[Weakness]()
+        candidates, found = Candidates(assets), stale_sources(self._session, with_profiles=True)
         for code in self.index.opaque:
             if first := next((each for each in candidates.of(code) if may_write(code, each)), None):
                 found += islice(
@@ -74,6 +75,7 @@ class BlindSpots:
 
     def every(self, assets: Collection[str], edges: Iterable[Edge]) -> Iterator[Weakness]:
         """Of the hub whose live assets and edges these are. Unread code comes with each asset that it writes."""
+        yield from stale_sources(self._session, with_profiles=True)
         self.lineage.load(assets)
         yield from (spot for spots in self.lineage.by_writer.values() for spot in spots)
         with_holes = {job for _, _, job in self.lineage.holes}

@@ -7,6 +7,7 @@ from headwater.model.results.findings import Weakness, WeaknessKind
 
 LISTED = 400
 _HINTS: dict[WeaknessKind, str] = {
+    "stale_source": "Mend it, and run `headwater sync`. If it is gone for good, run `sync --forget PROJECT/NAME`.",
     "unparsed_sql": "Check its dialect and variables with `headwater sql`. For a call, `scan` the database or ingest "
     "the procedure's file. Or add the lineage with `link`.",
     "untracked_run": "Name what it reads and writes with `headwater.step`, or `retire` the job if it touches no data.",

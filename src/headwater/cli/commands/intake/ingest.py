@@ -9,9 +9,10 @@ from typing import Annotated
 import typer
 
 from headwater.cli import options
-from headwater.cli.options import AsJson, Encoding, flags
+from headwater.cli.options import AsJson, Encoding, configured, flags
 from headwater.cli.terminal import counted, existing_hub, hub_to_write, pairs, show, show_json, tell
 from headwater.hub import connect
+from headwater.hub.operations.intake.configured import configured_flags
 from headwater.model import limits
 from headwater.model.errors import shortened
 from headwater.model.results.lineage import IngestReport, Problem
@@ -160,8 +161,9 @@ def scan(
     $ headwater scan postgresql://reader@db/shop --schema sales
     """
     collect_garbage_seldom()
+    given = flags(context) | configured(context, configured_flags("scan", targets))
     with connect(context.obj) as hub:
-        report = hub.scan(targets, **flags(context), on_problem=tell_unless_warning)
+        report = hub.scan(targets, **given, on_problem=tell_unless_warning)
     tell_warnings(report)
     if as_json:
         show_json(report)

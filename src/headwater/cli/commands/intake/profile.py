@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from headwater.cli.commands.intake.ingest import tell_problem
-from headwater.cli.options import AsJson, Encoding, flags
+from headwater.cli.options import AsJson, Encoding, configured, flags
 from headwater.cli.terminal import counted, show, show_json
 from headwater.hub import connect
+from headwater.hub.operations.intake.configured import configured_flags
 from headwater.model import limits
 
 
@@ -44,8 +45,9 @@ def profile(
     $ headwater profile postgresql://reader@db/shop --upstream-of revenue_report
     $ headwater profile shop.duckdb --table orders --by order_date
     """
+    given = flags(context) | configured(context, configured_flags("profile", targets))
     with connect(context.obj) as hub:
-        report = hub.profile(targets, **flags(context), on_problem=tell_problem)
+        report = hub.profile(targets, **given, on_problem=tell_problem)
     if as_json:
         show_json(report)
     else:

@@ -11,6 +11,7 @@ from headwater.cli.commands.intake.ingest import finish, tell_problem, tell_unle
 from headwater.cli.options import AsJson, KafkaServer, ProjectNumber, Settings
 from headwater.cli.terminal import pairs
 from headwater.hub import connect
+from headwater.hub.operations.intake.configured import configured_flags
 from headwater.sources.registry import services, settings_of, spelled
 
 _SERVICES = services()
@@ -61,7 +62,7 @@ def pull(
 
     $ headwater pull bigquery --project shop
     """
-    given = pairs("--set", set)
+    given = configured_flags("pull", [service], url) | pairs("--set", set)
     given |= {name.removeprefix(_PREFIX): value for name, value in flags.items() if value is not None}
     if follow:  # so that a service manager's stop ends it as Ctrl-C does
         signal.signal(signal.SIGTERM, signal.default_int_handler)

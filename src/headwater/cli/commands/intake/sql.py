@@ -8,6 +8,7 @@ import typer
 
 from headwater.cli.options import AsJson, Encoding, Variables
 from headwater.cli.terminal import pairs, printable, show, show_json, tell
+from headwater.hub.operations.intake.configured import path_groups
 from headwater.model.errors import UsageError
 from headwater.sources.io.files import READ_ERRORS, SourceFile, find_files, read_failure
 from headwater.sql.results import Analysis, AnalysisProblem, ProblemKind, StatementKind, Table
@@ -19,7 +20,9 @@ _HEADINGS = ("TARGET", "SOURCE", "TYPE", "EXPRESSION")
 
 def sql(
     paths: Annotated[list[str], typer.Argument(metavar="FILE", help="SQL files, folders of them, or - for stdin.")],
-    dialect: Annotated[str, typer.Option(metavar="NAME", help="Such as bigquery or postgres; ansi is generic.")],
+    dialect: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as bigquery or postgres; ansi is generic.")
+    ] = None,
     schema: Annotated[
         str | None, typer.Option(metavar="FILE", help='Known tables, as JSON: {"db.table": {"column": "type"}}.')
     ] = None,
@@ -33,13 +36,17 @@ def sql(
     """
     from headwater.sql.analyser import dialect_named, parse
 
-    dialect = dialect_named(dialect)
+    of_source = path_groups(paths, {})[0].flags
+    if not (dialect := dialect or of_source.get("dialect")):
+        raise UsageError("The SQL's dialect is not known.", hint="Give --dialect, such as postgres.")
+    dialect, encoding = dialect_named(dialect), encoding or of_source.get("encoding")
+    variables = {key.removeprefix("var."): value for key, value in of_source.items() if key.startswith("var.")}
     known = _read_schema(schema, encoding) if schema is not None else SchemaFile({})
     files = [file for file in find_files(paths, lambda _: None, encoding) if file.is_named or file.suffix in _SUFFIXES]
     if not files:
         raise UsageError("There are no .sql files here.", where=", ".join(paths), hint="Name the files themselves.")
     for file in files:
-        text, faults = _plain_sql(file, dialect, pairs("--var", var))
+        text, faults = _plain_sql(file, dialect, variables | pairs("--var", var))
         analysis = parse(text or "", dialect).analyse(known.columns)
         problems = (AnalysisProblem(line, ProblemKind.PARSE, cause) for line, cause in faults)
         analysis = msgspec.structs.replace(analysis, problems=(*problems, *analysis.problems))

@@ -206,7 +206,7 @@ def gaps(
     for gap in listed:
         feeds = f"{gap.used_by:,}{'+' * (gap.used_by >= limits.USES_COUNTED)} downstream"
         show(
-            f"{gap.fqn or gap.job}  {gap.kind.replace('_', ' ')} · {feeds}"
+            f"{gap.fqn or gap.job or 'Any asset'}  {gap.kind.replace('_', ' ')} · {feeds}"
             + f" · {gap.job}" * bool(gap.fqn and gap.job)
         )
         if gap.kind != "no_owner":

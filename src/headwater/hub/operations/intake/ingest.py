@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import chain
 
 from headwater.hub import operation
 from headwater.hub.backend import Backend
 from headwater.hub.operations.arguments import StrPath, flat
 from headwater.hub.operations.base import HubBase
 from headwater.hub.operations.intake.changes import apply_changes
+from headwater.hub.operations.intake.configured import PathGroup, path_groups
 from headwater.hub.operations.intake.ended_edges import EndedEdges
 from headwater.hub.operations.intake.source_queries import SettingsRequest, SourceContext
 from headwater.ingest.tally import Tally
@@ -61,12 +63,25 @@ class IntakeMethods(HubBase):
         """
         from headwater.settings import load
 
-        settings = load(project_number=project_number, kafka_server=kafka_server).for_sources() | dict(set or {})
-        settings |= sql_settings(dialect, namespace, default_database, default_schema, var, target)
-        tally, changes = Tally(on_problem), list[Change]()
-        items, is_brief = read_files(
-            self.backend, paths, format, settings, on_progress, encoding=encoding, keys=set or ()
-        )
+        given = dict(set or {}) | sql_settings(dialect, namespace, default_database, default_schema, var, target)
+        groups = path_groups(flat(paths), given, format=format, encoding=encoding)
+        settings = load(project_number=project_number, kafka_server=kafka_server).for_sources()
+        return self._ingest(groups, settings, Tally(on_problem), on_progress, keys=set or (), dry_run=dry_run)
+
+    def _ingest(
+        self,
+        groups: list[PathGroup],
+        settings: Mapping[str, str],
+        tally: Tally,
+        on_progress: Callable[[int, int | None], None] | None = None,
+        *,
+        keys: Collection[str] = (),
+        dry_run: bool = False,
+    ) -> IngestReport:
+        changes = list[Change]()
+        read = [read_files(self.backend, group, settings, on_progress, keys=keys) for group in groups]
+        items: Iterator[Item] = chain.from_iterable(items for items, _ in read)
+        is_brief = all(is_brief for _, is_brief in read)
         items, edges = _without_changes(items, changes), EndedEdges(self.backend)
         watched = items if dry_run else edges.watching(items, with_runs=is_brief)
         self.backend.ingest(watched, tally, dry_run=dry_run, is_brief=is_brief)
@@ -116,12 +131,10 @@ def sql_settings(
 
 def read_files(
     backend: Backend,
-    paths: Iterable[StrPath | Iterable[StrPath]],
-    format: str | None,
+    group: PathGroup,
     settings: Mapping[str, str],
     on_progress: Callable[[int, int | None], None] | None = None,
     *,
-    encoding: str | None = None,
     keys: Collection[str] = (),
     missing_ok: bool = False,
 ) -> tuple[Iterator[Item], bool]:
@@ -143,7 +156,9 @@ def read_files(
         if on_progress:
             on_progress(done, total)
 
-    given = flat(paths)
+    given, flags = group.paths, dict(group.flags)
+    format, encoding = flags.pop("format", None), flags.pop("encoding", None)
+    settings = {**settings, **flags}
     settings = {**settings, PROPOSED: "true"} if missing_ok else settings
     deleted = [path for path in given if missing_ok and is_absent(path)]
     folders = [
@@ -151,6 +166,7 @@ def read_files(
     ]
     sources = load_sources(format)
     files = find_files([path for path in given if path not in deleted], on_read, encoding)
+    files = [each for each in files if not any(absolute(each.name).is_relative_to(other) for other in group.apart)]
     check_settings(keys, sources.values(), files)
     if all(file.path and file.path.is_file() for file in files):
         total = sum(file.path.stat().st_size for file in files if file.path)

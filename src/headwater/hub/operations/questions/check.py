@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from headwater.hub.operation import Operation, save_uses
 from headwater.hub.operations.arguments import StrPath, flat
 from headwater.hub.operations.base import HubBase
+from headwater.hub.operations.intake.configured import path_groups
 from headwater.hub.operations.intake.ingest import read_files, sql_settings
 from headwater.hub.payloads import SentRecord
 from headwater.ingest.batch import json_of
@@ -52,9 +54,9 @@ class CheckMethods(HubBase):
         """Whether changed SQL or a dbt manifest would break what is downstream. Nothing is stored."""
         settings = dict(set or {}) | sql_settings(dialect, namespace, default_database, default_schema, var, target)
         records, ignored, given = [], [], flat(paths)
-        for item in read_files(
-            self.backend, given, format, settings, encoding=encoding, keys=set or (), missing_ok=True
-        )[0]:
+        groups = path_groups(given, settings, format=format, encoding=encoding)
+        read = [read_files(self.backend, group, {}, keys=set or (), missing_ok=True)[0] for group in groups]
+        for item in chain.from_iterable(read):
             if isinstance(item, Event):
                 records.append(SentRecord(item.where, documents.masked_text(json_of(item))))
             elif isinstance(item, Rejected | Gap):

@@ -8,17 +8,16 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from headwater.model.errors import UsageError, shortened
 from headwater.model.names.credentials import without_credentials
-from headwater.model.text import decode
+from headwater.settings.file import REFERENCE, file_path, read_file, with_environment
 
-FILE = "headwater.toml"
-_FILE_VARIABLE = "HEADWATER_SETTINGS"
+_OF_SOURCES = ("project", "sources")
+_SECRETS = ("webhook", "smtp")
 _PROJECT_ID = re.compile(r"(?:[a-z0-9.-]+:)?[a-z][a-z0-9-]*")
 _SERVER = re.compile(r"(?:\w+://)?(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?")
 _WEBHOOK = re.compile(r"(?:(.+?)=\s*)??(https?://\S+)")
@@ -170,7 +169,7 @@ _READERS: dict[str, Callable[[object], object]] = {
 
 def load(only: Collection[str] = _READERS, /, **flags: object) -> Settings:
     """A flag that is None was not given. Mappings are merged key by key. Those not in `only` are not read."""
-    given = _in_file()
+    given = _in_file(flags)
     variables = {name: f"HEADWATER_{name.upper()}" for name in _READERS}
     given += [(name, os.environ[each], each) for name, each in variables.items() if os.environ.get(each)]
     given += [(name, value, f"--{name.replace('_', '-')}") for name, value in flags.items() if value is not None]
@@ -186,24 +185,16 @@ def load(only: Collection[str] = _READERS, /, **flags: object) -> Settings:
     return Settings(**values)
 
 
-def _in_file() -> list[tuple[str, object, str]]:
-    named = os.environ.get(_FILE_VARIABLE)
-    path = Path(os.path.expanduser(named or FILE))
-    if not (named or os.path.exists(path)):
-        return []
-    import tomllib
-
-    try:
-        table = tomllib.loads(decode(path.read_bytes()))
-    except UnicodeDecodeError:
-        raise UsageError("The settings are not UTF-8 text.", where=str(path), hint="Save the file as UTF-8.") from None
-    except (OSError, ValueError, RecursionError) as error:
-        what = f"The settings can't be read: {getattr(error, 'strerror', None) or error}."
-        raise UsageError(
-            what, where=str(path), hint=f"Correct the file, or name another in {_FILE_VARIABLE}."
-        ) from None
-    found = [(key.lower().replace("-", "_"), value, f"{path}: {shortened(key)}") for key, value in table.items()]
-    for name, _, where in found:
-        if name not in _READERS:
-            raise UsageError("There is no such setting.", where=where, hint="These exist:", candidates=sorted(_READERS))
+def _in_file(used: Collection[str]) -> list[tuple[str, object, str]]:
+    """A secret's variable need only be set for a command that is going to use it."""
+    found: list[tuple[str, object, str]] = []
+    for name, value in read_file().items():
+        where = f"{file_path()}: {shortened(name)}"
+        if name not in (*_READERS, *_OF_SOURCES):
+            known = sorted([*_READERS, *_OF_SOURCES])
+            raise UsageError("There is no such setting.", where=where, hint="These exist:", candidates=known)
+        if name not in _SECRETS or not REFERENCE.search(str(value)):
+            found.append((name, value, where))
+        elif name in used:
+            found.append((name, with_environment(value, where), where))
     return found

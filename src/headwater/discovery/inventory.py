@@ -1,0 +1,62 @@
+"""Sorts the files under a folder by the source that would read them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from headwater.model import limits
+from headwater.sources import SourceFile
+from headwater.sources.io.files import READ_ERRORS
+from headwater.sources.projects.layouts import DATAFORM, SQLMESH, found_file
+from headwater.sources.registry import load_sources
+
+_NOT_THE_USERS = ("node_modules", "dbt_packages", "dbt_modules", "site-packages", "__pycache__", "target", "logs")
+_DATABASE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
+_EVENTS = re.compile(r'(?s)\s*[\[{].*?"eventTime"')
+
+
+class FolderInventory:
+    def __init__(self, top: Path) -> None:
+        self.projects: dict[Path, str] = {}
+        """The tool of each project's folder."""
+        self.databases: list[Path] = []
+        self.files: dict[str, list[Path]] = defaultdict(list)
+        """By the name of their format."""
+        self._sources = load_sources(None)
+        for path in islice(self._walk(top), limits.INIT_FILES):
+            with suppress(*READ_ERRORS):
+                self._add(path, found_file(path))
+
+    def _walk(self, top: Path) -> Iterator[Path]:
+        for name, folders, files in os.walk(top):
+            folder = Path(name)
+            own = (each for each in sorted(folders) if not each.startswith(".") and each not in _NOT_THE_USERS)
+            folders[:] = [each for each in own if not (folder / each / "pyvenv.cfg").exists()]
+            tools = {
+                "dbt": "dbt_project.yml" in files,
+                "dataform": DATAFORM.settings_in(folder),
+                "sqlmesh": SQLMESH.settings_in(folder),
+            }
+            if tool := next(filter(tools.get, tools), None):
+                self.projects[folder] = tool
+            yield from (
+                folder / each for each in sorted(files) if not each.startswith(".") and (folder / each).is_file()
+            )
+
+    def _add(self, path: Path, file: SourceFile) -> None:
+        if path.suffix.lower() in _DATABASE_SUFFIXES:
+            with path.open("rb") as opened:
+                start = opened.read(limits.MIB)
+            if start[8:12] == b"DUCK" or (start.startswith(b"SQLite format 3") and b"hw_meta" not in start):
+                self.databases.append(path)
+            return
+        name = next((name for name, source in self._sources.items() if source.claims_file(file)), None)
+        if name is None and file.suffix in (".json", ".jsonl", ".ndjson") and _EVENTS.match(file.head):
+            name = "openlineage"
+        is_of_project = name == "dbt" or name in map(self.projects.get, path.parents)
+        if name and not is_of_project:
+            self.files[name].append(path)

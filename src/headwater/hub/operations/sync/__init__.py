@@ -1,0 +1,1 @@
+"""`sync`, and the flags that other commands take from `headwater.toml`."""

@@ -1,0 +1,123 @@
+"""`sync`: runs the configured sources, once or on their schedules."""
+
+import shlex
+import time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from datetime import datetime
+
+from headwater.hub.operation import Query
+from headwater.hub.operations.publishing.leases import LocalLease, RemoteLease
+from headwater.hub.operations.questions.impact import GapsRequest
+from headwater.hub.operations.sync.runner import OnSource, SourceRunner
+from headwater.hub.operations.sync.states import RecordSyncRequest, SourcesRequest, label_of
+from headwater.model import times
+from headwater.model.access import Right
+from headwater.model.errors import StoreError, UnavailableError, UsageError, shortened
+from headwater.model.results.sync import SourceResult, SourceState, StartingPoints, SyncReport
+from headwater.settings.file import file_path
+from headwater.settings.sources import ConfiguredSource, configured_sources, project_name
+from headwater.store.db.database import Session
+
+_GAPS_SHOWN = 3
+_RETRY_SECONDS = 300
+_LONGEST_PAUSE = 5
+
+
+class StartingPointsRequest(Query[StartingPoints]):
+    """How many assets there are, and the two that a first question is best asked of."""
+
+    route = "starting-points"
+    right = Right.READ
+
+    def read(self, session: Session) -> StartingPoints:
+        from headwater.answers.catalog.starting_points import starting_points
+
+        return starting_points(session)
+
+
+class SyncMethods(SourceRunner):
+    def sync(
+        self, *names: str, follow: bool = False, forget: Iterable[str] = (), on_source: OnSource | None = None
+    ) -> SyncReport:
+        """Run the sources of `headwater.toml`, or those that are named. One's failure doesn't stop the rest.
+
+        With `follow`, keep to their schedules until Ctrl-C. With `forget`, only drop the hub's record of some sources.
+        """
+        if forgotten := list(forget):
+            self._forget(forgotten)
+            return SyncReport([])
+        chosen = _chosen(names)
+        if follow:
+            return SyncReport(self._follow(names, on_source))
+        before = self.backend.run(StartingPointsRequest())
+        self._forget_removed()
+        results = [self._sync_one(source, on_source) for source in chosen]
+        after, gaps = self.backend.run(StartingPointsRequest()), self.backend.run(GapsRequest(limit=100)).gaps
+        worst = [gap for gap in gaps if gap.kind not in ("stale_source", "no_owner")][:_GAPS_SHOWN]
+        return SyncReport(results, after.assets, max(0, after.assets - before.assets), worst, _to_try(after))
+
+    def sources(self) -> list[SourceState]:
+        """The last sync of each source that fills this hub."""
+        return self.backend.run(SourcesRequest())
+
+    def _forget(self, names: list[str]) -> None:
+        known = list(map(label_of, self.sources()))
+        labels = [name if "/" in name else f"{project_name()}/{name}" for name in names]
+        if unknown := [label for label in labels if label not in known]:
+            raise UsageError(f"The hub has no source {shortened(unknown[0])}.", hint="It has:", candidates=known)
+        self.backend.call(RecordSyncRequest(forget=labels))
+
+    def _forget_removed(self) -> None:
+        listed, project = {each.name for each in configured_sources()}, project_name()
+        if gone := [label_of(each) for each in self.sources() if each.project == project and each.name not in listed]:
+            self.backend.call(RecordSyncRequest(forget=gone))
+
+    def _follow(self, names: Collection[str], on_source: OnSource | None) -> list[SourceResult]:
+        """Of several processes, the one that holds the lease works. The hub says what is due, so another can go on."""
+        store, name = self.backend.store, f"sync {project_name()} {' '.join(sorted(names))}"
+        lease = LocalLease(store, name) if store else RemoteLease(self.backend, name)
+        latest: dict[str, SourceResult] = {}
+        with suppress(KeyboardInterrupt):
+            try:
+                while True:
+                    chosen = _chosen(names)  # again, since the file may have been edited
+                    with suppress(UnavailableError, StoreError):  # the hub is away, and the next round will try again
+                        for source in self._due(chosen, latest) if lease.claim() else ():
+                            latest[source.name] = self._sync_one(source, on_source)
+                            if not lease.claim():
+                                break
+                    time.sleep(min([_LONGEST_PAUSE, *(each.every / 4 for each in chosen if each.every)]))
+            finally:
+                lease.release()
+        return list(latest.values())
+
+    def _due(self, chosen: list[ConfiguredSource], done: Collection[str]) -> list[ConfiguredSource]:
+        self._forget_removed()
+        project, now = project_name(), times.to_datetime(times.now())
+        states = {each.name: each for each in self.sources() if each.project == project}
+        return [each for each in chosen if _is_due(each, states.get(each.name), now, has_run=each.name in done)]
+
+
+def _is_due(source: ConfiguredSource, last: SourceState | None, now: datetime, *, has_run: bool) -> bool:
+    """One with no schedule runs once for each start. One that failed is soon tried again."""
+    if last is None or last.every != source.every or not (source.every or has_run):
+        return True
+    waits = [*filter(None, [source.every]), *[_RETRY_SECONDS] * bool(last.error)]
+    return any((now - last.tried_at).total_seconds() >= wait for wait in waits)
+
+
+def _chosen(names: Collection[str]) -> list[ConfiguredSource]:
+    sources = configured_sources()
+    if not sources:
+        raise UsageError("There are no sources.", where=str(file_path()), hint="`headwater init` finds some to list.")
+    listed = [each.name for each in sources]
+    if unknown := [name for name in names if name not in listed]:
+        raise UsageError(f"There is no source {shortened(unknown[0])!r}.", hint="These exist:", candidates=listed)
+    return [each for each in sources if not names or each.name in names]
+
+
+def _to_try(points: StartingPoints) -> list[str]:
+    asked = [("upstream", points.most_derived), ("impact", points.most_read)]
+    commands = [f"headwater {command} {shlex.quote(asset)}" for command, asset in asked if asset]
+    return [*commands, "headwater serve"] if points.assets else []

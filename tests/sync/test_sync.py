@@ -1,0 +1,131 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from headwater import UsageError, connect
+from headwater.model import times
+from tests.support import leaks, scans
+from tests.support.events import pairs
+from tests.support.waiting import eventually
+
+MODELS = """
+[sources.models]
+ingest = "sql"
+dialect = "bigquery"
+default-database = "shop"
+var = { zone = "dw" }
+every = "1h"
+"""
+FILES = {
+    "headwater.toml": MODELS,
+    "sql/totals.sql": "CREATE TABLE ${zone}.totals AS SELECT day, amount FROM dw.orders",
+    "sql/report.sql": "CREATE VIEW dw.report AS SELECT amount FROM dw.totals",
+}
+
+
+def test_a_failure_stops_no_other_source_and_is_a_blind_spot_until_it_is_mended(any_hub, repository):
+    repository(FILES | {"headwater.toml": f'[sources.raw]\nscan = "raw.sqlite"\n{MODELS}'})
+    report = any_hub.sync()
+    assert [(each.name, each.status) for each in report.sources] == [("raw", "failed"), ("models", "ok")]
+    assert (report.assets, report.new_assets) == (3, 3)
+    assert "headwater impact bigquery:shop.dw.orders" in report.next
+    for spots in (any_hub.impact("report").blind_spots, any_hub.why("report").blind_spots, any_hub.gaps().gaps[:1]):
+        assert [(each.kind, "raw of shop" in each.detail) for each in spots] == [("stale_source", True)]
+    repository({"sql/report.sql": "CREATE VIEW dw.report AS SELECT 1 AS one FROM dw.totals"})
+    assert any_hub.check("sql/report.sql").verdict == "unknown"
+
+    scans.run("raw.sqlite", "CREATE TABLE visits (id INT)")
+    assert [each.status for each in any_hub.sync("raw").sources] == ["ok"]
+    assert any_hub.check("sql/report.sql").verdict == "safe"
+
+
+def test_a_source_that_misses_its_turns_is_a_blind_spot_until_it_is_forgotten(hub, repository, monkeypatch):
+    repository(FILES)
+    hub.sync()
+    assert hub.impact("report").blind_spots == []
+    later = times.now() + 4 * 60 * times.MINUTE
+    monkeypatch.setattr(times, "now", lambda: later)
+    assert "due every hour" in hub.impact("report").blind_spots[0].detail
+    hub.sync(forget=["shop/models"])
+    assert hub.impact("report").blind_spots == []
+
+
+def test_only_this_projects_removed_sources_are_forgotten(hub, repository):
+    repository(FILES | {"headwater.toml": f'project = "other"\n{MODELS}'})
+    hub.sync()
+    repository(FILES)
+    hub.sync()
+    repository({"headwater.toml": MODELS.replace("models", "scripts")})
+    hub.sync()
+    assert [(each.project, each.name) for each in hub.sources()] == [("other", "models"), ("shop", "scripts")]
+
+
+@pytest.mark.parametrize("path", ["sql/totals.sql", "./sql", "."])
+def test_commands_take_the_flags_of_the_source_that_holds_their_paths(hub, repository, path):
+    repository(FILES)
+    hub.ingest(path)
+    assert pairs(hub.upstream("totals")) == {"orders>totals"}
+    hub.sync()
+    repository({"sql/totals.sql": "CREATE TABLE ${zone}.totals AS SELECT day FROM dw.orders"})
+    assert hub.check(path).verdict == "breaking"
+    hub.ingest(path, default_database="trial")
+    assert len(hub.upstream("bigquery:trial.dw.totals").edges) == 1
+
+
+def test_a_secret_comes_from_the_environment_and_is_never_stored(location, repository, monkeypatch):
+    repository({"headwater.toml": '[sources.db]\nscan = "nosuch://reader:${SECRET}@127.0.0.1:1/shop"'})
+    with connect(location) as hub:
+        assert "SECRET is not set" in hub.sync().sources[0].error
+        monkeypatch.setenv("SECRET", "open/sesame")
+        assert "sesame" not in hub.sync().sources[0].error
+    assert not leaks.leaks(leaks.stored(location), ["sesame"])
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ('scan = "postgresql://me:hunter2@db/shop"', "holds a secret"),
+        ('pull = "x"\napi_token = "hunter2"', "holds a secret"),
+        ('ingest = "a"\nscan = "b"', "exactly one command"),
+        ('ingest = "a"\nevery = "often"', "such as"),
+        ('scan = "a"\nshema = "b"', "shema"),
+        ('ingest = "a"\nbefore = "dbt compile"', "not a list"),
+    ],
+)
+def test_a_wrong_source_is_named(hub, repository, table, message):
+    repository({"headwater.toml": f"[sources.odd]\n{table}"})
+    with pytest.raises(UsageError, match=message) as raised:
+        hub.sync()
+    assert "sources.odd" in raised.value.where
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_mistyped_key_or_a_failed_program_fails_its_source(hub, repository):
+    sources = f'{MODELS}dialekt = "x"\n[sources.built]\ningest = "sql"\nbefore = ["false"]'
+    repository(FILES | {"headwater.toml": sources})
+    errors = [each.error for each in hub.sync().sources]
+    assert ("dialekt" in errors[0], "status 1" in errors[1]) == (True, True)
+
+
+def test_one_of_several_followers_works_and_another_takes_over(location, repository):
+    noting = f'before = ["{sys.executable}", "-c", "import os; print(os.getppid(), file=open(\'turns\', \'a\'))"]'
+    top = repository(FILES | {"headwater.toml": MODELS.replace('"1h"', f'"1s"\n{noting}'), "turns": ""})
+    connect(location).close()
+    line = [sys.executable, "-m", "headwater", "--hub", str(location), "sync", "--follow"]
+    followers = {each.pid: each for each in (subprocess.Popen(line, env=os.environ) for _ in range(2))}
+
+    def turns():
+        return Counter(map(int, (top / "turns").read_text().split()))
+
+    try:
+        eventually(lambda: turns().total() >= 3)
+        [first] = turns()
+        followers[first].kill()
+        eventually(lambda: len(turns()) == 2)
+    finally:
+        for each in followers.values():
+            each.kill()
+            each.wait()
