@@ -80,6 +80,25 @@ run "a_pattern_cannot_add_a_principal" {
   expect_failures = [var.publishers]
 }
 
+run "sources" {
+  command = plan
+
+  variables {
+    sources_secret = "headwater-sources"
+    source_secrets = { READER_PASSWORD = "reader-password" }
+  }
+
+  assert {
+    condition     = google_cloud_run_v2_service.hub.template[0].containers[1].args == tolist(["sync", "--follow"])
+    error_message = "Nothing keeps the sources current."
+  }
+
+  assert {
+    condition     = length(google_secret_manager_secret_iam_member.hub) == 4
+    error_message = "The hub can't read the sources' secrets."
+  }
+}
+
 run "whole" {
   variables {
     dataplex_location = "eu"
@@ -96,22 +115,5 @@ run "whole" {
   assert {
     condition     = output.publishers["quiet-one"].transfer_topic == null && length(local.principals) == 4
     error_message = "A project that pushes nothing has a topic or a push account."
-  }
-}
-
-run "sources" {
-  variables {
-    sources_secret = "headwater-sources"
-    source_secrets = { READER_PASSWORD = "reader-password" }
-  }
-
-  assert {
-    condition     = google_cloud_run_v2_service.hub.template[0].containers[1].args == tolist(["sync", "--follow"])
-    error_message = "Nothing keeps the sources current."
-  }
-
-  assert {
-    condition     = length(google_secret_manager_secret_iam_member.hub) == 4
-    error_message = "The hub can't read the sources' secrets."
   }
 }

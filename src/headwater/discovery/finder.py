@@ -13,6 +13,7 @@ import yaml
 from headwater.discovery.dialects import likely_dialect
 from headwater.discovery.inventory import FolderInventory
 from headwater.discovery.writing import FoundSource
+from headwater.settings.file import FOLDER_REFERENCE
 from headwater.settings.sources import DBT_DATABASE
 from headwater.sources.dbt.profiles import CONNECTABLE, usual_target
 from headwater.sources.io.files import READ_ERRORS
@@ -36,8 +37,13 @@ class _Warehouse(NamedTuple):
     database: str | None
 
     @property
+    def dialect(self) -> str:
+        return dialect_of(self.namespace)
+
+    @property
     def keys(self) -> dict[str, str | list[str]]:
-        return {"namespace": self.namespace} | ({"default_database": self.database} if self.database else {})
+        named = (("namespace", self.namespace), ("default_database", self.database))
+        return {key: value for key, value in named if value}
 
 
 def find_sources(top: Path, ask: Ask) -> list[FoundSource]:
@@ -88,10 +94,11 @@ class _Finder:
             return
         if adapter == "duckdb":
             path = Path(os.path.abspath(folder / target.first_of("path")))
-            self._warehouses[self._in_file(path)] = None
+            if namespace := namespace_of(adapter, target) or "":
+                self._warehouses[_Warehouse(namespace, target.database)] = None
             self._database_files |= {path: None} if path.is_file() else {}
             return
-        if namespace := namespace_of(adapter, target):
+        if namespace := namespace_of(adapter, target) or "":
             source.keys["namespace"] = namespace
             self._warehouses[_Warehouse(namespace, target.database or None)] = None
         if adapter in CONNECTABLE:
@@ -124,9 +131,8 @@ class _Finder:
 
     def _in_file(self, path: Path) -> _Warehouse:
         is_sqlite = path.is_file() and found_file(path).head.startswith("SQLite")
-        return _Warehouse(
-            f"{'sqlite' if is_sqlite else 'duckdb'}://{self._relative(path)}", None if is_sqlite else path.stem
-        )
+        place = f"${{{FOLDER_REFERENCE}}}/{self._relative(path)}"
+        return _Warehouse(f"sqlite://{place}", None) if is_sqlite else _Warehouse(f"duckdb://{place}", path.stem)
 
     def _sql(self, files: list[Path]) -> Iterator[FoundSource]:
         """Each top folder is a source, since folders often differ in dialect."""
@@ -137,14 +143,12 @@ class _Finder:
             ].append(path)
         for folder, own in by_folder.items():
             place, guess = self._relative(folder), likely_dialect(_heads(own[:_FILES_SAMPLED]))
-            fitting = [each for each in self._warehouses if guess in (None, dialect_of(each.namespace))]
-            usual = guess or (dialect_of(fitting[0].namespace) if len(fitting) == 1 else "ansi")
+            fitting = [each for each in self._warehouses if guess in (None, each.dialect)]
+            usual = guess or (fitting[0].dialect if len(fitting) == 1 else "ansi")
             dialect = usual if guess and fitting else self._ask(f"Which dialect is the SQL in {place}?", usual)
             source = FoundSource(f"sql_{folder.name * (place not in ('.', 'sql'))}", f"The SQL files in {place}.", {})
             source.keys = {"ingest": self._covering(own), "format": "sql", "dialect": dialect}
-            self._place(
-                source, [each for each in fitting if dialect_of(each.namespace) == dialect], f"the SQL in {place}"
-            )
+            self._place(source, [each for each in fitting if each.dialect == dialect], f"the SQL in {place}")
             yield source
 
     def _files(self, name: str, files: list[Path]) -> FoundSource:

@@ -11,6 +11,8 @@ from headwater.model.text import decode
 
 FILE = "headwater.toml"
 REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+FOLDER_REFERENCE = "PROJECT_FOLDER"
+"""It stands for the file's own folder, and needs no variable."""
 
 _FILE_VARIABLE = "HEADWATER_SETTINGS"
 _BEFORE_PASSWORD = re.compile(r"://[^/@]*:$")
@@ -45,6 +47,8 @@ def with_environment(value: Any, where: str) -> Any:
     """Replaces each `${NAME}`, at any depth. One that is a URL's password is escaped."""
 
     def filled(found: re.Match[str]) -> str:
+        if found[1] == FOLDER_REFERENCE:
+            return file_path().resolve().parent.as_posix()
         if not (given := os.environ.get(found[1])):
             raise UsageError(f"The variable {found[1]} is not set.", where=where, hint="Set it in the environment.")
         is_password = _BEFORE_PASSWORD.search(found.string, 0, found.start()) and found.string[found.end() :][:1] == "@"

@@ -33,8 +33,8 @@ class RecordSyncRequest(Operation[None]):
         with store.write() as session:
             known = {label_of(each): each for each in sources.every_source(session)}
             if source := self.source:
-                earlier = known.get(label_of(source))
-                source.synced_at = (earlier and earlier.synced_at) if source.error else source.tried_at
+                earlier = known.get(label_of(source), source)
+                source.synced_at = earlier.synced_at if source.error else source.tried_at
                 source.error = source.error and mask_text(source.error)[:1_000]
                 known[label_of(source)] = source
             kept = [each for label, each in known.items() if label not in self.forget]
