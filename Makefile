@@ -18,7 +18,7 @@ demo: page
 page: .venv/base-installed
 	$(BIN)/python hatch_build.py
 
-test: page .venv/dev-installed .venv-dbt/installed .venv-airflow/installed .venv-pandas2/installed $(TOOLS)
+test: page .venv/dev-installed .venv-dbt/installed .venv-airflow/installed .venv-superset/installed .venv-pandas2/installed $(TOOLS)
 	$(BIN)/pytest -n 2 $(ARGS)
 
 QUICK := $(addprefix tests/,answers hub model sources/io sql)
@@ -41,6 +41,7 @@ pins:
 	$(PIN) pyproject.toml --group build --group pandas2 -o requirements/pandas2.txt
 	$(PIN) --group dbt -o requirements/dbt.txt
 	$(PIN) --group airflow -o requirements/airflow.txt
+	$(PIN) --group superset -o requirements/superset.txt
 
 .venv/base-installed: requirements/base.txt pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -52,7 +53,7 @@ pins:
 	$(BIN)/pip install --quiet -r $<
 	touch $@
 
-.venv-dbt/installed .venv-airflow/installed: .venv-%/installed: requirements/%.txt
+.venv-dbt/installed .venv-airflow/installed .venv-superset/installed: .venv-%/installed: requirements/%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet -r $<
 	touch $@

@@ -135,7 +135,7 @@ class Reports(Source):
     known_settings, pull_settings = SQL_NAMING, (Setting("query"),)
 
     def pull(self, context):
-        yield from report_items("takings", context.settings["query"], context)
+        yield from items_of("takings", "Takings", context.settings["query"], context)
 """
 
 

@@ -26,7 +26,8 @@ def page(key, items, query, size=2):
 
 
 @contextmanager
-def standing_in(answer):
+def standing_in(answer, tls=None):
+    """`answer` gives JSON, or a text that is sent as it is."""
     service = StandIn(answer)
 
     class Handler(BaseHTTPRequestHandler):
@@ -34,22 +35,27 @@ def standing_in(answer):
             url = urlsplit(self.path)
             path, query = unquote(url.path), dict(parse_qsl(url.query))
             service.requests.append((path, query, self.headers.get("Authorization")))
+            service.body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
             if (fault := service.fault(path, query)) == "drop":
                 return
             status, reason = fault or (200, None)
             error = {"error": {"code": status, "message": reason, "errors": [{"reason": reason}]}}
-            body = json.dumps(error if fault else service.answer(path, query)).encode()
+            given = error if fault else service.answer(path, query)
+            body = given.encode() if isinstance(given, str) else json.dumps(given).encode()
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Type", "text/xml" if body.startswith(b"<") else "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
+
+        do_POST = do_GET
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        service.url = f"http://127.0.0.1:{server.server_port}"
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
+        service.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         try:

@@ -28,6 +28,8 @@ class Settings(Struct, frozen=True):
     project_number: dict[str, str] = {}
     """Google Cloud's project ids, by their numbers."""
     kafka_server: str | None = None
+    connection: dict[str, str] = {}
+    """Where the tables of each BI tool's connection are, by its name."""
     publish: tuple[str, ...] = ()
     """Where `serve` publishes to, each in the words that would follow `publish`."""
     key_file: str | None = None
@@ -59,6 +61,7 @@ class Settings(Struct, frozen=True):
     def for_sources(self) -> dict[str, str]:
         """As a source's context has them."""
         flat = {f"project_number.{number}": project for number, project in self.project_number.items()}
+        flat |= {f"connection.{name}": url for name, url in self.connection.items()}
         return flat | ({"kafka_server": self.kafka_server} if self.kafka_server else {})
 
 
@@ -84,6 +87,15 @@ def _kafka_server(value: object) -> str:
         shown = without_credentials(",".join(servers), is_namespace=True)
         raise ValueError(f"{shortened(shown)!r} is not HOST:PORT, such as kafka.internal:9092")
     return ",".join(server.rpartition("://")[2] for server in servers)
+
+
+def _bi_connections(value: object) -> dict[str, str]:
+    pairs = value.items() if isinstance(value, Mapping) else (each.partition("=")[::2] for each in _listed(value))
+    found = {name.strip(): url for name, url in pairs}
+    for name, url in found.items():
+        if not (isinstance(url, str) and re.match(r"[\w+-]+(?:://|$)", url)):
+            raise ValueError(f"{shortened(name)!r} needs a URL, such as postgres://db:5432/shop")
+    return found
 
 
 def _words(value: object) -> tuple[str, ...]:
@@ -147,6 +159,7 @@ def _one_of(choices: tuple[str, ...], value: object) -> str:
 _READERS: dict[str, Callable[[object], object]] = {
     "project_number": _project_numbers,
     "kafka_server": _kafka_server,
+    "connection": _bi_connections,
     "publish": _lines,
     "key_file": _path,
     "webhook": _webhooks,

@@ -8,15 +8,19 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from headwater.answers.assets.dropped import has_lineage, live_among
+from headwater.answers.assets.metadata import labels
 from headwater.model import limits
 from headwater.model.errors import AmbiguousNameError, NotFoundError, shortened
 from headwater.model.events.jobs import JobIdentity, job_named
+from headwater.model.keys import name_key
 from headwater.model.names import typed
 from headwater.model.names.credentials import without_credentials
+from headwater.store.catalog import properties
 from headwater.store.db.database import Session
 from headwater.store.graph import jobs, merges, names
 from headwater.store.store import folds_paths
 
+_TITLED_KINDS = {"report": 1, "chart": 2}
 _SUGGESTIONS = 5
 _COMPARED_CHARACTERS = 200
 
@@ -30,6 +34,8 @@ class NameMatch(NamedTuple):
 def find_asset(session: Session, text: str, *, suggest: bool = True, past: bool = False) -> NameMatch:
     """If several match, a live one is preferred. With `past`, any that the hub has ever known may match."""
     fitting = _fitting(session, text, names.CURRENT)
+    if len(fitting) != 1 or properties.has_title(session, name_key(min(fitting))):
+        fitting = _preferred(session, text, fitting)
     if not fitting and (fitting := _fitting(session, text, names.PAST)) and not past:
         _check_is_history(session, min(fitting))
     if len(fitting) > 1:
@@ -48,6 +54,17 @@ def find_asset(session: Session, text: str, *, suggest: bool = True, past: bool 
     last = typed.parts(spellings[0])[-1] if spellings else text.replace("/", ".").rpartition(".")[2]
     nearby = names.near(session, plain, last) | names.near(session, plain, text)
     raise not_found("asset", text, nearest(plain, {name: typed.plain(name) for name in nearby}))
+
+
+def _preferred(session: Session, text: str, fitting: dict[str, str]) -> dict[str, str]:
+    """A table comes before a dashboard with that title, then charts do, and last a BI tool's other assets."""
+    if text in fitting:
+        return {text: text}
+    titled = names.existing(session, names.named(session, properties.titled(session, text)))
+    fitting = {merges.shown_names(session, [name]).get(name, name): name for name in titled} | fitting
+    found = labels(session, fitting)
+    ranks = {asset: _TITLED_KINDS.get(each.kind, 3) if each.title else 0 for asset, each in found.items()}
+    return {asset: name for asset, name in fitting.items() if ranks[asset] == min(ranks.values())}
 
 
 def find_deleted(session: Session, text: str) -> str | None:

@@ -35,6 +35,7 @@ class Label(NamedTuple):
     kind: str
     owners: list[str]
     url: str | None
+    title: str | None = None
 
 
 def labels(session: Session, assets: Collection[str]) -> dict[str, Label]:
@@ -48,7 +49,7 @@ def labels(session: Session, assets: Collection[str]) -> dict[str, Label]:
         is_plain = place and last.isidentifier() and asset not in described
         models[asset] = like.setdefault(place, asset) if is_plain else asset
     found = {
-        asset: Label(each.kind, each.owners, each.url)
+        asset: Label(each.kind, each.owners, each.url, each.title)
         for asset, each in metadata_of(session, set(models.values())).items()
     }
     return {asset: found[model] for asset, model in models.items()}

@@ -41,9 +41,10 @@ def _document(metadata: AssetMetadata, schema: tuple[SchemaColumn, ...]) -> Docu
         *(filter_term("tag", spelling) for tag in tags for spelling in tag_spellings(tag)),
         *(filter_term("group", entry.group) for entry in metadata.entries),
     }
+    labels = [*filter(None, [metadata.title]), *(entry.id for entry in metadata.entries)]
     return Document(
-        rules.field([*map(typed.title, metadata.names), *(entry.id for entry in metadata.entries)]),
-        rules.field([*metadata.names, *(entry.id for entry in metadata.entries)]),
+        rules.field([*map(typed.title, metadata.names), *labels]),
+        rules.field([*metadata.names, *labels]),
         rules.field([*columns, *(meaning.name for meaning in meanings[1:])]),
         rules.field([*owners, *tags]),
         rules.field(prose)[:_LONGEST_PROSE],
@@ -113,7 +114,7 @@ def hits(session: Session, assets: list[str], query: SearchQuery, tag: str | Non
         for asset, metadata in metadata_of(session, chunk).items():
             columns = _fitting_columns(metadata, schemas[asset], query, tag)
             about = metadata.kind, metadata.description, metadata.owners, metadata.tags
-            yield SearchHit(asset, typed.title(asset), metadata.platform, *about, columns, asset in graph.dropped)
+            yield SearchHit(asset, metadata.name, metadata.platform, *about, columns, asset in graph.dropped)
 
 
 def _fitting_columns(

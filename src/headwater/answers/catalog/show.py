@@ -62,7 +62,7 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int)
     description = Description(
         fqn=asset,
         subject="asset",
-        name=typed.title(asset),
+        name=metadata.name,
         kind=metadata.kind,
         platform=metadata.platform,
         names=metadata.names,

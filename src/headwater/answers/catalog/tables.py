@@ -15,7 +15,6 @@ from headwater.model.events.jobs import job_named
 from headwater.model.lineage import runs as run_rules
 from headwater.model.lineage.exclusions import leaves_out
 from headwater.model.lineage.runs import Run
-from headwater.model.names import typed
 from headwater.model.names.containers import containers_of
 from headwater.model.names.traits import column_identity
 from headwater.model.results.lineage import Edge
@@ -99,7 +98,7 @@ def _listed(items: list[str]) -> str | None:
 
 
 def _asset_row(metadata: AssetMetadata, dropped: bool) -> tuple[Cell, ...]:
-    named = (metadata.fqn, metadata.platform, typed.title(metadata.fqn))
+    named = (metadata.fqn, metadata.platform, metadata.name)
     return *named, dropped, metadata.kind, metadata.description, _listed(metadata.owners), _listed(metadata.tags)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from headwater.answers.check.changes import SchemaComparison
+from headwater.answers.check.dashboards import dashboards
 from headwater.answers.check.logic import redefinitions
 from headwater.answers.check.misfits import misfits
 from headwater.answers.check.proposal import Proposal
@@ -55,9 +56,10 @@ def check(session: Session, sent: list[tuple[str, str]], unread: list[tuple[str,
     if not (proposal.has_jobs or proposal.tables or unchecked):
         unchecked.append("Nothing in it defines or changes a table.")
     changes.sort(key=lambda change: (not change.users, not change.unknown, _ORDER.get(change.change, 0)))
+    found = changes, unchecked, compared, distinct(spots), dashboards(stored, changes)
     if any(change.users for change in changes):
-        return CheckReport("breaking", changes, unchecked, compared, distinct(spots))
-    return CheckReport("unknown" if unchecked or spots else "safe", changes, unchecked, compared, distinct(spots))
+        return CheckReport("breaking", *found)
+    return CheckReport("unknown" if unchecked or spots else "safe", *found)
 
 
 def _is_in_place(change: ColumnChange, proposal: Proposal) -> bool:

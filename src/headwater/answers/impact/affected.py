@@ -10,8 +10,9 @@ from headwater.answers.impact.readers import Readers
 from headwater.answers.impact.uses.index import UseIndex
 from headwater.model.results.findings import Impact
 from headwater.store.db.database import Session
+from headwater.store.graph.graph import Graph
 
-_FIRST = {"report": 0, "model": 1}
+_FIRST = {"report": 0, "chart": 1, "model": 2}
 
 
 def impact(session: Session, root: str, column: str | None) -> Impact:
@@ -25,15 +26,19 @@ def impact_among(readers: Readers, root: str, column: str | None) -> Impact:
     reach, session, index = Reach(readers, root, column), readers.session, readers.spots.index
     found = {asset: each for asset, each in reach.assets.items() if asset != root or each.columns or each.indirect}
     last = last_runs(session, found)
-    for asset, (kind, owners, url) in labels_with_jobs(session, index, found).items():
+    for asset, (kind, owners, url, title) in labels_with_jobs(session, index, found).items():
         affected = found[asset]
         affected.kind, affected.owners, affected.url, affected.last_run = kind, owners, url, last.get(asset)
+        affected.name = title
+    if charts := {asset for asset, each in found.items() if each.kind == "chart"}:
+        for edge in Graph(session).edges_into([asset for asset, each in found.items() if each.kind == "report"]):
+            found[edge.target].charts = sorted({*found[edge.target].charts, *charts.intersection([edge.source])})
     jobs = sorted(reach.jobs.values(), key=lambda each: (each.effect != "fails", each.job))
     known = index.reading({each.fqn for each in jobs}) + index.writing({name for job in jobs for name in job.outputs})
     owners_of = {code.job: code.owners for code in known}
     for job in jobs:
         job.owners = owners_of.get(job.job, [])
-    assets = sorted(found.values(), key=lambda each: (_FIRST.get(each.kind, 2), each.depth, each.fqn))
+    assets = sorted(found.values(), key=lambda each: (_FIRST.get(each.kind, 3), each.depth, each.fqn))
     owners = sorted({owner for each in assets for owner in each.owners}.union(*(job.owners for job in jobs)))
     return Impact(root, column, assets, owners, jobs=jobs, stale=reach.stale, blind_spots=reach.blind_spots)
 

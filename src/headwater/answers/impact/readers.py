@@ -103,7 +103,8 @@ class TableRead:
     def how(self, column: str | None) -> str:
         if column is None:
             return "reads the table"
-        ways = list(map(_in_words, self.edges_from(column)))
+        alike = (edge for edge in self.edges if (edge.source_column or "").lower() == column.lower())
+        ways = list(map(_in_words, self.edges_from(column) or alike))
         if not ways and self.use and self.target:
             flows = [changed for name, changed in self.use.flows if changed and is_among(column, [name])]
             ways = [f"{'sets' if self.target == self.source else 'makes'} {changed}" for changed in flows]

@@ -8,7 +8,7 @@ import msgspec
 
 from headwater.model.events.properties import Aspect, Measure
 from headwater.model.log.changes import Annotate, PutEntry, is_same_file
-from headwater.model.names import containers, fqn
+from headwater.model.names import containers, fqn, typed
 from headwater.model.names.traits import Kind, column_identity, traits
 from headwater.model.results.descriptions import Contact
 
@@ -18,7 +18,7 @@ _KINDS = {
     **dict.fromkeys(["view", "materialized view"], "table"),
     **dict.fromkeys(["stream"], "topic"),
 }
-_REPORTED_KINDS = ("table", "file", "topic", "report", "model")
+_REPORTED_KINDS = ("table", "file", "topic", "report", "chart", "dataset", "field", "model")
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _ADDRESS = re.compile(r"https?://[^\s<>]+|(?<![\w/])[#@][\w.-]+|\+\d[\d ()-]{6,20}\d")
 
@@ -31,8 +31,6 @@ def kind_named(text: str) -> str:
 def kind_by_name(asset: str) -> str:
     if asset.startswith(("kafka:", "pubsub:")):
         return "topic"
-    if asset.startswith(("looker:", "custom:looker_studio.")):
-        return "report"
     if traits(asset).kind is Kind.PATH:
         return "bucket" if containers.is_bucket(asset) else "file"
     return "table"
@@ -116,11 +114,17 @@ class AssetMetadata:
     columns: dict[str, Meaning] = field(default_factory=dict)
     """By each column's identity."""
     entries: list[PutEntry] = field(default_factory=list)
+    title: str | None = None
+    """What people call it, if its name is an id."""
     format: str | None = None
     partition_keys: list[str] | None = None
     measure: tuple[int, Measure] | None = None
     inherited: "AssetMetadata | None" = None
     """The nearest container that has owners, if the asset has none."""
+
+    @property
+    def name(self) -> str:
+        return self.title or typed.title(self.fqn)
 
     @property
     def platform(self) -> str:
@@ -168,6 +172,8 @@ class AssetMetadata:
             case Aspect.KIND:
                 reported.kind = kind if (kind := kind_named(value or "")) in _REPORTED_KINDS else None
                 self.format = self.format or ("view" if value == "view" else None)
+            case Aspect.TITLE:
+                self.title = value
             case Aspect.URL:
                 reported.url = value
             case Aspect.FORMAT:

@@ -198,6 +198,10 @@ class DatasetType(Struct, rename="camel", gc=False):
     dataset_type: str = ""
 
 
+class Titled(Struct, gc=False):
+    title: str = ""
+
+
 class DataSource(Struct, gc=False):
     uri: str | None = None
 

@@ -29,6 +29,8 @@ class Aspect(IntEnum):
     MEASURE = 8
     METRICS = 9
     DAILY_METRICS = 10
+    TITLE = 11
+    """What people call an asset whose name is an id."""
 
 
 WITH_HISTORY = (Aspect.OWNERS, Aspect.TAGS, Aspect.METRICS, Aspect.DAILY_METRICS)
@@ -52,6 +54,7 @@ _FACETS = {
     "ownership": Aspect.OWNERS,
     "tags": Aspect.TAGS,
     "datasetType": Aspect.KIND,
+    "headwater_title": Aspect.TITLE,
     "dataSource": Aspect.URL,
     "storage": Aspect.FORMAT,
     "headwater_layout": Aspect.PARTITION_KEYS,
@@ -78,12 +81,14 @@ def _said(named: Named, given: Facets) -> Iterator[tuple[Aspect, object]]:
     yield Aspect.OWNERS, owners_in(given)
     yield Aspect.TAGS, tags_in(given)
     yield from measures_in(named, given)
+    if titled := given.get("headwater_title", facets.Titled):
+        yield Aspect.TITLE, titled.title.strip()
     if storage := given.get("storage", facets.StorageFormat):
         yield Aspect.FORMAT, (storage.file_format or storage.storage_layer or "").lower()
     if kind := given.get("datasetType", facets.DatasetType):
         yield Aspect.KIND, kind.dataset_type.lower()
         # For a table this facet is the database's address, which is no link to follow.
-        if kind.dataset_type.upper() in ("REPORT", "DASHBOARD", "MODEL"):
+        if kind.dataset_type.upper() in ("REPORT", "DASHBOARD", "CHART", "DATASET", "MODEL"):
             source = given.get("dataSource", facets.DataSource)
             yield Aspect.URL, source.uri if source and is_web_address(source.uri or "") else None
 

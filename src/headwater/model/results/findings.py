@@ -79,6 +79,10 @@ class Affected(Struct, gc=False):
     possibly: bool = False
     effect: Effect = "changes"
     usage: Usage | None = None
+    name: str | None = None
+    """Its title, if its FQN is an id."""
+    charts: list[str] = []
+    """Of a dashboard: the FQNs of its charts that are affected."""
 
 
 class AffectedJob(Struct):
@@ -93,7 +97,7 @@ class AffectedJob(Struct):
 
 
 class Impact(Struct):
-    """Reports come first, then models, then the rest, each by distance. `notify` fills `notices` and `unowned`.
+    """The order is reports, charts, models and the rest, each by distance. `notify` fills `notices` and `unowned`.
 
     `stale` assets don't depend on the column, but would not be refreshed while a job before them fails.
     """
@@ -214,6 +218,8 @@ class CheckReport(Struct):
     unchecked: list[str]
     compared: list[str]
     blind_spots: list[Weakness] = []
+    dashboards: list[Affected] = []
+    """Those that would or may break, and then the charts that would or may."""
 
 
 class Difference(Struct):

@@ -4,10 +4,12 @@ from headwater.model.lineage.uses import TableUse, Uses
 from headwater.sources.analysis.facets import column_lineage, headwater_facet, named_uses
 from headwater.sources.analysis.flags import joining_flags
 from headwater.sources.analysis.ordering import Unit, analyse_in_order
+from headwater.sources.analysis.reports import report_items
 from headwater.sources.analysis.targets import BARE_NAME, Target, analysis_facet, declaration, targets_of
 from headwater.sources.analysis.tasks import RESULT, ParsedSql, Task, analyse_alone, dialect_for
 from headwater.sql.limits import SCRIPT_CHARACTERS
 from headwater.sql.results import Analysis, AnalysisProblem, ColumnEdge, ProblemKind, Statement, StatementKind, Table
+from headwater.sql.text.placeholders import is_unset
 
 __all__ = [
     "BARE_NAME",
@@ -33,8 +35,10 @@ __all__ = [
     "declaration",
     "dialect_for",
     "headwater_facet",
+    "is_unset",
     "joining_flags",
     "named_uses",
+    "report_items",
     "targets_of",
     "templates",
 ]

@@ -1,7 +1,7 @@
 """An HTTP client for pulls, which waits out a busy service and raises Headwater's errors."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 import tenacity
@@ -9,10 +9,23 @@ import tenacity
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.names.credentials import without_credentials
 
+T = TypeVar("T")
+
 BUSY = (408, 429, 500, 502, 503, 504)
 TRIES = 5
 FIRST_PAUSE_SECONDS = 1.0
 TIMEOUT_SECONDS = 30.0
+
+
+def retry_busy(session: T) -> T:
+    """Makes a session of `requests`, on which services' own clients are built, wait out a busy service too."""
+    from requests.adapters import HTTPAdapter
+    from urllib3 import Retry
+
+    retry = Retry(TRIES - 1, status_forcelist=BUSY, allowed_methods=None, backoff_factor=FIRST_PAUSE_SECONDS)
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retry))  # type: ignore[attr-defined]
+    return session
 
 
 class Client(httpx.Client):

@@ -1,6 +1,7 @@
 """From tables, files and databases to OpenLineage datasets."""
 
 from headwater.model.names import fqn, paths
+from headwater.model.names.openlineage import FQN_NAMESPACE
 from headwater.model.names.trials import for_trials
 from headwater.model.names.typed import title
 from headwater.sources.names.connections import namespace_of
@@ -9,6 +10,7 @@ from headwater.sources.names.locations import Database, as_text, database, local
 from headwater.sources.names.typed_names import dataset_named
 
 __all__ = [
+    "FQN_NAMESPACE",
     "Database",
     "Dataset",
     "Naming",

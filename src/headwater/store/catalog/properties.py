@@ -67,6 +67,17 @@ def history(session: Session, names: Collection[int], until: int) -> list[Stored
     return _read(session.rows_in(f"{sql} AND occurred <= ?", names, int(Aspect.OWNERS), int(Aspect.TAGS), until))
 
 
+def has_title(session: Session, name: int) -> bool:
+    return bool(session.rows("SELECT 1 FROM hw_statements WHERE name = ? AND aspect = ?", name, int(Aspect.TITLE)))
+
+
+def titled(session: Session, title: str) -> list[int]:
+    """The names that have this title, in any case."""
+    rows = session.rows("SELECT name, body FROM hw_statements WHERE aspect = ?", int(Aspect.TITLE))
+    wanted = title.strip().casefold()
+    return [name for name, body in rows if (msgspec.msgpack.decode(body) or "").casefold() == wanted]
+
+
 def with_metrics(session: Session, names: Collection[int]) -> list[int]:
     sql = "SELECT name FROM hw_statements WHERE name {keys} AND aspect = ?"
     return [name for (name,) in session.rows_in(sql, names, int(Aspect.METRICS))]

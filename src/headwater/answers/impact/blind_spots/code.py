@@ -30,7 +30,7 @@ def code_spots(code: JobUses, asset: str | None) -> Iterator[Weakness]:
     kinds: dict[WeaknessKind, list[str]] = {"unparsed_sql": [], "unresolved_columns": []}
     for problem in sorted(code.problems, key=lambda each: not each.anywhere):
         kind: WeaknessKind = "unresolved_columns" if problem.kind == "unresolved" else "unparsed_sql"
-        kinds[kind].append(f"Line {problem.line}: {problem.message}")
+        kinds[kind].append(f"Line {problem.line}: " * bool(problem.line) + problem.message)
     kinds["unresolved_columns"] += [
         "It reads a table whose name is not known."
         if name == EVERY_COLUMN

@@ -72,7 +72,8 @@ def search(
         show_json(result)
         return
     for hit in result.hits:
-        notes = [hit.kind, "dropped" * hit.dropped, ", ".join(hit.owners), ", ".join(hit.tags)]
+        title = "" if hit.name in hit.fqn else hit.name
+        notes = [title, hit.kind, "dropped" * hit.dropped, ", ".join(hit.owners), ", ".join(hit.tags)]
         typer.echo(printable(hit.fqn) + typer.style(printable("  " + " · ".join(filter(None, notes))), dim=True))
         if hit.description:
             terminal.show(f"    {shortened(' '.join(hit.description.split()))}")

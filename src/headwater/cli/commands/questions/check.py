@@ -7,7 +7,7 @@ import typer
 
 from headwater.cli import options
 from headwater.cli.options import AsJson, flags
-from headwater.cli.render import blind_spots, markdown
+from headwater.cli.render import blind_spots, dashboards, markdown
 from headwater.cli.render.markdown import OutputFormat, literal
 from headwater.cli.terminal import counted, existing_hub, first, pairs, show_result
 from headwater.model import limits
@@ -18,7 +18,7 @@ from headwater.model.results.findings import CheckReport, ColumnChange
 def check(
     context: typer.Context,
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH", help="Changed or deleted SQL files, or a dbt manifest.")
+        list[str], typer.Argument(metavar="PATH", help="Changed or deleted SQL or BI files, or a dbt manifest.")
     ],
     format: Annotated[
         list[str] | None,
@@ -72,6 +72,7 @@ def _what(change: ColumnChange) -> str:
 
 def _text(report: CheckReport) -> Iterator[str]:
     yield _verdict(report)
+    yield from dashboards.in_words(report.dashboards)
     for change in report.changes:
         yield f"{change.where}: {with_column(change.fqn, change.column)} {_what(change)}"
         for verb, readers in (("used by", change.users), ("may be used by", change.unknown)):
@@ -88,6 +89,7 @@ def _text(report: CheckReport) -> Iterator[str]:
 
 def _markdown(report: CheckReport) -> Iterator[str]:
     yield f"### {_verdict(report)}"
+    yield from dashboards.in_markdown(report.dashboards)
     for change in report.changes:
         yield ""
         yield f"{literal(with_column(change.fqn, change.column))} in {literal(change.where)}: {literal(_what(change))}"

@@ -7,7 +7,7 @@ from typing import Annotated, cast, get_args
 import typer
 
 from headwater.cli.options import AsJson, AssetName, flags
-from headwater.cli.render import blind_spots, markdown, usage
+from headwater.cli.render import blind_spots, dashboards, markdown, usage
 from headwater.cli.render.markdown import OutputFormat, literal
 from headwater.cli.terminal import counted, existing_hub, first, show, show_json, show_result, tell
 from headwater.model import limits, times
@@ -117,23 +117,26 @@ def _text(found: Impact) -> Iterator[str]:
     yield with_column(found.root, found.column)
     yield _summary(found)
     yield from (f"    {line}" for line in (usage.lines(found.usage) if found.usage else ()))
-    for each in found.assets[: limits.DRAWN_EDGES]:
+    charts, titles = dashboards.placed(found.assets), {each.fqn: each.name for each in found.assets}
+    listed = [each for each in found.assets if each.fqn not in charts]
+    for each in listed[: limits.DRAWN_EDGES]:
         ran = f"last run {times.in_words(each.last_run.at)}" if each.last_run else "no known run"
         yield ""
         owners = ", ".join(each.owners) or "no owner"
-        yield f"{each.fqn}  {each.kind} · {counted(each.depth, 'step')} · {owners} · {ran}"
+        yield f"{dashboards.named(each)}  {each.kind} · {counted(each.depth, 'step')} · {owners} · {ran}"
+        yield from (f"    chart {name}" for name in dashboards.chart_names(each, charts))
         if hit := "; ".join(filter(None, [", ".join(each.columns), how(each)])):
             yield f"    hits {hit}" if not each.possibly else f"    {hit}"
         if found.column and not each.possibly:
             yield f"    {_effect(each)}"
         if each.depth > 1:
-            yield f"    through {' → '.join(map(typed.title, each.path[1:-1]))}"
+            yield f"    through {' → '.join(titles.get(name) or typed.title(name) for name in each.path[1:-1])}"
         if each.usage:
             readers = ", ".join(first(list(dict.fromkeys(one.user or "unknown" for one in each.usage.readers)), 3))
             yield f"    {usage.summary(each.usage)}" + f", by {readers}" * bool(readers)
         if each.url:
             yield f"    {each.url}"
-    if len(found.assets) > limits.DRAWN_EDGES:
+    if len(listed) > limits.DRAWN_EDGES:
         yield f"Cut off at {limits.DRAWN_EDGES} of {len(found.assets):,} assets. --json gives them all."
     for job in _jobs(found)[: limits.DRAWN_EDGES]:
         yield ""
@@ -151,11 +154,12 @@ def _markdown(found: Impact) -> Iterator[str]:
     yield f"### Impact of {literal(with_column(found.root, found.column))}"
     yield ""
     yield _summary(found)
+    yield from dashboards.in_markdown([each for each in found.assets if each.charts or each.kind == "chart"])
     if found.assets:
         yield ""
         rows = [
             (
-                literal(each.fqn),
+                literal(dashboards.named(each)),
                 literal(each.kind),
                 str(each.depth),
                 "; ".join(filter(None, [markdown.listed(each.columns), how(each), _effect(each) * bool(found.column)])),

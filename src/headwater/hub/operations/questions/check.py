@@ -51,8 +51,11 @@ class CheckMethods(HubBase):
         target: str | None = None,
         set: Mapping[str, str] | None = None,
     ) -> CheckReport:
-        """Whether changed SQL or a dbt manifest would break what is downstream. Nothing is stored."""
-        settings = dict(set or {}) | sql_settings(dialect, namespace, default_database, default_schema, var, target)
+        """Whether changed SQL, BI files or a dbt manifest would break what is downstream. Nothing is stored."""
+        from headwater.settings import load
+
+        settings = load(["connection"]).for_sources() | dict(set or {})
+        settings |= sql_settings(dialect, namespace, default_database, default_schema, var, target)
         records, ignored, given = [], [], flat(paths)
         groups = path_groups(given, settings, format=format, encoding=encoding)
         read = [read_files(self.backend, group, {}, keys=set or (), missing_ok=True)[0] for group in groups]
@@ -71,6 +74,6 @@ class CheckMethods(HubBase):
                     raise UsageError("There is no such file or folder.", where=os.fspath(path), hint=hint)
                 records.append(SentRecord(os.fspath(path), "", "There is no such file, and the hub has no job for it."))
         if not records:
-            hint = "Name SQL files, folders of them, or a dbt manifest."
+            hint = "Name SQL files, BI files, folders of them, or a dbt manifest."
             raise UsageError("There is nothing to check.", where=ignored[0] if ignored else None, hint=hint)
         return self.backend.call(CheckRequest(records))

@@ -1,0 +1,1 @@
+"""What all BI tools have in common, and how that becomes events."""

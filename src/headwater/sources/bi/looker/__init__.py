@@ -1,0 +1,1 @@
+"""Looker: LookML projects, and the answers of API 4.0."""

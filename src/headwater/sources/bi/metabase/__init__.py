@@ -1,0 +1,1 @@
+"""Metabase: the answers of its API, and serialization exports."""

@@ -1,0 +1,1 @@
+"""Power BI: semantic models, reports, and the answers of the scanner API."""

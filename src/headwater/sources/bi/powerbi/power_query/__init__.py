@@ -1,0 +1,1 @@
+"""Power Query, whose language is M."""

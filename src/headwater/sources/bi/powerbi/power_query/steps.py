@@ -1,0 +1,210 @@
+"""What each of M's table functions does to the columns. Each takes a table and then that function's arguments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from headwater.sources.bi.core.lineage import Lineage, Relation, joined, merged, opaque, union, unknown
+
+_KEEPING = """Buffer StopFolding AddKey ReplaceKeys FirstN LastN Skip Range RemoveFirstN RemoveLastN RemoveRows
+    AlternateRows ReverseRows Repeat ReplaceErrorValues FillDown FillUp ReorderColumns TransformColumnTypes"""
+
+
+@dataclass(frozen=True)
+class Function:
+    call: Callable[..., Any]
+    text: str
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of a table, or all of those in a group."""
+
+    table: Relation
+
+
+@dataclass(frozen=True, slots=True)
+class Nested(Lineage):
+    """A column of tables, which a join has made."""
+
+    table: Relation | None = None
+
+
+def lineage_of(value: Any) -> Lineage:
+    """All that a value is made from."""
+    match value:
+        case Lineage():
+            return value
+        case list() | dict():
+            return merged(map(lineage_of, value.values() if isinstance(value, dict) else value))
+        case Row(table) | (Relation() as table):
+            cause = "It uses whole rows or tables in a way that is not followed."
+            return table.rows | unknown(cause) if table.rows.tables else table.rows
+    return Lineage()
+
+
+def table_of(value: Any) -> Relation:
+    """What is no table of a database has columns that come from nowhere, or from what the value does."""
+    value = value.table if isinstance(value, Row | Nested) else value
+    return value if isinstance(value, Relation) else Relation(rows=lineage_of(value), is_opaque=True)
+
+
+def _names(value: Any) -> list[str]:
+    """Of `"a"`, `{"a", "b"}` or `{{"a", x}, {"b", y}}`. Raises TypeError if they are computed."""
+    names = [each[0] if isinstance(each, list) else each for each in (value if isinstance(value, list) else [value])]
+    if not all(isinstance(each, str) for each in names):
+        raise TypeError
+    return names
+
+
+def _pairs(value: Any) -> list[list[Any]]:
+    return value if not value or isinstance(value[0], list) else [value]
+
+
+def _columns(table: Relation, names: Any) -> Lineage:
+    return merged(map(table.column, _names(names)))
+
+
+def _without(table: Relation, names: Any, *_: Any) -> Relation:
+    gone = set(_names(names))
+    kept = {name: each for name, each in table.columns.items() if name not in gone}
+    return replace(table, columns=kept, named=table.named | _columns(table, names).origins)
+
+
+def _computed(name: str, function: Any, argument: Any, how: str = "TRANSFORMATION") -> Lineage:
+    if not isinstance(function, Function):
+        return lineage_of([function, argument]).used(how)
+    found = lineage_of(function.call(argument))
+    # The call of a service may hold its key.
+    return found.used(how, name, None if found.gaps else function.text)
+
+
+def _keep(table: Relation, given: Any = None, *_: Any) -> Relation:
+    if isinstance(given, Function):
+        return _select_rows(table, given)
+    listed = [each[0] if isinstance(each, list) and each else each for each in given] if isinstance(given, list) else []
+    return replace(table, named=table.named | _columns(table, [e for e in listed if isinstance(e, str)]).origins)
+
+
+def _select_rows(table: Relation, condition: Any) -> Relation:
+    return table.influenced(_computed("", condition, Row(table)))
+
+
+def _distinct(table: Relation, names: Any = None, *_: Any) -> Relation:
+    return table.influenced(merged(table.columns.values()) if names is None else _columns(table, names))
+
+
+def _sort(table: Relation, keys: Any) -> Relation:
+    is_one = isinstance(keys, list) and len(keys) == 2 and isinstance(keys[1], Lineage)
+    return table.influenced(_columns(table, [keys] if is_one else keys), "SORT")
+
+
+def _rename(table: Relation, pairs: Any, *_: Any) -> Relation:
+    renamed = {_names(new)[0]: table.column(old) for old, new in _pairs(pairs)}
+    return _without(table, _pairs(pairs)).with_columns(renamed)
+
+
+def _transform(table: Relation, pairs: Any, *_: Any) -> Relation:
+    made = {name: table.column(name) | _computed(name, how, table.column(name)) for name, how, *_ in _pairs(pairs)}
+    return table.with_columns({name: each.used("TRANSFORMATION") for name, each in made.items()})
+
+
+def _replace(table: Relation, old: Any, new: Any, _: Any, names: Any) -> Relation:
+    others = merged(_computed("", each, Row(table)) for each in (old, new) if isinstance(each, Function))
+    return table.with_columns({name: (table.column(name) | others).used("TRANSFORMATION") for name in _names(names)})
+
+
+def _split(table: Relation, name: str, _: Any, names: Any, *rest: Any) -> Relation:
+    return _without(table, name).with_columns(dict.fromkeys(_names(names), table.column(name).used("TRANSFORMATION")))
+
+
+def _merge(table: Relation, names: Any, _: Any, name: str) -> Relation:
+    return _without(table, names).with_columns({name: _columns(table, names).used("TRANSFORMATION")})
+
+
+def _nested_join(table: Relation, keys: Any, other: Any, other_keys: Any, name: str, *_: Any) -> Relation:
+    right = table_of(other)
+    found = table.influenced(_columns(table, keys) | _columns(right, other_keys), "JOIN")
+    found = replace(found, rows=found.rows | right.rows, named=found.named | right.named)
+    return found.with_columns({name: Nested(table=right)})
+
+
+def _join(table: Relation, keys: Any, other: Any, other_keys: Any, *_: Any) -> Relation:
+    right = table_of(other)
+    return joined(table, right).influenced(_columns(table, keys) | _columns(right, other_keys), "JOIN")
+
+
+def _expand(table: Relation, name: str, names: Any, new_names: Any = None) -> Relation:
+    """A database's table has a column for each foreign key, which is no column there and leads to another table."""
+    column, pairs = table.column(name), zip(_names(names), _names(new_names or names), strict=True)
+    if isinstance(column, Nested) and column.table:
+        return _without(table, name).with_columns({new: column.table.column(old) for old, new in pairs})
+    if not table.lists(name) and table.stars:
+        column = unknown(f"It expands {name}, which may lead to another table.")
+    return table.with_columns({new: column.used("TRANSFORMATION") for _, new in pairs})
+
+
+def _group(table: Relation, keys: Any, made: Any, *_: Any) -> Relation:
+    columns = {name: table.column(name) for name in _names(keys)}
+    for name, function, *_rest in _pairs(made):
+        value = function.call(Row(table))
+        is_table = isinstance(value, Row | Relation)
+        columns[name] = (
+            Nested(table=table_of(value)) if is_table else lineage_of(value).used("AGGREGATION", name, function.text)
+        )
+    return table.influenced(_columns(table, keys), "GROUP_BY").only(columns)
+
+
+def _unpivot(table: Relation, names: Any, attribute: str, value: str) -> Relation:
+    made = _columns(table, names).used("TRANSFORMATION")
+    return _without(table, names).with_columns({attribute: made, value: made})
+
+
+def _unpivot_others(table: Relation, kept: Any, attribute: str, value: str) -> Relation:
+    made = merged(_without(table, kept).columns.values()).used("TRANSFORMATION")
+    made |= unknown("It unpivots columns that it does not name.") if table.stars else Lineage()
+    return table.only({name: table.column(name) for name in _names(kept)} | {attribute: made, value: made})
+
+
+STEPS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(_KEEPING.split(), _keep),
+    "SelectRows": _select_rows,
+    "Distinct": _distinct,
+    "RemoveRowsWithErrors": _keep,
+    "Sort": _sort,
+    "RenameColumns": _rename,
+    "RemoveColumns": _without,
+    "SelectColumns": lambda table, names, *_: table.only({name: table.column(name) for name in _names(names)}),
+    "AddColumn": lambda table, name, how, *_: table.with_columns({_names(name)[0]: _computed(name, how, Row(table))}),
+    "AddIndexColumn": lambda table, name, *_: table.with_columns({_names(name)[0]: Lineage()}),
+    "DuplicateColumn": lambda table, old, new, *_: table.with_columns({_names(new)[0]: _columns(table, old)}),
+    "TransformColumns": _transform,
+    "ReplaceValue": _replace,
+    "SplitColumn": _split,
+    "CombineColumns": _merge,
+    "NestedJoin": _nested_join,
+    "AddJoinColumn": _nested_join,
+    "Join": _join,
+    "ExpandTableColumn": _expand,
+    "ExpandRecordColumn": _expand,
+    "ExpandListColumn": lambda table, name: table.influenced(_columns(table, name)),
+    "Group": _group,
+    "Unpivot": _unpivot,
+    "UnpivotOtherColumns": _unpivot_others,
+    "Column": lambda table, name: _columns(table, name) | table.rows,
+    "RowCount": lambda table: table.rows,
+    "IsEmpty": lambda table: table.rows,
+}
+
+
+def step(name: str, arguments: list[Any]) -> Any:
+    """The function `Table.NAME`. One that is not known is no gap where it reads no database."""
+    try:
+        if name == "Combine" and isinstance(arguments[0], list):
+            return union(map(table_of, arguments[0]))
+        return STEPS[name](table_of(arguments[0]), *arguments[1:])
+    except (AttributeError, LookupError, TypeError, ValueError):
+        tables = [table_of(each) for each in arguments]
+        if any(each.rows.tables for each in tables):
+            return opaque(f"Its step Table.{name} is not followed.", tables)
+        return Relation(rows=merged(each.rows for each in tables), is_opaque=True)

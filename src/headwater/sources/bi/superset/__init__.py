@@ -1,0 +1,1 @@
+"""Superset: exports, which its API gives too."""

@@ -1,0 +1,1 @@
+"""Tableau: workbooks, data sources, and the answers of the Metadata API."""
