@@ -54,7 +54,7 @@ LOOPS = {
     "polars-series": (_POLARS, 'total = (d["units"] * d["price"]).sum()'),
     "sqlite-inserts": (
         'import pandas as pd, sqlite3\nc = sqlite3.connect("o.db")\nc.execute("CREATE TABLE IF NOT EXISTS t (a, b)")\n'
-        "{loop}\nc.rollback()",
+        "{loop}\nc.execute('DELETE FROM t')\nc.commit()",
         'c.execute("INSERT INTO t VALUES (?, ?)", (n, n * 2))',
     ),
 }

@@ -51,12 +51,12 @@ def step(
 
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext headwater` tracks the cells that run from then on."""
-    from headwater.tracking.notebooks import kernel
+    from headwater.tracking.running import kernel
 
     kernel.load(shell)
 
 
 def unload_ipython_extension(shell: Any) -> None:
-    from headwater.tracking.notebooks import kernel
+    from headwater.tracking.running import kernel
 
     kernel.unload()

@@ -1,1 +1,1 @@
-"""Notebooks: running one from its file, and tracking one in a live kernel."""
+"""Notebooks: their files, their cells, and running one with IPython."""
