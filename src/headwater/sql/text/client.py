@@ -27,7 +27,7 @@ _OTHER_COMMENTS = {**dict.fromkeys(["mysql", "bigquery", "clickhouse"], r"|\#.*"
 _VERSIONED = re.compile(r"(?is)/\*!\d{5}\s*((?:create|drop|view|trigger|event|procedure|function)\b.*)\*/")
 _BOUND = r"(?<![^\W_])(?<![:\[\])$])(?::(?:'\w+'|\"\w+\"|[A-Za-z_]\w*)|\$[A-Za-z_]\w*+(?!\$))"
 _BEFORE_A_NAME = re.compile(
-    r"(?i)(?:\b(?:from|join|into|update|table|view|exists|truncate|copy|use|schema|search_path\s*(?:to|=))\s+|[._])\Z"
+    r"(?i)(?:\b(?:from|join|into|update|table|view|exists|truncate|copy|use|schema|search_path\s*(?:to|=))\s+|[._]|\n\s*)\Z"
 )
 _BLOCK = re.compile(
     r"(?i)(?:create\s+(?:or\s+replace\s+)?(?:\w*editionable\s+)?)?(?:declare|begin|procedure|function|package|trigger)\b"
