@@ -33,6 +33,9 @@ def write(tmp_path):
         ("postgres", ":zone.orders"),
         ("postgres", ':"zone".orders'),
         ("trino", "{zone}.orders"),
+        ("trino", "{{ zone | sqlsafe }}.orders"),
+        ("bigquery", "`@zone`.orders"),
+        ("redshift", "@zone.orders"),
         ("bigquery", "`{{ params.zone }}.orders`"),
     ],
 )

@@ -19,6 +19,7 @@ Condition = tuple[str, str]
 _RENDERINGS_A_VARIANT = 8
 _INCLUDED = (".sql", ".hql", ".ddl", ".j2", ".jinja", ".jinja2")
 _OPERATORS = ("sub", "rsub", "mul", "rmul", "truediv", "floordiv", "mod", "neg", "lt", "le", "gt", "ge", "eq", "ne")
+_MARKING_FILTERS = ("sqlsafe", "as_text", "as_native")
 _METHODS = ("upper", "lower", "strip", "replace", "split", "format", "strftime", "items", "keys", "values")
 
 
@@ -93,6 +94,7 @@ class _Environment(SandboxedEnvironment):
         self.globals |= {"_used": lambda: self.unknowns_used, "_decide": self._decide, "_listed": _listed}
         for name in ("int", "float"):
             self.filters[name] = _passing_unknowns(self.filters[name])
+        self.filters |= dict.fromkeys(_MARKING_FILTERS, lambda value: value)
         self.tests |= {"defined": self._is_defined, "undefined": lambda value: not self._is_defined(value)}
 
     def _is_defined(self, value: object) -> bool:
@@ -158,7 +160,7 @@ def _placeholder(variables: Mapping[str, str], environment: _Environment) -> typ
             if not isinstance(name, str):
                 return self
             if name in _METHODS and name not in variables:
-                return lambda *_, **__: self
+                return Placeholder(name=self._undefined_name, hint="method")
             path = f"{self._undefined_name}.{name}"
             found = (_given(variables, path), _given(variables, name), Placeholder(name=path))
             return next(each for each in found if each is not None)
@@ -167,6 +169,8 @@ def _placeholder(variables: Mapping[str, str], environment: _Environment) -> typ
 
         def __call__(self, *arguments: Any, **named: Any) -> Any:
             called = str(self._undefined_name).removesuffix("()")
+            if self._undefined_hint:
+                return Placeholder(name=self._undefined_name)
             if called == "config":
                 return ""
             if not arguments or not (called in ("var", "env_var") or called.endswith(".get")):

@@ -115,7 +115,9 @@ def fed_by(flows: Iterable[Flow], role: int = IDENTITY) -> Flow:
 
 
 def struct_of(fields: Iterable[tuple[str, Flow]]) -> Flow:
-    named = {(f"_{n}" if not name else name.lower()): flow for n, (name, flow) in enumerate(fields, 1)}
+    named: dict[str, Flow] = {}
+    for number, (name, flow) in enumerate(fields, 1):
+        named[name.lower() if name and name.lower() not in named else f"_{number}"] = flow
     struct = fed_by(named.values(), TRANSFORMATION)
     struct.fields = named
     return struct

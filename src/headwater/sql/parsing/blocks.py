@@ -9,6 +9,7 @@ from headwater.sql.dialects import Traits
 from headwater.sql.gaps import StatementError, explained, past_limit, unparsable, unsupported
 from headwater.sql.parsing.boundaries import is_batch_end, statement_end
 from headwater.sql.parsing.commands.dispatch import read_statement
+from headwater.sql.parsing.internals import TokenType
 from headwater.sql.parsing.parser import parse_value
 from headwater.sql.parsing.procedural import calls, cursors, routines, variables
 from headwater.sql.parsing.repairs.patterns import rewritten
@@ -135,6 +136,8 @@ class BlockReader:
         return steps
 
     def _dispatch(self, line: int) -> list[Step]:
+        if self.word() == "DEFINE" and self.traits.family == "snowflake":  # as its declarative projects say it
+            self.tokens.items[self.at].token_type, self.tokens.words[self.at] = TokenType.CREATE, "CREATE"
         word = self.word()
         if self.skip(";", "BEGIN TRANSACTION", "/") or self._skip_label():
             return []
@@ -169,7 +172,8 @@ class BlockReader:
             message, *options = statement.split("USING")
             values = message.split()[1:] + [option[2:] for each in options for option in each.split()]
         elif statement.word(0) == "EXPLAIN":
-            if statement.find(["INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "EXECUTE"]) < len(statement):
+            writes = ["UPDATE", "DELETE", "MERGE", "EXECUTE", *["INSERT", "CREATE"] * ("ANALYZE" in statement.words)]
+            if statement.find(writes) < len(statement):
                 raise unsupported("EXPLAIN of a write")
             start = statement.find(["SELECT", "WITH"])
             values = [statement[start:]] if start < len(statement) else values

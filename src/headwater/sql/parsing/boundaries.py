@@ -66,6 +66,7 @@ _BEFORE_A_PART = frozenset([
     "AS", "THEN", "ELSE", "DO", "FOR", "ON", "OR", "IS", "IN", "BEGIN", "LOOP", "ROW", "USING", "UNION", "EXCEPT",
     "INTERSECT", "SHOW", "=", ":=", ",",
 ])  # fmt: skip
+_BEFORE_A_QUERY = frozenset(["UNION", "EXCEPT", "INTERSECT", "MINUS", "|>", "->>"])
 _HOLDERS = frozenset([
     "EXPLAIN", "DESC", "DESCRIBE", "PREPARE", "FROM", "FORALL", "DECLARE", "CURSOR", "LOCKING", "LOCK", "IF",
     "WHILE", "FOR", "WHEN",
@@ -91,28 +92,27 @@ def statement_end(tokens: Tokens, start: int, family: str) -> int:
 def _end_without_semicolon(tokens: Tokens, start: int, end: int) -> int:
     """The first line that can only begin another statement, or else `end`."""
     verb = tokens.word(start).partition(" ")[0]
+    awaits_query = verb not in _WITHOUT_QUERY
     for index in tokens.outermost(start):
-        word, before = tokens.word(index), tokens.word(index - 1)
+        word = tokens.word(index)
         if index >= end or verb in _HOLDERS or (verb in ("CREATE", "ALTER") and word in _HOLDING_OBJECTS):
             break
-        if index == start or word not in _OPENERS:
-            verb = word if verb == "WITH" and word == "FROM" else verb
-        elif verb == "WITH":
+        if verb == "WITH" and (word in ("FROM", "SELECT") or word in _WRITES):
             verb = word
-        elif tokens.line(index) > tokens.line(index - 1) and _opens_statement(tokens, index, verb):
-            is_right = verb in ("GRANT", "REVOKE", "DENY", "AUDIT") and (
-                before in (verb, ",") or tokens.word(index + 1) in (",", "ON")
-            )
-            if not is_right and (before not in _BEFORE_A_PART or (verb in ("SET", "USE") and before == "ON")):
-                return index
+        elif index > start and word in _OPENERS and _opens_statement(tokens, index, verb, awaits_query):
+            return index
+        awaits_query = word in _BEFORE_A_QUERY or (awaits_query and word != "SELECT")
     return end
 
 
-def _opens_statement(tokens: Tokens, index: int, verb: str) -> bool:
-    word, after = tokens.word(index), tokens.word(index + 1)
+def _opens_statement(tokens: Tokens, index: int, verb: str, awaits_query: bool) -> bool:
+    word, before, after = (tokens.word(index + step) for step in (0, -1, 1))
+    is_right = verb in ("GRANT", "REVOKE", "DENY", "AUDIT") and (before == verb or after in (",", "ON"))
+    is_part = before in _BEFORE_A_PART and (verb, before) != ("SET", "ON")
+    if is_right or is_part or tokens.line(index) == tokens.line(index - 1):
+        return False
     if word in ("SELECT", "WITH"):
-        is_continued = tokens.word(index - 1) in ("ALL", "DISTINCT", ")") and verb == "SET"
-        return verb in _WITHOUT_QUERY and not is_continued and (word == "SELECT" or _begins_cte(tokens, index))
+        return not awaits_query and (word == "SELECT" or _begins_cte(tokens, index))
     if word == "UPDATE":
         name_end = tokens.name_end(index + 1)
         return after != "SET" and "SET" in tokens.words[name_end : name_end + 3]

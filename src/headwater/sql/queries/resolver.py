@@ -13,6 +13,7 @@ from headwater.sql.flows.relations import (
     Unlisted,
     difference,
     named_after,
+    sourceless,
     union_by_name,
     union_by_position,
 )
@@ -45,6 +46,8 @@ def resolve_query(node: exp.Expr, outer: Scope) -> Relation:
         scope = outer.inner()
         add_item(node, scope)
         return Relation(scope.star, scope.rows)
+    if isinstance(node, exp.Describe | exp.Show):
+        return sourceless()
     raise unsupported(f"{node.key.upper()} in place of a query")
 
 

@@ -26,8 +26,11 @@ _OTHER_COMMENTS = {**dict.fromkeys(["mysql", "bigquery", "clickhouse"], r"|\#.*"
 # mysqldump writes views and triggers in comments that only MySQL runs.
 _VERSIONED = re.compile(r"(?is)/\*!\d{5}\s*((?:create|drop|view|trigger|event|procedure|function)\b.*)\*/")
 _BOUND = r"(?<![^\W_])(?<![:\[\])$])(?::(?:'\w+'|\"\w+\"|[A-Za-z_]\w*)|\$[A-Za-z_]\w*+(?!\$))"
+_NAMED = r"(?<![^\W_])(?<!@)@[A-Za-z_]\w*"
+"""A parameter, which OHDSI's SqlRender also puts in tables' names."""
+_LINE_START = re.compile(r"\n\s*\Z")
 _BEFORE_A_NAME = re.compile(
-    r"(?i)(?:\b(?:from|join|into|update|table|view|exists|truncate|copy|use|schema|search_path\s*(?:to|=))\s+|[._]|\n\s*)\Z"
+    r"(?i)(?:\b(?:from|join|into|update|table|view|exists|truncate|copy|use|schema|search_path\s*(?:to|=))\s+|[._])\Z"
 )
 _BLOCK = re.compile(
     r"(?i)(?:create\s+(?:or\s+replace\s+)?(?:\w*editionable\s+)?)?(?:declare|begin|procedure|function|package|trigger)\b"
@@ -57,6 +60,7 @@ def _syntax(dialect: str, delimiter: str) -> _Syntax:
         "directive": directives.within_statements(family),
         "identifier": constants.CALL if family in ("snowflake", "spark") else "",
         "bound": _BOUND if family in ("postgres", "ansi", "duckdb") else "",
+        "named": _NAMED if family in ("postgres", "ansi", "bigquery", "spark", "trino") else "",
     }
     lexeme = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items() if pattern)
     patterns = lexeme, directives.between_statements(family), placeholders.forms(family)
@@ -136,6 +140,8 @@ class _Client:
             case "identifier":
                 text = self._fill(text)
                 return f" {name} " if (name := self._constants.name_in(text)) else text
+            case "named" if _follows(_BEFORE_A_NAME, found):
+                return self._variables.filled(text[1:])
             case "bound":
                 return self._bound(found)
             case "directive" if not self._is_body:
@@ -158,11 +164,10 @@ class _Client:
 
     def _bound(self, found: re.Match[str]) -> str:
         """psql's variables. Where a value may stand, the same forms are also the parameters of other programs."""
-        text, (start, end) = found[0], found.span()
+        text = found[0]
         name, quote = text.strip(":$'\""), text[-1] * (text[-1] in "'\"")
-        is_name = found.string.startswith((".", "("), end) or _BEFORE_A_NAME.search(
-            found.string, max(0, start - 40), start
-        )
+        is_name = found.string.startswith((".", "("), found.end())
+        is_name = is_name or _follows(_BEFORE_A_NAME, found) or _follows(_LINE_START, found)
         if not (quote or is_name) and self._variables.value(name) is None:
             return text
         value = self._variables.filled(name)
@@ -186,6 +191,10 @@ class _Client:
         if not found[1]:
             return found[0]
         return self._bound(found) if found[1][-1] in "'\"" else self._variables.filled(found[1][1:])
+
+
+def _follows(pattern: re.Pattern[str], found: re.Match[str]) -> bool:
+    return bool(pattern.search(found.string, max(0, found.start() - 40), found.start()))
 
 
 def _skip_space(text: str, position: int) -> int:

@@ -33,7 +33,8 @@ _BY_FAMILY = {
     "oracle": (r"&&?(\w++)\.?",),
     "snowflake": (r"(?<![^\W_])(?<!&)&([A-Za-z_]\w*+)",),
     "postgres": (r"@(extschema)@",),
-    **dict.fromkeys(["spark", "bigquery", "trino", "mysql", "clickhouse"], (_DOLLAR,)),
+    "bigquery": (_DOLLAR, r"(?<=[`.])@(\w+)"),
+    **dict.fromkeys(["spark", "trino", "mysql", "clickhouse"], (_DOLLAR,)),
 }
 CERTAIN = re.compile("|".join(_CERTAIN))
 

@@ -106,7 +106,7 @@ def type_named(kind: Tokens, traits: Traits) -> exp.Table | None:
 def declaration(tokens: Tokens, traits: Traits) -> list[Step]:
     """What follows DECLARE or LET."""
     line = tokens.line()
-    while tokens.word(0) in ("OR", "REPLACE", "VARIABLE"):
+    while tokens.word(0) in ("OR", "REPLACE", "VARIABLE") or (tokens.word(0) == "VAR" and traits.family == "spark"):
         tokens = tokens[1:]
     if tokens.words[1:3] == ["ALIAS", "FOR"]:
         return [Assign(line, [name_of(tokens)], parse_value(tokens[3:], traits))]

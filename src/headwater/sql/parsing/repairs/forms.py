@@ -79,6 +79,7 @@ _REJECTED = {
     ],
     "postgres": [
         (r"USING [<>] ", ""),
+        (r"(\) )# ", r"\1 |"),
         (r"< <= |> >= ", "="),
     ],
     "snowflake": [(r"((?:AT|BEFORE) \( )STREAM =", r"\1 OFFSET =")],
