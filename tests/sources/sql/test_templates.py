@@ -36,6 +36,8 @@ def write(tmp_path):
         ("trino", "{{ zone | sqlsafe }}.orders"),
         ("bigquery", "`@zone`.orders"),
         ("redshift", "@zone.orders"),
+        ("bigquery", "p.@zone.orders"),
+        ("bigquery", "`p.@zone.orders`"),
         ("bigquery", "`{{ params.zone }}.orders`"),
     ],
 )

@@ -9,6 +9,7 @@ from headwater.sql.text.placeholders import UNFILLED
 _HIDE = str.maketrans("${}.()", "ꙮꙭꙬꙫꙪꙩ")
 _SHOW = {letter: mark for mark, letter in _HIDE.items()}
 _HIDDEN = "$".translate(_HIDE)
+_NUMBERED = re.compile(r"(?<![\w$])\$(?=\d)")
 _COMPARISONS = frozenset(["=", "==", "<>", "!=", "<", ">", "<=", ">=", "<=>", "BETWEEN"])
 _OPERATORS = frozenset(["+", "-", "/", "%", "||", "::", "=>", ":="])
 _BEFORE_A_VALUE = frozenset([
@@ -23,14 +24,25 @@ _NOT_CALLS = frozenset([
 ])  # fmt: skip
 
 
-def hidden(text: str) -> str:
+def hidden(text: str, *, with_numbered: bool) -> str:
+    """sqlglot takes PostgreSQL's `$1` for the start of a dollar quote, and then fails or miscounts the lines."""
+    text = _NUMBERED.sub(_HIDDEN, text) if with_numbered else text
     return UNFILLED.sub(lambda found: found[0].translate(_HIDE), text)
 
 
+def _shown(token: Token) -> list[Token]:
+    if _HIDDEN not in token.text:
+        return [token]
+    token.text = token.text.translate(_SHOW)
+    if token.token_type is not TokenType.VAR or not token.text[1:].isdigit():
+        return [token]
+    line, column, start = token.line, token.col, token.start
+    sign = Token(TokenType.PARAMETER, "$", line, column, start, start)
+    return [sign, Token(TokenType.NUMBER, token.text[1:], line, column, start + 1, token.end)]
+
+
 def restored(items: list[Token]) -> list[Token]:
-    for each in items:
-        if _HIDDEN in each.text:
-            each.text = each.text.translate(_SHOW)
+    items = [each for token in items for each in _shown(token)]
     words = [each.text.upper() for each in items] + ["", ""]
     openings: list[int] = []
     for index, each in enumerate(items):

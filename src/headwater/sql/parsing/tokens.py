@@ -17,7 +17,6 @@ CLOSING = frozenset([TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE])
 
 _QUOTED = STRINGS | {TokenType.IDENTIFIER}
 _BEFORE_A_NAME = frozenset([TokenType.DOT, TokenType.PARAMETER, TokenType.HASH])
-_NUMBERED = re.compile(r"(?<![\w$])\$(?=\d)")
 _STATEMENT_END = re.compile(r";[ \t]*\n")
 
 
@@ -131,12 +130,9 @@ def tokenise(text: str, traits: Traits, lines_before: int = 0) -> Iterator[Token
 
 
 def _scan(text: str, traits: Traits) -> tuple[list[Token], int | None]:
-    has_placeholders = "${" in text
-    text = marks.hidden(text) if has_placeholders else text
-    items, stopped_at = internals.scan(traits.grammar, text)
-    if stopped_at is not None and _NUMBERED.match(text, stopped_at):  # sqlglot takes `$1,$` for a dollar quote
-        items, stopped_at = internals.scan(traits.grammar, _NUMBERED.sub("@", text))
-    items = marks.restored(items) if has_placeholders else items
+    masked = marks.hidden(text, with_numbered=traits.family == "postgres") if "$" in text else text
+    items, stopped_at = internals.scan(traits.grammar, masked)
+    items = marks.restored(items) if masked != text else items
     if traits.family in ("snowflake", "spark") and "identifier" in text.lower():
         items = marks.with_names_marked(items)
     return items, stopped_at

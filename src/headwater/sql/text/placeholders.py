@@ -33,7 +33,7 @@ _BY_FAMILY = {
     "oracle": (r"&&?(\w++)\.?",),
     "snowflake": (r"(?<![^\W_])(?<!&)&([A-Za-z_]\w*+)",),
     "postgres": (r"@(extschema)@",),
-    "bigquery": (_DOLLAR, r"(?<=[`.])@(\w+)"),
+    "bigquery": (_DOLLAR, r"(?:(?<=`)|(?<=\w\.)(?=[\w.@-]{1,200}`))@(\w+)"),
     **dict.fromkeys(["spark", "trino", "mysql", "clickhouse"], (_DOLLAR,)),
 }
 CERTAIN = re.compile("|".join(_CERTAIN))
