@@ -142,7 +142,7 @@ def result_of(name: str, given: Sequence[Traced], named: dict[str, Traced]) -> T
             return concatenated(given)
         case "range":
             return computed(given)
-        case "dict" | "OrderedDict" | "to_dict" | "_asdict":
+        case "dict" | "OrderedDict" | "to_dict" | "_asdict" | "asdict" | "vars":
             return overlaid(mapping_of(first) if given else MAPPING, holding(named, keys=CONSTANT))
         case "defaultdict":
             return holding(item=first if first.keys else None, keys=CONSTANT)

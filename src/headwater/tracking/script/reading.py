@@ -28,7 +28,7 @@ from headwater.tracking.script.found import (
     unsure,
 )
 from headwater.tracking.script.syntax import QUERIES, parameters
-from headwater.tracking.script.variables import VariableTracer
+from headwater.tracking.script.variables import Round, VariableTracer
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "duckdb")
 _OUTSIDE = frozenset(["open", "read_text", "read_bytes", "load", "loadtxt", "genfromtxt", "json", "urlopen"])
@@ -39,6 +39,8 @@ _OF_TEXT = frozenset(dir(str)) | {"str", "int", "float", "round", "abs", "bool"}
 
 class ValueTracer(VariableTracer):
     def evaluate(self, node: ast.AST) -> Traced:
+        if isinstance(node, ast.ListComp | ast.DictComp) and (written_out := self._unrolled(node)):
+            return written_out
         match node:
             case ast.Constant():
                 return CONSTANT
@@ -73,6 +75,19 @@ class ValueTracer(VariableTracer):
                 return self.returned(node)
         inner_values = (self.value(each) for each in ast.walk(node) if isinstance(each, ast.expr) and each is not node)
         return unsure(self.escaped(node) or CONSTANT, *inner_values)
+
+    def _unrolled(self, node: ast.ListComp | ast.DictComp) -> Traced | None:
+        """A comprehension over a list of names is traced once for each of them."""
+        loop, *others = node.generators
+        names = self.key(loop.iter)[0] if isinstance(loop.target, ast.Name) and not (others or loop.ifs) else None
+        if not (isinstance(names, list | tuple) and names and all(type(each) is str for each in names)):
+            return None
+        parts = {}
+        for number in range(len(names)):
+            with self.in_round(Round(loop, tuple(names), number)):
+                key = number if isinstance(node, ast.ListComp) else self.key(node.key)[0]
+                parts[key] = self.value(node.elt if isinstance(node, ast.ListComp) else node.value)
+        return None if ANY in parts else holding(parts, keys=None if isinstance(node, ast.ListComp) else CONSTANT)
 
     def _repeated(self, made: Traced, loops: list[ast.comprehension]) -> Traced:
         rows = [Traced(self.looped_over(loop).rows) for loop in loops]
@@ -113,8 +128,10 @@ class ValueTracer(VariableTracer):
         return computed([*given, escaped or CONSTANT])
 
     def _attribute(self, node: ast.Attribute) -> Traced:
+        if getattr(node.value, "id", "") == "self":
+            return self.escaped(node) or self.member(node)
         holder, name = self.value(node.value), node.attr
-        if holder.is_frame:
+        if holder.is_frame or (self.escaped(node) and not holder.flow):
             return self.escaped(node) or FRAME
         if holder.parts and name in holder.parts and not holder.keys:
             # A row's own name is its label, whatever its columns are called.
@@ -131,7 +148,7 @@ class ValueTracer(VariableTracer):
         if getattr(node.value, "attr", "") == "c_":
             return self._known("c_", [self.value(node.slice)], node) or unsure(self.value(node.slice))
         holder = self.value(node.value)
-        if holder.is_frame:
+        if holder.is_frame or (self.escaped(node) and not holder.flow):
             escaped = self.escaped(node)
             key = self.value(node.slice) if escaped else CONSTANT
             return filtered(escaped, [] if key.is_unsure else [key], "JOIN") if escaped else FRAME
@@ -185,6 +202,10 @@ class ValueTracer(VariableTracer):
         is_csv = (module, name) == ("csv", "reader") and given and given[0].is_outside
         if is_csv and (rows := csv_rows.rows_below_header(self.source, node, given[0])):
             return rows
+        if site and not receiver and module == "builtins" and site.is_exact and not any(e.kind == "row" for e in given):
+            # Data has left a frame here, so an argument that seems to hold none is one, such as an item of a dict.
+            is_known = any(each.is_frame for each in given)
+            given = [FRAME if not is_known and _is_blank(a, e) else e for a, e in zip(node.args, given, strict=True)]
         arguments = holding(dict(enumerate(given)) | named)
         frames = sum(each.is_frame for each in (innermost(arguments) if escaped else arguments.members))
         if not escaped and (frames or (module in _FRAME_LIBRARIES and _makes_frame(name))):
@@ -197,6 +218,8 @@ class ValueTracer(VariableTracer):
                 return unsure(escaped, arguments)
             given = [mapped(each, partial(_next_if_frame, taken)) for each in given]
             named, escaped = {key: mapped(each, partial(_next_if_frame, taken)) for key, each in named.items()}, None
+        if fields := self.fields_of(function):
+            return holding({field: (dict(zip(fields, given, strict=False)) | named).get(field, CONSTANT) for field in fields})
         if known := self._known(name, given, node, named):
             return known
         # A built-in only passes on what has left a frame in the generators and functions that it is given.
@@ -259,6 +282,10 @@ class ValueTracer(VariableTracer):
         site = sites.escapes.at(call)
         is_unexplained = site and not returned.flow and not returned.is_frame
         return unsure(returned, Traced(site.ever)) if site and is_unexplained else returned
+
+
+def _is_blank(node: ast.AST, value: Traced) -> bool:
+    return value == CONSTANT and isinstance(node, ast.Attribute | ast.Subscript | ast.Name)
 
 
 def _next_if_frame(taken: list[Traced], value: Traced) -> Traced:

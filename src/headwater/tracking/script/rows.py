@@ -7,7 +7,7 @@ from typing import Any
 from headwater.tracking import tags
 from headwater.tracking.flows import NOTHING, READ, Columns, Flow, FrameLineage, aggregated, direct_sources, union
 from headwater.tracking.script import origins, sites
-from headwater.tracking.script.found import Traced, any_value, at, table_of, unsure
+from headwater.tracking.script.found import Traced, any_value, at, filtered, table_of, unsure
 
 
 def leave(columns: Columns) -> None:
@@ -22,12 +22,18 @@ def leave(columns: Columns) -> None:
 def counted(args: tuple[Any, ...], _: Any) -> bool:
     """A number of rows depends on whatever chose them. One of distinct values is computed from those."""
     known = tags.get(args[0])
-    if type(known) is FrameLineage and any(how != READ for _, _, how in known.rows) and (frame := sites.script_frame()):
-        match sites.site_of(frame).node:  # Python also asks for lengths of its own accord
-            case ast.Call(ast.Name("len"), [subject]) | ast.Attribute(subject, "shape" | "height" | "size"):
-                method = getattr(getattr(subject, "func", None), "attr", "")
-                is_distinct = method in ("drop_duplicates", "unique") and not getattr(subject, "args", ())
-                values = known.index if method == "value_counts" else known.flows if is_distinct else ()
+    if type(known) is not FrameLineage or not (frame := sites.script_frame()):
+        return True
+    match sites.site_of(frame).node:  # Python also asks for lengths of its own accord
+        case (
+            ast.Call(ast.Name("len"), [subject])
+            | ast.Call(ast.Attribute(subject, "len"))
+            | ast.Attribute(subject, "shape" | "height" | "size")
+        ):
+            method = getattr(getattr(subject, "func", None), "attr", "")
+            is_distinct = method in ("drop_duplicates", "unique") and not getattr(subject, "args", ())
+            values = known.index if method == "value_counts" else known.flows if is_distinct else ()
+            if values or any(how != READ for _, _, how in known.rows):
                 sites.escape(known.rows | aggregated(union(values)))
     return True
 
@@ -53,5 +59,6 @@ def columns_of(table: Traced, names: Sequence[Any]) -> tuple[list[Flow], Flow]:
         found = list(row.parts.values()) if len(row.parts) == len(names) else [unsure(row)] * len(names)
     else:
         found = [row if len(names) == 1 or direct_sources(row.flow) < 2 else unsure(row)] * len(names)
+    row = filtered(row, [table.keys], "GROUP_BY") if table.keys else row
     rows = NOTHING if all(each.is_unsure for each in found) else row.rows
     return [origins.flow_of(each, is_data=True) for each in found], rows

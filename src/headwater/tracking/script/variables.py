@@ -2,18 +2,21 @@
 
 import ast
 import builtins
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from headwater.tracking import tags
-from headwater.tracking.flows import FrameLineage, direct_sources
+from headwater.tracking.flows import Flow, FrameLineage, direct_sources, through, union
 from headwater.tracking.script import arrays, containers, control, sites
 from headwater.tracking.script.containers import ANY, Key
 from headwater.tracking.script.found import (
     CONSTANT,
     FRAME,
     Traced,
+    among,
     at,
     computed,
     either,
@@ -29,6 +32,14 @@ _MOST_PASSES = 4
 _DEEPEST_CALL = 8
 
 
+class Round(NamedTuple):
+    """One round of a comprehension over names that are written out."""
+
+    loop: ast.comprehension
+    names: tuple[str, ...]
+    number: int
+
+
 class VariableTracer:
     def __init__(self, source: ScriptSource, frame: FrameType, names: dict[str, Any] | None = None) -> None:
         self.source, self._frame = source, frame
@@ -40,6 +51,7 @@ class VariableTracer:
                 self._running.setdefault(site.source.scope(site.node), (each, site.node))
         self._calls: tuple[ast.AST, ...] = ()
         """The calls through which the tracing has entered the function in hand."""
+        self._rounds: tuple[Round, ...] = ()
         self._passed: dict[ast.AST, dict[str, Traced]] = {}
         self._earlier: dict[object, Traced] = {}
         self._found: dict[object, Traced | None] = {}
@@ -63,7 +75,7 @@ class VariableTracer:
         return found
 
     def value(self, node: ast.AST) -> Traced:
-        key = node, self._calls
+        key = node, self._calls, self._rounds
         if key in self._found:
             self._has_cycle |= self._found[key] is None
             return self._found[key] or self._earlier.get(key, CONSTANT)
@@ -73,6 +85,14 @@ class VariableTracer:
         self._found[key] = None
         found = self._found[key] = self.evaluate(node)
         return found
+
+    @contextmanager
+    def in_round(self, current: Round) -> Iterator[None]:
+        self._rounds += (current,)
+        try:
+            yield
+        finally:
+            self._rounds = self._rounds[:-1]
 
     def key(self, node: ast.AST | None) -> Key:
         """The value of a key, if the text or the running statement shows it."""
@@ -84,6 +104,8 @@ class VariableTracer:
             return ANY if ANY in ends else slice(*ends), sources
         if isinstance(node, ast.Name) and not sources.flow:
             bindings = self._reaching(node)
+            if named := [r.names[r.number] for r in self._rounds if [r.loop] == [each.statement for each in bindings]]:
+                return named[0], sources
             if len(bindings) == 1 and bindings[0].kind == "is" and not bindings[0].unpacked:
                 node = bindings[0].values[0]
             elif type(live := self._live(node)) in (str, int):
@@ -117,6 +139,9 @@ class VariableTracer:
         latest = site.recent[-1]
         if site.is_exact and (latest.flow == site.ever or self._is_latest(node)):
             return latest
+        if self._rounds and site.is_exact:
+            taken = [data for data, _ in groupby(site.recent)]
+            return taken[self._rounds[-1].number] if len(taken) == len(self._rounds[-1].names) else unsure(Traced(site.ever))
         # Of all that has left a frame in a helper, only what did so for the call in hand.
         caller = next(filter(None, map(sites.escapes.at, self._calls)), None)
         ever = (site.ever & caller.ever if caller else None) or site.ever
@@ -159,14 +184,16 @@ class VariableTracer:
     def looped_over(self, loop: Any) -> Traced:
         """What a `for` runs over. Before Python 3.13 a frame is iterated at the loop's own position."""
         found = self.value(loop.iter)
-        if not found.is_frame:
+        if found not in (FRAME, CONSTANT):
             return found
         if isinstance(loop, ast.For | ast.AsyncFor):
             return self.escaped(loop) or self.escaped(loop.iter) or CONSTANT
         holder: Any = self.source.parents[loop]
         over_frames = [each for each in holder.generators if each is loop or self.value(each.iter).is_frame]
         placed = sites.escapes.all_at(holder)
-        if len(placed) == len(over_frames):
+        if found == CONSTANT and (len(holder.generators) > 1 or not any(site.is_exact for site in placed)):
+            return found
+        if len(placed) == len(over_frames) or (len(over_frames) == 1 and len({site.ever for site in placed}) == 1):
             return self.escaped(loop.iter, placed[over_frames.index(loop)]) or CONSTANT
         return self.escaped(loop.iter) or unsure(*(Traced(site.ever) for site in placed))
 
@@ -185,6 +212,21 @@ class VariableTracer:
         is_imported = any(each.kind == "import" for each in bindings)
         found = getattr(value, "__module__", None) or type(value).__module__ if callable(value) else None
         return (found or function.id).partition(".")[0] if is_imported and (found or value is None) else ""
+
+    def fields_of(self, function: ast.AST) -> Sequence[str]:
+        """Those of a named tuple or a data class."""
+        kind = self._globals.get(getattr(function, "id", ""))
+        members = vars(kind) if isinstance(kind, type) and not hasattr(kind, "__post_init__") else {}
+        return list(members.get("_fields") or members.get("__dataclass_fields__") or ())
+
+    def member(self, node: ast.Attribute) -> Traced:
+        """An attribute of `self`, as any method of the class sets it."""
+        owner = next((each for each in self.source.ancestors(node) if isinstance(each, ast.ClassDef)), None)
+        found = [each for method in (owner.body if owner else ()) for each in self.source.bindings.get((method, "self"), ())]
+        own = [e._replace(path=e.path[1:]) for e in found if e.path and getattr(e.path[0], "value", 0) == node.attr]
+        given = [each for each in own if each.method == "=" and not each.path]
+        value = either(self.value(each.values[0]) for each in given)
+        return FRAME if value.is_frame else self._changed(value, [each for each in own if each not in given], node)
 
     def definition(self, function: ast.AST) -> Function | None:
         """The script's own function that an expression names."""
@@ -282,7 +324,7 @@ class VariableTracer:
                 found = at(found, position) if position is not None else containers.list_of(element(found))
         return found
 
-    def _changed(self, found: Traced, changes: Sequence[Binding], name: ast.Name) -> Traced:
+    def _changed(self, found: Traced, changes: Sequence[Binding], name: ast.AST) -> Traced:
         appends = [each for each in changes if each.method == "append"]
         for change in changes:
             tests, given = self._tests(change, name), [self.value(each) for each in change.values]
@@ -290,9 +332,17 @@ class VariableTracer:
                 given = [picked(each, tests) for each in given]
             if any(each.is_frame for each in given) and change.method == "extend":
                 given = [self.escaped(getattr(change.statement, "value", change.statement)) or FRAME]
+            if change.method == "append":
+                given = [among(each, self._rounds_of(change.statement)) for each in given]
             path = [self.key(each) for each in change.path]
             found = containers.stored(found, path, _Change(change.method, given, tests))
         return found
+
+    def _rounds_of(self, statement: ast.AST) -> Flow:
+        """What decides how often a statement runs. An inner loop over a value, such as its words, repeats a row."""
+        found = [self.looped_over(each) for each in control.loops(self.source, statement) if isinstance(each, ast.For)]
+        inner = [through(each.flow, "FILTER") for each in found[:-1] if not each.members and not each.is_unsure]
+        return union([*(each.rows for each in found), *inner])
 
     def _argument(self, function: Function, name: str) -> Traced:
         if function in self._passed:

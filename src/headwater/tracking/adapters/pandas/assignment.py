@@ -292,7 +292,7 @@ def _from_items(call: Call, result: Any, items: Any, index: tuple[Flow, ...]) ->
     if row.kind == "record" or (row.members and row.is_exact and not isinstance(items[0], types.series)):
         return False
     names = result.columns.tolist()
-    flows = [NOTHING] * len(names)
+    flows, kept = [NOTHING] * len(names), row.rows
     for number, row in enumerate(items):
         if isinstance(row, types.series):
             seen = view(call, row)
@@ -305,5 +305,5 @@ def _from_items(call: Call, result: Any, items: Any, index: tuple[Flow, ...]) ->
             return False
         flows = [old | new for old, new in zip(flows, found, strict=True)]
     if any(flows):
-        settle(result, FrameLineage(tuple(flows), NOTHING, index))
+        settle(result, FrameLineage(tuple(flows), kept, index))
     return any(flows)

@@ -107,6 +107,13 @@ def _item(call: Call) -> None:
     return sites.escape(source.whole, shape=any_value(table) if call.name == "row" else table)
 
 
+def _distinct_rows(call: Call) -> None:
+    step = FrameStep(call)
+    source, subset = step.of(call.args[0]), call.get("subset")
+    values = source.whole if subset is None else step.reads(call.args[0], source, subset)
+    sites.escape(aggregated(values) | source.rows)
+
+
 def _columns_given(call: Call) -> None:
     source = FrameStep(call).of(call.args[0])
     parts: Any = call.result.values() if type(call.result) is dict else call.result
@@ -216,13 +223,14 @@ FRAMES = by_name(
         _made: "__init__",
         _changed: "hstack vstack extend insert_column replace_column drop_in_place __setitem__",
         _item: "__getitem__ item row rows iter_rows rows_by_key to_dicts to_numpy",
+        _distinct_rows: "n_unique",
         _columns_given: "get_columns iter_columns iter_slices to_dict",
         conversions.converted: "to_pandas to_arrow",
         files.write: " ".join(f"{verb}_{name}" for verb in ("write", "sink") for name in _WRITERS.split()),
         files.write_database: "write_database",
         COMPOSED: "pipe",
         NO_DATA: "collect_schema columns dtypes equals estimated_size explain flags get_column_index glimpse height "
-        "is_empty is_sorted n_chunks n_unique plot schema shape show show_graph style width deserialize "
+        "is_empty is_sorted n_chunks plot schema shape show show_graph style width deserialize "
         "from_lazyframe_resolver",
     }
 )
@@ -282,7 +290,8 @@ def install(polars: Any) -> None:
     conversions.libraries["polars"] = conversions.Library(names_of, adopt)
     for owner in (polars.DataFrame, polars.LazyFrame):
         _patch_all(owner, FRAMES)
-    patch(polars.DataFrame, "__len__ shape height", lambda _: None, make=_quick(rows.counted))
+    for owner in (polars.DataFrame, polars.Series):
+        patch(owner, "__len__ len shape height", lambda _: None, make=_quick(rows.counted))
     _patch_all(polars, FUNCTIONS)
     eager = sys.modules["polars.dataframe.group_by"]
     for owner in (eager.GroupBy, eager.RollingGroupBy, eager.DynamicGroupBy):
