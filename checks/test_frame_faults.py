@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 import headwater
-from tests.tracking.lineage import lineage
 
 FAULTS = Path(os.environ.get("HEADWATER_SHARED", "../shared")).absolute() / "faults/frames"
 LOANS = {name: f"loans.{name}" for name in ("loan", "title", "days", "rate", "tags", "branch")}
@@ -76,14 +75,18 @@ def moved_by(script):
     return found
 
 
+def sources(hub, column, kind=None, *, inputs_only=False, **options):
+    edges = [each for each in hub.upstream("out.csv", column=column, **options).edges if kind in (None, each.type)]
+    names = {f"{Path(each.source.strip('`')).stem}.{each.source_column}" for each in edges}
+    return {name for name in names if not (inputs_only and name.startswith(("book.", "model.")))}
+
+
 @pytest.mark.parametrize("script", EXPECTED)
 def test_the_lineage_is_as_expected_and_is_what_really_changes(script):
     with headwater.track("job") as block:
         output(script)
-    assert (lineage()["out"], block.gaps) == (EXPECTED[script], [])
+    assert block.gaps == []
     with headwater.connect() as hub:
         for column, moved in moved_by(script).items():
-            edges = [each for each in hub.upstream("out.csv", column=column).edges if each.source_column]
-            named = {(f"{Path(each.source.strip('`')).stem}.{each.source_column}", each.type) for each in edges}
-            named = {(name, kind) for name, kind in named if not name.startswith(("book.", "model."))}
-            assert {name for name, kind in named if kind == "DIRECT"} <= moved <= {name for name, _ in named}, column
+            assert " ".join(sorted(sources(hub, column, "DIRECT", depth=1))) == EXPECTED[script][column]
+            assert sources(hub, column, "DIRECT", inputs_only=True) <= moved <= sources(hub, column), column

@@ -131,6 +131,8 @@ class ValueTracer(VariableTracer):
         if getattr(node.value, "id", "") == "self":
             return self.escaped(node) or self.member(node)
         holder, name = self.value(node.value), node.attr
+        if holder.is_frame and getattr(node.value, "attr", "") in ("columns", "dtypes") and name == "values":
+            return CONSTANT
         if holder.is_frame or (self.escaped(node) and not holder.flow):
             return self.escaped(node) or FRAME
         if holder.parts and name in holder.parts and not holder.keys:
@@ -181,6 +183,8 @@ class ValueTracer(VariableTracer):
         if own := self.definition(function):
             return self._own_call(own, node)
         module = self.module(function)
+        if name == "ExcelFile":  # its sheets are followed as they are read
+            return FRAME
         if name in QUERIES and (result := self.escaped(node)):  # whatever else the connection has run
             return result
         receiver = [self.value(function.value)] if isinstance(function, ast.Attribute) and not module else []
@@ -219,7 +223,9 @@ class ValueTracer(VariableTracer):
             given = [mapped(each, partial(_next_if_frame, taken)) for each in given]
             named, escaped = {key: mapped(each, partial(_next_if_frame, taken)) for key, each in named.items()}, None
         if fields := self.fields_of(function):
-            return holding({field: (dict(zip(fields, given, strict=False)) | named).get(field, CONSTANT) for field in fields})
+            return holding(
+                {field: (dict(zip(fields, given, strict=False)) | named).get(field, CONSTANT) for field in fields}
+            )
         if known := self._known(name, given, node, named):
             return known
         # A built-in only passes on what has left a frame in the generators and functions that it is given.

@@ -141,7 +141,11 @@ class VariableTracer:
             return latest
         if self._rounds and site.is_exact:
             taken = [data for data, _ in groupby(site.recent)]
-            return taken[self._rounds[-1].number] if len(taken) == len(self._rounds[-1].names) else unsure(Traced(site.ever))
+            return (
+                taken[self._rounds[-1].number]
+                if len(taken) == len(self._rounds[-1].names)
+                else unsure(Traced(site.ever))
+            )
         # Of all that has left a frame in a helper, only what did so for the call in hand.
         caller = next(filter(None, map(sites.escapes.at, self._calls)), None)
         ever = (site.ever & caller.ever if caller else None) or site.ever
@@ -222,7 +226,9 @@ class VariableTracer:
     def member(self, node: ast.Attribute) -> Traced:
         """An attribute of `self`, as any method of the class sets it."""
         owner = next((each for each in self.source.ancestors(node) if isinstance(each, ast.ClassDef)), None)
-        found = [each for method in (owner.body if owner else ()) for each in self.source.bindings.get((method, "self"), ())]
+        found = [
+            each for method in (owner.body if owner else ()) for each in self.source.bindings.get((method, "self"), ())
+        ]
         own = [e._replace(path=e.path[1:]) for e in found if e.path and getattr(e.path[0], "value", 0) == node.attr]
         given = [each for each in own if each.method == "=" and not each.path]
         value = either(self.value(each.values[0]) for each in given)

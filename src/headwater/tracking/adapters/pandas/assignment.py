@@ -26,7 +26,7 @@ _MOST_SEARCHED = 200
 
 
 def _is_data(value: Any) -> bool:
-    return isinstance(value, types.array | types.index | list | tuple)
+    return isinstance(value, types.array | list | tuple)
 
 
 def _given(call: Call, target: View, value: Any, names: list[Any], *, by_name: bool) -> list[Flow]:

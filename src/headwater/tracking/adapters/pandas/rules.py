@@ -231,7 +231,7 @@ def _patch_all(owner: Any, rules: dict[str, Any]) -> None:
     for name, rule in rules.items():
         if rules is DATA and (name in _ALWAYS_IN_PLACE or name in _CAN_BE_IN_PLACE):
             patch(owner, name, partial(_in_place, rule), prepare=_note_mutation, fallback=unfollowed, make=mutator_of)
-        elif rules is INDEXES and name != "__iter__":
+        elif rules is INDEXES and rule is not selection.to_plain:
             patch(owner, name, partial(_if_tagged, rule), fallback=unfollowed)
         elif rule in _SHORTCUTS:
             patch(owner, name, rule, fallback=unfollowed, make=partial(quick_wrapper_of, shortcut=_SHORTCUTS[rule]))

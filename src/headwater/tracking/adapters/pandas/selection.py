@@ -53,9 +53,9 @@ def reindexed(call: Call) -> None:
     wanted = call.flow(labels)
     rows = through(union(source.index) | wanted, "JOIN") if labels is not None else NOTHING
     lineage = source.shaped(result, source.by_label(result), rows)
-    if known_flow(labels):
-        given = tags.get(labels)
-        lineage.index = given.index if isinstance(labels, types.index) and given.index else given.flows
+    if labels is not None and call.get("level") is None:
+        is_melted = melting.labels_in(union(source.index))  # the same labels, in another order
+        lineage.index = lineage.index if is_melted else _index_flows(call, labels)
     settle(result, lineage)
 
 
@@ -281,7 +281,7 @@ def to_plain(call: Call) -> None:
     """The values themselves, as a list, a dict or an array."""
     if type(tags.get(call.args[0])) is not FrameLineage:
         # Labels that are no data still take their turn among the arguments of `zip`.
-        return sites.escape(NOTHING) if call.name == "__iter__" and isinstance(call.args[0], types.index) else None
+        return sites.escape(NOTHING) if isinstance(call.args[0], types.index) else None
     source = subject(call)
     is_array = isinstance(call.result, types.array) and call.name != "to_records"
     if source.is_frame and is_array:
