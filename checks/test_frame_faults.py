@@ -62,7 +62,7 @@ def moved_by(script):
     for path in map(Path, ("loans.csv", "branches.csv", "visits.jsonl")):
         is_csv = path.suffix == ".csv"
         frame = pd.read_csv(path) if is_csv else pd.read_json(path, lines=True)
-        for name, values in ((name, values) for name in frame for values in changes(frame[name])):
+        for name, values in [(each, values) for each in frame for values in changes(frame[each])]:
             new = frame.assign(**{name: values})
             path.write_text(new.to_csv(index=False) if is_csv else new.to_json(orient="records", lines=True))
             try:

@@ -1,7 +1,7 @@
 import csv
 import json
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, namedtuple
 
 import numpy as np
 import pandas as pd
@@ -103,6 +103,31 @@ pl.DataFrame([{"id": row["loan"], "weeks": row["days"] / 7} for row in spans.ite
 )
 # out_j: id=loans.loan weeks=loans.days
 
-means = [loans[name].mean() + 0 for name in ("days", "book")]
+means = []
+for name in ("days", "book"):
+    means.append(loans[name].mean() + 0)
 loans.assign(x=int(means[0]))[["x"]].to_csv("out_k.csv", index=False)
 # out_k: x=?
+
+
+class Shelf:
+    def __init__(self):
+        self.books = pd.read_csv("books.csv")
+        self.prices = dict(zip(self.books["book"], self.books["price"], strict=True))
+
+    def cost(self, row):
+        return self.prices[row["book"]] * row["days"]
+
+
+Span = namedtuple("Span", "short long")
+spans = pd.DataFrame(Span(row.days, long=row.book) for row in loans.itertuples())
+doubled = pd.DataFrame({name: [value * 2 for value in loans[name]] for name in ["member", "loan"]})
+spans.join(doubled).assign(cost=loans.apply(Shelf().cost, axis=1), id=loans.index).to_csv("out_l.csv", index=False)
+# out_l: short=loans.days long=loans.book member=loans.member loan=loans.loan cost=books.price,loans.days
+
+busy = []
+for _, part in loans.groupby("desk"):
+    if part["days"].max() == loans["days"].max():
+        busy.append(part)
+pd.concat(busy)[["loan"]].to_csv("out_m.csv", index=False)
+# out_m: loan=loans.loan

@@ -50,6 +50,15 @@ spans.filter((pl.col("variable") == "book") & (pl.col("value") > 0)).select("val
 spans.lazy().filter((pl.col("variable") == "book") & (pl.col("value") > 0)).select("value").sink_csv("out_j.csv")
 # out_j: value=?
 
+is_days = pl.col("variable") == "days"
+spans.select(a=pl.col("value").filter(is_days).sum(), b=pl.when(is_days).then(0).otherwise("value").sum()).write_csv(
+    "out_l.csv"
+)
+# out_l: a=loans.days b=loans.book
+
+loans[["days", "book"]].sum().reset_index(name="v").pivot(columns="index", values="v").to_csv("out_m.csv", index=False)
+# out_m: days=loans.days book=loans.book
+
 own = pd.read_csv("books.csv", skiprows=1, names=["id", "labels", "cost"])
 own["numbered"] = pd.read_csv("books.csv", skiprows=1, header=None)[0]
 own[["cost", "numbered"]].to_csv("out_k.csv", index=False)

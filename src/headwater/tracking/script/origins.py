@@ -6,7 +6,7 @@ text doesn't show which columns a value has, only the datasets are kept, as assu
 
 import ast
 from collections.abc import Callable, Hashable, Sequence
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from headwater.tracking import tags
@@ -156,6 +156,8 @@ def of_conditions() -> Flow:
 
 def of_result(function: Any, row: Traced) -> Traced | None:
     """What a function of the script's gives for a row. None if its text can't be found."""
+    is_bound = type(function) is MethodType
+    function = function.__func__ if is_bound else function
     code, frame = getattr(function, "__code__", None), sites.script_frame()
     source = source_of(code.co_filename) if code and type(function) is FunctionType else None
     candidates = source.functions.get(code.co_firstlineno, []) if source and code else []
@@ -164,7 +166,7 @@ def of_result(function: Any, row: Traced) -> Traced | None:
         candidates = [each for each in candidates if isinstance(each, ast.Lambda) and _starts_in(each.body, places)]
     if not (source and frame and len(candidates) == 1):
         return None
-    return ValueTracer(source, frame, function.__globals__).applied(candidates[0], row)
+    return ValueTracer(source, frame, function.__globals__).applied(candidates[0], row, is_bound)
 
 
 def _starts_in(node: ast.expr, places: set[tuple[int | None, int | None]]) -> bool:

@@ -33,6 +33,7 @@ _FOLLOWED = (
     "duckdb.",
     "sqlalchemy.",
     "headwater.",
+    "tqdm.",
     "sklearn.utils._set_output.",
 )
 

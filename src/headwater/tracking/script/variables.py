@@ -179,7 +179,9 @@ class VariableTracer:
     def opened(self, node: ast.Call) -> Traced:
         """The files that a call has opened. A loop that gathers their rows has them all."""
         site = sites.escapes.at(node)
-        caller = next(filter(None, map(sites.escapes.at, self._calls)), site)
+        # A generator opens its file only when something around its call runs over it.
+        around = [each for call in self._calls[:1] for each in (call, *self.source.ancestors(call))]
+        caller = next(filter(None, map(sites.escapes.at, around)), site)
         if not (site and caller):
             return CONSTANT
         is_latest = self._is_latest(node) and not (self._calls and self._is_repeated(node))
@@ -250,9 +252,9 @@ class VariableTracer:
             self._calls = outer
             del self._passed[function]
 
-    def applied(self, function: Function, row: Traced) -> Traced:
+    def applied(self, function: Function, row: Traced, is_bound: bool) -> Traced:
         """What a function gives for a row that a library passes it."""
-        self._passed[function] = dict.fromkeys(parameters(function)[:1], row)
+        self._passed[function] = dict.fromkeys(parameters(function)[is_bound:][:1], row)
         return self.trace(function)
 
     def returned(self, function: Function) -> Traced:

@@ -228,7 +228,7 @@ def made(call: Call) -> None:
     known = tags.get(data)
     if type(known) is FrameLineage and len(known.flows) == width(result):
         return settle(result, FrameLineage(known.flows, known.rows, index))
-    if type(items) in (list, tuple) and 0 < len(items) <= _MOST_SEARCHED and _from_items(call, result, items, index):
+    if type(items) in (list, tuple) and 0 < len(items) <= _MOST_SEARCHED and _from_items(call, result, data, index):
         return None
     if not (_is_data(data) or isinstance(data, Iterator | Mapping | Set | ValuesView)):
         return settle(result, FrameLineage((call.flow(data),) * width(result), NOTHING, index))
@@ -278,17 +278,18 @@ def _entry(call: Call, data: Mapping[Any, Any], label: Any) -> Flow:
     return call.flow(value, is_data=_is_data(value))
 
 
-def _from_items(call: Call, result: Any, items: Any, index: tuple[Flow, ...]) -> bool:
+def _from_items(call: Call, result: Any, data: Any, index: tuple[Flow, ...]) -> bool:
     """A short list of a series' values, or of rows that hold followed objects or numbers."""
+    items = data.seen if isinstance(data, Drained) else data
     if isinstance(result, types.series):
-        if len(items) != len(result) or not result.index.is_unique or call.traced(items).item:
+        if len(items) != len(result) or not result.index.is_unique or call.traced(data).item:
             return False
         cells = {label: call.part(items, position) for position, label in enumerate(result.index)}
         if not any(cells.values()):
             return False
         settle(result, FrameLineage((union(cells.values()),), NOTHING, index, cells=cells))
         return True
-    row = any_value(call.traced(items))
+    row = any_value(call.traced(data))
     if row.kind == "record" or (row.members and row.is_exact and not isinstance(items[0], types.series)):
         return False
     names = result.columns.tolist()

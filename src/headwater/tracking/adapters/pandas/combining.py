@@ -19,6 +19,7 @@ from headwater.tracking.adapters.pandas.views import (
 from headwater.tracking.capture.calls import Call
 from headwater.tracking.capture.wrappers import Drained
 from headwater.tracking.flows import NOTHING, Columns, Flow, FrameLineage, derived, stacked, through, union
+from headwater.tracking.script import origins, sites
 
 
 def _keys(value: Any) -> list[Any]:
@@ -92,13 +93,20 @@ def joined(call: Call) -> None:
     settle(result, FrameLineage(flows, rows, index))
 
 
+def _chosen_by(call: Call) -> Flow:
+    """The conditions under which a loop has collected the frames."""
+    if not sites.escapes.count:
+        return NOTHING
+    return call.traced(call.at(0, "objs")).rows | through(origins.of_conditions(), "FILTER")
+
+
 def concatenated(call: Call) -> None:
     given, result = call.at(0, "objs"), call.result
     if isinstance(given, Mapping):
         given = [given[key] for key in call.get("keys") or given]
     given = [each for each in (given.seen if isinstance(given, Drained) else given) if each is not None]
     parts = [view(call, each) for each in given]
-    rows = union(part.rows for part in parts)
+    rows = union(part.rows for part in parts) | _chosen_by(call)
     depth = max(len(part.index) for part in parts)
     index = tuple(map(union, zip(*(fitted(part.index, depth) for part in parts), strict=True)))
     index = (NOTHING,) * (result.index.nlevels - depth) + index

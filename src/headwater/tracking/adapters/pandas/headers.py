@@ -38,7 +38,8 @@ def own_names(call: Call, place: Any, sheet: Any) -> dict[str, str]:
             if len(given) < len(own) and isinstance(wanted := call.kwargs.get("usecols"), list | tuple | range):
                 own = [name for number, name in enumerate(own) if number in wanted or name in wanted]
             is_named = file_io.is_header(own) and not any(str(name).startswith("Unnamed: ") for name in own[1:])
-            if len(given) == len(own) and len(own) >= len(found) and (is_named or type(header) is int):
+            # The first line that fits is the header, except that a title above one column fits too.
+            if len(given) == len(own) and (len(own) > 1 or not found) and (is_named or type(header) is int):
                 found = dict(zip(map(str, given), map(str, own), strict=True))
     return found
 

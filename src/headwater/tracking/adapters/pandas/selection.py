@@ -134,8 +134,10 @@ def index_reset(call: Call) -> None:
     stays = tuple(flow for number, flow in enumerate(source.index) if number not in moved)
     front = () if call.get("drop") else tuple(flow for number, flow in enumerate(source.index) if number in moved)
     values = source.flows
-    if source.lineage.cells and len(set(source.lineage.cells.values())) > 1:
-        values = (derived(*values),)
+    if (cells := source.lineage.cells) and len(set(cells.values())) > 1:
+        marked, (key,) = melting.melted([((label,), flow) for label, flow in cells.items()])
+        is_labelled = len(front) == len(source.index) == 1
+        values, front = (derived(*marked),), (front[0] | key,) if is_labelled else front
     settle(result, FrameLineage(front + values, source.rows, stays, source.lineage.header))
 
 

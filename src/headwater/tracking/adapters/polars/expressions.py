@@ -7,8 +7,10 @@ functions and copy its data.
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from headwater.tracking import melting
 from headwater.tracking.flows import NOTHING, Flow, aggregated, chosen, derived, through, union
 
 _AGGREGATES = "sum|mean|median|min|max|first|last|count|n_unique|approx_n_unique|std|var|quantile|implode|product"
@@ -32,6 +34,7 @@ _GATHERING = re.compile(
 )
 _INTRICATE = re.compile(rf"\.when\(|cs\.|\.(?:{'|'.join(_INDIRECT)}|len|\w+_by)\(|struct")
 _ONLY_RENAMED = re.compile(r'col\("[^"]*"\)(?:\.alias\("[^"]*"\))?')
+NOT_BY_ROW = re.compile(r"python|map|\.(?:over|shift|rank|cum\w+|sum|mean|median|min|max|first|last|count|len)\(")
 
 
 class ExpressionNode(NamedTuple):
@@ -40,7 +43,7 @@ class ExpressionNode(NamedTuple):
     children: tuple["ExpressionNode", ...] = ()
     """The expression that it is a method of comes first."""
     subject: Any = None
-    """A column's name, or the selector."""
+    """A column's name, the selector, or the condition."""
 
 
 def tree(expression: Any) -> ExpressionNode:
@@ -60,9 +63,9 @@ def tree(expression: Any) -> ExpressionNode:
     method = found[1] if (found := re.match(r"\.(\w+)\(", own)) else ""
     children = tuple(map(tree, parts))
     if not own and text.startswith(".when(") and len(parts) == 3 and text.startswith(f".when({parts[2]})"):
-        return ExpressionNode("choice", children)
+        return ExpressionNode("choice", children, parts[2])
     if method in _INDIRECT or method.endswith("_by"):
-        return ExpressionNode(_INDIRECT.get(method, "WINDOW"), children)
+        return ExpressionNode(_INDIRECT.get(method, "WINDOW"), children, parts[-1] if method == "filter" else None)
     if method == "len":
         return ExpressionNode("count", children)
     if _SAME.match(own):
@@ -79,6 +82,13 @@ def flows(node: ExpressionNode, column: Callable[[str], Flow], expand: Callable[
     if node.kind == "selector":
         return [column(name) for name in expand(node.subject)]
     given = [flows(child, column, expand) for child in node.children]
+    if node.subject is not None and (mask := tried(node.subject, column)):
+        # The values come first, then a choice's other values, and last the condition.
+        sides = [melting.keeping(mask, [side]) for side in (True, False)]
+        picked = [
+            [melting.narrowed(flow, side) for flow in each] for each, side in zip(given[:-1], sides, strict=False)
+        ]
+        given = [*picked, [melting.without_labels(union(given[-1]))]]
     if node.kind == "gather":
         return [derived(*(flow for each in given for flow in each))]
     if node.kind in ("WINDOW", "FILTER", "SORT"):
@@ -88,6 +98,20 @@ def flows(node: ExpressionNode, column: Callable[[str], Flow], expand: Callable[
     return [
         _combined(node.kind, [each[n] if len(each) == count else union(each) for each in given]) for n in range(count)
     ]
+
+
+def tried(expression: Any, column: Callable[[str], Flow]) -> Flow | None:
+    """The flow of what an expression makes of an unpivoted frame's labels, if it reads nothing else."""
+    names = set(expression.meta.root_names()) if is_expression(expression) else set()
+    known = melting.labels_in(column(min(names)), "IDENTITY") if len(names) == 1 else ()
+    if not known or NOT_BY_ROW.search(str(expression)):
+        return None
+    polars, values = sys.modules["polars"], list({value for each in known for value, _ in each.pairs})
+    with suppress(polars.exceptions.PolarsError, TypeError, ValueError):
+        made = polars.DataFrame({min(names): values}).select(expression).to_series().to_list()
+        became = dict(zip(values, (tuple(each) if type(each) is list else each for each in made), strict=True))
+        return union(melting.labelled(each.melt, ((became[v], label) for v, label in each.pairs)) for each in known)
+    return None
 
 
 def _combined(kind: str, parts: list[Flow]) -> Flow:

@@ -1,32 +1,18 @@
 """Follows an unpivoted frame's column of labels. An expression of that column alone is tried on each label."""
 
-import re
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from headwater.tracking import melting
 from headwater.tracking.adapters.polars import expressions
 from headwater.tracking.adapters.polars.steps import FrameStep
 from headwater.tracking.capture.calls import Call
-from headwater.tracking.flows import DIRECT, NOTHING, Columns, Flow, Labels, union
-
-_NOT_BY_ROW = re.compile(r"python|map|\.(?:over|shift|rank|cum\w+|sum|mean|median|min|max|first|last|count|len)\(")
+from headwater.tracking.flows import DIRECT, NOTHING, Columns, Flow, Labels
 
 
 def _tried(source: Columns, expression: Any) -> Flow | None:
-    """The flow of what an expression makes of a column of labels."""
-    names = set(expression.meta.root_names()) if expressions.is_expression(expression) else set()
-    known = melting.labels_in(dict(source.named).get(min(names), NOTHING), "IDENTITY") if len(names) == 1 else ()
-    if not known or _NOT_BY_ROW.search(str(expression)):
-        return None
-    polars, values = sys.modules["polars"], list({value for each in known for value, _ in each.pairs})
-    with suppress(polars.exceptions.PolarsError, TypeError, ValueError):
-        made = polars.DataFrame({min(names): values}).select(expression).to_series().to_list()
-        became = dict(zip(values, (tuple(each) if type(each) is list else each for each in made), strict=True))
-        return union(melting.labelled(each.melt, ((became[v], label) for v, label in each.pairs)) for each in known)
-    return None
+    return expressions.tried(expression, lambda name: dict(source.named).get(name, NOTHING))
 
 
 def recoded(step: FrameStep, source: Columns, made: dict[str, Flow]) -> dict[str, Flow]:
@@ -38,10 +24,8 @@ def recoded(step: FrameStep, source: Columns, made: dict[str, Flow]) -> dict[str
         for own, flow in step.outputs(step.args[0], source, expression, name):
             if key := _tried(source, expression):
                 made[own] = melting.without_labels(flow) | key
-            elif _NOT_BY_ROW.search(str(expression)) and not melting.labels_in(flow, "WINDOW"):
+            elif expressions.NOT_BY_ROW.search(str(expression)) and not melting.labels_in(flow, "WINDOW"):
                 made[own] = melting.unmarked(flow)
-            elif melting.is_ambiguous(flow, melting.labels_in(flow, "FILTER")):
-                made[own] = step.gap(flow, melting.MIXED)
     return made
 
 

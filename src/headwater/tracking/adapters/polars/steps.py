@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headwater.tracking import tags
+from headwater.tracking import melting, tags
 from headwater.tracking.adapters.polars import expressions
 from headwater.tracking.capture import conversions, file_io, recording
 from headwater.tracking.capture.calls import Call, known_flow
@@ -129,6 +129,10 @@ class FrameStep(Call):
             found = [whole if direct_sources(whole) < 2 else self.gap(whole, _STRUCT)] * len(names)
         if "struct.field" in str(value):
             found = [flow if direct_sources(flow) < 2 else self.gap(flow, _STRUCT) for flow in found]
+        picks = [melting.is_ambiguous(flow, melting.labels_in(flow, "FILTER", "CONDITIONAL")) for flow in found]
+        found = [
+            self.gap(flow, melting.MIXED) if is_unsure else flow for flow, is_unsure in zip(found, picks, strict=True)
+        ]
         return [(str(each), flow | extra) for each, flow in zip(names, found, strict=True)]
 
     def made(self, frame: Any, source: Columns, given: Any, named: dict[str, Any]) -> list[tuple[str, Flow]]:
