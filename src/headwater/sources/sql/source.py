@@ -6,6 +6,7 @@ from pathlib import Path
 
 from headwater.sources import JOB_NAMESPACE, SQL_NAMING, Context, Item, Setting, Source, SourceFile
 
+_SUFFIXES = (".sql", ".ddl", ".hql", ".pks", ".pkb", ".pck", ".prc", ".fnc", ".trg", ".plsql")
 _OPENS_AS_SQL = re.compile(
     r"(?is)(?:\s++|--[^\n]*+|/\*.*?\*/)*+(?:select|with|insert|create|merge|update|delete|copy|use|begin|declare|drop)\s"
 )
@@ -22,7 +23,7 @@ class SqlFiles(Source):
     )
 
     def claims_file(self, file: SourceFile) -> bool:
-        if file.suffix in (".sql", ".ddl", ".hql"):
+        if file.suffix in _SUFFIXES:
             return True
         return file.is_named and bool(_OPENS_AS_SQL.match(file.head))
 

@@ -144,7 +144,8 @@ class BlockReader:
         if self.is_tsql and word == "GO":
             self.at += 1 + self.word(1).isdigit()
             return []
-        if word == "BEGIN" and self.word(1) not in _TRANSACTION and self.at + 1 < len(self.tokens):
+        is_transaction = self.word(1) in _TRANSACTION and not (self.is_tsql and self.word(1) == ";")
+        if word == "BEGIN" and not is_transaction and self.at + 1 < len(self.tokens):
             return self._begin(line)
         if word == "IF":
             return self._tsql_if(line) if self.is_tsql else self._choice(line)

@@ -134,6 +134,7 @@ def _tsql_end(tokens: Tokens, start: int, verb: str) -> int:
     has_body = False
     for index in tokens.outermost(start):
         word, before, after = tokens.words[index], tokens.word(index - 1), tokens.word(index + 1)
+        before = "" if tokens.word(index - 2) == "@" else before
         if word == ";":
             return index
         if index == start:
@@ -193,7 +194,9 @@ def _begins_cte(tokens: Tokens, index: int) -> bool:
 def _begins_other(word: str, before: str, after: str, verb: str) -> bool:
     if word in _WRITES:
         return verb == "SET" or (
-            before not in ("THEN", "FOR", "ON", "BULK") and after != "JOIN" and not (word == "UPDATE" and after == "(")
+            before not in ("THEN", "FOR", "ON", "BULK", "AFTER", "BEFORE")
+            and after != "JOIN"
+            and not (word == "UPDATE" and after == "(")
         )
     if word in ("ALTER", "DROP"):
         return before != "OR" and not (verb == "ALTER" and after in ("COLUMN", "CONSTRAINT"))

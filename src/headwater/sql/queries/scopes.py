@@ -299,8 +299,8 @@ class Scope:
 
 def numbered(relation: Relation, position: int) -> Flow:
     first = relation.items[0] if relation.items else None
-    if isinstance(first, Unlisted) and first.is_sourceless:
-        return Flow()
+    if isinstance(first, Unlisted) and (first.is_sourceless or first.cause):
+        return first.gap()
     if isinstance(first, Unlisted) and first.tables and first.tables[0].is_file:
         return first.named(f"${position}")
     before = relation.items[:position]

@@ -140,6 +140,7 @@ def called(call: exp.Expr | None, name: str, names: list[str], scope: Scope) -> 
         return FromItem(name, opaque("ROWS FROM"))
     if isinstance(call, exp.Placeholder | exp.Parameter):
         return FromItem(name, opaque("A table whose name is decided at run time", anywhere=True))
+    call = call.this if isinstance(call, exp.Window) else call
     function = call.expression if isinstance(call, exp.Dot) else call
     kind = (
         function.sql_name()
@@ -202,6 +203,9 @@ def _stored(kind: str, call: exp.Expr, scope: Scope) -> Relation | None:
     if kind == "result_scan":
         is_last = not first or (first.name.lower() == "last_query_id" and first.sql().endswith(("()", "(-1)")))
         return session.last_result if is_last else None
+    if kind in ("containstable", "freetexttable") and isinstance(first, exp.Column):
+        searched = session.read(exp.table_(*(part.name for part in reversed(first.parts))))
+        return Relation([Column("key", Flow()), Column("rank", Flow())], searched.rows)
     if kind == "table_changes" and first and first.is_string:
         return session.read(exp.to_table(first.name, dialect=session.traits.grammar))
     if session.traits.family != "clickhouse" or not first:

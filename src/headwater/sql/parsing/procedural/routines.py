@@ -128,7 +128,7 @@ def _routine(reader: "BlockReader", kind: int, *, is_local: bool = False) -> lis
         routine.body += _expression(reader, rest)
     elif language not in ("SQL", "PLPGSQL"):
         if is_function and (family != "postgres" or language in ("C", "INTERNAL") or "IMMUTABLE" in header.words):
-            return []  # it has no way to read a table
+            return _from_arguments(routine, rest)
         routine.body.append(unsupported("A routine that is not written in SQL", anywhere=True).at(routine.line))
     elif is_function and family != "postgres" and not _is_script(rest.items[0].text):
         pieces = tokenise(rest.items[0].text, traits, rest.line() - 1)
@@ -138,6 +138,17 @@ def _routine(reader: "BlockReader", kind: int, *, is_local: bool = False) -> lis
     if is_function and family == "postgres":  # whose result is that of its last statement
         routine.body[-1:] = map(_returned, routine.body[-1:])
     return [routine] if routine.body or not is_function else []
+
+
+def _from_arguments(function: Routine, code: Tokens) -> list[Step]:
+    """One in another language has no way to read a table, so its rows come from its arguments, or from a file."""
+    if not function.columns or "SnowflakeFile" in code.items[0].text:
+        return []
+    value = exp.Anonymous(
+        this="expression", expressions=[exp.Placeholder(this=each.name) for each in function.parameters]
+    )
+    function.body = [Return(function.line, exp.Tuple(expressions=[value.copy() for _ in function.columns]))]
+    return [function]
 
 
 def _is_script(body: str) -> bool:
