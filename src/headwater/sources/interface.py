@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -56,6 +56,9 @@ class Context(Protocol):
 
     def routines(self, names: Collection[str]) -> dict[str, RoutineCode]:
         """The code of those of the FQNs that are procedures or functions that the hub knows."""
+
+    def callers(self, titles: Collection[str]) -> list[dict[str, Any]]:
+        """The latest job event of each job whose SQL calls a routine with one of these names, given in lower case."""
 
 
 def since_of(context: Context) -> int | None:

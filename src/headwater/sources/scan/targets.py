@@ -131,7 +131,7 @@ class _Remembering:
     def __init__(self, context: Context) -> None:
         self._context, self.settings = context, context.settings
         self.declared_jobs, self.fuller_names = context.declared_jobs, context.fuller_names
-        self.routines = context.routines
+        self.routines, self.callers = context.routines, context.callers
         self._positions: dict[str, str] = {}
         self._columns: dict[str, dict[str, str | None]] = {}
 

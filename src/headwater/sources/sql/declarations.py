@@ -29,10 +29,11 @@ from headwater.sources.analysis import (
     targets_of,
     templates,
 )
-from headwater.sources.events import envelope, job_event, origin_facet, sql_facets
+from headwater.sources.events import Json, envelope, job_event, origin_facet, sql_facets
 from headwater.sources.io import READ_ERRORS, absolute, read_failure, without_holders
-from headwater.sources.names import Dataset, Naming, as_text, file_dataset, fqn, title
+from headwater.sources.names import Naming, as_text, fqn, title
 from headwater.sources.names.deployments import PROPOSED
+from headwater.sources.sql.callers import FileNaming, dataset_of, naming_facet, redeclared, stored_callers
 from headwater.sources.sql.jobs import FileJobs, ScriptFile
 from headwater.sources.sql.parts import is_part_of, parts_of
 from headwater.sources.sql.paths import TargetPattern
@@ -58,7 +59,8 @@ def declarations(files: Sequence[SourceFile], folders: Sequence[Path], context: 
     settings = context.settings
     dialect = dialect_for(settings)
     namespace = settings.get("namespace") or ("bigquery" if dialect == "bigquery" else fqn.CUSTOM)
-    naming = Naming(namespace, dialect, settings.get("default_database"), settings.get("default_schema"))
+    levels = settings.get("default_database"), settings.get("default_schema")
+    naming = Naming(namespace, dialect, *levels)
     variables = {key.removeprefix("var."): value for key, value in settings.items() if key.startswith("var.")}
     pattern = TargetPattern(settings["target"]) if "target" in settings else None
 
@@ -77,7 +79,7 @@ def declarations(files: Sequence[SourceFile], folders: Sequence[Path], context: 
         beside = (file.path.parent, Path()) if file.path else (Path(),)
         target = pattern.table_of(absolute(file.path)) if pattern and file.path else None
         task = Task(template if text is None else text, dialect, naming.defaults, target=target)
-        unit = Unit(task, cache(partial(_dataset, naming, beside)))
+        unit = Unit(task, cache(partial(dataset_of, naming, beside)))
         if text is None:
             unread.append(template)
             unfilled.append(_analysed(file, unit, {}, _unfilled(template, *problems[-1])))
@@ -89,8 +91,10 @@ def declarations(files: Sequence[SourceFile], folders: Sequence[Path], context: 
     analysed = [_analysed(*each, analysis) for each, analysis in zip(read, analyses, strict=True)] + unfilled
     jobs = FileJobs([each.script for each in analysed], folders, naming.dataset(BARE_NAME).fqn, variables, context)
     alive = {name for each in analysed for name, target in each.targets.items() if not target.ends_dropped}
+    callers = [] if PROPOSED in settings else _callers(analysed, jobs, context)
     for each in analysed:
-        yield from _file_items(each, jobs, alive)
+        yield from _file_items(each, jobs, alive, FileNaming(namespace, *levels, each.unit.task.target))
+    yield from redeclared(callers, [each.unit for each in analysed if each.analysis.routines], context)
     unread += [each.unit.task.text for each in analysed if each.has_unread_parts and not each.script.earlier]
     yield from _deletions(jobs, unread, alive)
     yield from jobs.repositories.checkpoints()
@@ -98,6 +102,12 @@ def declarations(files: Sequence[SourceFile], folders: Sequence[Path], context: 
     tables = {table for each in analysed for table in _tables_in(each)}
     if advice := joining_flags(tables, naming, context):
         yield Gap(files[0].name, advice)
+
+
+def _callers(files: list[_File], jobs: FileJobs, context: Context) -> list[Json]:
+    names = [each.script.name for each in files] + [old.name for each in files for old in each.script.replaces]
+    settled = {(jobs.namespace, name) for name in [*names, *(job.name for _, job, _ in jobs.deleted)]}
+    return stored_callers([(each.unit, each.analysis) for each in files], settled, context)
 
 
 def _queries_without_target(files: list[_File], settings: Mapping[str, str]) -> Iterator[Gap]:
@@ -148,16 +158,17 @@ def _tables_in(file: _File) -> Iterator[Table]:
     return (table for table in named if table and not table.is_file and file.unit.dataset(table))
 
 
-def _file_items(file: _File, jobs: FileJobs, alive: set[str]) -> Iterator[Item]:
+def _file_items(file: _File, jobs: FileJobs, alive: set[str], naming: FileNaming) -> Iterator[Item]:
     where, script, task, problems = file.source.name, file.script, file.unit.task, file.analysis.problems
     yield from (Gap(f"{where}:{each.line}", each.message) for each in problems)
     job = {"namespace": jobs.namespace, "name": script.name, "facets": origin_facet(script.origin)}
+    kept = origin_facet(script.origin) | naming_facet(naming, file.analysis)
     if file.has_unread_parts and not file.targets:
         # Declaring nothing would erase what the file said when it could be read, so this only records the gap.
         yield Ignored(where)
         if script.path:
             own = {"headwater": analysis_facet(file.unit.dataset, file.analysis, is_partial=True)}
-            facets = origin_facet(script.origin) | own | sql_facets(task.text, task.dialect)
+            facets = kept | own | sql_facets(task.text, task.dialect)
             yield Event(where, envelope("JobEvent", job=job | {"facets": facets}))
         return
     for name in alive.intersection(file.targets):
@@ -169,7 +180,8 @@ def _file_items(file: _File, jobs: FileJobs, alive: set[str]) -> Iterator[Item]:
         if part.suffix and not targets:
             continue
         declared.add(name := script.name + part.suffix)
-        event = declaration(job | {"name": name}, *file.unit, part.analysis, targets, is_partial=is_partial)
+        own = {"name": name} if part.may_not_fit else {"facets": kept}
+        event = declaration(job | own, *file.unit, part.analysis, targets, is_partial=is_partial)
         if part.may_not_fit and len(msgspec.json.encode(event)) > limits.EVENT_BYTES:
             largest = max(targets, key=lambda each: len(targets[each].columns), default="its queries")
             what = f"The lineage of {largest} takes over {limits.EVENT_BYTES // limits.MIB} MiB."
@@ -203,10 +215,3 @@ def _may_write(text: str, tables: list[str]) -> bool:
     """Whether any of the tables may be in a statement that couldn't be read."""
     titles = [title(name).lower() for name in tables]
     return any(templates.is_unset(text) or re.search(rf"\b{re.escape(title)}\b", text.lower()) for title in titles)
-
-
-def _dataset(naming: Naming, folders: tuple[Path, ...], table: Table) -> Dataset | None:
-    name = str(table)
-    if templates.is_unset(name) or not all(table.parts[-1:]):
-        return None
-    return file_dataset(name, folders) if table.is_file else naming.dataset(table)

@@ -69,7 +69,7 @@ def one_of(choices: Sequence[Texts]) -> Texts:
 class Flow:
     """A value, or what decides a relation's rows. Recursive CTEs make cycles of these."""
 
-    __slots__ = ("by_name", "expression", "feeds", "fields", "origin", "stands_for", "starred", "texts")
+    __slots__ = ("_has_source", "by_name", "expression", "feeds", "fields", "origin", "stands_for", "starred", "texts")
 
     def __init__(
         self, feeds: list[tuple[int, "Flow"]] | None = None, origin: FlowOrigin | Unresolved | None = None
@@ -86,16 +86,22 @@ class Flow:
         self.by_name: Callable[[str], Flow] | None = None
         """Of a record whose fields can't all be listed: any one of them."""
         self.texts: Texts = None
+        self._has_source: bool | None = None
 
     @property
     def has_source(self) -> bool:
-        """Whether a stored column or a gap feeds it, however far back."""
+        """Whether a stored column or a gap feeds it, however far back. It is asked only once all its feeds are there."""
         seen, pending = {self}, [self]
         while pending:
-            if (flow := pending.pop()).origin:
+            flow = pending.pop()
+            if flow.origin or flow._has_source:  # noqa: SLF001
+                self._has_source = True
                 return True
-            pending += (new := {feeder for _, feeder in flow.feeds} - seen)
-            seen |= new
+            if flow._has_source is None:  # noqa: SLF001
+                pending += (new := {feeder for _, feeder in flow.feeds} - seen)
+                seen |= new
+        for flow in seen:
+            flow._has_source = False  # noqa: SLF001
         return False
 
     def field(self, name: str) -> "Flow":

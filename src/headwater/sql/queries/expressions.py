@@ -108,7 +108,7 @@ def _column(node: exp.Expr, scope: Scope) -> Flow:
     if isinstance(this, exp.Star):
         return Relation(star_items(node, scope, value_of), scope.rows).as_row()
     source = scope.source([table.name]) if table else None
-    if table and not source and isinstance(this, exp.Literal):  # an element of ClickHouse's tuple
+    if table and (not source or source.element) and isinstance(this, exp.Literal):  # an element of ClickHouse's tuple
         return scope.path([part.name for part in (args.get("db"), table, this) if part])
     return numbered(source.relation, int(this.name)) if source and this.name.isdigit() else _variable(this, scope)
 

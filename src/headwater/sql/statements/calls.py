@@ -109,7 +109,7 @@ class Calls:
             )
         if not name.db and (title in self.declared.shapes or title in _PLAIN_TYPES or title in self.declared.routines):
             return self.declared.shapes.get(title)
-        if session.traits.family != "oracle":
+        if session.traits.family not in ("oracle", "tsql"):
             return None
         for holder in [name, *([package_of(name)] if name.db else [])]:
             if found := self.index.package(holder, is_body=False):

@@ -201,7 +201,8 @@ class Runner:
         parts = [part.name.lower() for part in step.name.parts]
         is_method = self._session.traits.family == "oracle" and len(parts) > 1 and parts[0] in (*variables, "self")
         if not is_method and (result := self.calls.follow(step.name, step.arguments, scope)):
-            self._recorder.record(StatementKind.SELECT, None, result)
+            if not self.calls.is_inside:
+                self._recorder.record(StatementKind.SELECT, None, result)
             self._session.last_result = result
             return
         for each in (name for given in step.arguments for name in given.find_all(exp.Column, exp.Parameter)):
@@ -287,6 +288,8 @@ class Runner:
         if step.value is None:
             shapes = self.calls.declared.shapes
             self._session.state.variables.update({name: assignments.unset(shapes.get(name)) for name in step.names})
+            for name in (each for each in step.names if each.startswith("@") and shapes.get(each)):  # of a table type
+                self._session.state.temporaries[name] = relation_of(self._session.state.variables[name])
         else:
             scope = self._scope()
             self._set(step, assignments.assigned_value(step, step.value, scope), scope)

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
+from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from headwater.answers.assets.schemas import schemas_of
 from headwater.answers.impact import routines
+from headwater.answers.impact.uses.index import UseIndex
+from headwater.answers.impact.uses.jobs import latest_declaration
 from headwater.answers.lineage import declared_jobs as answers
 from headwater.hub.backend import Backend
 from headwater.hub.operation import ProducerQuery, Query
@@ -108,6 +112,21 @@ class RoutinesRequest(ProducerQuery[dict[str, RoutineCode]]):
         return routines.named(session, allowed)
 
 
+class CallersRequest(ProducerQuery[list[dict[str, Any]]]):
+    """The latest job event of each job whose SQL calls a routine with one of these names."""
+
+    route = "callers"
+    right = Right.SIGN_IN
+    titles: list[str]
+
+    def read_permitted(self, session: Session, permit: Permit | None) -> list[dict[str, Any]]:
+        index, owns = UseIndex(session), _owns(permit)
+        keys = sorted({key for title in self.titles for key in index.calling(title)})
+        reports = filter(None, (latest_declaration(session, key) for key in keys))
+        events = (msgspec.json.decode(each.events[0]) for each in reports)
+        return [each for each in events if owns(each["job"]["namespace"], each["job"]["name"])]
+
+
 class JobEdgesRequest(ProducerQuery[list[EndedEdge]]):
     """The current edges into all that some jobs wrote. Each is a namespace, a name, and an output's FQN or ""."""
 
@@ -142,3 +161,6 @@ class SourceContext:
 
     def routines(self, names: Collection[str]) -> dict[str, RoutineCode]:
         return self._backend.run(RoutinesRequest(sorted(names))) if names else {}
+
+    def callers(self, titles: Collection[str]) -> list[dict[str, Any]]:
+        return self._backend.run(CallersRequest(sorted(titles))) if titles else []

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
+from typing import Any
 
 from headwater.hub.operations.intake.source_queries import Schema
 from headwater.model import times
@@ -39,6 +40,9 @@ class _NoHub:
 
     def routines(self, names: Collection[str]) -> dict[str, RoutineCode]:
         return {}
+
+    def callers(self, titles: Collection[str]) -> list[dict[str, Any]]:
+        return []
 
 
 def relay(

@@ -103,7 +103,11 @@ def _other_object(tokens: Tokens, kind: int, traits: Traits) -> list[Step]:
 
 def _create_or_drop(tokens: Tokens, kind: int, traits: Traits) -> list[Step]:
     if "RECURSIVE" in tokens.words[:kind]:
-        raise unsupported("A recursive view")
+        name, query = tokens[created_name(tokens, kind)], tokens[tokens.find(["AS"]) + 1 :]
+        columns = tokens.inside(created_name(tokens, kind).stop)
+        head = tokens[:1] + (tokens.made("TEMPORARY") if creates_temporary(tokens, kind) else tokens[:0])
+        template = r"\1 VIEW \2 AS WITH RECURSIVE \3 ( \4 ) AS ( \5 ) SELECT * FROM \3"
+        return [plain(filled(template, tokens, head, name, name[-1:], columns, query), traits)]
     attached = _attached(tokens[kind + 1 :], traits)
     try:
         return [plain(tokens, traits), *attached]

@@ -149,7 +149,7 @@ def _statement(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]
         ) >= tokens.find(["FOR"]):
             if assignment := variables.select_into(tokens, traits, declared):
                 return [assignment]
-    if traits.family == "oracle" and calls.is_bare_call(tokens):
+    if calls.is_bare_call(tokens, traits):
         return calls.call(tokens, traits)
     return read_write(tokens, traits)
 

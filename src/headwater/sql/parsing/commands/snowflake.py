@@ -8,14 +8,15 @@ from headwater.sql.parsing.commands.definitions import read_definition
 from headwater.sql.parsing.commands.plain import plain
 from headwater.sql.parsing.commands.transfers import read_transfer
 from headwater.sql.parsing.parser import parse_table, parse_value
+from headwater.sql.parsing.repairs.definitions import essential_create
 from headwater.sql.parsing.repairs.patterns import filled, matched, rewritten
-from headwater.sql.parsing.steps import Mirror, SemanticView, Step
+from headwater.sql.parsing.steps import Load, Mirror, SemanticView, Step
 from headwater.sql.parsing.tokens import Tokens
 
 _CREATE = (
     r"CREATE (?:OR (?:REPLACE|ALTER) )?(?:TRANSIENT )?"
-    r"(STREAM |PIPE |SEMANTIC VIEW |CORTEX SEARCH SERVICE |DYNAMIC (?:ICEBERG )?TABLE )"
-    r"(?:IF NOT EXISTS )?(IDENTIFIER <brackets> |<name> )(.*)"
+    r"(STREAM |PIPE |SEMANTIC VIEW |CORTEX SEARCH SERVICE |EXTERNAL TABLE |DYNAMIC (?:ICEBERG )?TABLE )"
+    r"(?:IF NOT EXISTS )?(<name> )(.*)"
 )
 _STREAM_COLUMNS = ("METADATA$ACTION", "METADATA$ISUPDATE", "METADATA$ROW_ID")
 
@@ -33,6 +34,10 @@ def read(tokens: Tokens, traits: Traits) -> list[Step] | None:
             return read_transfer(query.inside(0) if query.word(0) == "(" else query, traits)
         case "SEMANTIC VIEW":
             return [_semantic_view(name, rest, traits)]
+        case "EXTERNAL" if (stage := rest[rest.find(["LOCATION"]) + 2 :]).word(0) == "@":
+            create = essential_create(tokens, tokens.find(["TABLE"]))
+            load = Load(tokens.line(), parse_table(name, traits), [], [stage[: stage.name_end(0)].written()])
+            return [plain(create, traits), load] if create else [load]
         case "CORTEX":
             return [plain(filled(r"CREATE VIEW \1 AS \2", tokens, name, query), traits)]
     if (using := rest.find(["USING"])) < rest.find(["AS"]) and rest.word(using - 1) == "REFRESH":
@@ -47,9 +52,7 @@ def read(tokens: Tokens, traits: Traits) -> list[Step] | None:
 
 def _stream(name: Tokens, rest: Tokens, traits: Traits) -> Step:
     subject = rewritten(rest[rest.find(["ON", "CLONE"]) + 1 :], [(r"^DIRECTORY \( @ (<name> )\) ", r"STAGE \1")])
-    found = matched(
-        r"(STAGE )?(?:(?:EXTERNAL |DYNAMIC |EVENT |ICEBERG )*(?:TABLE|VIEW) )?(IDENTIFIER <brackets> |<name> )", subject
-    )
+    found = matched(r"(STAGE )?(?:(?:EXTERNAL |DYNAMIC |EVENT |ICEBERG )*(?:TABLE|VIEW) )?(<name> )", subject)
     if not found:
         raise unparsable()
     stage = "@" + "".join(each.text for each in found[2].items).lstrip("@")

@@ -19,8 +19,10 @@ _RUNS_UNKNOWN_SQL = re.compile(r"sp_(?:msforeach\w+|prepexec|execute|execute_rem
 _ARGUMENTS_OF_RENAME = ("objname", "newname", "objtype")
 
 
-def is_bare_call(tokens: Tokens) -> bool:
-    """In PL/SQL, a procedure's name is a statement."""
+def is_bare_call(tokens: Tokens, traits: Traits) -> bool:
+    """In PL/SQL, a procedure's name is a statement. In T-SQL, the first of a batch needs no EXEC."""
+    if traits.family != "oracle":
+        return traits.family == "tsql" and tokens.word(tokens.name_end(0) - 1).startswith(("SP_", "XP_", "USP_"))
     is_sql = tokens.word(0) in ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "WITH", "VALUES")
     return not is_sql and bool(matched(r"<word> (?:<brackets> |\. <word> )*+$", tokens))
 

@@ -24,7 +24,7 @@ _BEFORE_A_METHOD = ("MEMBER", "STATIC", "CONSTRUCTOR", "OVERRIDING", "FINAL", "M
 def definition(reader: "BlockReader") -> list[Step] | None:
     """From CREATE or its like. None if it defines something else."""
     tokens, family = reader.tokens, reader.traits.family
-    if family == "oracle" and reader.word() == "CREATE":
+    if family in ("oracle", "tsql") and reader.word() == "CREATE":
         head = r"CREATE (?:OR REPLACE )?(?:(?:NON)?EDITIONABLE )?(PACKAGE BODY |TYPE BODY |PACKAGE |TYPE )(<name> )"
         if found := matched(head, tokens[reader.at : reader.at + 12]):
             reader.at += len(found[0])

@@ -6,7 +6,7 @@ from headwater.sql.dialects import Traits
 from headwater.sql.gaps import StatementError
 from headwater.sql.parsing.internals import TokenType
 from headwater.sql.parsing.parser import parse_tree, parse_value
-from headwater.sql.parsing.repairs.definitions import essential_create
+from headwater.sql.parsing.repairs.definitions import NOT_COLUMNS, essential_create
 from headwater.sql.parsing.repairs.patterns import matched
 from headwater.sql.parsing.steps import NEW_ROW, Assign, CursorQuery, Plain, Shape, Step, Use
 from headwater.sql.parsing.tokens import Tokens
@@ -75,19 +75,10 @@ def assignment(tokens: Tokens, traits: Traits, declared: set[str]) -> Assign | N
 
 
 def shape(name: str, kind: Tokens, traits: Traits) -> list[Step]:
-    """What PL/SQL's type says of a variable's fields."""
-    if found := matched(r"(?:RECORD|OBJECT) (<brackets> )", kind):
-        return [
-            Shape(
-                kind.line(),
-                name,
-                [
-                    name_of(each)
-                    for each in found[1].inside(0).split()
-                    if {"FUNCTION", "PROCEDURE"}.isdisjoint(each.words)
-                ],
-            )
-        ]
+    """What a type says of a variable's fields."""
+    if found := matched(r"(?:RECORD|OBJECT|TABLE) (<brackets> )", kind):
+        parts = (each for each in found[1].inside(0).split() if {"FUNCTION", "PROCEDURE"}.isdisjoint(each.words))
+        return [Shape(kind.line(), name, [name_of(each) for each in parts if each.word(0) not in NOT_COLUMNS])]
     if like := type_named(kind, traits):
         return [Shape(kind.line(), name, like)]
     return []
@@ -96,7 +87,7 @@ def shape(name: str, kind: Tokens, traits: Traits) -> list[Step]:
 def type_named(kind: Tokens, traits: Traits) -> exp.Table | None:
     """The record type, or the table or cursor before %ROWTYPE."""
     found = matched(r"(?:CONSTANT )?(?:(?:TABLE |VARRAY <brackets> )OF )?(<name> )(?!% TYPE )", kind)
-    if not found or traits.family not in ("oracle", "postgres") or len(found[1]) > 3:
+    if not found or traits.family not in ("oracle", "postgres", "tsql") or len(found[1]) > 3:
         return None
     table = exp.table_(*(each.text for each in found[1].items[::-2]), quoted=False)
     table.meta["is_row_type"] = "ROWTYPE" in kind.words
@@ -119,7 +110,7 @@ def declaration(tokens: Tokens, traits: Traits) -> list[Step]:
     if "CURSOR" in tokens.words[:5]:
         return _cursor(tokens, traits)
     if traits.family == "tsql":
-        return [_tsql_declaration(each, traits) for each in tokens.split()]
+        return [step for each in tokens.split() for step in _tsql_declaration(each, traits)]
     sign = tokens.find(_SIGNS)
     names = [name_of(tokens)]
     while tokens.word(2 * len(names) - 1) == ",":
@@ -146,12 +137,15 @@ def _cursor(tokens: Tokens, traits: Traits) -> list[Step]:
         return [error.at(tokens.line()), declared]
 
 
-def _tsql_declaration(tokens: Tokens, traits: Traits) -> Step:
+def _tsql_declaration(tokens: Tokens, traits: Traits) -> list[Step]:
     if (table := tokens.find(["TABLE"])) < len(tokens):
         create = tokens.made("CREATE TABLE") + tokens[:2] + tokens[table + 1 :]
-        return Plain(tokens.line(), parse_tree(essential_create(create, 1) or create, traits))
+        return [Plain(tokens.line(), parse_tree(essential_create(create, 1) or create, traits))]
     given = tokens[tokens.find(["="]) + 1 :]
-    return Assign(tokens.line(), [name_of(tokens)], value(given, traits) if given else None)
+    kind = tokens[2 + (tokens.word(2) == "AS") :]
+    is_own_type = kind and not given and kind.items[0].token_type in (TokenType.VAR, TokenType.IDENTIFIER)
+    step = Assign(tokens.line(), [name_of(tokens)], value(given, traits) if given else None)
+    return [*(shape(name_of(tokens), kind, traits) if is_own_type else ()), step]
 
 
 def setting(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
@@ -167,6 +161,8 @@ def setting(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
             for name, each in schemas[:1]
             if name and name.upper() != "DEFAULT"
         ]
+    if tokens.words[2:4] == ["=", "CURSOR"]:
+        return _cursor(tokens, traits)
     steps: list[Step] = []
     for each in tokens.split():
         sign = each.find(_SIGNS)
@@ -175,8 +171,6 @@ def setting(tokens: Tokens, traits: Traits, declared: set[str]) -> list[Step]:
         is_known = names[0] in declared or is_new_value(each) or (each.word(0) == "@" != each.word(1))
         if sign == len(each) or not (is_variable or is_known):
             continue
-        if each.word(sign + 1) == "CURSOR":
-            return _cursor(each, traits)
         given = value(each[sign + 1 :], traits)
         if each.word(sign - 1) in ("+", "-", "*", "/"):
             given = exp.Add(this=parse_value(each[: sign - 1], traits), expression=given)

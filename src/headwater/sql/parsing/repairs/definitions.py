@@ -5,7 +5,7 @@ from headwater.sql.parsing.tokens import Tokens
 
 _QUERY_STARTS = ("SELECT", "WITH", "(", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT")
 _AFTER_QUERY = ("NO", "DATA", "CHECK", "CASCADED", "LOCAL", "READ")
-_NOT_COLUMNS = (
+NOT_COLUMNS = (
     *("CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "KEY", "INDEX", "CHECK", "PERIOD", "FULLTEXT"),
     *("PROJECTION", "SUPPLEMENTAL"),
 )
@@ -43,7 +43,7 @@ def essential_create(tokens: Tokens, kind: int) -> Tokens | None:
     if (clone := tokens.find(["CLONE", "LIKE"], end)) < tokens.find(["AS"], end):
         return head + tokens[clone : tokens.name_end(clone + 1)]
     has_list = tokens.word(end) == "(" and tokens.word(end + 1) not in ("SELECT", "WITH")
-    if has_list and (columns := [each[:1] for each in tokens.inside(end).split() if each.word(0) not in _NOT_COLUMNS]):
+    if has_list and (columns := [each[:1] for each in tokens.inside(end).split() if each.word(0) not in NOT_COLUMNS]):
         for number, column in enumerate(columns):
             head += tokens.made("," if number else "(") + column.as_name()
         head += tokens.made(")")

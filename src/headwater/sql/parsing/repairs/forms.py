@@ -58,8 +58,8 @@ _REJECTED = {
         (r"WITH CHECK OPTION ", ""),
         (r"WITH XMLNAMESPACES <brackets> , ", "WITH"),
         (r"WITH XMLNAMESPACES <brackets> ", ""),
-        (r"<word> :: (<word> \( )", r"\1"),
         (r"((?:FROM|JOIN) ):: ", r"\1 SYS ."),
+        (r"<word> :: (<word> \( )", r"\1"),
         (r"([<>!] )= ", "="),
     ],
     "spark": [
