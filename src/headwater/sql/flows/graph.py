@@ -90,7 +90,7 @@ class Flow:
 
     @property
     def has_source(self) -> bool:
-        """Whether a stored column or a gap feeds it, however far back. It is asked only once all its feeds are there."""
+        """Whether a stored column or a gap feeds it, however far back. Ask only once all its feeds are there."""
         seen, pending = {self}, [self]
         while pending:
             flow = pending.pop()

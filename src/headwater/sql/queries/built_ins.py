@@ -24,7 +24,10 @@ _BY_FAMILY = {
         r"|(?:fulltext|query_store|cdc|trace|xtp|db|pdw|rda|describe)_\w+|columns|tables|depends|[fp]keys|databases"
         r"|readerrorlog|cycle_errorlog|(?:at|de)tach_db|sequence_get_range|estimate_data_compression_savings))"
     ),
-    "snowflake": r"(?:.*\.)?(?:system\$.*|(?:information_schema|account_usage)\..*)|infer_schema|validate\w*|get_query_operator_stats",
+    "snowflake": (
+        r"(?:.*\.)?(?:system\$.*|(?:information_schema|account_usage)\..*)"
+        r"|infer_schema|validate\w*|get_query_operator_stats"
+    ),
     "bigquery": r"bq\..*",
     "spark": r"(?:.*\.)?system\.\w+|event_log|cloud_files_state|list_secrets",
     "trino": r"(?:.*\.)?system\.(?!query)\w+",

@@ -23,8 +23,8 @@ from headwater.sql.flows.graph import (
     struct_of,
     wrapped,
 )
-from headwater.sql.flows.relations import Column, Relation, opaque
-from headwater.sql.queries import functions
+from headwater.sql.flows.relations import Column, Relation
+from headwater.sql.queries import dictionaries, functions, plsql
 from headwater.sql.queries.scopes import Aliases, FromItem, Scope, numbered
 from headwater.sql.queries.stars import matching_columns, star_items
 
@@ -96,11 +96,11 @@ def _operands(node: exp.Expr, role: int, pending: Pending) -> None:
             pending += [(each, role) for each in value if isinstance(each, exp.Expr)]
 
 
-def _column(node: exp.Expr, scope: Scope) -> Flow:
+def _column(node: Any, scope: Scope) -> Flow:
     args = node.args
     this, table = args["this"], args.get("table")
     if type(this) is exp.Identifier:
-        if scope.session.traits.family == "oracle" and (flow := _plsql_name(node, scope)):
+        if scope.session.traits.family == "oracle" and (flow := plsql.named(node, scope)):
             return flow
         if table is None:
             return scope.column(this.args["this"])
@@ -111,43 +111,6 @@ def _column(node: exp.Expr, scope: Scope) -> Flow:
     if table and (not source or source.element) and isinstance(this, exp.Literal):  # an element of ClickHouse's tuple
         return scope.path([part.name for part in (args.get("db"), table, this) if part])
     return numbered(source.relation, int(this.name)) if source and this.name.isdigit() else _variable(this, scope)
-
-
-def _plsql_name(node: exp.Expr, scope: Scope) -> Flow | None:
-    """A name that is no column is a function without brackets, or a package's variable. None for any other."""
-    parts, variables = [part.name.lower() for part in node.parts], scope.session.state.variables  # type: ignore[attr-defined]
-    if parts[-1] in ("rowid", "ora_rowscn", "nextval", "currval"):
-        return Flow()
-    if variable := variables.get(parts[0]):
-        is_counted = len(parts) > 1 and parts[-1] in functions.COLLECTION_METHODS and not scope.source(parts[:1])
-        return Flow() if is_counted and parts[-1] not in (variable.fields or ()) else None
-    is_column = any(scope.source(parts[:n]) for n in range(1, len(parts))) or (len(parts) == 1 and scope.has_tables)
-    if is_column or f"{parts[0]}." in variables:
-        return None
-    result = scope.session.follow(node, scope)
-    return _scalar(result, scope, is_struct=False) if result else Flow()
-
-
-def _plsql_call(node: exp.Anonymous, scope: Scope) -> Flow | None:
-    """An element of a collection, or a new object, is written as a call."""
-    if isinstance(node.parent, exp.Dot) and node.arg_key == "expression":
-        return None
-    if collection := scope.session.state.variables.get(node.name.lower()):
-        return wrapped(collection, IDENTITY)
-    if node.expressions and (fields := scope.session.fields_of_type(exp.table_(node.name, quoted=False))):
-        values = [
-            value_of(each.expression if isinstance(each, exp.Kwarg) else each, scope) for each in node.expressions
-        ]
-        names = [
-            each.this.name if isinstance(each, exp.Kwarg) else name
-            for each, name in zip(node.expressions, fields, strict=False)
-        ]
-        return (
-            either(values)
-            if values[0].fields or len(values) > len(fields)
-            else struct_of(zip(names, values, strict=True))
-        )
-    return None
 
 
 def _variable(node: exp.Expr, scope: Scope) -> Flow:
@@ -191,11 +154,11 @@ def _structured(node: exp.Expr, scope: Scope) -> Flow | None:
     if isinstance(node, exp.Cast) and isinstance(node.this, exp.Struct | exp.Array | exp.Anonymous):
         return _cast(node, scope)
     if isinstance(node, exp.Query):
-        return _scalar(scope.query(node), scope, node.unnest().args.get("kind") == "STRUCT")
+        return scope.scalar(scope.query(node), is_struct=node.unnest().args.get("kind") == "STRUCT")
     if isinstance(node, exp.Anonymous) and node.name.lower() == "row":
         return struct_of(("", value_of(each, scope)) for each in node.expressions)
     if isinstance(node, exp.Anonymous) and scope.session.traits.family == "oracle":
-        return _plsql_call(node, scope)
+        return plsql.called(node, scope, value_of)
     return None
 
 
@@ -238,14 +201,6 @@ def _gathered(node: exp.Expr, scope: Scope) -> Flow:
             feed(key, SORT, scope, order)
         inner = inner.this
     return wrapped(value_of(inner, scope), AGGREGATION, order)
-
-
-def _scalar(relation: Relation, scope: Scope, is_struct: bool) -> Flow:
-    """A subquery's own filters decide this one value, and not the rows around it."""
-    scope.rows.feeds.append((READ, relation.rows))
-    flows = relation.flows()
-    value = flows[0] if len(flows) == 1 and not (is_struct or relation.unlisted) else relation.as_row()
-    return wrapped(value, IDENTITY, [(IDENTITY, relation.rows)])
 
 
 def _push(pending: Pending, role: int, *nodes: exp.Expr | None) -> None:
@@ -303,33 +258,20 @@ def _anonymous(node: exp.Anonymous, role: int, scope: Scope, feeds: Feeds, pendi
         feeds.append((role, scope.session.state.variables.get(node.expressions[0].name.lower()) or Flow()))
     elif name == "values" and "excluded" in (source.name for source in scope.sources):
         feeds += [(role, scope.path(["excluded", each.name])) for each in node.expressions]
-    elif scope.session.traits.family == "clickhouse" and functions.LOOKUPS.match(name) and len(node.expressions) > 1:
-        _looked_up(node, role, scope, feeds, pending)
-    elif scope.session.traits.family == "oracle" and (flow := _plsql_call(node, scope)):
+    elif scope.session.traits.family == "clickhouse" and (lookup := dictionaries.looked_up(node, scope)):
+        feeds += [(role, flow) for flow in lookup.attributes]
+        _push(pending, THROUGH[role][CONDITIONAL], *lookup.keys)
+        _push(pending, role, *lookup.defaults)
+    elif scope.session.traits.family == "oracle" and (flow := plsql.called(node, scope, value_of)):
         feeds.append((role, flow))
     elif name == "choose":
         _push(pending, THROUGH[role][CONDITIONAL], *node.expressions[:1])
         _push(pending, role, *node.expressions[1:])
     elif result := scope.session.follow(node, scope):
-        feeds.append((role, _scalar(result, scope, is_struct=False)))
+        feeds.append((role, scope.scalar(result)))
     else:
         inner = THROUGH[role][TRANSFORMATION + MASKED] if name in functions.HASH_NAMES else role
         _push(pending, inner, *functions.value_arguments(node))
-
-
-def _looked_up(node: exp.Anonymous, role: int, scope: Scope, feeds: Feeds, pending: Pending) -> None:
-    """ClickHouse's `dictGet(dictionary, attributes, key, default)` and its like."""
-    name, *rest = node.expressions
-    parts = name.name.split(".") if name.is_string else [part.name for part in getattr(name, "parts", ())]
-    relation = (
-        scope.session.read(exp.table_(*reversed(parts))) if parts else opaque("A dictionary that is chosen at run time")
-    )
-    scope.rows.feeds.append((READ, relation.rows))
-    if "get" in node.name.lower() and len(rest) > 1:
-        attributes = [each.name for each in rest.pop(0).find_all(exp.Literal)]
-        feeds += [(role, scope.session.uses.named(relation.column(each))) for each in attributes]
-    _push(pending, THROUGH[role][CONDITIONAL], *rest[:1])
-    _push(pending, role if "default" in node.name.lower() else THROUGH[role][CONDITIONAL], *rest[1:])
 
 
 def _window(node: exp.Expr, role: int, scope: Scope, feeds: Feeds, pending: Pending) -> None:

@@ -1,7 +1,5 @@
 """What particular functions do with their arguments."""
 
-import re
-
 from sqlglot import exp
 
 MASKING = (
@@ -39,8 +37,6 @@ HASH_NAMES = frozenset(
 )
 ROW_PICKERS = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 """sqlglot counts these as aggregates, but they give one row's value."""
-COLLECTION_METHODS = frozenset(["count", "first", "last", "limit"])
-LOOKUPS = re.compile(r"dict(?:get|has|isin)|joinget")
 XML_METHODS = frozenset(["value", "query", "nodes", "exist"])
 
 _UNITS = frozenset(

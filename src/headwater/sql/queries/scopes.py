@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from headwater.model.events.contents import PSEUDO_COLUMNS
-from headwater.sql.flows.graph import IDENTITY, Flow, FlowOrigin, fed_by
+from headwater.sql.flows.graph import IDENTITY, READ, Flow, FlowOrigin, fed_by, wrapped
 from headwater.sql.flows.relations import Column, Item, Relation, Unlisted, gap, missing, only_one, starred_tables
 from headwater.sql.flows.session import SqlSession
 
@@ -121,6 +121,13 @@ class Scope:
 
     def query(self, node: exp.Expr) -> Relation:
         return self._resolver(node, self)
+
+    def scalar(self, relation: Relation, *, is_struct: bool = False) -> Flow:
+        """A subquery's own filters decide this one value, and not the rows around it."""
+        self.rows.feeds.append((READ, relation.rows))
+        flows = relation.flows()
+        value = flows[0] if len(flows) == 1 and not (is_struct or relation.unlisted) else relation.as_row()
+        return wrapped(value, IDENTITY, [(IDENTITY, relation.rows)])
 
     def cte(self, name: str) -> Relation | None:
         for scope in (self, *self._enclosing):

@@ -1,6 +1,6 @@
 """Goes through a script's steps in order, as a database would, but down every branch."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -50,6 +50,8 @@ from headwater.sql.results import AnalysisProblem, StatementKind, Table
 from headwater.sql.statements import assignments, definitions, pipelines, writes
 from headwater.sql.statements.calls import Calls, argument
 from headwater.sql.statements.dynamic import run_dynamic
+from headwater.sql.statements.output_into import output_into
+from headwater.sql.statements.repeats import settle
 from headwater.sql.statements.routines import DefinitionLookup
 
 _LOOP_REHEARSALS = 3
@@ -147,7 +149,7 @@ class Runner:
             case Capture():
                 self._capture(step)
             case OutputInto():
-                writes.output_into(step, with_ctes(step.write, self._scope()), recorder)
+                output_into(step, with_ctes(step.write, self._scope()), recorder)
             case Listing():
                 session.last_result = sourceless()
             case Mirror():
@@ -178,7 +180,7 @@ class Runner:
         """One routine can set a variable that an earlier one reads, so they are rehearsed first."""
         self.calls.index.define(package)
         with self.calls.in_package(self._session.table(package.name), package):
-            self._settle(lambda: self.run([*package.initialisation, *package.routines]), 1)
+            settle(lambda: self.run([*package.initialisation, *package.routines]), 1, self._recorder, self.calls)
 
     def _open(self, name: str, given: list[exp.Expr]) -> None:
         if cursor := self.calls.declared.cursors.get(name):
@@ -262,27 +264,9 @@ class Runner:
     def _loop(self, loop: Loop) -> None:
         """A value can be set late in one round and written early in the next, so the body is rehearsed first."""
         was_in_loop, self._is_in_loop = self._is_in_loop, True
-        self._settle(lambda: self._branches(loop.conditions, [loop.body, []]), 0 if was_in_loop else _LOOP_REHEARSALS)
+        rehearsals = 0 if was_in_loop else _LOOP_REHEARSALS
+        settle(lambda: self._branches(loop.conditions, [loop.body, []]), rehearsals, self._recorder, self.calls)
         self._is_in_loop = was_in_loop
-
-    def _settle(self, run: Callable[[], None], rehearsals: int) -> None:
-        """Runs it again, and keeps only the last run's records, while a run leaves something that the next may read."""
-        session, recorder = self._session, self._recorder
-        for _ in range(rehearsals):
-            count, problems = len(recorder.statements), dict(recorder.problems)
-            before, effects = session.state.copy(), session.effects
-            run()
-            changed = [(before.variables.get(key), new) for key, new in session.state.variables.items()]
-            if before.temporaries == session.state.temporaries and not any(
-                new is not old
-                and (new.has_source or (effects != session.effects and (new.texts or (old and old.texts))))
-                for old, new in changed
-            ):
-                return
-            del recorder.statements[count:]
-            recorder.problems = problems
-            self.calls.forget()
-        run()
 
     def _assign(self, step: Assign) -> None:
         if step.value is None:

@@ -175,6 +175,8 @@ def _last_block(reader: "BlockReader") -> list[Step]:
 
 def _expression(reader: "BlockReader", tokens: Tokens) -> list[Step]:
     """A function with no query in it reads its arguments and nothing else, as one that is not known does."""
+    if reader.traits.family == "clickhouse":  # where it is a lambda
+        return []
     tokens = tokens[tokens.word(0) in ("RETURN", "TABLE") : tokens.find([";", "OPTIONS"])]
     try:
         value = parse_value(tokens, reader.traits).unnest()
