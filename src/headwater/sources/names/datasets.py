@@ -51,6 +51,8 @@ def file_dataset(location: str, folders: tuple[Path, ...] = ()) -> Dataset:
         return Dataset("stage", location[1:].rstrip("/"))
     if "://" in location or location.startswith(("file:", "dbfs:")):
         scheme, host, path = locate(location)
+        if scheme == "kafka":
+            return Dataset(f"kafka://{host}", path.lstrip("/"))
         if scheme in ("azure", "https") and host.endswith(".core.windows.net"):
             container, _, path = path.lstrip("/").partition("/")
             return Dataset(f"abfss://{container}@{host}", path or "/")

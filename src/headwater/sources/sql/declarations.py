@@ -180,8 +180,8 @@ def _file_items(file: _File, jobs: FileJobs, alive: set[str], naming: FileNaming
         if part.suffix and not targets:
             continue
         declared.add(name := script.name + part.suffix)
-        own = {"name": name} if part.may_not_fit else {"facets": kept}
-        event = declaration(job | own, *file.unit, part.analysis, targets, is_partial=is_partial)
+        named: Json = {"name": name} if part.may_not_fit else {"facets": kept}
+        event = declaration(job | named, *file.unit, part.analysis, targets, is_partial=is_partial)
         if part.may_not_fit and len(msgspec.json.encode(event)) > limits.EVENT_BYTES:
             largest = max(targets, key=lambda each: len(targets[each].columns), default="its queries")
             what = f"The lineage of {largest} takes over {limits.EVENT_BYTES // limits.MIB} MiB."

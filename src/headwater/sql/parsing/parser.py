@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -101,6 +101,12 @@ def parse_table(tokens: Tokens, traits: Traits) -> exp.Table:
     if not isinstance(table, exp.Table):
         raise unparsable()
     return table
+
+
+def table_named(parts: Sequence[str]) -> exp.Table:
+    """From up to three parts, none of them quoted."""
+    names = (exp.to_identifier(part, quoted=False) for part in reversed(parts))
+    return exp.Table(**dict(zip(["this", "db", "catalog"], names, strict=False)))
 
 
 def parse_quoted(text: str, traits: Traits, line: int = 1) -> exp.Expr:

@@ -212,6 +212,7 @@ class Parameter(NamedTuple):
     name: str
     is_output: bool
     is_required: bool
+    is_table: bool = False
 
 
 @dataclass(eq=False)

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from headwater.sql.flows.graph import READ, Flow
 from headwater.sql.flows.relations import opaque
+from headwater.sql.parsing.parser import table_named
 from headwater.sql.queries.scopes import Scope
 
 _FUNCTIONS = re.compile(r"dict(?:get|has|isin)|joinget")
@@ -25,9 +26,9 @@ def looked_up(call: exp.Anonymous, scope: Scope) -> DictionaryLookup | None:
         return None
     name, *rest = call.expressions
     if isinstance(name, exp.Column):
-        relation = session.read(exp.table_(*(part.name for part in reversed(name.parts))))
+        relation = session.read(table_named([part.name for part in name.parts]))
     elif name.is_string:
-        relation = session.read(exp.table_(*reversed(name.name.split("."))))
+        relation = session.read(table_named(name.name.split(".")))
     else:
         relation = opaque("A table whose name is decided at run time", anywhere=True)
     scope.rows.feeds.append((READ, relation.rows))

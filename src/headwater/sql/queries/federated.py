@@ -8,7 +8,7 @@ from sqlglot import exp
 from headwater.sql.dialects import traits_of
 from headwater.sql.flows.relations import Relation, opaque
 from headwater.sql.gaps import StatementError
-from headwater.sql.parsing.parser import parse_quoted
+from headwater.sql.parsing.parser import parse_quoted, table_named
 from headwater.sql.queries.constants import texts_of
 from headwater.sql.queries.scopes import Scope
 
@@ -68,7 +68,7 @@ def _remote(kind: str, call: exp.Expr, qualifiers: list[str], scope: Scope) -> _
         return None
     if kind in _TABLES:
         names = [part for each in given[1:3] for part in _name_parts(each)]
-        table = exp.table_(*reversed(names[:2])) if names else None
+        table = table_named(names[:2]) if names else None
         return _Remote(given[0].name if _TABLES[kind] else "", table, _TABLES[kind])
     if kind == "openrowset":
         if len(given) < 3 or isinstance(given[1], exp.EQ):
@@ -83,7 +83,7 @@ def _remote(kind: str, call: exp.Expr, qualifiers: list[str], scope: Scope) -> _
         table_name = text(named.get("dbtable") or named.get("table"))
         return _Remote(server, f"SELECT * FROM {table_name}" if table_name else text(named.get("query")))
     if kind == "openrowset" and isinstance(query, exp.Column):
-        return _Remote(server, exp.table_(*reversed(_name_parts(query))))
+        return _Remote(server, table_named(_name_parts(query)))
     return _Remote(text(given[0]) or server if len(given) > 1 else server, text(query), kind not in _CATALOG_QUERIES)
 
 

@@ -15,6 +15,8 @@ from headwater.sql.flows.relations import (
     sourceless,
     union_by_name,
 )
+from headwater.sql.parsing.commands.transfers import topic_locations
+from headwater.sql.parsing.parser import table_named
 from headwater.sql.queries.built_ins import is_built_in
 from headwater.sql.queries.expressions import decide_rows, feed, value_of
 from headwater.sql.queries.federated import federated
@@ -204,8 +206,18 @@ def _stored(kind: str, call: exp.Expr, scope: Scope) -> Relation | None:
         is_last = not first or (first.name.lower() == "last_query_id" and first.sql().endswith(("()", "(-1)")))
         return session.last_result if is_last else None
     if kind in ("containstable", "freetexttable") and isinstance(first, exp.Column):
-        searched = session.read(exp.table_(*(part.name for part in reversed(first.parts))))
+        searched = session.read(table_named([part.name for part in first.parts]))
         return Relation([Column("key", Flow()), Column("rank", Flow())], searched.rows)
+    if kind == "reference":  # a Snowflake application's, which its user binds to a table
+        return opaque("A table whose name is decided at run time", anywhere=True)
+    if kind == "read_kafka":
+        given = {
+            e.this.name.lower(): e.expression.name
+            for e in call.expressions
+            if isinstance(e, exp.Kwarg) and e.expression.is_string
+        }
+        topics = topic_locations(given.get("bootstrapservers", ""), given.get("subscribe", ""))
+        return union_by_name([session.stored(session.file(each)) for each in topics]) if topics else None
     if kind == "table_changes" and first and first.is_string:
         return session.read(exp.to_table(first.name, dialect=session.traits.grammar))
     if session.traits.family != "clickhouse" or not first:

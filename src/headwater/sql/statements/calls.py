@@ -8,7 +8,7 @@ from sqlglot import exp
 from headwater.sql import limits
 from headwater.sql.flows.graph import CONDITIONAL, IDENTITY, TRANSFORMATION, Flow, fed_by, struct_of, wrapped
 from headwater.sql.flows.recorder import Recorder
-from headwater.sql.flows.relations import Column, Item, Relation, union_by_position
+from headwater.sql.flows.relations import Column, Item, Relation, relation_of, sourceless, union_by_position
 from headwater.sql.gaps import past_limit
 from headwater.sql.parsing.steps import Package, Routine, Step
 from headwater.sql.queries.built_ins import is_built_in
@@ -246,12 +246,20 @@ class Calls:
         # A parameter can be qualified by the routine's name.
         variables[f"{routine.name.name.lower()}."] = struct_of((e.name, variables[e.name]) for e in routine.parameters)
         variables.update(dict.fromkeys(_STATUS_VARIABLES, Flow()))
+        tables = {each.name: variables.pop(each.name) for each in routine.parameters if each.is_table}
+        hidden = {key: each for key, each in session.state.temporaries.items() if key in tables}
+        session.state.temporaries.update(
+            {key: relation_of(e) if e.has_source else sourceless() for key, e in tables.items()}
+        )
         session.state = session.state._replace(variables=variables)
         self.declared = declared.copy() if routine.is_local else Declared()
         try:
             with session.in_routine(name, routine) if name and not routine.is_local else nullcontext():
                 yield
         finally:
+            for key in tables:
+                session.state.temporaries.pop(key, None)
+            session.state.temporaries.update(hidden)
             own = {*routine.variables, *(each.name for each in routine.parameters)}
             shared = outside.keys() & session.state.variables.keys() - own if routine.is_local else ()
             outside.update({key: session.state.variables[key] for key in shared if not key.endswith(".")})
@@ -262,6 +270,8 @@ def argument(node: exp.Expr, scope: Scope) -> Argument:
     name, value = (
         (node.this.name.lower(), node.expression) if isinstance(node, exp.Kwarg | exp.PropertyEQ) else (None, node)
     )
+    if isinstance(value, exp.Table) or (isinstance(value, exp.Query) and value.is_star):
+        return name, wrapped((table := scope.query(value)).as_row(), IDENTITY, [(IDENTITY, table.rows)])
     return name, with_texts(value_of(value, scope), value, scope.session.state.variables)
 
 

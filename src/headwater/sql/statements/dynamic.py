@@ -53,7 +53,7 @@ def _numbered(text: str, arguments: list[Argument]) -> str:
 def _bound(text: str, arguments: list[Argument]) -> dict[str, Flow]:
     """Each value under all the names by which the text may mean it."""
     in_order = [name.lower() for name in _BIND.findall(text) if name]
-    bound = {}
+    bound: dict[str, Flow] = {}
     for number, (keyword, flow) in enumerate(arguments, 1):
         names = [f"@{keyword.lstrip('@')}"] if keyword else [f"@{number}", f"p{number}", *in_order[number - 1 : number]]
         bound |= dict.fromkeys(names, flow)

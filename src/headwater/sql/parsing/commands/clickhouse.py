@@ -6,6 +6,7 @@ from headwater.sql.dialects import Traits
 from headwater.sql.gaps import unparsable, unsupported
 from headwater.sql.parsing.commands.definitions import read_definition
 from headwater.sql.parsing.commands.plain import plain
+from headwater.sql.parsing.commands.transfers import topic_locations
 from headwater.sql.parsing.parser import parse_quoted, parse_table, parse_value
 from headwater.sql.parsing.repairs.definitions import essential_create
 from headwater.sql.parsing.repairs.patterns import filled, matched, rewritten
@@ -62,7 +63,20 @@ def _table(tokens: Tokens, name: Tokens, rest: Tokens, traits: Traits) -> list[S
         table = parse_table(name, traits)
         database = engine[1].items[0].text if len(engine[1]) == 1 else table.db
         steps.append(Mirror(tokens.line(), table, exp.table_(engine[2].items[0].text, database or None)))
+    if files := _engine_files(rest[rest.find(["ENGINE"]) :]):
+        steps.append(Load(tokens.line(), parse_table(name, traits), [], files))
     return steps
+
+
+def _engine_files(engine: Tokens) -> list[str]:
+    """The files or the topics that a table only shows."""
+    if not (found := matched(r"ENGINE (?:= )?((?:S3|S3QUEUE|URL|HDFS|KAFKA) )(?:\( (' )(?:, (' ))?)?", engine)):
+        return []
+    first, second = (each.items[0].text if each else "" for each in found[2:])
+    if found[1].word(0) != "KAFKA":
+        return [first] if first else []
+    settings = dict(zip(engine.words, (each.text for each in engine.items[2:]), strict=False))
+    return topic_locations(settings.get("KAFKA_BROKER_LIST", first), settings.get("KAFKA_TOPIC_LIST", second))
 
 
 def _dictionary(name: Tokens, rest: Tokens, traits: Traits) -> list[Step]:

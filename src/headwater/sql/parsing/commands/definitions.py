@@ -5,7 +5,7 @@ from contextlib import suppress
 from sqlglot import exp
 
 from headwater.sql.dialects import Traits, traits_of
-from headwater.sql.gaps import StatementError, unsupported
+from headwater.sql.gaps import StatementError, unparsable, unsupported
 from headwater.sql.parsing.commands.plain import plain
 from headwater.sql.parsing.parser import parse_table
 from headwater.sql.parsing.repairs.definitions import (
@@ -13,6 +13,7 @@ from headwater.sql.parsing.repairs.definitions import (
     creates_temporary,
     essential_actions,
     essential_create,
+    has_query,
 )
 from headwater.sql.parsing.repairs.patterns import filled, matched, rewritten
 from headwater.sql.parsing.steps import Attach, Mirror, Rename, Step, Unreadable
@@ -110,7 +111,10 @@ def _create_or_drop(tokens: Tokens, kind: int, traits: Traits) -> list[Step]:
         return [plain(filled(template, tokens, head, name, name[-1:], columns, query), traits)]
     attached = _attached(tokens[kind + 1 :], traits)
     try:
-        return [plain(tokens, traits), *attached]
+        step = plain(tokens, traits)
+        if isinstance(step.tree, exp.Create) and not step.tree.expression and has_query(tokens):
+            raise unparsable()  # the query was taken for an option
+        return [step, *attached]
     except StatementError as error:
         if error.kind is not ProblemKind.PARSE:
             raise

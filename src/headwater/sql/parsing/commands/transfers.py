@@ -20,6 +20,12 @@ def file_name(location: str) -> str:
     return re.sub(r"\?[\w-]+=.*", "", location) if "://" in location else location
 
 
+def topic_locations(brokers: str, topics: str) -> list[str]:
+    """Kafka's topics are read as files are. Both arguments are lists with commas."""
+    broker = brokers.partition(",")[0].strip()
+    return [f"kafka://{broker}/{topic.strip()}" for topic in topics.split(",") if broker and topic]
+
+
 def read_transfer(tokens: Tokens, traits: Traits) -> list[Step] | None:
     """None if the statement is of another kind."""
     first, second = tokens.word(0), tokens.word(1)

@@ -78,7 +78,7 @@ def _package(reader: "BlockReader", kind: Tokens, name: Tokens) -> list[Step]:
     reader.take_until("AS", "IS")
     members = declarations(reader)
     routines = [each for each in members if isinstance(each, Routine)]
-    others = [each for each in members if not isinstance(each, Routine)]
+    others: list[Step] = [each for each in members if not isinstance(each, Routine)]
     initialisation = _last_block(reader)
     table = signatures.routine_name(name, reader.traits)
     return [Package(name.line(), table, others, routines, initialisation, is_body="BODY" in kind.words)]

@@ -3,11 +3,14 @@
 from sqlglot import exp
 
 from headwater.sql.dialects import Traits
-from headwater.sql.parsing.parser import parse_table, parse_value
+from headwater.sql.parsing.parser import parse_table, parse_value, table_named
 from headwater.sql.parsing.procedural.variables import declaration, name_of, shape, type_named
+from headwater.sql.parsing.repairs.patterns import rewritten
 from headwater.sql.parsing.steps import Parameter, Routine, Trigger
 from headwater.sql.parsing.tokens import Tokens
 
+_TYPE_ARGUMENTS = [(r"((?:TABLE|STRUCT|MAP|ARRAY) )< (?:[^<>]|< (?:[^<>]|< [^<>]*+> )*+> )*+> ", r"\1")]
+"""Their commas don't part parameters."""
 _MODES = ("IN", "OUT", "INOUT", "VARIADIC", "NOCOPY")
 OUTPUTS = ("OUT", "INOUT", "OUTPUT")
 
@@ -19,7 +22,7 @@ def routine(header: Tokens, traits: Traits) -> Routine:
     made = Routine(header.line(), routine_name(header[start:end], traits), [])
     made.is_function = header.word(0) in ("FUNCTION", "MACRO")
     if header.word(end) == "(":
-        made.parameters = list(map(_parameter, header.inside(end).split()))
+        made.parameters = list(map(_parameter, rewritten(header.inside(end), _TYPE_ARGUMENTS).split()))
     elif header.word(end) == "@":
         made.parameters = list(map(_parameter, header[end : header.find(["WITH"], end)].split()))
     made.columns = [each.name for each in made.parameters if each.is_output]
@@ -65,7 +68,7 @@ def routine_name(tokens: Tokens, traits: Traits) -> exp.Table:
         and set(tokens.words[1::2]) <= {"."}
         and "." not in tokens.words[::2]
     ):
-        return exp.table_(*(each.text for each in tokens.items[::-2]), quoted=False)
+        return table_named([each.text for each in tokens.items[::2]])
     return parse_table(tokens, traits)
 
 
@@ -75,6 +78,7 @@ def _parameter(tokens: Tokens) -> Parameter:
         name_of(named),
         is_output=not set(OUTPUTS).isdisjoint(tokens.words),
         is_required=tokens.find(["=", ":=", "DEFAULT", "VARIADIC", "OUT"]) == len(tokens),
+        is_table=named.word(1) == "TABLE",
     )
 
 

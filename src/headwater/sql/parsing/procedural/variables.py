@@ -5,7 +5,7 @@ from sqlglot import exp
 from headwater.sql.dialects import Traits
 from headwater.sql.gaps import StatementError
 from headwater.sql.parsing.internals import TokenType
-from headwater.sql.parsing.parser import parse_tree, parse_value
+from headwater.sql.parsing.parser import parse_tree, parse_value, table_named
 from headwater.sql.parsing.repairs.definitions import NOT_COLUMNS, essential_create
 from headwater.sql.parsing.repairs.patterns import matched
 from headwater.sql.parsing.steps import NEW_ROW, Assign, CursorQuery, Plain, Shape, Step, Use
@@ -89,7 +89,7 @@ def type_named(kind: Tokens, traits: Traits) -> exp.Table | None:
     found = matched(r"(?:CONSTANT )?(?:(?:TABLE |VARRAY <brackets> )OF )?(<name> )(?!% TYPE )", kind)
     if not found or traits.family not in ("oracle", "postgres", "tsql") or len(found[1]) > 3:
         return None
-    table = exp.table_(*(each.text for each in found[1].items[::-2]), quoted=False)
+    table = table_named([each.text for each in found[1].items[::2]])
     table.meta["is_row_type"] = "ROWTYPE" in kind.words
     return table
 

@@ -60,13 +60,18 @@ def essential_create(tokens: Tokens, kind: int) -> Tokens | None:
     return head + tokens.made("AS") + query
 
 
+def has_query(create: Tokens) -> bool:
+    return "SELECT" in create.words and any(_begins_query(create, index) for index in create.outermost())
+
+
 def _begins_query(tokens: Tokens, index: int) -> bool:
     """Some dialects need no AS before it."""
     if tokens.word(index - 1) == "AS":
         return tokens.word(index) in _QUERY_STARTS
+    index += tokens.word(index) == "("
     if tokens.word(index) == "WITH":
         return bool(matched(r"WITH (?:RECURSIVE )?<word> (?:<brackets> )?AS \( ", tokens[index:]))
-    return tokens.word(index + (tokens.word(index) == "(")) == "SELECT"
+    return tokens.word(index) == "SELECT"
 
 
 def essential_actions(actions: Tokens) -> list[Tokens]:

@@ -70,6 +70,7 @@ _REJECTED = {
         (r"\[ (?:NO)?(?:SHUFFLE|BROADCAST|CLUSTERED) \] ", ""),
     ],
     "bigquery": [
+        (r"((?:\(|,|=>) )TABLE (<name> )(?=[,)])", r"\1 ( SELECT * FROM \2 )"),
         (r"WITH (?:CONNECTION (?:<name> (?:- <name> )*+)|PARTITION COLUMNS (?:<brackets> )?)", ""),
         (r"(ML \. <word> \( )MODEL <name> (?:- <name> )*+(?=\) )", r"\1 NULL"),
         (r"AS REPLICA OF ", "AS SELECT * FROM"),
