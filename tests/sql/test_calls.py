@@ -212,7 +212,8 @@ def test_a_body_that_cannot_be_read_is_a_problem_at_its_call():
     assert (problem.line, "not written in SQL" in problem.message) == (3, True)
 
 
-def test_calls_that_multiply_are_cut_off():
-    text = "create procedure p0() as $$ delete from kpi $$;"
-    text += "".join(f"create procedure p{n + 1}() as $$ {f'call p{n}();' * 9} $$;" for n in range(9))
-    assert {problem.kind for problem in analysed(text, "postgres").problems} == {"limit"}
+@pytest.mark.parametrize(("argument", "kinds"), [("(select max(fee) from pay)", {"limit"}), ("1", set())])
+def test_calls_that_multiply_are_cut_off_only_if_they_carry_data(argument, kinds):
+    text = "create procedure p0(n int) as $$ delete from kpi $$;"
+    text += "".join(f"create procedure p{n + 1}(n int) as $$ {f'call p{n}({argument});' * 9} $$;" for n in range(9))
+    assert {problem.kind for problem in analysed(text, "postgres").problems} == kinds
