@@ -79,6 +79,21 @@ CASES = {
         "view: v { dimension: other {} dimension: x { sql: ${w.a} ;; } }",
         "v.k w.a w.id",
     ),
+    "an unnested column is no table": (
+        "explore: +v { join: w { sql: LEFT JOIN UNNEST(${v.items}) AS w ;; } } view: w { dimension: a {} }"
+        "view: v { dimension: items {} dimension: x { sql: ${w.a} ;; } }",
+        "v.items",
+    ),
+    "a join gives its view another table": (
+        "explore: +v { join: w { sql_table_name: t ;; } } view: w { dimension: a {} }"
+        "explore: +v { sql_always_where: ${w.a} ;; } view: v { dimension: x {} }",
+        "t.a v.x",
+    ),
+    "a long chain of derived tables": (
+        "".join(f"view: v{n or ''} {{ sql_table_name: ${{v{n + 1}.SQL_TABLE_NAME}} ;; }}" for n in range(150))
+        + "view: v150 { derived_table: { sql: SELECT x FROM t ;; } } view: +v { dimension: x {} }",
+        "t.x",
+    ),
     "an explore's own filter": (
         "explore: +v { sql_always_where: ${v.a} > 0 ;; } view: v { dimension: a {} dimension: x {} }",
         "v.a v.x",
@@ -152,6 +167,9 @@ def test_check_names_the_dashboard_of_a_dropped_column_or_a_removed_field(local_
     assert checked(tmp_path / "discount.sql") == ("breaking", ["Weekly revenue", "Revenue by week"])
     edit(project / "shop.view.lkml", "dimension: note {}", "")
     assert checked(project / "shop.view.lkml") == ("safe", [])
+    edit(project / "shop.view.lkml", "type: sum", "type: average")
+    [change] = [each for each in local_hub.check(project, namespace=SHOP).changes if each.change == "redefined"]
+    assert (change.column, change.affected[0].name) == ("revenue", "Weekly revenue")
     edit(project / "shop.view.lkml", "dimension: country", "dimension: nation")
     assert checked(project / "shop.view.lkml") == ("breaking", ["Weekly revenue", "Orders by country"])
     edit(project / "revenue.dashboard.lookml", "buyers.country", "buyers.nation")

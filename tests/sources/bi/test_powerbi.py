@@ -127,6 +127,9 @@ def test_dax_and_relationships(local_hub, tmp_path):
     assert warnings(local_hub.ingest(tmp_path)) == []
     assert columns(local_hub, "Alone") == "t.a"
     assert columns(local_hub, "Related") == columns(local_hub, "Shop") == "t.a t.k u.id u.name u.rank"
+    write(tmp_path, {"drop.sql": "ALTER TABLE s.t DROP COLUMN b"})
+    unused = local_hub.check(tmp_path / "drop.sql", namespace=SHOP)
+    assert (unused.verdict, unused.dashboards) == ("breaking", [])  # since the refresh would fail
     path = tmp_path / "Shop.SemanticModel/definition/tables/Shops.tmdl"
     path.write_text(path.read_text().replace("measure Far", "measure Near"))
     assert [each.name for each in local_hub.check(path).dashboards] == ["Shop", "Alone"]

@@ -19,7 +19,7 @@ from tests.support.checkout import ROOT
 from tests.support.postgres import execute, free_port
 from tests.support.waiting import eventually
 
-SUPERSET = Path(os.environ.get("HEADWATER_TEST_SUPERSET", ROOT / ".venv-superset/bin/superset"))
+SUPERSET = Path(os.environ.get("HEADWATER_TEST_SUPERSET", ROOT / ".venv-superset/bin/python"))
 DATASET = {
     "uuid": "s",
     "table_name": "t",
@@ -110,25 +110,21 @@ def superset(tmp_path):
         "SUPERSET_HOME": str(tmp_path),
         "SCARF_ANALYTICS": "false",
     }
-    admin = "--username ada --firstname Ada --lastname Byron --email ada@example.com --password secret"
-    for command in ("db upgrade", f"fab create-admin {admin}", "init"):
-        done = subprocess.run([SUPERSET, *command.split()], env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[-2000:]
     port = free_port()
+    command = [SUPERSET, "-P", ROOT / "tests/support/superset_server.py", str(port)]
     with (
         (tmp_path / "log").open("w") as output,
-        subprocess.Popen(
-            [SUPERSET, "run", "-h", "127.0.0.1", "-p", str(port)], env=environment, stdout=output, stderr=output
-        ) as server,
+        subprocess.Popen(command, env=environment, stdout=output, stderr=output) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}/api/v1/", timeout=120) as client,
     ):
 
         def signed_in():
+            assert server.poll() is None, (tmp_path / "log").read_text()[-2000:]
             with suppress(httpx.ConnectError):
                 return client.post("security/login", json={"username": "ada", "password": "secret", "provider": "db"})
 
         try:
-            eventually(signed_in, seconds=180)
+            eventually(signed_in, seconds=400)
             client.headers["Authorization"] = f"Bearer {signed_in().json()['access_token']}"
             yield client
         finally:

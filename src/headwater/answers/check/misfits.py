@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from headwater.answers.check.changes import SchemaComparison
 from headwater.answers.check.proposal import Proposal
 from headwater.answers.impact.readers import Readers, is_among
-from headwater.model.events.contents import PSEUDO_COLUMNS
+from headwater.model.events.contents import EVERY_COLUMN, PSEUDO_COLUMNS
 from headwater.model.results.findings import ColumnChange
 from headwater.sources.analysis.templates import is_unset
 
@@ -24,11 +24,11 @@ def misfits(
             name
             for each in stored.of(reading.source)
             if each.job == reading.job and each.use
-            for name in each.use.needs
+            for name in (*each.use.needs, *each.use.passes)
         )
-        known = [*columns, *changed, *named, *PSEUDO_COLUMNS]
+        known = [*columns, *changed, *named, *PSEUDO_COLUMNS, EVERY_COLUMN]
         lowered = set(map(str.lower, known))
-        for name in reading.use.needs:
+        for name in (*reading.use.needs, *reading.use.passes):
             if not (name.lower() in lowered or is_unset(name) or is_among(name, known)):
                 yield f"{where}: it names {name}, which the known schema of {reading.source} lacks."
         for match in reading.code.uses.matches if not changed else ():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from headwater.answers.check.changes import SchemaComparison
 from headwater.answers.check.dashboards import dashboards
+from headwater.answers.check.formulas import changed_formulas
 from headwater.answers.check.logic import redefinitions
 from headwater.answers.check.misfits import misfits
 from headwater.answers.check.proposal import Proposal
@@ -42,7 +43,11 @@ def check(session: Session, sent: list[tuple[str, str]], unread: list[tuple[str,
             owners = labels_with_jobs(session, stored.spots.index, [change.fqn])[change.fqn].owners
             change.users.append(Reader(change.fqn, job, "adds rows without it, and it is NOT NULL", owners))
     routines = RoutineComparison(session, proposal, stored.spots.index)
-    for change in [*redefinitions(session, proposal, changes), *routines.changes()]:
+    for change in [
+        *redefinitions(session, proposal, changes),
+        *changed_formulas(session, proposal, changes),
+        *routines.changes(),
+    ]:
         if change.change == "redefined":
             change.affected = impact_among(stored, change.fqn, change.column).assets
         for user in change.users:

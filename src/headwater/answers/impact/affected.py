@@ -32,7 +32,9 @@ def impact_among(readers: Readers, root: str, column: str | None) -> Impact:
         affected.name = title
     if charts := {asset for asset, each in found.items() if each.kind == "chart"}:
         for edge in Graph(session).edges_into([asset for asset, each in found.items() if each.kind == "report"]):
-            found[edge.target].charts = sorted({*found[edge.target].charts, *charts.intersection([edge.source])})
+            found[edge.target].charts += [edge.source] * (edge.source in charts)
+        for each in found.values():
+            each.charts = sorted(set(each.charts))
     jobs = sorted(reach.jobs.values(), key=lambda each: (each.effect != "fails", each.job))
     known = index.reading({each.fqn for each in jobs}) + index.writing({name for job in jobs for name in job.outputs})
     owners_of = {code.job: code.owners for code in known}

@@ -79,7 +79,9 @@ def _text(report: CheckReport) -> Iterator[str]:
             lines = [f"{verb} {r.fqn or r.job} ({r.how}) · {', '.join(r.owners) or 'no owner'}" for r in readers]
             yield from (f"  {line}" for line in first(lines, limits.DRAWN_EDGES))
         verb = "reaches" if change.change == "redefined" else "and so"
-        lines = [f"{verb} {a.fqn} ({a.kind}) · {', '.join(a.owners) or 'no owner'}" for a in change.affected]
+        lines = [
+            f"{verb} {dashboards.named(a)} ({a.kind}) · {', '.join(a.owners) or 'no owner'}" for a in change.affected
+        ]
         yield from (f"  {line}" for line in first(lines))
     if report.unchecked:
         yield "Could not be analysed:"
@@ -99,7 +101,7 @@ def _markdown(report: CheckReport) -> Iterator[str]:
             for r in change.unknown
         ]
         rows += [
-            (literal(a.fqn), f"further downstream ({literal(a.kind)})", markdown.listed(a.owners))
+            (literal(dashboards.named(a)), f"further downstream ({literal(a.kind)})", markdown.listed(a.owners))
             for a in change.affected
         ]
         if rows:

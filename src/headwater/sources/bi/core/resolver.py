@@ -1,13 +1,13 @@
 """Follows fields through other fields, and queries through joins, to the columns of datasets and tables."""
 
-from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from headwater.sources import shortened
+from headwater.sources.bi.core.joins import Joins
 from headwater.sources.bi.core.lineage import Lineage, column_of, merged, unknown, whole
-from headwater.sources.bi.core.model import Field, Join, Node, Query, Ref, SemanticModel
+from headwater.sources.bi.core.model import Field, Node, Query, Ref
+from headwater.sources.bi.core.ordering import inputs_first
 from headwater.sources.bi.core.snapshot import Snapshot, asset
 from headwater.sources.events import EVERY_COLUMN
 from headwater.sources.names import fqn
@@ -36,7 +36,8 @@ class Resolver:
         self._snapshot, self._nodes = snapshot, snapshot.nodes
         self._fields: dict[Ref, _ResolvedField] = {}
         self._names: dict[str, dict[str, str]] = {}
-        self._joins: dict[str, dict[str, list[Join]]] = {}
+        self._started: set[Ref] = set()
+        self._joins: dict[str, Joins] = {}
         self._inputs: dict[str, frozenset[str]] = {}
 
     def resolve(self, node: Node) -> Iterator[Resolved]:
@@ -70,21 +71,15 @@ class Resolver:
         return known.get(name) or known.get(name.lower()) or (name if is_known_apart else None)
 
     def _field(self, ref: Ref) -> _ResolvedField:
-        """Works from a stack, since formulas can refer to each other thousands deep."""
-        stack, started = [ref], set()
-        while stack:
-            if (top := stack[-1]) in self._fields:
-                stack.pop()
-                continue
-            field = self._nodes[top.table].fields[top.name or ""]
-            refs = [each._replace(name=self._spelled(each) or each.name) if each.name else each for each in field.refs]
-            if top not in started:
-                started.add(top)
-                stack += [each for each in refs if self._is_read(each) and each not in started]
-            else:  # a field that is still on the stack is part of a cycle
-                known = [each for each in refs if each in self._fields or not self._is_read(each)]
-                self._fields[top] = self._computed(top, field, known)
+        for each in inputs_first([ref], lambda own: filter(self._is_read, self._refs(own)), self._started):
+            # One that has been started and not finished is part of a cycle.
+            known = [used for used in self._refs(each) if used in self._fields or not self._is_read(used)]
+            self._fields[each] = self._computed(each, self._nodes[each.table].fields[each.name or ""], known)
         return self._fields[ref]
+
+    def _refs(self, own: Ref) -> list[Ref]:
+        refs = self._nodes[own.table].fields[own.name or ""].refs
+        return [each._replace(name=self._spelled(each) or each.name) if each.name else each for each in refs]
 
     def _is_read(self, ref: Ref) -> bool:
         return ref.table in self._nodes and ref.name in self._nodes[ref.table].fields
@@ -136,77 +131,50 @@ class Resolver:
         return self._inputs[name]
 
     def _query(self, query: Query) -> tuple[dict[str, Lineage], Lineage]:
-        model = self._snapshot.model(query.model) if query.model else None
-        if query.model and not model:
-            cause = f"Its model, {query.model}, has not been read. Ingest that, and then this again."
-            return {}, unknown(cause, is_unread=True) | whole([asset(query.model)])
-        aliases: dict[str, None] = {model.root: None} if model and model.root else {}
-        columns = {name: self._asked(name, field, model, aliases) for name, field in query.fields.items()}
-        rows = [self._asked("", field, model, aliases) for field in query.filters]
-        self._asked("", Field(query.related), model, aliases)
+        joins, aliases = None, dict[str, None]()
+        if query.model:
+            if not (model := self._snapshot.model(query.model)):
+                cause = f"Its model, {query.model}, has not been read. Ingest that, and then this again."
+                return {}, unknown(cause, is_unread=True) | whole([asset(query.model)])
+            joins = self._joins[query.model] = self._joins.get(query.model) or Joins(model)
+            aliases |= {model.root: None} if model.root else {}
+        columns = {name: self._asked(name, field, joins, aliases) for name, field in query.fields.items()}
+        rows = [self._asked("", field, joins, aliases) for field in query.filters]
+        if joins is None:
+            return columns, merged(rows)
+        self._asked("", Field(query.related), joins, aliases)
         done: set[int] = set()
-        while model and (due := [j for j in self._needed(query.model or "", model, aliases) if id(j) not in done]):
+        while due := [join for join in joins.needed(aliases) if id(join) not in done]:  # a join can need others
             done.update(map(id, due))
             for join in due:
                 how = "FILTER" if join.left == join.right else "JOIN"
-                rows.append(self._asked("", Field(join.refs, how=how), model, aliases))
-        datasets = (
-            [model.tables[each] for each in aliases if each in model.tables] if model and not query.related else []
-        )
+                rows.append(self._asked("", Field(join.refs, how=how), joins, aliases))
+        datasets = [] if query.related else [joins.tables[each] for each in aliases]
         if any(each.gaps for each in (*columns.values(), *rows)):
             rows += self._behind(datasets)
         return columns, merged([*rows, whole(map(asset, datasets))])
 
-    def _asked(self, name: str, field: Field, model: SemanticModel | None, aliases: dict[str, None]) -> Lineage:
+    def _asked(self, name: str, field: Field, joins: Joins | None, aliases: dict[str, None]) -> Lineage:
         """Adds the aliases that it needs to `aliases`."""
         parts = [field.lineage]
         for ref in field.refs:
-            if model is None:
+            if joins is None:
                 parts += [self._use(ref).lineage, *(self._behind([ref.table]) if field.lineage.gaps else [])]
-            elif (alias := self._alias(model, ref)) is None:
-                label = shortened(".".join(filter(None, ref)))
-                parts.append(unknown(f"It uses {label}, which its model lacks.") | self._lost(model, ref))
+            elif (alias := self._alias(joins, ref)) is None:
+                parts.append(unknown(f"It uses {shortened('.'.join(filter(None, ref)))}, which its model lacks."))
+                parts.append(whole(map(asset, () if ref.table else joins.tables.values())))
             else:
-                found = self._use(Ref(model.tables[alias], ref.name))
+                found = self._use(Ref(own := joins.tables[alias], ref.name))
                 parts.append(found.lineage)
-                others = found.datasets - {model.tables[alias]}
-                aliases.update({alias: None} if model.tables[alias] in found.datasets else {})
-                first = {dataset: each for each, dataset in reversed(model.tables.items())} if others else {}
-                aliases.update({first[dataset]: None for dataset in sorted(others) if dataset in first})
-        return replace(merged(parts), formulas=()).used(field.how, name, field.formula)
+                needed = (alias if each == own else joins.first_aliases.get(each) for each in sorted(found.datasets))
+                aliases.update(dict.fromkeys(filter(None, needed)))
+        return merged(parts).used(field.how, name, field.formula)
 
-    def _lost(self, model: SemanticModel, ref: Ref) -> Lineage:
-        return Lineage() if ref.table else whole(map(asset, model.tables.values()))
-
-    def _alias(self, model: SemanticModel, ref: Ref) -> str | None:
-        if ref.table in model.tables:
-            return ref.table
+    def _alias(self, joins: Joins, ref: Ref) -> str | None:
         if ref.table:
-            return next((alias for alias in model.tables if alias.lower() == ref.table.lower()), None)
-        fitting = (alias for alias, dataset in model.tables.items() if self._spelled(Ref(dataset, ref.name)))
-        return next(fitting, None) or (next(iter(model.tables)) if len(model.tables) == 1 else None)
-
-    def _needed(self, name: str, model: SemanticModel, aliases: Collection[str]) -> list[Join]:
-        """The joins on the shortest way from each of the aliases to each other."""
-        if name not in self._joins:
-            self._joins[name] = defaultdict(list)
-            for join in model.joins:
-                self._joins[name][join.left].append(join)
-        outgoing, found = self._joins[name], []
-        for start in aliases:
-            found += [join for join in outgoing[start] if join.right == start]
-            reached: dict[str, Join | None] = {start: None}
-            waiting = deque([start])
-            while waiting:
-                for join in outgoing[waiting.popleft()]:
-                    if join.right not in reached:
-                        reached[join.right] = join
-                        waiting.append(join.right)
-            for end in aliases:
-                while step := reached.get(end):
-                    found.append(step)
-                    end = step.left
-        return list({id(join): join for join in found}.values())
+            return ref.table if ref.table in joins.tables else joins.spellings.get(ref.table.lower())
+        fitting = (alias for alias, dataset in joins.tables.items() if self._spelled(Ref(dataset, ref.name)))
+        return next(fitting, None) or (next(iter(joins.tables)) if len(joins.tables) == 1 else None)
 
 
 def _field_fqn(dataset: str, name: str) -> str:

@@ -70,11 +70,13 @@ def add_lookml_dashboard(snapshot: Snapshot, given: Json, every: dict[str, Json]
     id, given = f"{model}::{given['dashboard']}", _extended(given, every, ())
     node = Node(snapshot.name("dashboard", id), "dashboard", given.get("title") or given["dashboard"], model, where)
     node.description, node.queries = given.get("description"), _filters(snapshot, given.get("filters") or [], model)
+    names: set[str] = set()
     for number, element in enumerate(given.get("elements") or []):
         queries = element.get("merged_queries") or [element] * bool(element.get("explore"))
         listens = element.get("listen") or {}
         name = snapshot.name("chart", id, element.get("name") or number)
-        name = snapshot.name("chart", id, element.get("name"), number) if name in node.parts else name
+        name = snapshot.name("chart", id, element.get("name"), number) if name in names else name
+        names.add(name)
         chart = Node(name, "chart", element.get("title") or element.get("name") or "Untitled", model, where)
         for position, each in enumerate(queries):
             heard = (listens[position:] or [{}])[0] if isinstance(listens, list) else listens

@@ -8,7 +8,7 @@ from headwater.sources.bi.core.files import Document, by_path, document
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.bi.looker.dashboards import Answers, add_lookml_dashboard
 from headwater.sources.bi.looker.explores import add_explore, address_of
-from headwater.sources.bi.looker.project import Project, root_of
+from headwater.sources.bi.looker.project import Project, roots_of
 from headwater.sources.bi.looker.views import Views
 from headwater.sources.events import Json
 from headwater.sources.io import absolute
@@ -23,7 +23,7 @@ def read(snapshot: Snapshot, files: list[SourceFile]) -> None:
             body = document(file).json()
             saved += [(file.name, dict(each)) for each in (body if isinstance(body, list) else [body])]
     addresses = {each["name"]: address_of(each) for _, each in saved if "dialect_name" in each}
-    roots = {root_of(folder) for folder in {absolute(file.path).parent for file in lookml if file.path}}
+    roots = roots_of({absolute(file.path).parent for file in lookml if file.path})
     for root in sorted(roots):
         if (root / "manifest.lkml").exists() or roots.isdisjoint(root.parents):
             _add_project(snapshot, root, by_path(lookml), addresses)

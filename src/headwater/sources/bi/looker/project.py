@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import lkml
 
 from headwater.sources import Gap, InvalidEventError
 from headwater.sources.bi.core.files import Document, below
+from headwater.sources.bi.core.ordering import inputs_first
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.events import Json
 
@@ -30,19 +32,22 @@ class LookmlModel:
     dashboards: list[Path] = field(default_factory=list)
 
 
-def root_of(folder: Path) -> Path:
-    """The folder with the manifest, or else the nearest one that has a model in it or in a folder of its own."""
-    for above in [folder, *folder.parents][:_MOST_FOLDERS_UP]:
-        if (above / "manifest.lkml").exists():
-            return above
-        if (above / ".git").exists():
-            break
-    for above in [folder, *folder.parents][:_MOST_FOLDERS_UP]:
-        if any(above.glob("*.model.lkml")):
-            return above.parent if "model" in above.name.lower() else above
-        if any(above.glob("*[Mm]odel*/*.model.lkml")) or (above / ".git").exists():
-            return above if any(above.glob("*/*.model.lkml")) else folder
-    return folder
+def roots_of(folders: Iterable[Path]) -> set[Path]:
+    """For each, the folder with the manifest, or else the nearest one with a model in it or in its models' folder."""
+
+    @cache
+    def by_model(folder: Path) -> Path | None:
+        if any(folder.glob("*.model.lkml")):
+            return folder.parent if "model" in folder.name.lower() else folder
+        return folder if any(folder.glob("*[Mm]odel*/*.model.lkml")) else None
+
+    found = set()
+    for folder in folders:
+        above = [folder, *folder.parents][:_MOST_FOLDERS_UP]
+        above = above[: next((n + 1 for n, each in enumerate(above) if (each / ".git").exists()), None)]
+        with_manifest = (each for each in above if (each / "manifest.lkml").exists())
+        found.add(next(with_manifest, None) or next(filter(None, map(by_model, above)), folder))
+    return found
 
 
 class Project:
@@ -95,30 +100,28 @@ class Project:
         starts = [[path] for path in self.paths if path.name.endswith(".model.lkml")]
         for first in starts or [[path for path in self.paths if path.suffix == ".lkml"]]:
             name = first[0].name.removesuffix(".model.lkml") if starts else self.root.name
-            included: dict[Path, None] = {}
-            for path in first:
-                self._include(path, included, set())
+            # A file comes after those that it includes, which is the order in which refinements apply.
+            included = list(inputs_first(first, partial(self._includes, set()), set()))
             files = [(self._opened(path).where, self._file(path)) for path in included if path.suffix == ".lkml"]
             connection = next((each["connection"] for _, each in reversed(files) if "connection" in each), name)
             model = LookmlModel(name, self._opened(first[0]).where if starts else str(self.root), connection)
             model.views, model.explores = _combined(files, "views"), _combined(files, "explores")
+            _add_joins_own_tables(model)
             model.dashboards = [path for path in included if path.suffix == ".lookml"]
             if not self.broken.isdisjoint([*included, self.root / "manifest.lkml"]):
                 self._snapshot.damaged.add(name)
             yield model
 
-    def _include(self, path: Path, found: dict[Path, None], started: set[Path]) -> None:
-        """A file comes after those that it includes, which is the order in which refinements apply."""
-        started.add(path)
+    def _includes(self, followed: set[int], path: Path) -> Iterator[Path]:
+        """Every file may include every other, so a pattern is followed only once."""
         for pattern in self._file(path).get("includes", ()) if path.suffix == ".lkml" else ():
             matches = self._matching(path, pattern)
             if pattern.startswith("//") or not (matches or "*" in pattern):
                 cause = f"It includes {pattern}, which is not in the project."
                 self._snapshot.items.append(Gap(self._opened(path).where, cause))
-            for each in matches:
-                if each not in started:
-                    self._include(each, found, started)
-        found[path] = None
+            elif id(matches) not in followed:
+                followed.add(id(matches))
+                yield from matches
 
     def _matching(self, path: Path, pattern: str) -> list[Path]:
         whole = posixpath.normpath(posixpath.join(posixpath.dirname(self._inside(path)), pattern))
@@ -130,6 +133,17 @@ class Project:
             fits = re.compile("".join(wildcards.get(part) or re.escape(part) for part in parts)).fullmatch
             self._matches[whole] = [each for each in self.paths if any(map(fits, _stems(self._inside(each))))]
         return self._matches[whole]
+
+
+def _add_joins_own_tables(model: LookmlModel) -> None:
+    """A join that gives its view another table makes another view."""
+    for name, explore in model.explores.items():
+        explore["joins"] = joins = list(explore.get("joins", ()))
+        for number, join in enumerate(joins):
+            if "sql_table_name" in join and (view := model.views.get(join.get("from", join["name"]))):
+                own = f"{join['name']} in {name}"
+                model.views[own] = _overlaid(view, {"name": own, "sql_table_name": join["sql_table_name"]})
+                joins[number] = join | {"from": own}
 
 
 def _stems(name: str) -> list[str]:
@@ -154,7 +168,6 @@ def _combined(files: list[tuple[str, Json]], kind: str) -> dict[str, Json]:
             done[name] = own = found.get(name, {"is_missing": True})
             inherited: Json = {}
             for parent in (parent for group in own.get("extends__all", ()) for parent in group):
-                inherited = _overlaid(inherited, {"view_name": parent} if kind == "explores" else {})
                 inherited = _overlaid(inherited, extended(parent))
             inherited.pop("extension", None)
             done[name] = _overlaid(inherited, own)

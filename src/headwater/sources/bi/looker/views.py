@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from headwater.sources.bi.core.branches import UNSET, branches
 from headwater.sources.bi.core.connections import BASE, Address
 from headwater.sources.bi.core.lineage import Lineage, Relation, merged, opaque, table_relation, unknown
 from headwater.sources.bi.core.model import Field, Join, Node, Query, Ref, SemanticModel, filtered_by, shown
+from headwater.sources.bi.core.ordering import inputs_first
 from headwater.sources.bi.core.snapshot import Snapshot, asset
+from headwater.sources.bi.looker.lookml import aliases_of, filter_fields, is_native, listed, reads_columns, ref_to
 from headwater.sources.bi.looker.project import LookmlModel
 from headwater.sources.events import Json
 
@@ -26,15 +27,6 @@ _TAGS = {"condition": "(", "endcondition": ") IS NOT NULL", "date_start": "NULL"
 _TAGS |= {"incrementcondition": "(", "endincrementcondition": ") IS NOT NULL"}
 
 
-def filter_fields(owner: Json) -> list[str]:
-    """The fields in `filters`, in its old or its new syntax."""
-    names = [each["field"] for each in owner.get("filters", ()) if isinstance(each, dict) and "field" in each]
-    for group in owner.get("filters__all", ()):
-        for each in group if isinstance(group, list) else [group]:
-            names += [each["field"]] if set(each) == {"field", "value"} else list(each)
-    return names
-
-
 class Views:
     def __init__(
         self, snapshot: Snapshot, model: LookmlModel, scope: str, address: Address | None = None, within: str = ""
@@ -42,7 +34,10 @@ class Views:
         self._snapshot, self._model, self._scope, self._within = snapshot, model, scope, within
         self._connection = snapshot.connection(address or Address(model.connection))
         self._relations: dict[str, Relation] = {}
-        self._aliased = {alias: view for each in model.explores.values() for alias, view in _aliases(each).items()}
+        self._aliased = {alias: view for each in model.explores.values() for alias, view in aliases_of(each).items()}
+        self._started: set[str] = set()
+        joins = (join for each in model.explores.values() for join in each.get("joins", ()))
+        self._joined_by_sql = {join.get("from", join["name"]) for join in joins if "sql" in join}
         self.added: set[str] = set()
         self._waiting: list[str] = []
 
@@ -54,7 +49,7 @@ class Views:
     def add_explores(self) -> None:
         """And all the views that they refer to."""
         for explore in self._model.explores.values():
-            for view in _aliases(explore).values() if explore.get("extension") != "required" else ():
+            for view in aliases_of(explore).values() if explore.get("extension") != "required" else ():
                 self._dataset(view)
         self._add_waiting()
         for name, explore in self._model.explores.items():
@@ -101,17 +96,22 @@ class Views:
         return alias if alias in self._model.views else self._aliased.get(alias, alias)
 
     def _relation(self, name: str) -> Relation:
-        if name not in self._relations:
-            self._relations[name] = opaque("Its derived table reads itself.")
-            self._relations[name] = self._read(name, self._model.views.get(name, {"is_missing": True}))
-        return self._relations[name]
+        for each in inputs_first([name], self._tables_under, self._started):
+            self._relations[each] = self._read(each, self._model.views.get(each, {"is_missing": True}))
+        return self._relations.get(name) or opaque("Its derived table reads itself.")
+
+    def _tables_under(self, name: str) -> list[str]:
+        view = self._model.views.get(name, {})
+        return _OTHER_TABLE.findall((view.get("derived_table") or {}).get("sql") or view.get("sql_table_name", ""))
 
     def _read(self, name: str, view: Json) -> Relation:
         derived = view.get("derived_table") or {}
-        if _is_native(view):
+        if is_native(view):
             return table_relation(asset(self._add_table(name, Relation())))
         if view.get("is_missing") and not (derived or "sql_table_name" in view):
             return opaque(f"The definition of the view {name} has not been read.", is_unread=True)
+        if not (derived or "sql_table_name" in view) and (name in self._joined_by_sql or not reads_columns(view)):
+            return Relation(is_opaque=True)  # it unnests a column that its join names, or only holds formulas
         if derived and "sql" not in derived:
             return opaque("Its derived table is made by statements that are not followed.")
         text = derived.get("sql") or f"SELECT * FROM {view.get('sql_table_name', name)}"
@@ -136,13 +136,13 @@ class Views:
             node = Node(table, "dataset", name, self._scope, view.get("where", self._model.where), relation)
             node.fields = {column: Field(lineage=each) for column, each in relation.columns.items()}
             node.passes_all = True
-            node.queries = [self._native(view["derived_table"])] if _is_native(view) else []
+            node.queries = [self._native(view["derived_table"])] if is_native(view) else []
             self._snapshot.add(node)
         return table
 
     def _native_columns(self, derived: Json) -> dict[str, Ref]:
         source = derived["explore_source"]
-        aliases = _aliases(self._model.explores.get(source["name"], {"name": source["name"]}))
+        aliases = aliases_of(self._model.explores.get(source["name"], {"name": source["name"]}))
         found = {}
         for column in source.get("columns", ()):
             alias, _, field = column.get("field", column["name"]).rpartition(".")
@@ -180,7 +180,7 @@ class Views:
     def _field(self, view: str, given: Json, how: str, *, has_default: bool = False) -> Field:
         texts = [given[key] for key in _SQL_KEYS if given.get(key)]
         texts += [each["sql"] for each in (given.get("case") or {}).get("whens", ()) if "sql" in each]
-        names = [name for key in _FIELD_KEYS for name in _listed(given.get(key))] + filter_fields(given)
+        names = [name for key in _FIELD_KEYS for name in listed(given.get(key))] + filter_fields(given)
         if has_default and not texts and "start_location_field" not in given:
             texts = [f"${{TABLE}}.{given['name']}"]
         parts, is_plain = [unknown(given["gap"])] if "gap" in given else [], len(texts) == 1
@@ -221,13 +221,13 @@ class Views:
         return found, columns, merged(rest)
 
     def _add_explore(self, name: str, explore: Json) -> None:
-        aliases = _aliases(explore)
+        aliases = aliases_of(explore)
         root = next(iter(aliases))
         tables = {alias: self._dataset(view) for alias, view in aliases.items()}
         always = filter_fields(explore.get("always_filter") or {})
         always += [each["field"] for each in explore.get("access_filters", ())]
         refs = self._condition(explore, ("sql_always_where", "sql_always_having"), root, tables)
-        refs += [_ref(each, root) for each in always] + [Ref(each) for each in explore.get("always_join", ())]
+        refs += [ref_to(each, root) for each in always] + [Ref(each) for each in explore.get("always_join", ())]
         joins = [Join(root, root, refs)]
         for join in explore.get("joins", ()):
             alias = join["name"]
@@ -236,7 +236,7 @@ class Views:
             if "foreign_key" in join:
                 fields = self._model.views.get(aliases[alias], {}).get("dimensions", ())
                 refs += [Ref(alias, each["name"]) for each in fields if each.get("primary_key") == "yes"]
-                refs.append(_ref(join["foreign_key"], root))
+                refs.append(ref_to(join["foreign_key"], root))
             joins.append(Join(root, alias, refs))
         node = Node(
             self._snapshot.name("explore", self._model.name, name), "dataset", name, self._scope, explore["where"]
@@ -248,7 +248,7 @@ class Views:
         refs = []
         for text in (text for key in keys if owner.get(key) for text in self._texts(owner[key], self._view_of(own))):
             text = re.sub(r"(?s)--[^\n]*|/\*.*?\*/|'[^']*'", " ", text).replace("${TABLE}", own)
-            refs += [_ref(name, own) for name in _REFERENCE.findall(text) if not name.endswith("SQL_TABLE_NAME")]
+            refs += [ref_to(name, own) for name in _REFERENCE.findall(text) if not name.endswith("SQL_TABLE_NAME")]
             for alias, column in re.findall(r'(\w+)\.["`]?(\w+)', _REFERENCE.sub(" ", text)):
                 if node := self._snapshot.nodes.get(tables.get(alias, "")):
                     field = Field(lineage=node.relation.column(column))
@@ -256,23 +256,3 @@ class Views:
                     node.fields.setdefault(name, field)
                     refs.append(Ref(alias, name))
         return refs
-
-
-def _aliases(explore: Json) -> dict[str, str]:
-    """Its views by alias, the base first. `from` renames a view, and an explore's `view_name` does not."""
-    base = explore.get("from") or explore.get("view_name") or explore["name"]
-    found = {(explore.get("view_name") or explore["name"]) if "from" in explore else base: base}
-    return found | {each["name"]: each.get("from") or each["name"] for each in explore.get("joins", ())}
-
-
-def _ref(name: str, own: str) -> Ref:
-    alias, _, field = name.rpartition(".")
-    return Ref(alias or own, field)
-
-
-def _is_native(view: Json) -> bool:
-    return "explore_source" in (view.get("derived_table") or {})
-
-
-def _listed(value: Any) -> list[str]:
-    return [value] if isinstance(value, str) else value or []

@@ -1,13 +1,17 @@
 """Metabase's questions and dashboards, from the API's answers or from an export."""
 
+import re
 from typing import Any
 
 from headwater.sources.bi.core.lineage import Lineage, opaque, table_relation, unknown
 from headwater.sources.bi.core.model import Field, Node, Query
+from headwater.sources.bi.core.ordering import inputs_first
 from headwater.sources.bi.core.snapshot import Snapshot, asset
 from headwater.sources.bi.metabase.catalog import Catalog, key
 from headwater.sources.bi.metabase.mbql import Evaluator, Result, stages_of
 from headwater.sources.events import Json
+
+_OTHER_CARD = re.compile(r"(?:card__|'(?:source-card|card-id)': '?)([\w-]+)")
 
 
 class Content:
@@ -49,11 +53,14 @@ class Content:
 
     def add_nodes(self) -> None:
         self.catalog.list_tables()
-        for id in self.cards:
+        for id in inputs_first(self.cards, self._cards_under, set()):
             self._card(id)
         for id, (where, given) in self._dashboards.items():
             with self._snapshot.reading(where):
                 self._add_dashboard(self._node("dashboard", id, where, given), given)
+
+    def _cards_under(self, id: str) -> list[str]:
+        return _OTHER_CARD.findall(str(self.cards[id][1]["dataset_query"])) if id in self.cards else []
 
     def _name(self, kind: str, id: object) -> str:
         return self._snapshot.name(kind, self._instance, id)

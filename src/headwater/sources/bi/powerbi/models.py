@@ -35,6 +35,10 @@ def _sources(table: Json) -> Iterator[Json]:
         yield {"expression": policy}
 
 
+def _is_imported(table: Json) -> bool:
+    return any(str(each.get("mode", "import")).lower() in ("import", "dual") for each in table.get("partitions") or ())
+
+
 def _server(given: Json) -> Server:
     details = given.get("connectionDetails") or {}
     if not (address := details.get("address")):
@@ -72,6 +76,9 @@ class ModelReader:
             node.relation = self._relation(table)
             node.queries = [Query(filters=[replace(self._formula(each, node.fqn), how="FILTER") for each in formulas])]
             node.fields = dict(self._fields(table, node, "".join(formulas)))
+            if _is_imported(table):  # its refresh fails without any of its columns
+                stored = frozenset(origin for each in node.fields.values() for origin in each.lineage.origins)
+                node.relation = replace(node.relation, named=node.relation.named | stored)
             if not table.get("columns"):  # a scan may leave them out
                 node.passes_all = True
                 node.fields |= {column: Field(lineage=each) for column, each in node.relation.columns.items()}
