@@ -34,7 +34,7 @@ def test_a_chart_depends_on_its_fields_and_on_the_joins_that_it_needs(hub, proje
     ]
     assert (found.assets[0].charts, found.blind_spots) == ([found.assets[1].fqn], [])
     formulas = {edge.expression for edge in hub.upstream("Revenue by week", column="orders.revenue").edges}
-    assert "sum(${net})\nwhere net = ${TABLE}.amount - ${TABLE}.discount" in formulas
+    assert "sum(${net}) where net = ${TABLE}.amount - ${TABLE}.discount" in formulas
     assert hub.why("Weekly revenue").root == "looker:dashboard.`shop::revenue`"
     assert hub.ingest(project, namespace=SHOP).accepted == 0
 

@@ -123,7 +123,7 @@ def _description(lineage: Lineage) -> str | None:
         return None
     (_, first), *rest = lineage.formulas
     nested = "; ".join(f"{name} = {formula.strip()}" for name, formula in rest)
-    return mask_text(shortened(first.strip() + f"\nwhere {nested}" * bool(nested), _LONGEST_FORMULA))
+    return mask_text(shortened(first.strip() + f" where {nested}" * bool(nested), _LONGEST_FORMULA))
 
 
 def _uses(resolved: Resolved, inputs: list[Dataset], gaps: frozenset[Unknown]) -> Uses[str]:
