@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -134,11 +135,14 @@ def test_the_demo_prints_a_trace_and_serves_it(folder):
 
 
 def test_the_demos_incident_is_found_and_the_rest_is_healthy(folder):
-    assert "1. bigquery:larkspur.missions.missions_clean  manual change" in command("demo", "--no-serve").stdout
+    printed = command("demo", "--no-serve").stdout
+    assert re.search(r"1\. \S+missions_clean \[status\]  unrecorded change", printed)
+    assert " is 87.4\n" in printed
+    assert re.findall(r"(\w+)  .*DISAGREES", printed) == ["missions_clean"]
     with headwater.connect("headwater-demo.db") as hub:
         assert hub.rejected() == []
         assert "87.4%" in hub.show("mission_report").business.description
-        [suspect] = hub.why("mission_report").suspects
+        [suspect] = [each for each in hub.why("mission_report").suspects if not each.echo_of]
         assert (len(suspect.path) - 1, suspect.owners != hub.show("mission_report").business.owners) == (3, True)
         assert [hub.why(asset).suspects for asset in ("gold_region_category_summary", "app_speed_report")] == [[], []]
         reports = [each for each in hub.impact("app_tracking.csv", column="load_ms").assets if each.kind == "report"]

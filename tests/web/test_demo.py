@@ -33,7 +33,7 @@ def test_search_leads_to_the_graph_and_back(page, demo):
     page.go_back()
     expect(page.get_by_role("heading", level=1)).to_have_text("silver_orders_enriched")
     page.go_back()
-    expect(page.get_by_role("region", name="Needs attention")).to_contain_text("missions_clean")
+    expect(page.get_by_role("region", name="Needs attention")).to_contain_text("403")
 
 
 def test_browsing_by_platform_and_by_entry_group(page, demo):
@@ -72,7 +72,7 @@ def test_why_finds_the_incident(page, demo):
     page.get_by_role("combobox", name="Column").select_option("completion_rate")
     link(page, "Why").click()
     first = panel(page).locator(".suspects > li").first
-    expect(first).to_contain_text(re.compile("missions_clean.*3 steps upstream.*Changed by hand.*abandoned missions"))
+    expect(first).to_contain_text(re.compile("missions_clean.*3 steps upstream.*status changed, though"))
     expect(node(page, "missions_clean")).to_contain_text("Suspect 1")
     expect(lines(page, "suspect")).to_have_count(3)
     button(first, "missions_clean").click()

@@ -8,16 +8,9 @@ from headwater.demo import cloud, incident, sales, sensors
 
 __all__ = ["SETTINGS", "TRACED_COLUMN", "TRACED_TABLE", "incident", "next_night", "sensors", "write_files"]
 
-_SQL = Path(__file__).with_name("missions")
 _NIGHT = timedelta(hours=3, minutes=23)
 
-SETTINGS = {
-    "dialect": "bigquery",
-    "default_database": "larkspur",
-    "job_namespace": "larkspur",
-    "root": str(_SQL.parent),
-    **cloud.SETTINGS,
-}
+SETTINGS = {"job_namespace": "larkspur", **cloud.SETTINGS}
 TRACED_TABLE = "gold_region_category_summary"
 TRACED_COLUMN = "revenue"
 
@@ -29,6 +22,6 @@ def next_night() -> date:
 
 def write_files(folder: Path) -> list[Path]:
     """A day's events are always the same, so loading them again adds nothing."""
-    for name, records in {"sales": sales.events, "cloud": cloud.payloads, "missions": incident.events}.items():
+    for name, records in {"sales": sales.events, "cloud": cloud.payloads}.items():
         (folder / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records(next_night())))
-    return [folder, _SQL, Path(__file__).with_name("catalog.yml")]
+    return [folder, Path(__file__).with_name("catalog.yml")]

@@ -24,22 +24,6 @@ assets:
   bigquery:larkspur.product:
     kind: dataset
     owner: Product analytics <product@larkspur.example>
-  bigquery:larkspur.missions:
-    kind: dataset
-    owner: Mission analytics <mission-analytics@larkspur.example>
-  missions.missions_clean:
-    description: One row a mission, as dispatch last knew it.
-    owner: Dispatch <dispatch@larkspur.example>
-    columns:
-      status: {description: "completed, abandoned or open"}
-  missions.weekly_performance:
-    description: The share of each week's missions that were completed.
-    columns:
-      completion_rate: {description: In percent.}
-  custom:looker_studio.mission_report:
-    description: For Monday's operations meeting. It shows a mission completion rate of 87.4%, where about 80% is usual.
-    owner: Operations <operations@larkspur.example>
-    url: https://reports.larkspur.example/missions
   custom:looker_studio.app_speed_report:
     description: How long each screen takes to load.
     kind: report

@@ -14,11 +14,12 @@ import typer
 
 from headwater.cli import logs
 from headwater.cli.commands.publishing import Destinations, publishing
+from headwater.cli.commands.questions.explain import explanation_in_words
 from headwater.cli.commands.questions.why import diagnosis_in_words
 from headwater.cli.options import KafkaServer, ProjectNumber, flags
 from headwater.cli.render.tree import tree
 from headwater.cli.terminal import existing_hub, show, tell
-from headwater.hub import connect, is_remote, location_of
+from headwater.hub import Hub, connect, is_remote, location_of
 from headwater.model.errors import UsageError, missing_extra
 from headwater.model.names.credentials import without_credentials
 from headwater.settings import Settings, load
@@ -107,7 +108,7 @@ def demo(
 ) -> None:
     """Load an invented company's lineage and serve it.
 
-    It prints a trace and a diagnosis first. The data goes into headwater-demo.db, unless --hub names another hub.
+    It first prints a trace, and the cause of a wrong number. The hub is headwater-demo.db, unless --hub names another.
 
     $ headwater demo --no-serve
     """
@@ -129,15 +130,29 @@ def demo(
             for line in tree(hub.upstream(company.TRACED_TABLE, column=column)):
                 typer.echo(line)
             typer.echo()
-        hub.annotate(**company.incident.manual_change(company.next_night()))
-        show(f"$ headwater why {company.incident.REPORT} --column completion_rate")
-        for line in diagnosis_in_words(hub.why(company.incident.REPORT, column="completion_rate")):
-            show(line)
+        _show_incident(hub, Path(folder))
     hub_flag = f"--hub {shlex.quote(without_credentials(location))}"
     tell(f"Try: headwater {hub_flag} impact raw_customers --column region")
     if serve and not is_remote(location):
         # An invented company belongs in nobody's catalog.
         _serve(location, host, port, load(publish=[], log_format="text", allow_open=allow_open or None))
+
+
+def _show_incident(hub: Hub, folder: Path) -> None:
+    from headwater.demo import incident, next_night
+
+    missions = incident.Missions(next_night(), folder)
+    for night in missions.nights():
+        hub.profile(missions.path, at=night)
+    hub.ingest(missions.write_files(folder), set=missions.settings)
+    tell(f"Ran two weeks of nights on {missions.path.name}, and profiled it after each.")
+    asked, where = f"{incident.REPORT} --column {incident.COLUMN}", f"week = '{missions.week}'"
+    diagnosis = hub.why(incident.REPORT, column=incident.COLUMN)
+    explanation = hub.explain(incident.REPORT, column=incident.COLUMN, where=where, connect=missions.path)
+    lines = [f"$ headwater why {asked}", *diagnosis_in_words(diagnosis), ""]
+    lines.append(f'$ headwater explain {asked} --where "{where}" --connect {missions.path.name}')
+    for line in [*lines, *explanation_in_words(explanation, was_run=True, with_queries=False)]:
+        show(line)
 
 
 def mcp(context: typer.Context) -> None:

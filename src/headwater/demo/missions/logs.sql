@@ -1,1 +1,1 @@
-CREATE TABLE IF NOT EXISTS missions.logs (mission_id INT64, level STRING, minutes FLOAT64);
+CREATE TABLE IF NOT EXISTS logs (mission_id INTEGER, level TEXT, minutes REAL);

@@ -1,7 +1,8 @@
-LOAD DATA OVERWRITE TEMP TABLE mission_import (mission_id INT64, team STRING, status STRING, started_at TIMESTAMP)
-FROM FILES (format = 'CSV', uris = ['gs://larkspur-drop/mission_raw.csv']);
+CREATE TABLE IF NOT EXISTS missions_clean (mission_id INTEGER, team TEXT, status TEXT, mission_date DATE);
 
-CREATE OR REPLACE TABLE missions.missions_clean AS
-SELECT mission_id, TRIM(team) AS team, LOWER(status) AS status, DATE(started_at) AS mission_date
+DELETE FROM missions_clean;
+
+INSERT INTO missions_clean
+SELECT mission_id, TRIM(team), LOWER(status), DATE(started_at)
 FROM mission_import
 WHERE mission_id IS NOT NULL;

@@ -1,3 +1,3 @@
-CREATE OR REPLACE VIEW missions.team_analytics AS
-SELECT * EXCEPT (minutes), minutes / missions AS minutes_per_mission
-FROM missions.daily_mission_summary;
+CREATE VIEW IF NOT EXISTS team_analytics AS
+SELECT mission_date, team, missions, completed, minutes / missions AS minutes_per_mission
+FROM daily_mission_summary;

@@ -1,4 +1,4 @@
-CREATE OR REPLACE VIEW missions.weekly_performance AS
-SELECT DATE_TRUNC(mission_date, WEEK) AS week, ROUND(100 * SUM(completed) / SUM(missions), 1) AS completion_rate
-FROM missions.daily_mission_summary
+CREATE VIEW IF NOT EXISTS weekly_performance AS
+SELECT DATE(mission_date, 'weekday 0', '-6 days') AS week, ROUND(100.0 * SUM(completed) / SUM(missions), 1) AS completion_rate
+FROM daily_mission_summary
 GROUP BY week;

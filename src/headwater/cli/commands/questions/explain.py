@@ -51,11 +51,15 @@ def explanation_in_words(found: Explanation, *, was_run: bool, with_queries: boo
         yield title + {0: " has no row", 1: " is NULL"}.get(
             found.steps[0].rows if found.steps[0].rows is not None else -1, ""
         )
+    said: set[str] = set()
     for number, step in enumerate(found.steps, 1):
         rows = None if step.rows is None else counted(step.rows, "row")
         yield ""
-        yield f"{number}. {step.fqn}  {' · '.join(filter(None, [rows, _VERDICTS[step.agrees]]))}".rstrip()
+        marks = [rows, None if step.exact else "may include other rows", _VERDICTS[step.agrees]]
+        yield f"{number}. {step.fqn}  {' · '.join(filter(None, marks))}".rstrip()
         yield from (f"   {label:<8}  {text}" for label, text in _facts(step, was_run))
+        yield from (f"   inexact   {each}" for each in step.caveats if each not in said)
+        said.update(step.caveats)
         for label, query in [("rows", step.query), ("differs", step.difference)] * with_queries:
             lines = query.split("\n") if query else []
             yield from (f"   {'' if place else label:<8}  {line}" for place, line in enumerate(lines))
@@ -81,7 +85,6 @@ def _facts(step: ExplainedStep, was_run: bool) -> Iterator[tuple[str, str]]:
         yield "found" if step.agrees is False else "unknown", step.reason
     elif step.reason and was_run and step.rows is None:
         yield "unknown", step.reason
-    yield from (("inexact", f"It may have more rows than are behind the number. {each}") for each in step.caveats[:1])
 
 
 def _verdict(found: Explanation) -> str:
