@@ -7,8 +7,9 @@ from decimal import Decimal
 from sqlglot import exp
 
 from headwater.answers.explain.connections import QueryFailedError, Reader, connected
-from headwater.answers.explain.pipeline import Pipeline, located
+from headwater.answers.explain.pipeline import Pipeline
 from headwater.answers.explain.steps import Plan
+from headwater.answers.explain.tables import located
 from headwater.model import limits
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.results.explanations import ExplainedStep, Explanation, Recipes

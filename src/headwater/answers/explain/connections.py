@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, NullPool, create_engine
 from sqlalchemy.exc import SQLAlchemyError
 from sqlglot import exp
 
-from headwater.answers.explain.pipeline import LiveTable
+from headwater.answers.explain.tables import LiveTable
 from headwater.model.errors import UnavailableError, UsageError, missing_extra, shortened
 from headwater.model.masking import mask_text
 from headwater.sources.names import locations

@@ -2,44 +2,34 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from headwater.answers.explain.tables import LiveTable, name_in_sql, written_name
 from headwater.model.health.code import tokens
 from headwater.model.names import fqn, typed
-from headwater.model.names.openlineage import from_fallback
 from headwater.model.names.systems import BY_PREFIX
-from headwater.model.names.traits import Kind, traits
 from headwater.model.results.explanations import JobSql, Recipe
-from headwater.sources.names.datasets import dialect_of, levels_of
+from headwater.sources.names.datasets import dialect_of
 from headwater.sql.dialects import dialect_or_generic, traits_of
 from headwater.sql.provenance.purity import UNSAFE
 from headwater.sql.provenance.queries import combined
 from headwater.sql.provenance.relations import Origin, Relation, Relations, UnfollowedError, identifier
-from headwater.sql.provenance.scripts import INCREMENTAL, Contents, Name, ScriptReader, converted, may_be_same, name_of
+from headwater.sql.provenance.scripts import INCREMENTAL, Contents, ScriptReader, converted
+from headwater.sql.provenance.statements import may_be_same, name_of
 
-SOURCE = "It is a source: nothing that the hub knows of makes it."
-ABSENT = "It is not a table of this database."
+_SOURCE = "It is a source: nothing that the hub knows of makes it."
 
 _NO_SQL = "Its job has no SQL that the hub holds."
 _SEVERAL = "Several jobs write it."
 _PLAIN_MEASURES = frozenset(
     ["sum", "count", "avg", "average", "min", "max", "countd", "distinctcount", "round", "divide"]
 )
-
-
-class LiveTable(NamedTuple):
-    """A table of the caller's database. `name` has its schema, where there are any."""
-
-    name: tuple[str, ...]
-    columns: dict[str, str | None]
-    is_view: bool
 
 
 @dataclass
@@ -50,7 +40,6 @@ class Making:
     job: str | None = None
     obstacle: str | None = None
     """Why it can't be worked out again from its inputs."""
-    recipe: Recipe | None = field(default=None, repr=False)
 
 
 class Pipeline:
@@ -79,7 +68,7 @@ class Pipeline:
             doubt = f"It reads an earlier state of {table.label}."
             return self.relations.add(Relation(table.label, table.dialect, table.columns, doubt=doubt))
         self._open.add(name)
-        making = Making(name, next((each.job for each in recipe.writers), None), recipe=recipe)
+        making = Making(name, next((each.job for each in recipe.writers), None))
         try:
             self._define(table, recipe, making)
         except UnfollowedError as error:
@@ -101,11 +90,14 @@ class Pipeline:
         dialect = self._dialect if live and self._dialect else self._dialect_for(stated)
         typed_columns = live.columns if live else recipe.columns
         table = Relation(typed.title(recipe.fqn).lower(), dialect, {}, is_view=bool(live and live.is_view))
+        table.has_more_columns = not (live or recipe.has_schema)
         table.columns = {name.lower(): identifier(name, dialect) for name in typed_columns}
         for name, kind in typed_columns.items():
             with suppress(SqlglotError, ValueError):
                 table.types |= {name.lower(): exp.DataType.build(kind, traits_of(dialect).grammar)} if kind else {}
-        *levels, last = (identifier(part, dialect) for part in (live.name if live else _sql_name(recipe.fqn, dialect)))
+        *levels, last = (
+            identifier(part, dialect) for part in (live.name if live else written_name(recipe.fqn, dialect))
+        )
         table.table = exp.Table(this=last, **dict(zip(["db", "catalog"], reversed(levels), strict=False)))
         if len(table.columns) < len(typed_columns):
             table.doubt = "Two of its columns have names that differ only in case."
@@ -116,7 +108,7 @@ class Pipeline:
     def _define(self, table: Relation, recipe: Recipe, making: Making) -> None:
         with_sql = [each for each in recipe.writers if each.sql]
         if not with_sql or not any(each.sources for each in recipe.writers):
-            raise UnfollowedError(_NO_SQL if any(each.sources for each in recipe.writers) else SOURCE)
+            raise UnfollowedError(_NO_SQL if any(each.sources for each in recipe.writers) else _SOURCE)
         parts: list[Relation] = []
         followed: list[JobSql] = []
         is_partial = False
@@ -138,6 +130,7 @@ class Pipeline:
         for other in parts[1:]:
             made = combined(exp.Union(distinct=False), made, other, self.relations)
         making.job = next((each.job for each in followed if each.sources), making.job)
+        table.has_more_columns = False
         table.definition, table.unstable, table.may_gain_rows = made, made.unstable, made.may_gain_rows
         table.columns = (
             made.columns | table.columns if not table.columns or not self._is_live(recipe) else table.columns
@@ -158,7 +151,7 @@ class Pipeline:
         reader = ScriptReader(writer.sql or "", dialect, self.relations, partial(self._read_by, recipe, writer))
         # Without a schema, the order of its columns is not known.
         shape = table if recipe.has_schema or self._is_live(recipe) else replace(table, columns={})
-        return reader.contents(shape, list(map(_name, recipe.names)), is_incremental=writer.is_incremental)
+        return reader.contents(shape, list(map(name_in_sql, recipe.names)), is_incremental=writer.is_incremental)
 
     def _fitted(self, made: Relation, table: Relation, recipe: Recipe) -> Relation:
         """Each database has its own way to name a column that the query leaves unnamed."""
@@ -184,9 +177,11 @@ class Pipeline:
     def named(self, table: exp.Table, among: Sequence[str]) -> str | None:
         """The one of those assets that a name in SQL stands for."""
         names = {each: self._recipes[each].names if each in self._recipes else [each] for each in among}
-        fitting = [each for each in names if any(may_be_same(name_of(table), _name(name)) for name in names[each])]
-        exact = [each for each in fitting if _name(each)[-len(name_of(table)) :] == name_of(table)]
-        usual = [each for each in exact if _name(each)[-2:-1] in (("main",), ("public",), ("dbo",), ())]
+        fitting = [
+            each for each in names if any(may_be_same(name_of(table), name_in_sql(name)) for name in names[each])
+        ]
+        exact = [each for each in fitting if name_in_sql(each)[-len(name_of(table)) :] == name_of(table)]
+        usual = [each for each in exact if name_in_sql(each)[-2:-1] in (("main",), ("public",), ("dbo",), ())]
         return next((found[0] for found in (fitting, exact, usual) if len(found) == 1), None)
 
     def _add_origins(self, table: Relation, recipe: Recipe) -> None:
@@ -224,44 +219,3 @@ def _has_cycle(recipes: list[Recipe]) -> bool:
     except CycleError:
         return True
     return False
-
-
-def _levels(name: str) -> list[str]:
-    """Without the server."""
-    if name.startswith(f"{fqn.CUSTOM}:"):
-        return fqn.segments_of(from_fallback(name)[1])
-    return [*levels_of(name), fqn.split(name)[1][-1]]
-
-
-def _name(name: str) -> Name:
-    return tuple(part.strip('"').lower() for part in _levels(name))
-
-
-def _sql_name(name: str, dialect: str) -> list[str]:
-    if traits(name).kind is Kind.PATH:
-        return [typed.plain(name)]
-    # These can't read another database, or name it after a file that may have been moved.
-    return [part.strip('"') for part in _levels(name)][-2 if dialect in ("postgres", "duckdb", "sqlite") else -3 :]
-
-
-def located(recipes: list[Recipe], tables: list[LiveTable], server: str) -> dict[str, LiveTable]:
-    """The database holds the assets of one server: the one that it is, or else the nearest one with tables in it.
-
-    `server` is the FQN of any table of the database. A table's names may be those of the original, if it is a copy.
-    """
-    found: dict[tuple[str, ...], dict[str, LiveTable]] = {}
-    for recipe in recipes:
-        for name in recipe.names if not recipe.is_report else ():
-            fitting = [each for each in tables if may_be_same(tuple(part.lower() for part in each.name), _name(name))]
-            fitting = [each for each in fitting if each.name[-1] == _levels(name)[-1]] or fitting
-            usual = [each for each in fitting if each.name[0] in ("main", "public")]
-            if traits(name).kind is not Kind.PATH and (fitting := fitting if len(fitting) == 1 else usual[:1]):
-                found.setdefault(traits(name).namespace, {}).setdefault(recipe.fqn, fitting[0])
-    own = traits(server).namespace
-    best = min(found, key=lambda each: (each != own, each[0] != own[0]), default=own)
-    chosen: dict[str, LiveTable] = {}
-    for name, table in (found.get(best, {}) | found.get((fqn.CUSTOM, fqn.CUSTOM), {})).items():
-        rivals = [other for other, each in chosen.items() if each is table]
-        if not rivals or _name(name)[:1] == _name(server)[:1] != _name(rivals[0])[:1]:
-            chosen = {other: each for other, each in chosen.items() if each is not table} | {name: table}
-    return chosen

@@ -12,12 +12,12 @@ from headwater.model.results.explanations import ExplainedStep, Explanation, Rec
 from headwater.sql.parsing.parser import quietly
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.formulas import formula_of
-from headwater.sql.provenance.narrowing import Wanted
+from headwater.sql.provenance.narrowing.stages import narrowed
+from headwater.sql.provenance.narrowing.wanted import Wanted
 from headwater.sql.provenance.parsing import statements_of
 from headwater.sql.provenance.purity import impurity
 from headwater.sql.provenance.queries import UnknownColumnError, read_query
 from headwater.sql.provenance.relations import Relation, UnfollowedError, identifier
-from headwater.sql.provenance.stages import narrowed
 from headwater.sql.provenance.writing import rows_of, statement
 
 _WHERE_HINT = "Write it as in SQL, such as --where \"region = 'EU'\"."
@@ -36,7 +36,7 @@ class Plan:
             raise UsageError("No column is named.", hint="Say which number to explain, with --column.")
         self.column = recipes.column.lower()
         if self.column not in root.columns:
-            if recipes.tables[0].has_schema or root.definition or root.types:
+            if not root.has_more_columns:
                 raise self._unknown(recipes.column)
             root.columns[self.column] = identifier(recipes.column, root.dialect)
         start, rows = self._asked(where)
@@ -74,8 +74,6 @@ class Plan:
             raise UsageError(f"--where can't be followed. {reason.replace('Its SQL', 'It')}", hint=hint)
         query.set("from_", exp.From(this=exp.Table(this=exp.to_identifier(root.label))))
         query.set("expressions", [exp.column(self.column, root.label)])
-        if not (self._recipes.tables[0].has_schema or root.definition or root.types):
-            root.columns = {e.name.lower(): e.this for e in query.find_all(exp.Column)} | root.columns
         try:
             asking = read_query(query, "asked", root.dialect, self._table_named, self.pipeline.relations)
         except UnknownColumnError as error:

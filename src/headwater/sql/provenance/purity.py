@@ -24,7 +24,8 @@ _SCALARS = """
     WidthBucket Lower Upper Initcap Length Trim Pad Left Right Substring SubstringIndex SplitPart Split Concat ConcatWs
     Replace Reverse Translate Overlay StrPosition StartsWith EndsWith Contains Ascii Chr Unicode Hex LowerHex Format
     RegexpLike RegexpILike RegexpFullMatch RegexpExtract RegexpReplace RegexpCount RegexpSplit Levenshtein MD5 MD5Digest
-    SHA SHA2 FarmFingerprint ToChar ToNumber Date Time Datetime Timestamp Extract Year Quarter Month Week WeekOfYear
+    SHA SHA2 SHA2Digest FarmFingerprint ToChar ToNumber Date Time Datetime Timestamp Extract Year Quarter Month
+    Week WeekOfYear
     WeekStart Day DayOfMonth DayOfWeek DayOfWeekIso DayOfYear Dayname Monthname Hour Minute Second LastDay AddMonths
     MonthsBetween MakeInterval DateAdd DateSub DateDiff DateTrunc DateBin DateFromParts DatetimeAdd DatetimeSub
     DatetimeDiff DatetimeTrunc TimestampAdd TimestampSub TimestampDiff TimestampTrunc TimestampFromParts ConvertTimezone

@@ -28,12 +28,14 @@ from headwater.sql.provenance.stability import describe
 Resolve = Callable[[exp.Table], Relation]
 
 _UNFOLLOWED = {exp.Pivot: "PIVOT", exp.Connect: "CONNECT BY", exp.MatchRecognize: "MATCH_RECOGNIZE"}
+_NO_COLUMNS = "?"
 _ENDINGS = ("order", "limit", "offset")
 
 
 class UnknownColumnError(UnfollowedError):
     def __init__(self, column: str) -> None:
-        super().__init__(f"It is not known which table has the column {shortened(column)}. Scan the database.")
+        what = "the columns behind a *" if column == _NO_COLUMNS else f"the column {shortened(column)}"
+        super().__init__(f"It is not known which table has {what}. Scan the database.")
         self.column = column
 
 
@@ -100,7 +102,8 @@ class _QueryReader:
                 table.set("this", exp.to_identifier(relation.name, quoted=True))
                 for part in ("db", "catalog", "hints", "indexed"):
                     table.set(part, None)
-                schema[relation.name] = dict.fromkeys(relation.columns or ["?"], "UNKNOWN")
+                self._add_named_columns(table, relation)
+                schema[relation.name] = dict.fromkeys(relation.columns or [_NO_COLUMNS], "UNKNOWN")
         for column in query.find_all(exp.Column):
             if column.db and column.table in {table.alias for table, _ in tables}:
                 column.set("db", None)
@@ -109,6 +112,15 @@ class _QueryReader:
         known = MappingSchema(schema, dialect=grammar, normalize=False)
         query = qualify(query, dialect=grammar, schema=known, quote_identifiers=False, validate_qualify_columns=False)
         return self._relation(query, label, {})
+
+    def _add_named_columns(self, table: exp.Table, relation: Relation) -> None:
+        if not (relation.has_more_columns and (select := table.parent_select)):
+            return
+        is_alone = len(from_items(select)) == 1 and not select.find_ancestor(exp.Where, exp.Having)
+        for column in (each for each in own_nodes(select) if isinstance(each, exp.Column) and not each.is_star):
+            is_output = column.name in {each.alias for each in select.expressions}
+            if column.table == table.alias or (is_alone and not column.table and not is_output):
+                relation.columns.setdefault(column.name, identifier(column.name, relation.dialect))
 
     def _check_names(self, query: exp.Query) -> None:
         if any(name.name.lower().startswith("hw_") for name in query.find_all(exp.Identifier)):

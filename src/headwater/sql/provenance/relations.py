@@ -55,6 +55,8 @@ class Relation:
     table: exp.Table | None = None
     """Where a stored table is."""
     is_view: bool = False
+    has_more_columns: bool = False
+    """It has no schema, so any column that a query plainly takes from it is added to `columns`."""
     definition: "Relation | None" = None
     origins: list[Origin] = field(default_factory=list)
     keeps_rows: bool = False

@@ -1,41 +1,31 @@
 """Follows a script's statements, to find the one relation that a table holds when the script ends."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import NamedTuple
 
 from sqlglot import exp
 
 from headwater.model.errors import shortened
 from headwater.sql.provenance import clauses
-from headwater.sql.provenance.parsing import statements_of
 from headwater.sql.provenance.queries import combined, read_query, selecting
 from headwater.sql.provenance.relations import Relation, Relations, UnfollowedError, identifier
-from headwater.sql.provenance.stability import describe
+from headwater.sql.provenance.statements import (
+    Name,
+    empties,
+    for_every_load,
+    has_data,
+    listed_columns,
+    may_be_same,
+    merged_rows,
+    name_of,
+    script_statements,
+    updated_otherwise,
+)
 
 INCREMENTAL = "It is loaded incrementally, so its inputs may no longer hold what it was made from."
 
-Name = tuple[str, ...]
-
-_WITHOUT_EFFECT = re.compile(
-    r"(?:BEGIN(?: TRAN\w*| WORK)?|START TRANSACTION|COMMIT.*|END(?: TRAN\w*)?|SET (?!.*ZONE).*"
-    r"|(?:ANALYZE|VACUUM|GRANT|REVOKE|COMMENT|USE|PRAGMA|CHECKPOINT|REFRESH|LOCK|INSTALL|ATTACH)\b.*"
-    r"|(?:CREATE|DROP) (?:UNIQUE )?(?:INDEX|SCHEMA) .*"
-    r"|ALTER TABLE .* (?:OWNER TO|ADD CONSTRAINT|ADD PRIMARY KEY)\b.*)"
-)
-_PROCEDURAL = re.compile(
-    r"(?:BEGIN|IF|WHILE|LOOP|FOR|DO|DECLARE|CALL|EXEC\w*|SET|ROLLBACK)\b|CREATE .*\b(?:PROC|TRIGGER)"
-)
 _CASTS = exp.DataType.NUMERIC_TYPES | exp.DataType.TEMPORAL_TYPES | {exp.DataType.Type.BOOLEAN}
-
-
-class _Statement(NamedTuple):
-    tree: exp.Expr | None
-    """None if it can't be parsed. It may then write any table that it names."""
-    targets: list[exp.Table]
-    words: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -48,45 +38,13 @@ class Contents:
     """The columns and types that it was created with."""
 
 
-def name_of(table: exp.Table) -> Name:
-    return tuple(part for each in table.parts for part in each.name.lower().split("."))
-
-
-def may_be_same(one: Name, other: Name) -> bool:
-    return one[-len(other) :] == other or other[-len(one) :] == one
-
-
-def _statements(text: str, dialect: str) -> Iterator[_Statement]:
-    for tokens, tree in statements_of(text, dialect):
-        if _WITHOUT_EFFECT.fullmatch(start := " ".join(tokens.words[:20])):
-            continue
-        if _PROCEDURAL.match(start):
-            raise UnfollowedError(f"Its SQL has a {tokens.word(0)} statement, which is not followed.")
-        if tree is None or (not (targets := _targets(tree)) and not isinstance(tree, exp.Query)):
-            words = (word for token in tokens.items for word in token.text.lower().split("."))
-            yield _Statement(None, [], frozenset(words))
-        else:
-            yield _Statement(tree, targets)
-
-
-def _targets(tree: exp.Expr) -> list[exp.Table]:
-    if isinstance(tree, exp.Query):
-        found = [into.this] if (into := tree.find(exp.Into)) else []
-    elif isinstance(tree, exp.Drop | exp.TruncateTable):
-        found = tree.args.get("tables") or tree.expressions
-    else:
-        found = [tree.this, *(each.this for each in tree.find_all(exp.AlterRename))]
-    tables = (each.this if isinstance(each, exp.Schema) else each for each in found)
-    return [each for each in tables if isinstance(each, exp.Table) and each.name]
-
-
 class ScriptReader:
     def __init__(
         self, text: str, dialect: str, relations: Relations, stored: Callable[[exp.Table, bool], Relation | None]
     ) -> None:
         """`stored` gives the table of that name. Told that the script writes it, it may give None."""
         self._dialect, self._relations, self._stored = dialect, relations, stored
-        self._statements = list(_statements(text, dialect))
+        self._statements = list(script_statements(text, dialect))
         self._contents = cache(self._work_out)
         self._own: Name = ()
         self._target: Relation | None = None
@@ -126,7 +84,7 @@ class ScriptReader:
 
     def _resolve(self, place: int, table: exp.Table) -> Relation:
         if not isinstance(table.this, exp.Identifier | exp.Dot):
-            raise UnfollowedError(f"Its SQL reads {shortened(table.this.sql(self._grammar))}, which is no table.")
+            raise UnfollowedError(f"Its SQL reads {shortened(table.this.sql(comments=False))}, which is no table.")
         name = name_of(table)
         writes = self._writes(name)
         is_final = not writes or (writes[-1] < place and not self._is_temporary(writes))
@@ -139,10 +97,6 @@ class ScriptReader:
         assert shape
         reason = f"Its SQL reads the rows that {'.'.join(name)} had before the script changed them."
         return self._relations.add(Relation(name[-1], self._dialect, dict(shape.columns), doubt=reason))
-
-    @property
-    def _grammar(self) -> str | None:
-        return None if self._dialect == "ansi" else self._dialect
 
     def _is_temporary(self, writes: list[int]) -> bool:
         trees = filter(None, (self._statements[place].tree for place in writes))
@@ -165,7 +119,7 @@ class ScriptReader:
                 return Contents(self._read(query, name[-1], place), False)
             case exp.Drop():
                 return Contents(None, False)
-            case exp.TruncateTable() | exp.Delete() if _empties(tree):
+            case exp.TruncateTable() | exp.Delete() if empties(tree):
                 return Contents(None, False, self._shape(name, place))
             case exp.Alter() if len(targets) == 2:
                 is_old = self._is_same(name_of(targets[0]), name)
@@ -198,7 +152,7 @@ class ScriptReader:
             name[-1], self._dialect, {e.name.lower(): identifier(e.name.lower(), self._dialect) for e in listed}
         )
         shape.types = {each.name.lower(): each.args["kind"] for each in listed if each.args.get("kind")}
-        if (tree.expression and not tree.find(exp.WithDataProperty, exp.LikeProperty)) or _has_data(tree):
+        if (tree.expression and not tree.find(exp.WithDataProperty, exp.LikeProperty)) or has_data(tree):
             made = self._read(tree.expression, name[-1], place)
             return Contents(self._into(made, list(shape.columns), shape) if listed else made, False)
         if like := tree.find(exp.LikeProperty):
@@ -215,7 +169,7 @@ class ScriptReader:
             map(tree.args.get, ["conflict", "alternative", "ignore", "where"])
         )
         is_partial = before.is_partial or is_upsert
-        query, listed = _merged(tree) if isinstance(tree, exp.Merge) else (tree.expression, _listed(tree))
+        query, listed = merged_rows(tree) if isinstance(tree, exp.Merge) else (tree.expression, listed_columns(tree))
         if query and tree.args.get("with_"):
             query = exp.select("*").from_(query.subquery("given")) if query.args.get("with_") else query.copy()
             query.set("with_", tree.args["with_"].copy())
@@ -223,7 +177,7 @@ class ScriptReader:
         shape = self._shape(name, place) or Relation(name[-1], self._dialect, {})
         by_place = [] if tree.args.get("by_name") else list(shape.columns)
         made = self._into(made, listed or by_place or list(made.columns), shape)
-        made.unknown |= dict.fromkeys(_updated_otherwise(tree) & made.columns.keys(), INCREMENTAL)
+        made.unknown |= dict.fromkeys(updated_otherwise(tree) & made.columns.keys(), INCREMENTAL)
         if before.relation:
             sides = self._aligned(before.relation, made), self._aligned(made, before.relation)
             made = combined(exp.Union(distinct=False), *sides, self._relations)
@@ -266,17 +220,8 @@ class ScriptReader:
 
     def _read(self, query: exp.Expr, label: str, place: int, *, is_partial: bool = False) -> Relation:
         if is_partial or self._is_incremental:
-            query = self._for_every_load(query)
+            query = for_every_load(query)
         return read_query(query, label, self._dialect, partial(self._resolve, place), self._relations)
-
-    def _for_every_load(self, query: exp.Expr) -> exp.Expr:
-        """Without the filters that may choose one load's rows: those with a date, a number or a subquery."""
-        query = query.copy()
-        for where in list(query.find_all(exp.Where)):
-            for part in clauses.conjuncts(where) if isinstance(where.parent, exp.Select) else ():
-                if part.find(exp.Select) or any(re.search(r"\d", each.name) for each in part.find_all(exp.Literal)):
-                    part.replace(exp.true())
-        return query
 
 
 def converted(relation: Relation, columns: dict[str, str], shape: Relation, relations: Relations) -> Relation:
@@ -292,41 +237,4 @@ def converted(relation: Relation, columns: dict[str, str], shape: Relation, rela
     is_same = list(values) == list(relation.columns.values()) and list(columns) == list(columns.values())
     if is_same and all(isinstance(each, exp.Column) for each in values.values()):
         return relation
-    return describe(selecting(values, relation, relation.label, relations), relations)
-
-
-def _has_data(tree: exp.Create) -> bool:
-    stated = tree.find(exp.WithDataProperty)
-    return bool(stated and not stated.args.get("no"))
-
-
-def _empties(tree: exp.Expr) -> bool:
-    tests = [each for each in clauses.conjuncts(tree.args.get("where")) if each.sql() != "1 = 1"]
-    return not (tests or any(map(tree.args.get, ["using", "limit", "partition"])) or tree.find(exp.Partition))
-
-
-def _listed(tree: exp.Expr) -> list[str]:
-    listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else []
-    return [each.name.lower() for each in listed] or [name.lower() for name in tree.this.alias_column_names]
-
-
-def _merged(tree: exp.Merge) -> tuple[exp.Expr, list[str]]:
-    """The query for the rows that a MERGE inserts, and their columns."""
-    inserts = [each.args["then"] for each in tree.find_all(exp.When) if isinstance(each.args["then"], exp.Insert)]
-    if len(inserts) != 1:
-        raise UnfollowedError("It is changed by a MERGE, so its inputs may no longer hold what it was made from.")
-    listed, values = inserts[0].this, inserts[0].expression
-    query = exp.select(*(values.expressions if isinstance(values, exp.Tuple) else ["*"])).from_(
-        tree.args["using"].copy()
-    )
-    return query, [each.name.lower() for each in listed.expressions] if isinstance(listed, exp.Tuple) else []
-
-
-def _updated_otherwise(tree: exp.Expr) -> set[str]:
-    """The columns that an upsert sets to anything but the incoming column, such as a running total."""
-    settings = [each for part in tree.find_all(exp.Update, exp.OnConflict) for each in part.expressions]
-    return {
-        each.this.name.lower()
-        for each in settings
-        if isinstance(each, exp.EQ) and each.expression.name.lower() != each.this.name.lower()
-    }
+    return selecting(values, relation, relation.label, relations)

@@ -9,7 +9,7 @@ from sqlglot import exp
 from headwater.sql.dialects import traits_of
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.matches import match_in
-from headwater.sql.provenance.narrowing import Wanted
+from headwater.sql.provenance.narrowing.wanted import Wanted
 from headwater.sql.provenance.relations import Relation, Relations
 
 

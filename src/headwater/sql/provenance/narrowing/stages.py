@@ -3,9 +3,9 @@
 from sqlglot import exp
 
 from headwater.sql.provenance import clauses
-from headwater.sql.provenance.joins import JoinStage
 from headwater.sql.provenance.matches import Match
-from headwater.sql.provenance.narrowing import SHARED, Narrowing, Wanted
+from headwater.sql.provenance.narrowing.joins import JoinStage
+from headwater.sql.provenance.narrowing.wanted import SHARED, Narrowing, Wanted
 from headwater.sql.provenance.relations import Relation, Relations, projections, subqueries
 
 

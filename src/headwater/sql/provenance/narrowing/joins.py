@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.matches import Match
-from headwater.sql.provenance.narrowing import MOST_NODES, SHARED, Narrowing, Wanted, set_outputs
+from headwater.sql.provenance.narrowing.wanted import MOST_NODES, SHARED, Narrowing, Wanted, set_outputs
 from headwater.sql.provenance.relations import Instability, Relation, alias_of, from_items, subqueries
 from headwater.sql.provenance.stability import is_fragile, tests_unstable
 
