@@ -102,7 +102,7 @@ def test_a_bare_select_is_judged_unless_dbt_loads_it_in_parts(shop, materialized
     assert shop.explain("orders", "amount", "id = 1")[1]["orders"].agrees is agrees
 
 
-@pytest.mark.parametrize("condition", ["email <> 'bo@example.com'", "email <> '?'", "email <> $1"])
+@pytest.mark.parametrize("condition", ["email <> 'bo@example.com'", "email <> '?'", "email <> $1", "email <> '${who}'"])
 def test_a_masked_value_gives_more_rows_and_no_verdict(shop, condition):
     script = REVENUE.replace("GROUP", "WHERE {} GROUP")
     shop.run(f"""{ORDERS}; {script.format("email <> 'bo@example.com'")}""")
@@ -185,3 +185,11 @@ def test_the_command_and_the_route_with_a_remote_hub(shop, tmp_path):
     assert [step["fqn"] for step in found["steps"] if step["agrees"] is False] == ["custom:orders"]
     assert all({"fqn", "job", "expression", "query", "rows", "agrees"} <= step.keys() for step in found["steps"])
     assert [step["fqn"] for step in reply["steps"]] == [step["fqn"] for step in found["steps"]]
+
+
+@pytest.mark.parametrize("condition", ["AND id < ${last}", "{% if recent %} AND id > 1 {% endif %}"])
+def test_a_template_with_no_values_is_not_judged(shop, condition):
+    shop.run(ORDERS)
+    shop.declare(orders=f"{ORDERS} {condition}")
+    _, steps = shop.explain("orders", "amount", "id = 1")
+    assert (steps["orders"].agrees, 1 in shop.ids(steps["raw_orders"])) == (None, True)

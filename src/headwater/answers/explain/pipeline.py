@@ -38,6 +38,7 @@ class Making:
 
     fqn: str
     job: str | None = None
+    is_report: bool = False
     obstacle: str | None = None
     """Why it can't be worked out again from its inputs."""
 
@@ -68,7 +69,7 @@ class Pipeline:
             doubt = f"It reads an earlier state of {table.label}."
             return self.relations.add(Relation(table.label, table.dialect, table.columns, doubt=doubt))
         self._open.add(name)
-        making = Making(name, next((each.job for each in recipe.writers), None))
+        making = Making(name, next((each.job for each in recipe.writers), None), recipe.is_report)
         try:
             self._define(table, recipe, making)
         except UnfollowedError as error:

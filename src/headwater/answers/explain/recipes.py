@@ -1,6 +1,7 @@
 """Collects the SQL, the columns and the column lineage of an asset and of all that is upstream of it."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -20,7 +21,8 @@ from headwater.store.db.database import Session
 from headwater.store.graph import jobs, merges
 from headwater.store.graph.graph import Graph
 
-_LOADED_IN_PARTS = ("incremental", "snapshot")
+_LOADED_IN_PARTS = re.compile(r"(?i)incremental|snapshot|scd")
+_KINDS_OF_BI = ("report", "chart", "dataset")
 
 
 def recipes_for(session: Session, root: str, column: str | None) -> Recipes:
@@ -37,7 +39,7 @@ def recipes_for(session: Session, root: str, column: str | None) -> Recipes:
         columns = {each.name: each.type for each in schemas.get(asset, ())} or dict.fromkeys(named[asset])
         writers = _writers(session, names, graph.edges_into([asset]))
         lineage = [_column_source(edge) for edge in by_column.edges_into([asset]) if edge.source_column]
-        is_report = kinds[asset].kind != "table" and kinds[asset].kind not in ("file", "topic", "model")
+        is_report = kinds[asset].kind in _KINDS_OF_BI
         found[asset] = Recipe(asset, names, is_report, columns, asset in schemas, writers, lineage)
     for recipe in found.values():  # `SELECT *` of a table with no schema: it has what its readers use
         for each in recipe.lineage:
@@ -82,8 +84,8 @@ def _says_incremental(event: bytes) -> bool:
     """dbt's SQL is a bare SELECT however the model is loaded."""
     for output in json.loads(event).get("outputs") or ():
         match output.get("facets"):
-            case {"datasetType": {"subType": str(kind)}} if kind.lower() in _LOADED_IN_PARTS:
+            case {"datasetType": {"subType": str(kind)}} if _LOADED_IN_PARTS.search(kind):
                 return True
-            case {"dbt_model": {"config": {"materialized": str(kind)}}} if kind in _LOADED_IN_PARTS:
+            case {"dbt_model": {"config": {"materialized": str(kind)}}} if _LOADED_IN_PARTS.search(kind):
                 return True
     return False

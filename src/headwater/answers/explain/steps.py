@@ -109,7 +109,7 @@ class Plan:
             making.fqn,
             making.job,
             "; ".join(parts) or None,
-            statement(rows_of(table, wanted), relations, table.dialect),
+            None if making.is_report else statement(rows_of(table, wanted), relations, table.dialect),
             reason=self.obstacle(table) or "It was not checked, since no database was given.",
             columns=[table.columns[name].name for name in columns],
             inputs=sorted({self.pipeline.makings[each].fqn for each in inputs if each in self.pipeline.makings}),

@@ -12,8 +12,8 @@ class ExplainedStep(Struct):
     job: str | None
     expression: str | None
     """How its columns that feed the number are computed. Null for a source."""
-    query: str
-    """A SELECT of its rows that are behind the number."""
+    query: str | None
+    """A SELECT of its rows that are behind the number. Null for a chart, or anything else in a BI tool."""
     rows: int | None = None
     agrees: bool | None = None
     """Whether those rows are what its SQL gives from its inputs. If that isn't known, `reason` says why."""

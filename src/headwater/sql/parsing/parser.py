@@ -55,6 +55,12 @@ def parse_tree(tokens: Tokens, traits: Traits) -> exp.Expr:
     return _parsed(simpler, traits)
 
 
+def parse_as_written(tokens: Tokens, traits: Traits) -> exp.Expr:
+    """Without the repairs, which keep a statement's lineage but may change its result."""
+    _check_limits(tokens, traits)
+    return _parsed(tokens, traits)
+
+
 def _parsed(tokens: Tokens, traits: Traits) -> exp.Expr:
     # The parser needs the text only for its errors, which we don't show, and for a few rare clauses.
     text = tokens.text if len(tokens.text) < 20_000 or "MATCH_RECOGNIZE" in tokens.words else " "

@@ -1,7 +1,4 @@
-"""Parses SQL that is to be written out again, and must then mean the same.
-
-The analyser's repairs are not used: they keep a statement's lineage, but may change its result.
-"""
+"""Parses SQL that is to be written out again, and must then mean the same."""
 
 from collections.abc import Iterator
 
@@ -9,7 +6,7 @@ from sqlglot import exp
 
 from headwater.sql.dialects import traits_of
 from headwater.sql.gaps import StatementError
-from headwater.sql.parsing.parser import parse_tree
+from headwater.sql.parsing.parser import parse_as_written
 from headwater.sql.parsing.tokens import Tokens, tokenise
 from headwater.sql.provenance.relations import UnfollowedError
 
@@ -25,7 +22,7 @@ def statements_of(text: str, dialect: str) -> Iterator[tuple[Tokens, exp.Expr | 
             raise UnfollowedError("Its SQL can't be parsed.")
         for tokens in piece.split(";"):
             try:
-                tree = parse_tree(_with_strpos(tokens) if dialect == "duckdb" else tokens, traits)
+                tree = parse_as_written(_with_strpos(tokens) if dialect == "duckdb" else tokens, traits)
             except StatementError:
                 yield tokens, None
             else:

@@ -46,7 +46,7 @@ _ARBITRARY = (exp.AnyValue, exp.First, exp.Last, exp.ArgMax, exp.ArgMin, exp.Mod
 _CHANGING = re.compile(r"Current\w+|Local\w+|Utc\w+|Systimestamp|SessionUser|Rand|Randn|Uuid|TableSample")
 _CHANGING_NAMES = frozenset(["now", "today", "clock_timestamp", "statement_timestamp", "transaction_timestamp"])
 _MOMENTS = frozenset(["now", "today", "yesterday", "tomorrow", "localtime"])
-_MASK = re.compile(r"\*\*\*|^\?$|redacted_\d|__headwater_unset__")
+_MASK = re.compile(r"\*\*\*|^\?$|redacted_\d|\$\{|\{\{")
 _WORDS = re.compile(r"[\w ]*")
 
 
@@ -61,7 +61,7 @@ def _of_node(node: exp.Expr) -> str | None:
     name = node.name.lower() if isinstance(node, exp.Anonymous) else ""
     if match_in(node):
         return None
-    if isinstance(node, exp.Placeholder | exp.Parameter):
+    if isinstance(node, exp.Placeholder | exp.Parameter) or (isinstance(node, exp.Identifier) and "${" in node.name):
         return MASKED
     if isinstance(node, exp.Literal | exp.RawString | exp.National | exp.Var | exp.JSONPathKey):
         if _MASK.search(text := str(node.this)):

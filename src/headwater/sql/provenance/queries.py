@@ -118,8 +118,8 @@ class _QueryReader:
             return
         is_alone = len(from_items(select)) == 1 and not select.find_ancestor(exp.Where, exp.Having)
         for column in (each for each in own_nodes(select) if isinstance(each, exp.Column) and not each.is_star):
-            is_output = column.name in {each.alias for each in select.expressions}
-            if column.table == table.alias or (is_alone and not column.table and not is_output):
+            is_other = "${" in column.name or column.name in {each.alias for each in select.expressions}
+            if column.table == table.alias or (is_alone and not column.table and not is_other):
                 relation.columns.setdefault(column.name, identifier(column.name, relation.dialect))
 
     def _check_names(self, query: exp.Query) -> None:

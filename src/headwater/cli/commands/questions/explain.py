@@ -57,11 +57,10 @@ def explanation_in_words(found: Explanation, *, was_run: bool, with_queries: boo
         yield ""
         marks = [rows, None if step.exact else "may include other rows", _VERDICTS[step.agrees]]
         yield f"{number}. {step.fqn}  {' · '.join(filter(None, marks))}".rstrip()
-        yield from (f"   {label:<8}  {text}" for label, text in _facts(step, was_run))
-        yield from (f"   inexact   {each}" for each in step.caveats if each not in said)
+        facts = [*_facts(step, was_run), *(("inexact", each) for each in step.caveats if each not in said)]
         said.update(step.caveats)
-        for label, query in [("rows", step.query), ("differs", step.difference)] * with_queries:
-            lines = query.split("\n") if query else []
+        for label, text in [*facts, *[("rows", step.query), ("differs", step.difference)] * with_queries]:
+            lines = text.split("\n") if text else []
             yield from (f"   {'' if place else label:<8}  {line}" for place, line in enumerate(lines))
     if found.truncated:
         yield ""
