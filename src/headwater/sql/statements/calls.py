@@ -17,6 +17,7 @@ from headwater.sql.queries.expressions import value_of
 from headwater.sql.queries.scopes import Scope
 from headwater.sql.results import Table
 from headwater.sql.statements.routines import Callee, Declared, DefinitionLookup, RoutineIndex, package_of
+from headwater.sql.statements.summaries import Summary, applied, summarised
 
 Argument = tuple[str | None, Flow]
 """With its parameter's name, if the call gives that."""
@@ -55,6 +56,8 @@ class Calls:
         self._packages: dict[Package, tuple[Declared, dict[str, Flow]]] = {}
         self._package: Package | None = None
         self._results: dict[tuple[Routine, object], _Outcome] = {}
+        self._summaries: dict[Routine, dict[tuple[str | None, ...], Summary | None]] = {}
+        """Of the routines that have been seen to touch no table, by the names that a call gives its arguments."""
         self._count = 0
         self._last_unknown: exp.Expr | None = None
 
@@ -193,6 +196,8 @@ class Calls:
         else:
             shared = session.state.variables if routine.is_local else {}
         seen = [shared[name] for name in routine.mentions & shared.keys()]
+        if not seen and (result := self._from_summary(callee, arguments)):
+            return result
         is_given_data = any(flow.has_source for flow in (*seen, *(flow for _, flow in arguments)))
         guards = frozenset(guard for guard in recorder.guards if guard.has_source)
         situation = recorder.line, guards, *session.state.temporaries.values(), *(flow.texts for _, flow in arguments)
@@ -200,13 +205,27 @@ class Calls:
         if is_given_data or not known:
             before = session.effects
             known = self._follow_body(callee, arguments)
+            if is_idle := before == session.effects:
+                self._summaries.setdefault(routine, {})
             if not is_given_data:
-                is_idle = before == session.effects
                 self._results[routine, None if is_idle else situation] = known
         elif (routine, None) not in self._results:
             session.effects += 1
         session.state.variables.update(_outputs(routine, given, known[1]))
         return known[0]
+
+    def _from_summary(self, callee: Callee, arguments: list[Argument]) -> Relation | None:
+        routine, keywords, flows = callee.routine, tuple(each[0] for each in arguments), [each[1] for each in arguments]
+        summaries = self._summaries.get(routine)
+        is_plain = routine.is_function and not any(each.is_output for each in routine.parameters)
+        if summaries is None or not is_plain or any(flow.fields or flow.by_name for flow in flows):
+            return None
+        if keywords not in summaries:
+            summaries[keywords] = summarised(
+                lambda given: self._follow_body(callee, [*zip(keywords, given, strict=True)])[0], len(flows)
+            )
+        summary = summaries[keywords]
+        return None if summary is None else applied(summary, flows)
 
     def _follow_body(self, callee: Callee, arguments: list[Argument]) -> _Outcome:
         name, routine, package = callee

@@ -24,7 +24,14 @@ def is_bare_call(tokens: Tokens, traits: Traits) -> bool:
     if traits.family != "oracle":
         return traits.family == "tsql" and tokens.word(tokens.name_end(0) - 1).startswith(("SP_", "XP_", "USP_"))
     is_sql = tokens.word(0) in ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "WITH", "VALUES")
-    return not is_sql and bool(matched(r"<word> (?:<brackets> |\. <word> )*+$", tokens))
+    return not is_sql and bool(matched(r"<word> (?:<brackets> |\. <word> )*+$", _outline(tokens)))
+
+
+def _outline(tokens: Tokens) -> Tokens:
+    """Without what is inside its first brackets, which can nest deeply."""
+    opening = tokens.find(["("])
+    closing = tokens.find([")"], opening)
+    return tokens if closing == len(tokens) else tokens[: opening + 1] + tokens[closing:]
 
 
 def call(tokens: Tokens, traits: Traits) -> list[Step]:
