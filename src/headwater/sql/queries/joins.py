@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from headwater.sql.flows.graph import JOIN, ROWS, TRANSFORMATION, Flow, either, wrapped
+from headwater.sql.flows.graph import JOIN, ROWS, TRANSFORMATION, Flow, either, fed_by, wrapped
 from headwater.sql.flows.relations import (
     Column,
     Item,
@@ -84,7 +84,15 @@ def source_of(node: exp.Expr, scope: Scope) -> FromItem:
         return FromItem(name, renamed(_derived(node, scope), names))
     if inner is not None and inner.is_string:
         return _table(exp.to_table(inner.name, dialect=scope.session.traits.grammar), name, names, scope)
-    return called(inner, name, names, scope)
+    item = called(inner, name, names, scope)
+    return _numbered(item) if node.args.get("ordinality") and len(names) < 2 else item
+
+
+def _numbered(item: FromItem) -> FromItem:
+    """WITH ORDINALITY adds a column. A longer list of names has one for it already."""
+    rows = item.relation
+    position = Column("ordinality", fed_by((each.flow for each in rows.columns), TRANSFORMATION))
+    return FromItem(item.name, Relation([*rows.items, position], rows.rows, rows.stored), element=item.element)
 
 
 def _derived(node: exp.Expr, scope: Scope) -> Relation:

@@ -148,6 +148,8 @@ class _Client:
                 return self._directive(text.strip())
             case "comment" if self._traits.family == "mysql" and (versioned := _VERSIONED.fullmatch(text)):
                 return f"{versioned[1]} "
+            case "comment" if self._traits.family == "mysql" and _follows(_LINE_START, found):
+                return re.sub(r"^--(?=\S)", "-- ", text)  # the server wants the space, but script runners don't
         return text
 
     def _quoted(self, text: str) -> str:

@@ -120,7 +120,7 @@ def _copy(tokens: Tokens, traits: Traits) -> Step:
         return Unload(tokens.line(), _rows_of(tokens, subject, traits), _location(tokens, direction + 1))
     load = _load(tokens, subject, _locations(tokens, direction + 1), traits)
     if tokens.word(direction + 1) == "(":
-        load.query = parse_tree(tokens.inside(direction + 1), traits)
+        load.query = parse_value(tokens.inside(direction + 1), traits).unnest()
         for table in load.query.find_all(exp.Table):
             if traits.name == "databricks" or isinstance(table.this, exp.Literal):
                 table.set("this", exp.Literal.string(table.name))
