@@ -159,3 +159,32 @@ def test_sql_that_the_parser_would_write_back_differently(shop, value):
     shop.run(f"CREATE VIEW odd AS SELECT id, {value} AS value FROM raw_orders")
     shop.hub.scan(shop.target)
     assert verdicts(shop, asset="odd", column="value", where="id = 1") == {"odd": True}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "query"),
+    [
+        ("postgres", "SELECT DISTINCT ON (customer_id) customer_id, price FROM raw_orders ORDER BY customer_id, id"),
+        ("postgres", "SELECT customer_id, sum(price) AS price FROM raw_orders GROUP BY ROLLUP (customer_id)"),
+        (
+            "postgres",
+            "SELECT customer_id, max(p) AS price FROM raw_orders, unnest(ARRAY[price, 0]) AS u (p) GROUP BY 1",
+        ),
+        ("duckdb", "FROM raw_orders QUALIFY row_number() OVER (PARTITION BY customer_id ORDER BY id DESC) = 1"),
+        ("duckdb", "SELECT customer_id, price * 2 AS twice, sum(twice) AS price FROM raw_orders GROUP BY ALL"),
+        (
+            "duckdb",
+            "SELECT * FROM raw_orders JOIN (VALUES (1, 'a'), (2, 'b')) AS v (customer_id, label) USING (customer_id)",
+        ),
+        (
+            "sqlite",
+            "SELECT customer_id, round(avg(price), 1) price FROM raw_orders GROUP BY 1 ORDER BY price DESC LIMIT 2",
+        ),
+    ],
+)
+def test_each_databases_own_forms(shop, query):
+    shop.build(prices=f"CREATE TABLE prices AS {query}")
+    _, steps = shop.explain("prices", "price", "customer_id = 1")
+    assert (steps["prices"].agrees, steps["prices"].reason, shop.ids(steps["raw_orders"])) == (True, None, [1, 2])
+    shop.run("UPDATE prices SET price = price + 1")
+    assert verdicts(shop, asset="prices", column="price", where="customer_id = 1") == {"prices": False}

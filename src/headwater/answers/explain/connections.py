@@ -193,6 +193,7 @@ def _restrict(connection: Connection, seconds: float) -> None:
             "SET LOCAL search_path = pg_catalog",  # so that no function of the database's own takes a built-in's name
             "SET LOCAL standard_conforming_strings = on",
             "SET LOCAL jit = off",
+            "SET LOCAL work_mem = '64MB'",  # keys that don't fit in a hash table are searched once for each row
         ]
     else:
         is_mariadb = getattr(connection.dialect, "is_mariadb", False)

@@ -88,4 +88,6 @@ def _says_incremental(event: bytes) -> bool:
                 return True
             case {"dbt_model": {"config": {"materialized": str(kind)}}} if _LOADED_IN_PARTS.search(kind):
                 return True
+            case {"lifecycleStateChange": {"lifecycleStateChange": "APPEND"}}:
+                return True
     return False

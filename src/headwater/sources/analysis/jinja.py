@@ -11,7 +11,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from headwater.model import limits
 from headwater.sql.limits import TEMPLATE_VARIANTS
-from headwater.sql.text.placeholders import unfilled
+from headwater.sql.text.placeholders import UNDECIDED, unfilled
 
 Condition = tuple[str, str]
 """An expression, and the constant that it is compared with, if any."""
@@ -34,7 +34,7 @@ def variants_of(text: str, variables: Mapping[str, str], folders: Sequence[Path]
     waiting: deque[dict[Condition, bool]] = deque([{}])
     for _ in range(TEMPLATE_VARIANTS * _RENDERINGS_A_VARIANT):
         if not waiting:
-            return variants
+            return [*variants[:-1], variants[-1] + UNDECIDED * bool(taken)]
         environment.choices = dict(forced := waiting.popleft())
         pieces = list(_within_limit(template.generate(values), len(text) + limits.EVENT_BYTES))
         if not seen.issuperset(parts := [*pieces, *"".join(pieces).split()]) or not variants:
@@ -50,7 +50,7 @@ def variants_of(text: str, variables: Mapping[str, str], folders: Sequence[Path]
             break
     if len(variants) > TEMPLATE_VARIANTS or any((condition, False) not in taken for condition, _ in taken):
         raise OverflowError("too many of its conditions lack a --var")
-    return variants
+    return [*variants[:-1], variants[-1] + UNDECIDED]
 
 
 def _within_limit(pieces: Iterator[str], room: int) -> Iterator[str]:

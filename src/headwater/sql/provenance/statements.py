@@ -9,6 +9,7 @@ from sqlglot import exp
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.parsing import statements_of
 from headwater.sql.provenance.relations import UnfollowedError
+from headwater.sql.text.placeholders import UNDECIDED
 
 Name = tuple[str, ...]
 
@@ -39,6 +40,8 @@ def may_be_same(one: Name, other: Name) -> bool:
 
 
 def script_statements(text: str, dialect: str) -> Iterator[ScriptStatement]:
+    if UNDECIDED in text:
+        raise UnfollowedError("Its SQL is a template with a condition that had no value. Give that with --var.")
     for tokens, tree in statements_of(text, dialect):
         if _WITHOUT_EFFECT.fullmatch(start := " ".join(tokens.words[:20])):
             continue

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 from headwater.sql import limits
 
+UNDECIDED = "\n-- Some conditions of this template had no value."
+"""Ends a rendering that gives the lineage, but may not be the SQL which runs."""
 UNFILLED = re.compile(r"(?<!\$)\$\{([\w.]*(?:\(\))?)\}")
 """A macro's name ends in `()`. No name at all stands for something that is decided at run time."""
 OLD_MARK = "__headwater_unset__"
