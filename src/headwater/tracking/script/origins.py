@@ -15,7 +15,7 @@ from headwater.tracking.script import control, sites
 from headwater.tracking.script.found import CONSTANT, FRAME, Traced, at, computed, joined, unsure
 from headwater.tracking.script.reading import ValueTracer
 from headwater.tracking.script.syntax import source_of
-from headwater.tracking.script.variables import MOST_STEPS
+from headwater.tracking.script.tracer import MOST_STEPS
 
 _THROUGH_PYTHON = "Its values pass through plain Python."
 _UNSEEN = "Its values come from code that is not followed."

@@ -28,7 +28,8 @@ from headwater.tracking.script.found import (
     unsure,
 )
 from headwater.tracking.script.syntax import QUERIES, parameters
-from headwater.tracking.script.variables import Round, VariableTracer
+from headwater.tracking.script.tracer import Round
+from headwater.tracking.script.variables import VariableTracer
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "duckdb")
 _OUTSIDE = frozenset(["open", "read_text", "read_bytes", "load", "loadtxt", "genfromtxt", "json", "urlopen"])
