@@ -13,7 +13,7 @@ from headwater.sql.parsing.repairs.patterns import matched
 from headwater.sql.parsing.steps import Capture, Dynamic, Plain, RoutineCall, Step
 from headwater.sql.parsing.tokens import Tokens
 
-_RUNS_SQL = {"sp_executesql": 0, "dbms_sql.parse": 1, "dbms_utility.exec_ddl_statement": 0, "dblink_exec": -1}
+_RUNS_SQL = {"sp_executesql": 0, "dbms_sql.parse": 1, "dbms_utility.exec_ddl_statement": 0}
 """Built-in procedures that run SQL, with the place of that argument."""
 _RUNS_UNKNOWN_SQL = re.compile(r"sp_(?:msforeach\w+|prepexec|execute|execute_remote|sqlexec)")
 _ARGUMENTS_OF_RENAME = ("objname", "newname", "objtype")
