@@ -7,12 +7,12 @@ from sqlglot import exp
 from headwater.sql import limits
 from headwater.sql.dialects import Traits
 from headwater.sql.gaps import StatementError, explained, past_limit, unparsable, unsupported
-from headwater.sql.parsing.boundaries import is_batch_end, statement_end
+from headwater.sql.parsing.boundaries import is_batch_end
 from headwater.sql.parsing.commands.dispatch import read_statement
 from headwater.sql.parsing.internals import TokenType
 from headwater.sql.parsing.parser import parse_value
 from headwater.sql.parsing.procedural import calls, cursors, routines, variables
-from headwater.sql.parsing.repairs.patterns import rewritten
+from headwater.sql.parsing.reader import TokenReader
 from headwater.sql.parsing.steps import Assign, Branches, Loop, Step
 from headwater.sql.parsing.tokens import Tokens, tokenise
 from headwater.sql.parsing.unfilled import read_around_placeholders
@@ -33,11 +33,8 @@ _TRANSACTION = frozenset(
         "EXCLUSIVE",
     ]
 )
-_BLOCK_NAMES = frozenset(["IF", "LOOP", "WHILE", "FOR", "REPEAT", "CASE", "TRY", "CATCH"])
 _BRANCH_ENDS = frozenset(["ELSEIF", "ELSIF", "ELSE", "WHEN", "END"])
 _LOOPS = frozenset(["WHILE", "LOOP", "REPEAT", "FOR", "FOREACH"])
-_CONDITIONAL_COMPILATION = [(r"\$(?:IF|ELSIF) .*?\$THEN |\$ERROR .*?\$END |\$(?:ELSE|END) ", "")]
-"""PL/SQL's. Every branch counts."""
 
 
 class TooDeepError(Exception):
@@ -69,16 +66,7 @@ def statements_in(tokens: Tokens, traits: Traits, declared: set[str]) -> Iterato
     return BlockReader(tokens, traits, declared, 0).outermost()
 
 
-class BlockReader:
-    def __init__(self, tokens: Tokens, traits: Traits, declared: set[str], depth: int) -> None:
-        is_conditional = traits.family == "oracle" and "$IF" in tokens.words
-        self.tokens = rewritten(tokens, _CONDITIONAL_COMPILATION) if is_conditional else tokens
-        self.traits = traits
-        self.declared = declared
-        self.depth = depth
-        self.at = 0
-        self.is_tsql = traits.family == "tsql"
-
+class BlockReader(TokenReader):
     def outermost(self) -> Iterator[tuple[int, list[Step]]]:
         while self.at < len(self.tokens):
             if not self.skip(";"):
@@ -91,28 +79,6 @@ class BlockReader:
                 break
             steps += self.statement()
         return steps
-
-    def word(self, ahead: int = 0) -> str:
-        return self.tokens.word(self.at + ahead)
-
-    def skip(self, *words: str) -> bool:
-        found = self.word() in words
-        self.at += found
-        return found
-
-    def end(self) -> int:
-        return statement_end(self.tokens, self.at, self.traits.family)
-
-    def take(self, end: int) -> Tokens:
-        taken, self.at = self.tokens[self.at : end], end
-        return taken
-
-    def take_until(self, *words: str) -> Tokens:
-        """Also passes the word itself."""
-        taken = self.take(self.tokens.find([*words, ";"], self.at))
-        if not self.skip(*words):
-            raise unparsable(f" (it lacks {words[0]})")
-        return taken
 
     def statement(self) -> list[Step]:
         return self.attempt(lambda: self._dispatch(self.tokens.line(self.at)))
@@ -190,17 +156,6 @@ class BlockReader:
         else:
             return False
         return True
-
-    def close(self) -> None:
-        if not self.skip("END"):
-            return
-        if self.is_tsql:
-            self.skip("TRY", "CATCH")
-            return
-        self.skip(*_BLOCK_NAMES)
-        self.at += self.word(1) == ";" and self.word() != ";"  # a label
-        if self.word() in ("BEFORE", "AFTER", "INSTEAD"):  # a section of a compound trigger
-            self.at = self.tokens.find([";"], self.at)
 
     def _begin(self, line: int) -> list[Step]:
         self.at += 1

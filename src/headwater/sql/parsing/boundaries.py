@@ -58,7 +58,7 @@ _OPENERS: dict[str, Container[str]] = {
     "COPY": ("INTO",),
     "DELETE": ("FROM",),
     "USE": ("DATABASE", "SCHEMA", "CATALOG"),
-    **dict.fromkeys(["ALTER", "DROP", "TRUNCATE"], ("TABLE", "VIEW")),
+    **dict.fromkeys(["ALTER", "DROP", "TRUNCATE"], ("TABLE", "VIEW", "TASK", "PIPE", "STREAM")),
     **dict.fromkeys(["UPDATE", "SELECT", "WITH"], ()),
 }
 """The words that begin a statement, each with those that must follow it."""

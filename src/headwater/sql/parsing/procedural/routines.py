@@ -1,18 +1,14 @@
 """Reads the definitions of procedures, functions, packages and triggers."""
 
-from typing import TYPE_CHECKING
-
 from sqlglot import exp
 
 from headwater.sql.gaps import StatementError, unsupported
 from headwater.sql.parsing.parser import parse_value
 from headwater.sql.parsing.procedural import calls, signatures, variables
+from headwater.sql.parsing.reader import TokenReader
 from headwater.sql.parsing.repairs.patterns import matched
 from headwater.sql.parsing.steps import Assign, Package, Plain, Return, Routine, Step
 from headwater.sql.parsing.tokens import Tokens, tokenise
-
-if TYPE_CHECKING:
-    from headwater.sql.parsing.blocks import BlockReader
 
 _ROUTINES = frozenset(["PROCEDURE", "PROC", "FUNCTION", "MACRO", "TRIGGER", "TASK", "ALERT"])
 _TRIGGER_BODIES = frozenset(
@@ -21,7 +17,7 @@ _TRIGGER_BODIES = frozenset(
 _BEFORE_A_METHOD = ("MEMBER", "STATIC", "CONSTRUCTOR", "OVERRIDING", "FINAL", "MAP", "ORDER", "INSTANTIABLE", "NOT")
 
 
-def definition(reader: "BlockReader") -> list[Step] | None:
+def definition(reader: TokenReader) -> list[Step] | None:
     """From CREATE or its like. None if it defines something else."""
     tokens, family = reader.tokens, reader.traits.family
     if family in ("oracle", "tsql") and reader.word() == "CREATE":
@@ -52,7 +48,7 @@ def definition(reader: "BlockReader") -> list[Step] | None:
     return None
 
 
-def declarations(reader: "BlockReader") -> list[Step]:
+def declarations(reader: TokenReader) -> list[Step]:
     """A section in which only the first has DECLARE before it."""
     steps: list[Step] = []
     is_oracle = reader.traits.family == "oracle"
@@ -74,7 +70,7 @@ def _redefines_task(tokens: Tokens, kind: int) -> bool:
     return tokens.word(kind) == "TASK" and tokens.words[end : end + 2] == ["MODIFY", "AS"]
 
 
-def _package(reader: "BlockReader", kind: Tokens, name: Tokens) -> list[Step]:
+def _package(reader: TokenReader, kind: Tokens, name: Tokens) -> list[Step]:
     reader.take_until("AS", "IS")
     members = declarations(reader)
     routines = [each for each in members if isinstance(each, Routine)]
@@ -84,7 +80,7 @@ def _package(reader: "BlockReader", kind: Tokens, name: Tokens) -> list[Step]:
     return [Package(name.line(), table, others, routines, initialisation, is_body="BODY" in kind.words)]
 
 
-def _type(reader: "BlockReader", name: Tokens) -> list[Step]:
+def _type(reader: TokenReader, name: Tokens) -> list[Step]:
     """Its fields are looked up as a package's are."""
     rest = reader.take(reader.end())
     fields = variables.shape(name.items[-1].text.lower(), rest[rest.find(["AS", "IS"]) + 1 :], reader.traits)
@@ -92,7 +88,7 @@ def _type(reader: "BlockReader", name: Tokens) -> list[Step]:
     return [Package(name.line(), table, fields, [], [], is_body=False)] if fields else []
 
 
-def _header_end(reader: "BlockReader", kind: int) -> int:
+def _header_end(reader: TokenReader, kind: int) -> int:
     tokens, family = reader.tokens, reader.traits.family
     openers = ["AS", "BEGIN", "RETURN" if family != "oracle" else "IS", ";"]
     if tokens.word(kind) == "ALERT":
@@ -103,7 +99,7 @@ def _header_end(reader: "BlockReader", kind: int) -> int:
     return end
 
 
-def _routine(reader: "BlockReader", kind: int, *, is_local: bool = False) -> list[Step]:
+def _routine(reader: TokenReader, kind: int, *, is_local: bool = False) -> list[Step]:
     tokens, traits, family = reader.tokens, reader.traits, reader.traits.family
     reader.at = _header_end(reader, kind)
     header = tokens[kind : reader.at]
@@ -155,7 +151,7 @@ def _is_script(body: str) -> bool:
     return body.upper().split(maxsplit=1)[:1] in (["BEGIN"], ["DECLARE"])
 
 
-def _body(reader: "BlockReader", routine: Routine | None = None) -> list[Step]:
+def _body(reader: TokenReader, routine: Routine | None = None) -> list[Step]:
     if reader.is_tsql:
         return reader.block(["GO"])
     has_section = reader.traits.family == "oracle" or (reader.word() == "DECLARE" and reader.traits.name == "snowflake")
@@ -165,7 +161,7 @@ def _body(reader: "BlockReader", routine: Routine | None = None) -> list[Step]:
     return declared + _last_block(reader)
 
 
-def _last_block(reader: "BlockReader") -> list[Step]:
+def _last_block(reader: TokenReader) -> list[Step]:
     """Or only END, where there are declarations alone."""
     if reader.word() == "END":
         reader.close()
@@ -173,7 +169,7 @@ def _last_block(reader: "BlockReader") -> list[Step]:
     return reader.statement() if reader.at < len(reader.tokens) else []
 
 
-def _expression(reader: "BlockReader", tokens: Tokens) -> list[Step]:
+def _expression(reader: TokenReader, tokens: Tokens) -> list[Step]:
     """A function with no query in it reads its arguments and nothing else, as one that is not known does."""
     if reader.traits.family == "clickhouse":  # where it is a lambda
         return []
@@ -189,7 +185,7 @@ def _expression(reader: "BlockReader", tokens: Tokens) -> list[Step]:
     return [] if is_plain and reader.traits.family != "postgres" else [Return(tokens.line(), value)]
 
 
-def _trigger(reader: "BlockReader", kind: int) -> list[Step]:
+def _trigger(reader: TokenReader, kind: int) -> list[Step]:
     tokens, on = reader.tokens, reader.tokens.find(["ON"], kind)
     start = tokens.find(["AS"] if reader.is_tsql else _TRIGGER_BODIES, on)
     while reader.is_tsql and tokens.word(start - 1) == "EXECUTE":
