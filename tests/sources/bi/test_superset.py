@@ -176,7 +176,10 @@ def test_check_names_a_real_dashboard_when_its_column_is_dropped(
     hub_in_file.scan(postgres_database)
     assert warnings(hub_in_file.pull("superset", url)) == []
     about = hub_in_file.show("Weekly revenue").business
-    assert (about.owners, about.url) == (["Ada Byron"], url.replace("api/v1", f"superset/dashboard/{board}"))
+    assert (about.owners, about.url) == (
+        ["Ada Byron <ada@example.com>"],
+        url.replace("api/v1", f"superset/dashboard/{board}"),
+    )
     broken, safe = checked("amount"), checked("note")
     assert (broken.returncode, safe.returncode) == (1, 0), broken.stderr + safe.stdout
     assert broken.stdout.splitlines()[2].startswith("  Weekly revenue (superset:dashboard.")

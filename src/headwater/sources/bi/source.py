@@ -103,7 +103,7 @@ class Metabase(BiTool):
         if file.name.lower().endswith((".tar.gz", ".tgz")):
             return bool(re.search(r"serdes/meta|/collections/|/databases/", file.head))
         answers = r'"(?:dataset_query|dashcards|ordered_cards|result_metadata|is_full_sync|is_sample)"\s*:'
-        database = r'(?s:\A(?=.*"engine"\s*:)(?=.*"(?:details|tables)"\s*:))|"db_id"\s*:'
+        database = r'(?s:\A(?=.*"(?:engine|db_id)"\s*:)(?=.*"(?:details|tables|base_type)"\s*:))'
         is_exported = file.suffix in _YAML and re.search(r"(?m)^(?:serdes/meta|dashcards|dataset_query):", file.head)
         return bool(is_exported) or _is_json_with(file, f"{answers}|{database}")
 

@@ -45,7 +45,8 @@ _SCHEMES = {
     "snowflake": "snowflake",
     "mysql|mariadb": "mysql",
     r"sql.?server|mssql|azure.?sql|synapse|^tds$|sqlncli|oledb": "mssql",
-    "databricks": "unitycatalog",
+    "databricks": "databricks",
+    "clickhouse": "clickhouse",
     "trino|starburst|presto": "trino",
     "athena": "awsathena",
     "oracle": "oracle",
@@ -79,7 +80,7 @@ class Address:
         host = re.sub(r"(?i)^(?:tcp:|\w+://)|.*@|[/;?].*", "", (self.host or "").strip()).replace(",", ":")
         if not (host and self.scheme):
             return None
-        has_port = self.port and ":" not in host and self.scheme != "snowflake"
+        has_port = self.port and ":" not in host and self.scheme not in ("snowflake", "databricks")
         return f"{self.scheme}://{host}" + f":{self.port}" * bool(has_port)
 
 
@@ -228,6 +229,7 @@ def address_in(name: str, url: str) -> Address:
     scheme, _, host = found.namespace.partition("://")
     options: Mapping[str, str] = dict(re.findall(r"[?&](catalog|schema)=([\w-]+)", url))
     first, second = options.get("catalog", found.name), options.get("schema", found.schema)
+    host = host.partition(":")[0] if scheme == "databricks" else host
     if scheme == "awsathena":  # whose path is the schema
         first, second = "awsdatacatalog", found.name
     return Address(name, scheme, host, None, first, second)

@@ -59,8 +59,10 @@ def _add_project(snapshot: Snapshot, root: Path, opened: Callable[[Path], Docume
         added |= rest
         snapshot.whole.update([model.name] if reader.added <= model.views.keys() else [])
         dashboards: list[tuple[str, Json]] = []
-        has_model = model.where.endswith(".model.lkml")
-        for path in model.dashboards if has_model else [each for each in project.paths if each.suffix == ".lookml"]:
+        has_model = model.where.lower().endswith(".model.lkml")
+        for path in (
+            model.dashboards if has_model else [each for each in project.paths if each.suffix.lower() == ".lookml"]
+        ):
             with snapshot.reading(where := opened(path).where, model.name):
                 dashboards += [
                     (where, project.filled(each)) for each in opened(path).yaml() or () if "dashboard" in each
@@ -71,6 +73,6 @@ def _add_project(snapshot: Snapshot, root: Path, opened: Callable[[Path], Docume
                 with snapshot.reading(where, model.name):
                     add_lookml_dashboard(snapshot, each, by_name, model.name, where)
     included = {path for model in models for path in model.dashboards}
-    for path in project.paths if any(model.where.endswith(".model.lkml") for model in models) else ():
-        if path.suffix == ".lookml" and path not in included:
+    for path in project.paths if any(model.where.lower().endswith(".model.lkml") for model in models) else ():
+        if path.suffix.lower() == ".lookml" and path not in included:
             snapshot.items.append(Ignored(opened(path).where, "No model includes it."))

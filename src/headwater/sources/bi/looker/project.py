@@ -97,24 +97,26 @@ class Project:
 
     def models(self) -> Iterator[LookmlModel]:
         """Views that come with no model are taken as one, named after their folder."""
-        starts = [[path] for path in self.paths if path.name.endswith(".model.lkml")]
-        for first in starts or [[path for path in self.paths if path.suffix == ".lkml"]]:
-            name = first[0].name.removesuffix(".model.lkml") if starts else self.root.name
+        starts = [[path] for path in self.paths if path.name.lower().endswith(".model.lkml")]
+        for first in starts or [[path for path in self.paths if path.suffix.lower() == ".lkml"]]:
+            name = first[0].name.rsplit(".", 2)[0] if starts else self.root.name
             # A file comes after those that it includes, which is the order in which refinements apply.
             included = list(inputs_first(first, partial(self._includes, set()), set()))
-            files = [(self._opened(path).where, self._file(path)) for path in included if path.suffix == ".lkml"]
+            files = [
+                (self._opened(path).where, self._file(path)) for path in included if path.suffix.lower() == ".lkml"
+            ]
             connection = next((each["connection"] for _, each in reversed(files) if "connection" in each), name)
             model = LookmlModel(name, self._opened(first[0]).where if starts else str(self.root), connection)
             model.views, model.explores = _combined(files, "views"), _combined(files, "explores")
             _add_joins_own_tables(model)
-            model.dashboards = [path for path in included if path.suffix == ".lookml"]
+            model.dashboards = [path for path in included if path.suffix.lower() == ".lookml"]
             if not self.broken.isdisjoint([*included, self.root / "manifest.lkml"]):
                 self._snapshot.damaged.add(name)
             yield model
 
     def _includes(self, followed: set[int], path: Path) -> Iterator[Path]:
         """Every file may include every other, so a pattern is followed only once."""
-        for pattern in self._file(path).get("includes", ()) if path.suffix == ".lkml" else ():
+        for pattern in self._file(path).get("includes", ()) if path.suffix.lower() == ".lkml" else ():
             matches = self._matching(path, pattern)
             if pattern.startswith("//") or not (matches or "*" in pattern):
                 cause = f"It includes {pattern}, which is not in the project."

@@ -15,7 +15,8 @@ from headwater.sources.bi.looker.lookml import aliases_of, filter_fields, is_nat
 from headwater.sources.bi.looker.project import LookmlModel
 from headwater.sources.events import Json
 
-_TIMEFRAMES = "raw time date week month quarter year hour minute hour_of_day day_of_week day_of_month month_name"
+_TIMEFRAMES = """raw time time_of_day minute hour hour_of_day date day_of_week day_of_week_index day_of_month
+    day_of_year week week_of_year month month_name month_num quarter quarter_of_year year"""
 _INTERVALS = "second minute hour day week month quarter year"
 _REFERENCE = re.compile(r"\$\{\s*([\w.]+)\s*\}")
 _OTHER_TABLE = re.compile(r"\$\{\s*(\w+)\.SQL_TABLE_NAME\s*\}")
@@ -169,7 +170,8 @@ class Views:
             yield each["name"], self._field(name, each, "TRANSFORMATION", has_default=True)
         for each in view.get("measures", ()):
             yield each["name"], self._field(name, each, "AGGREGATION", has_default=each.get("type") != "count")
-        for each in view.get("dimension_groups", ()):
+        older = [each for each in view.get("dimensions", ()) if each.get("type") == "time"]
+        for each in (*view.get("dimension_groups", ()), *older):
             field = replace(self._field(name, each, "TRANSFORMATION", has_default=True), how="TRANSFORMATION")
             if each.get("type") == "duration":
                 yield from ((f"{unit}s_{each['name']}", field) for unit in each.get("intervals", _INTERVALS.split()))

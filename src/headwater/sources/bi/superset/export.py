@@ -50,7 +50,7 @@ class Export:
 
     def _dataset(self, node: Node, body: Json) -> None:
         address = self._address(node.where, body)
-        if address.scheme in ("mysql", "clickhouse", "clickhousedb", "hive"):  # whose schema is the database
+        if address.scheme in ("mysql", "clickhouse", "hive"):  # whose schema is the database
             address = replace(address, database=body.get("schema") or address.database)
         else:
             database, schema = body.get("catalog") or address.database, body.get("schema") or address.schema

@@ -55,6 +55,7 @@ class Server:
             elif kind == "Schema" or not (schema or address.scheme == "mysql"):
                 schema, name = name, None
         if name:
+            schema, name = name.split(".", 1) if "." in name and not schema else (schema, name)
             return snapshot.connection(replace(address, database=database, schema=None)).table(schema, name)
         return Server(replace(address, database=database, schema=schema), True)
 
