@@ -1,25 +1,22 @@
-import getpass
 import os
-import shutil
-import subprocess
 import uuid
 from urllib.parse import urlsplit
 
-import pymysql
 import pytest
 from hypothesis import HealthCheck, settings
 
 import headwater
 from headwater.ingest.followers.sql import SqlFollower
 from headwater.sources.analysis.tasks import analyse_each
-from tests.support.postgres import cluster, execute, free_port
+from tests.support.mariadb import connected, own_mariadb
+from tests.support.postgres import cluster, execute
 from tests.support.servers import served
-from tests.support.waiting import eventually
 
 os.environ.update(
     NO_GCE_CHECK="true",
     AWS_EC2_METADATA_DISABLED="true",
     DO_NOT_TRACK="1",
+    SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true",
     DBT_SEND_ANONYMOUS_USAGE_STATS="false",
     NO_PROXY="127.0.0.1,localhost",
 )
@@ -76,25 +73,8 @@ def postgres_database(postgres):
 
 @pytest.fixture
 def mariadb(tmp_path):
-    server = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
-    if not server:
-        pytest.skip("MariaDB is not installed")
-    port, common = free_port(), ["--no-defaults", f"--datadir={tmp_path}/data", f"--user={getpass.getuser()}"]
-    subprocess.run(["mariadb-install-db", *common, "--auth-root-authentication-method=normal"], check=True)
-    line = [server, *common, f"--port={port}", "--bind-address=127.0.0.1", "--socket=s"]
-
-    def connected():
-        try:
-            return pymysql.connect(host="127.0.0.1", port=port, user="root", database="test")
-        except pymysql.OperationalError:
-            return None
-
-    with subprocess.Popen(line) as process:
-        try:
-            with eventually(connected) as connection:
-                yield connection.cursor(), f"mysql+pymysql://root@127.0.0.1:{port}/test"
-        finally:
-            process.kill()
+    with own_mariadb(tmp_path) as port, connected(port) as connection:
+        yield connection.cursor(), f"mysql+pymysql://root@127.0.0.1:{port}/test"
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -27,7 +27,7 @@ def page(key, items, query, size=2):
 
 @contextmanager
 def standing_in(answer, tls=None):
-    """`answer` gives JSON, or a text that is sent as it is."""
+    """`answer` gives JSON, a text that is sent as it is, or a status with bytes."""
     service = StandIn(answer)
 
     class Handler(BaseHTTPRequestHandler):
@@ -41,7 +41,8 @@ def standing_in(answer, tls=None):
             status, reason = fault or (200, None)
             error = {"error": {"code": status, "message": reason, "errors": [{"reason": reason}]}}
             given = error if fault else service.answer(path, query)
-            body = given.encode() if isinstance(given, str) else json.dumps(given).encode()
+            given = given if isinstance(given, str | tuple) else json.dumps(given)
+            status, body = given if isinstance(given, tuple) else (status, given.encode())
             self.send_response(status)
             self.send_header("Content-Type", "text/xml" if body.startswith(b"<") else "application/json")
             self.send_header("Content-Length", str(len(body)))

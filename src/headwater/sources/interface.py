@@ -100,6 +100,10 @@ class Source:
     def read_record(self, record: JsonRecord, context: Context) -> Iterable[Item]:
         raise NotImplementedError
 
+    def end_records(self, context: Context) -> Iterable[Item]:
+        """Called when the files of an ingest have been read, for what was summed over their records."""
+        return ()
+
     def is_wrapper(self, record: JsonRecord) -> bool:
         """Whether the record is an envelope for others, such as a queue's message. It is asked under any --format."""
         return False

@@ -117,6 +117,8 @@ class SourceSelector:
             else:
                 yield Ignored(file.name, _unknown_format(file))
             file.forget_head()
+        for source in self._of_records:
+            yield from source.end_records(self._context)
         for source in dict.fromkeys([*claimed, *self._of_files]):
             if source in self._unready:
                 yield from (Rejected(file.name, self._unready[source]) for file in claimed.get(source, []))

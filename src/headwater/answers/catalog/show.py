@@ -16,7 +16,7 @@ from headwater.answers.health.runs import CADENCE_RUNS, Runs, pruned_among
 from headwater.answers.health.values import ValueHistories
 from headwater.answers.lineage.hidden import hidden_edges
 from headwater.answers.lineage.trace import contents_of
-from headwater.answers.usage.reads import usage_of
+from headwater.answers.usage.reads import columns_read, usage_of
 from headwater.model import times
 from headwater.model.catalog.edits import LoggedEdit
 from headwater.model.catalog.metadata import AssetMetadata, Meaning, contact_of
@@ -79,6 +79,7 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int)
         known = [each.name for each in metadata.columns.values()] + [
             c for m in measured for c in m.measured[-1].columns
         ]
+        known += columns_read(session, asset) if column.lower() not in {each.name.lower() for each in schema} else ()
         column = find_column(session, asset, column, also=known, sure=True)
         _narrow(description, metadata, column, made)
     operational.values = value_report(measured, column)

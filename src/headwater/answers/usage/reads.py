@@ -69,6 +69,12 @@ def reads_of(session: Session, assets: Collection[str], days: int, until: int | 
     return found
 
 
+def columns_read(session: Session, asset: str) -> set[str]:
+    """A table that is only queried has no other known columns."""
+    found = reads_of(session, [asset], _LATELY_DAYS).get(asset)
+    return {name for each in (found.sums if found else ()) for name in each.columns} - {EVERY_COLUMN, UNKNOWN_COLUMNS}
+
+
 def reads_column(reads: ReadSum, column: str) -> bool:
     return EVERY_COLUMN in reads.columns or is_among(column, reads.columns)
 

@@ -8,11 +8,13 @@ from headwater.answers.impact.affected import labels_with_jobs
 from headwater.answers.impact.readers import Readers, TableRead
 from headwater.answers.usage.reads import AssetReads, Window, reads_column, reads_of
 from headwater.model import times
+from headwater.model.events.properties import Aspect
 from headwater.model.events.usage import QUERY, UNKNOWN_COLUMNS, scope_of, total
+from headwater.model.keys import name_key
 from headwater.model.names import fqn, typed
 from headwater.model.names.traits import Kind, traits
 from headwater.model.results.usage import Coverage, Unread, UnusedReport
-from headwater.store.catalog import usage
+from headwater.store.catalog import properties, usage
 from headwater.store.db.database import Session
 from headwater.store.graph import names
 from headwater.store.graph.graph import Graph
@@ -36,6 +38,10 @@ def unused(session: Session, days: int | None) -> UnusedReport:
     windows = {each.window.scope: each.window for each in found.values()}
     report.history = [_coverage(window) for _, window in sorted(windows.items())]
     _Judge(session, graph, readers, kinds, found).fill(report, [each for each in live if each in found])
+    if any(scope.startswith("bigquery:") for scope in windows):
+        report.notes.append(
+            "A BigQuery project's history lacks the queries that run in other projects. Pull those too."
+        )
     return report
 
 
@@ -97,7 +103,9 @@ class _Judge:
                 self._doubts[scope] = reason
         read = [table for table in tables if self._found[table].sums]
         unwritten = set(read).difference(edge.target for edge in self._graph.edges_into(read))
-        for view in sorted(each for each in unwritten if self._kinds[each] == "view"):
+        said = properties.latest(self._session, list(map(name_key, unwritten)))
+        views = {each.name for each in said if each.aspect is Aspect.KIND and "view" in (each.value or "")}
+        for view in sorted(each for each in unwritten if name_key(each) in views):
             self._doubts.setdefault(self._found[view].window.scope, f"It may be behind {view}, whose SQL is not known.")
         undescribed = sorted(unwritten - Graph(self._session, ever=True).schemas(unwritten).keys())
         # A name with no schema is taken to be in the usual one, though the user's search path may have led elsewhere.

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from headwater.answers.health.assets import AssetHistory
+from headwater.answers.health.writers import AssetWriter
 from headwater.answers.why.reports import MANUAL_CHANGE_COUNTS_FOR, overwritten_at
 from headwater.answers.why.signals import MOST_OF_A_KIND, AssetVersion, Case, Finding, finding
 from headwater.model import times
+from headwater.model.events.jobs import job_named
 from headwater.model.lineage.query_history import change_by
 from headwater.model.lineage.runs import Run
 from headwater.model.lineage.writes import Write
@@ -63,6 +65,18 @@ def by_hand(case: Case, history: AssetHistory) -> list[HandRun]:
         for write, verb in own.items()
         if (key := (shapes[write].job, write.run)) in users
     ]
+
+
+def is_stray(case: Case, history: AssetHistory, writer: AssetWriter) -> bool:
+    """Whether it is a statement that has only failed, and that none of the table's usual users ran."""
+    if writer.versions or not history.versions:
+        return False
+    histories, stored = case.histories, jobs.load(case.histories.session, writer.jobs).values()
+    if not all(change_by(job_named(job.namespace, job.name).label) for job in stored):
+        return False
+    tried = histories.runs([key for job in stored for _, key, _ in job.recent])
+    usual = {histories.run_of(each.versions[-1]).marks[-1].actor for each in history.writers if each.versions}
+    return None not in usual and usual.isdisjoint(run.marks[-1].actor for run in tried)
 
 
 def _recurs(runs: list[Run], *, is_load: bool) -> bool:

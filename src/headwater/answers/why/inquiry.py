@@ -88,7 +88,8 @@ class Inquiry:
         history = self.histories[visit.asset]
         number = history.latest(visit.read_at)
         expected = history.expected(visit.read_at, times.AFTER_ALL if self._since is None else self._since)
-        following = [each for w in history.writers for each in self._delays(history, w, visit, w in expected)]
+        writers = [each for each in history.writers if not hand_changes.is_stray(self.case, history, each)]
+        following = [each for w in writers for each in self._delays(history, w, visit, w in expected)]
         if history.is_declared:  # as it is after any DROP
             drops = changes.of_drops(self.case, history, visit.read_at)
             self._note(visit, map(_unnamed, drops) if visit.read_at > self.case.made else drops)

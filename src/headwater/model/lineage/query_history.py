@@ -13,13 +13,13 @@ SKEW = times.SECOND
 """How far a warehouse's clock may be from a producer's."""
 
 _CHANGE = re.compile(
-    rf"(?:{HISTORY_NAMESPACE}|bigquery)/.+:(insert|update|delete|merge|truncate|overwrite):[0-9a-f]{{12}}"
+    rf"(?:{HISTORY_NAMESPACE}|bigquery)/.+:(insert|update|delete|merge|truncate|overwrite):(?:[0-9a-f]{{12}}|cut)"
 )
 
 
 def rank_of(job: str | None) -> int:
-    """0 for a producer's job, 1 for one from a statement's text, and 2 for one from a warehouse's lineage alone."""
-    return 0 if not job or not job.startswith(f"{HISTORY_NAMESPACE}/") else 2 if job.endswith(":write") else 1
+    """0 for a producer's job, 1 for one from a statement's text, and 2 for one whose text is missing or cut."""
+    return 0 if not job or not job.startswith(f"{HISTORY_NAMESPACE}/") else 2 if job.endswith((":write", ":cut")) else 1
 
 
 def change_by(job: str | None) -> str | None:

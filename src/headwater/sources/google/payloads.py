@@ -26,7 +26,12 @@ class Payloads:
         self._jobs = JobEvents(settings)
         self._transfers = Transfers(settings, self._jobs)
 
-    def items(self, record: JsonRecord) -> list[Item]:
+    def usage(self) -> Iterator[Item]:
+        """The reads that were summed since it was last called."""
+        return self._jobs.usage.events()
+
+    def items(self, record: JsonRecord, *, counts_reads: bool = True) -> list[Item]:
+        self._jobs.counts_reads = counts_reads
         return _or_rejected(record.where, record.text, self._read, record)
 
     def csv_items(self, file: SourceFile) -> Iterator[Item]:

@@ -85,6 +85,7 @@ class _JobsPass:
             end = max(start or 0, self._now - _KEPT_BY_BIGQUERY) + _WINDOW
             if not (yield from self._window(start, end if end <= self._now else None)):
                 self._resume = min(self._resume, start or 0)
+            yield from self._payloads.usage()
             if sorted(self._streams) != streams:
                 yield Checkpoint(streams_key, json.dumps(streams := sorted(self._streams)))
             yield Checkpoint(key, str(min(end, self._resume)))

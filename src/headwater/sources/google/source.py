@@ -33,7 +33,12 @@ class Google(Source):
             from headwater.sources.google.payloads import Payloads
 
             self._payloads = Payloads(context.settings)
-        return self._payloads.items(record)
+        return self._payloads.items(
+            record, counts_reads=record.path is not None
+        )  # a push has nothing to be summed with
+
+    def end_records(self, context: Context) -> Iterable[Item]:
+        return self._payloads.usage() if self._payloads else ()
 
     def is_wrapper(self, record: JsonRecord) -> bool:
         return wrappers.is_wrapper(record)
@@ -60,6 +65,7 @@ class JobsCsv(Source):
         payloads = Payloads(context.settings)
         for file in files:
             yield from payloads.csv_items(file)
+        yield from payloads.usage()
 
 
 class BigQueryJobs(Source):

@@ -69,6 +69,8 @@ class Warehouse:
     sort_key: Callable[[Execution], Any] | None = None
     """Brings together the rows that `combine` needs."""
     combine: Callable[[Iterable[Execution]], Iterator[Execution]] = iter
+    with_earlier: Callable[[Iterable[Execution], dict[str, list[Execution]]], Iterator[Execution]] | None = None
+    """For views that are ingested apart: adds the rows that an earlier ingest kept, and keeps some for a later one."""
 
 
 def merged(rows: Iterable[Execution]) -> Execution:

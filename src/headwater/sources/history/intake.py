@@ -38,7 +38,14 @@ def file_items(adapter: Adapter, files: Sequence[SourceFile], context: Context) 
                 reading.reject(file.name, read_failure(error))
             file.forget_head()
 
-    yield from HistoryReader(adapter.WAREHOUSE, namespace, context, reading).items(executions())
+    warehouse, key = adapter.WAREHOUSE, f"ingest history {namespace}"
+    reader = HistoryReader(warehouse, namespace, context, reading)
+    if not warehouse.with_earlier:
+        yield from reader.items(executions())
+        return
+    kept = msgspec.json.decode(context.position(key) or "{}", type=dict[str, list[Execution]])
+    yield from reader.items(warehouse.with_earlier(executions(), kept))
+    yield Checkpoint(key, msgspec.json.encode(kept).decode())
 
 
 def pulled_items(adapter: Adapter, context: Context) -> Iterator[Item]:

@@ -13,6 +13,7 @@ from headwater.sources.history.transactions import Step
 from headwater.sources.names import Dataset
 
 _LOOKAHEAD = 100_000
+_AT_ONCE = 1_000
 _LONGEST_BUILD = times.DAY
 _SOON = 60 * times.MINUTE
 
@@ -43,6 +44,10 @@ class Lifetimes:
     def add(self, step: Step) -> None:
         shape = self._shapes.of(step.text, step.execution.is_cut)
         self._ahead.append((step, tuple(self._touched(shape, step)) if shape.writes else ()))
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._ahead) > _LOOKAHEAD + _AT_ONCE
 
     def passed(self, *, every: bool = False) -> Iterator[tuple[Step, list[Dataset]]]:
         """The steps that are far enough behind, each with those of its tables that are scratch."""

@@ -63,8 +63,8 @@ class HistoryReader:
         owned = {owner: dict(tables) for owner, tables in sessions.tables.items()}
         self._tables = HiddenTables(Resolver(self._names, context), reading, owned)
         self._tables.shown = self._position.created
-        self._runs = RunEvents(self._names.namespace, warehouse.dialect, sessions.episodes)
-        self._usage = UsageCounter(self._names.namespace)
+        self._usage = UsageCounter(namespace)
+        self._runs = RunEvents(namespace, self._usage.server, warehouse.dialect, sessions.episodes)
         self._default_database = context.settings.get("default_database")
         self.next_position: Position | None = None
         self._day = 0
@@ -84,7 +84,8 @@ class HistoryReader:
                 )
             for step in steps:
                 self._lifetimes.add(step)
-            yield from self._pass_on(every=False)
+            if self._lifetimes.is_full:
+                yield from self._pass_on(every=False)
         if resume_at is not None and not self.next_position:
             yield from self._mark(resume_at)
         for step in self._transactions.unfinished():

@@ -23,7 +23,7 @@ from headwater.sources.analysis import (
 from headwater.sources.events import HISTORY_NAMESPACE, Json, envelope, facet, lifecycle_facets, runs, sql_facets
 from headwater.sources.history.sql import flows
 from headwater.sources.history.sql.flows import Flow
-from headwater.sources.history.sql.resolver import CREATING
+from headwater.sources.history.sql.resolver import CREATING, CUT
 from headwater.sources.history.sql.tags import is_dbt_node, names_a_job
 from headwater.sources.history.tables import Filling
 from headwater.sources.history.transactions import Step
@@ -66,9 +66,9 @@ class _Run(NamedTuple):
 
 
 class RunEvents:
-    def __init__(self, namespace: str, dialect: str, episodes: dict[str, Episode]) -> None:
+    def __init__(self, namespace: str, server: str, dialect: str, episodes: dict[str, Episode]) -> None:
         self._namespace, self._dialect, self.episodes = namespace, dialect, episodes
-        self._server = re.sub(r"^.*://(?:.*@)?|[/?].*", "", namespace)
+        self._server = server
         self._plan = lru_cache(maxsize=8_192)(self._new_plan)
         self._last: dict[Dataset, int] = {}
         self._held: dict[tuple[object, ...], dict[str, _Run]] = {}
@@ -84,6 +84,8 @@ class RunEvents:
         # Some logs have whole seconds, in which a DROP must still come before the CREATE that followed it.
         last = self._last.get(target, 0)
         ended = self._last[target] = last + 1 if 0 <= last - step.time < 1_000 else step.time
+        # The warehouse's column lineage may come in a later pull, and must then replace what was parsed.
+        ended += any(edge.column for edge in execution.reported)
         if step.error and flow.kind in (StatementKind.DROP, StatementKind.ALTER, StatementKind.RENAME):
             return
         if not (step.error or flow.sources) and flow.kind in (StatementKind.ALTER, *CREATING) and not flow.problems:
@@ -151,7 +153,8 @@ class RunEvents:
         elif flow.kind in (StatementKind.DROP, StatementKind.RENAME, StatementKind.ALTER):
             name += f":{flow.kind.lower()}"
         elif flow.kind not in CREATING:
-            name += f":{flow.kind.lower()}:{sha256(' '.join(sorted(flow.keys)).encode()).hexdigest()[:12]}"
+            shape = sha256(" ".join(sorted(flow.keys)).encode()).hexdigest()[:12]
+            name += f":{flow.kind.lower()}:{'cut' if CUT in flow.problems else shape}"
         return HISTORY_NAMESPACE, f"{self._server}/{name}"
 
     def _new_plan(self, flow: Flow, tag: str | None, has_failed: bool, is_missing: bool, is_counter: bool) -> _Plan:

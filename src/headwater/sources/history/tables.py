@@ -1,5 +1,6 @@
 """Follows what each temporary table holds, and gives each step's flows between the tables that last."""
 
+import re
 from collections import ChainMap
 from collections.abc import Collection, Iterator, MutableMapping
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from headwater.sources.names import Dataset
 
 _SHARED = ""
 """The owner of the scratch tables, which every session sees."""
+_NONE = frozenset[Dataset]()
 _EMPTYING = (StatementKind.TRUNCATE, StatementKind.OVERWRITE)
 _NO_DATABASE = (
     "The history does not say which database or schema a table is in. Give --default-database, or --default-schema."
@@ -48,6 +50,7 @@ class HiddenTables:
         self.owned = owned
         """By session."""
         self._scratch = owned.setdefault(_SHARED, {})
+        self._index()
         self.shown: set[Dataset] = set()
         """Tables that an earlier pull stored before it could know that they are scratch."""
 
@@ -57,6 +60,7 @@ class HiddenTables:
                 del self.owned[owner]
         for table in [table for table, each in self._scratch.items() if each.started < before - times.WEEK]:
             del self._scratch[table]
+        self._index()
 
     def follow(self, step: Step, shape: Shape, scratch: list[Dataset]) -> Outcome:
         execution, is_kept = step.execution, step.outcome == "committed"
@@ -64,20 +68,16 @@ class HiddenTables:
         if shape.control:  # the session has ended
             self.owned.pop(owners[0], None)
             return Outcome([], [])
-        visible = {
-            table: each.flow
-            for owner in (_SHARED, *owners)
-            for table, each in self.owned.get(owner, {}).items()
-            if (not is_kept or not each.is_undone) and _may_name(shape, table)
-        }
-        temporaries = frozenset(table for table in visible if table.namespace == TEMPORARY)
+        visible = self._visible(shape, owners, is_kept) if self._by_word else {}
+        temporaries = frozenset([table for table in visible if table.namespace == TEMPORARY]) if visible else _NONE
         setup = Setup(shape, step.database, step.schema, execution.reported, temporaries, execution.logs_calls)
         resolved, outcome = self._resolver.resolve(setup, visible), Outcome([], [], tuple(visible))
         if resolved.lacks_database:
             self._reading.warn(execution.where, _NO_DATABASE)
         for flow in resolved.flows:
             contents = {t: visible.get(t) or flows.unknown(t) for t in flow.sources if t in visible or is_scratch(t)}
-            outcome.reads.extend([] if step.outcome == "failed" or flow.renamed_from else [flow])
+            if step.outcome != "failed" and not flow.renamed_from:
+                outcome.reads.append(flow)
             joined = flows.through(flow, contents) if contents and not flow.renamed_from else flow
             if flow.target:
                 filling = Filling(joined, execution.started or step.time, step.tag, execution.rows, not is_kept)
@@ -89,6 +89,18 @@ class HiddenTables:
                     self._reading.warn(execution.where, problem.message)
         return outcome
 
+    def _visible(self, shape: Shape, owners: list[str], is_kept: bool) -> dict[Dataset, Flow]:
+        """Only those that it may name, so that a session's other temporary tables don't make a statement new."""
+        words = self._by_word.keys() & shape.words if shape.text else self._by_word
+        known = self._tables(owners) if words else {}
+        found = ((table, known.get(table)) for word in words for table in self._by_word[word])
+        return {table: each.flow for table, each in found if each and not (is_kept and each.is_undone)}
+
+    def _index(self) -> None:
+        self._by_word: dict[str, set[Dataset]] = {}
+        for table in (table for tables in self.owned.values() for table in tables):
+            self._by_word.setdefault(_word_of(table), set()).add(table)
+
     def _tables(self, owners: list[str]) -> ChainMap[Dataset, Filling]:
         return ChainMap(self._scratch, *(self.owned[owner] for owner in owners if owner in self.owned))
 
@@ -97,6 +109,7 @@ class HiddenTables:
         return filling.tag if filling and (table.namespace == TEMPORARY or is_scratch(table)) else None
 
     def _home(self, table: Dataset, owners: list[str]) -> MutableMapping[Dataset, Filling]:
+        self._by_word.setdefault(_word_of(table), set()).add(table)
         if table.namespace != TEMPORARY:
             return self._scratch
         holding = (owner for owner in owners if table in self.owned.get(owner, ()))
@@ -179,7 +192,6 @@ class HiddenTables:
         return filling
 
 
-def _may_name(shape: Shape, table: Dataset) -> bool:
-    """A quick test, so that a session's other temporary tables don't make a statement new."""
-    name = table.name.rpartition(".")[2].strip('"').lower()
-    return name in shape.words or not name.isidentifier()
+def _word_of(table: Dataset) -> str:
+    """One that is in any statement which names it."""
+    return "".join(re.findall(r"[\w$]+", table.name.lower())[-1:])

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from headwater.sources import Cache, Event, Gap, Ignored, Item, limits, times
-from headwater.sources.events import envelope, facet, lifecycle_facets, runs
+from headwater.sources.events import Reads, UsageCounter, envelope, facet, lifecycle_facets, runs
 from headwater.sources.google.bigquery.audit import TableChange
 from headwater.sources.google.bigquery.job_plans import Plan, Planner
 from headwater.sources.google.bigquery.jobs import TRANSFERS, Job, Work
+from headwater.sources.google.bigquery.reads import reads_of
 from headwater.sources.google.bigquery.statements import Sql, Texts
 from headwater.sources.google.names import BIGQUERY, UnreadableError, project_id
 from headwater.sources.masking import mask_error
@@ -23,9 +24,28 @@ class JobEvents:
         self._settings = settings
         self._texts = Texts()
         self._plans: Cache[tuple[Work, Sql | None], Plan] = Cache(32 * limits.MIB)
+        self._reads: Cache[tuple[Work, Sql | None], Reads] = Cache(20_000)
+        self.usage, self.counts_reads = UsageCounter(BIGQUERY), True
 
     def items(self, where: str, job: Job | None, *, is_whole_script: bool = False) -> list[Item]:
         """A script's statements are jobs of their own, so it is read whole only where they aren't reported."""
+        if job and self.counts_reads and job.state == "COMPLETE" and (_is_only_a_look(job.work) or job.work.report):
+            self._count_reads(job)
+        items = self._run_items(where, job, is_whole_script)
+        return [*items, *self.usage.events()] if self.usage.is_full else items
+
+    def _count_reads(self, job: Job) -> None:
+        work, sql = job.work, self._texts.of(job.sql) if job.sql else None
+        key = replace(work, destination=None), sql  # each result has a table of its own
+        reads = self._reads.get(key) or self._reads.put(key, reads_of(work, sql, self._settings))
+        if time := job.ended or job.started:
+            project, via = (
+                project_id(work.project, self._settings),
+                work.report and f"looker studio report {work.report}",
+            )
+            self.usage.add(f"{project}:{job.id}", time, project, job.user, via or None, reads)
+
+    def _run_items(self, where: str, job: Job | None, is_whole_script: bool) -> list[Item]:
         if job is None or job.work.statement_type == "SCRIPT" or _is_only_a_look(job.work):
             return [Ignored(where)]
         is_transfers_load = job.work.kind == "LOAD" and (job.started_by or job.id.startswith("bqts_"))
@@ -78,7 +98,7 @@ def _as_its_transfer(load: Job) -> Job | None:
 
 
 def _is_only_a_look(work: Work) -> bool:
-    """Most queries are, and their SQL needs no reading."""
+    """Most queries are. They count as use, and make no run."""
     is_unsaved = work.destination is None or work.destination.is_anonymous
     return work.statement_type == "SELECT" and is_unsaved and work.report is None
 

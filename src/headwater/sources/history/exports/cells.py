@@ -90,8 +90,8 @@ class Clock:
 
 def text_in(row: Row, name: str) -> str | None:
     value = row.get(name)
-    if value is None:
-        return None
+    if value is None or type(value) is str:
+        return (value and value.strip()) or None
     # A column of ids with a gap in it is saved as decimals by some tools.
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip() or None
 
@@ -110,9 +110,10 @@ def needed(row: Row, *names: str) -> Any:
 
 
 def number_in(row: Row, name: str) -> int | None:
-    value = row.get(name)
+    if (value := row.get(name)) is None:
+        return None
     try:
-        return None if value is None else int(value.partition(".")[0] if isinstance(value, str) else value)
+        return int(value.partition(".")[0] if isinstance(value, str) else value)
     except (ValueError, OverflowError):
         raise ValueError(f"Its {name} is not a number.") from None
 

@@ -19,7 +19,7 @@ _OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _LIKELY_HEADER = re.compile(
     r"(?i)(?:query|statement|transaction|thread|user|db).?id|(?:source|view).?(?:table|query)|severity|digest"
 )
-_JSON_KEY = re.compile(r'"(\w{1,60})"\s*:')
+_LIKELY_KEY = re.compile(r'(?i)"(?:query(?:_id|_text)?|statement_(?:id|text)|sql_text|argument|error_severity)"')
 _ESCAPE = re.compile(r"\\([tnr0\\'])")
 _ESCAPED = {"t": "\t", "n": "\n", "r": "\r", "0": ""}
 _RECORDS_SAMPLED = 20
@@ -36,7 +36,7 @@ def has_columns(file: SourceFile, fits: Fits) -> bool:
         except (pyarrow.ArrowException, OSError):
             return False
     if _OPENS_AS_JSON.match(file.head):
-        return fits(_json_keys(file.head))
+        return fits(_json_keys(file))
     is_likely = bool(_LIKELY_HEADER.search(file.head, 0, 8_000))  # which is far quicker than looking for a header
     return is_likely and tabular.header_of(file, fits) is not None
 
@@ -64,11 +64,17 @@ def _is_parquet(file: SourceFile) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _json_keys(head: str) -> set[str]:
-    """Of several records, since some tools leave out a null. A first record that is very long is searched as text."""
-    records = [each for each in islice(JsonRecords("", iter([head])), _RECORDS_SAMPLED) if isinstance(each, JsonRecord)]
-    keys = {key for record in records for key in record.keys} if records else set(_JSON_KEY.findall(head))
-    return set() if "eventTime" in keys and "eventType" in keys else set(map(_key, keys))
+def _json_keys(file: SourceFile) -> set[str]:
+    """Of several records, since some tools leave out a null. The first may be longer than the head."""
+
+    def keys_in(chunks: Iterator[str]) -> set[str]:
+        records = islice(JsonRecords("", chunks), _RECORDS_SAMPLED)
+        return {_key(key) for record in records if isinstance(record, JsonRecord) for key in record.keys}
+
+    keys = keys_in(iter([file.head]))
+    if not keys and file.path and file.path.is_file() and _LIKELY_KEY.search(file.head, 0, 2_000):
+        return keys_in(file.chunks())
+    return keys
 
 
 def _parquet_rows(file: SourceFile) -> Iterator[tuple[str, Row] | Rejected]:

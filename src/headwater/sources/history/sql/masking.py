@@ -81,14 +81,15 @@ def text_of(pieces: Skeleton, dialect: str) -> str:
 
 def with_names(sql: str, dialect: str) -> str:
     """Like `text_of`, but it keeps the strings that name a file, a table or a schema, and opens those that are code."""
-    pieces, before = [], ""
+    pieces, held, before = [], "", ""
     for found in _pieces(dialect).finditer(f"{sql}\n/**/"):
         kept, quote, dollars, comment = found.groups("")
         before = (before if len(before) < 300 else before[:100] + before[-200:]) + kept
         string, edge = found[0][len(kept) :], len(dollars) or 1
         name = _name_in(string[edge:-edge], before, dialect, is_plain=not dollars) if quote else None
-        pieces.append((kept, quote, "", comment) if name is None else (kept + name, "", "", " "))
-        before += name or " "
+        if name is None:
+            pieces.append((held + kept, quote, "", comment))
+        held, before = "" if name is None else held + kept + name, before + (name or " ")
     return text_of(tuple(pieces), dialect)
 
 

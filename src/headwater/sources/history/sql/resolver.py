@@ -18,7 +18,7 @@ Columns = tuple[str, ...]
 Namer = Callable[[Table], Dataset | None]
 
 CREATING = (StatementKind.CREATE_TABLE, StatementKind.CREATE_VIEW, StatementKind.CLONE)
-_CUT = AnalysisProblem(
+CUT = AnalysisProblem(
     1, ProblemKind.LIMIT, "The history cut this statement short, so some of its lineage may be missing.", anywhere=True
 )
 _HIDDEN = AnalysisProblem(1, ProblemKind.LIMIT, "The history does not show this statement's text.", anywhere=True)
@@ -68,6 +68,8 @@ class Resolver:
     def resolve(self, setup: Setup, hidden: Mapping[Dataset, Flow]) -> Resolved:
         """`hidden` has the contents of the tables that are never shown."""
         known = self._known.get(setup)
+        if known and not hidden and known.columns.items() <= self.schemas.items():  # the usual case, which is quick
+            return known
         if known and all(self.columns_of(table, hidden) == columns for table, columns in known.columns.items()):
             return known
         found = self._resolved(setup, hidden)
@@ -88,11 +90,19 @@ class Resolver:
             outline = shape.parsed.outline
             made = {each.target for each in shape.writes if each.kind in CREATING}
             schemas = frozenset((table, found) for table in outline.asked - made if (found := columns(named(table))))
-            called = {} if setup.logs_calls else {found.fqn: name for name in outline.called if (found := named(name))}
+            called = (
+                {}
+                if setup.logs_calls
+                else {
+                    found.fqn: name
+                    for name in outline.called
+                    if (found := self._names.dataset(name, setup.database, setup.schema))
+                }
+            )
             routines = frozenset((called[fqn], code) for fqn, code in self._context.routines(called).items())
             analysis = shape.parsed.analyse(schemas, routines).analysis
         problems = [each for each in analysis.problems if not (setup.logs_calls and shape.verb in ("CALL", "EXECUTE"))]
-        problems = [_CUT] if shape.is_cut else problems if shape.text or setup.reported else [_HIDDEN]
+        problems = [CUT] if shape.is_cut else problems if shape.text or setup.reported else [_HIDDEN]
         statements = list(analysis.statements)
         if not statements and problems and shape.named_target:
             statements = [Statement(1, _KINDS.get(shape.verb, StatementKind.INSERT), table_named(shape.named_target))]

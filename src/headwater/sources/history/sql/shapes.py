@@ -54,7 +54,6 @@ _TARGET = re.compile(
     rf"|CREATE\s+(?:\w+\s+){{0,4}}?(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?)({_PART}(?:\.{_PART})*+)[\s(]"
 )
 _RUN_VALUES = re.compile(r"(?i)[0-9a-f]{12,}|\d[\d_-]{3,}")
-_CUT_FINGERPRINT = 200
 
 
 class Shape:
@@ -79,7 +78,7 @@ class Shape:
     @cached_property
     def fingerprint(self) -> str:
         """Dates and ids in the names of tables and files don't change it."""
-        return literals.fingerprint(without_run_values(self.text[:_CUT_FINGERPRINT] if self.is_cut else self.text))
+        return literals.fingerprint(without_run_values(self.text))
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -47,7 +47,7 @@ _STATE = """
         UNIX_TIMESTAMP(NOW(6)) AS now"""
 _LOGGED = """
     SELECT UNIX_TIMESTAMP(event_time) AS event_time, user_host, thread_id, command_type, argument FROM mysql.general_log
-    WHERE event_time >= '{since}'"""
+    WHERE UNIX_TIMESTAMP(event_time) >= {since}"""
 _UPTIME = "SHOW GLOBAL STATUS LIKE 'Uptime'"
 _EVENTS = "SELECT * FROM performance_schema.events_statements_history_long"
 
@@ -190,7 +190,9 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
                 raise
         events = _dated(events, (fetch.clock(state["now"]) or 0) - int(uptime["value"]) * times.SECOND)
         if has_table:
-            logged = fetch.executions(rows(_LOGGED.format(since=fetch.since())), _GeneralLog().execution)
+            logged = fetch.executions(
+                rows(_LOGGED.format(since=(fetch.start or 0) // times.SECOND)), _GeneralLog().execution
+            )
             yield from _with_outcomes(logged, events, fetch)
         elif not events:
             hint = "Set general_log=ON and log_output=TABLE, or enable the consumer events_statements_history_long."
@@ -211,7 +213,6 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
             user=unquote(url.username or "") or None,
             password=unquote(url.password or "") or os.environ.get("MYSQL_PWD", ""),
             read_default_file="~/.my.cnf",
-            init_command="SET time_zone = '+00:00'",
             autocommit=True,
             **options,
         )

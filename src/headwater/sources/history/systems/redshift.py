@@ -8,6 +8,8 @@ from itertools import groupby
 from operator import attrgetter
 from urllib.parse import parse_qs, unquote
 
+from msgspec.structs import replace
+
 from headwater.sources import SourceFile, times
 from headwater.sources.history.executions import Execution, Warehouse
 from headwater.sources.history.exports.cells import Clock, Row, is_false, needed, number_in, sql_in, text_in
@@ -22,6 +24,9 @@ from headwater.sources.history.fetching import (
     query_rows,
     server_url,
 )
+from headwater.sources.history.sql.masking import masked_error
+from headwater.sources.history.sql.shapes import Shapes
+from headwater.sources.history.sql.tags import tag_in
 
 _LAG = 15 * times.MINUTE
 _WIDTH = 4_000
@@ -29,9 +34,12 @@ _NEARLY_FULL = 3_950
 """An export that trims its cells hides where a text was cut."""
 _OWN_USER = "1"
 _TRANSACTION, _PIECE = "transaction", "piece"
+_EARLIER = "an earlier ingest"
+_MOST_KEPT = 10_000
+_ONLY_READS = re.compile(r"(?is)\s*SELECT\b(?!.*\bINTO\b)")
 _BREAKS = re.compile(r"\\[nr]")
 _SWALLOWED = re.compile(r"(?i)--[^\n]*\b(?:SELECT|FROM|JOIN|INSERT|WHERE)\b[^\n]*\Z")
-_NO_QUERY = "SYS_QUERY_TEXT has no outcomes, so its rows count only with those of SYS_QUERY_HISTORY. Give both at once."
+_NO_QUERY = "SYS_QUERY_TEXT has no outcomes, so its rows count only once SYS_QUERY_HISTORY is ingested."
 _PRIVILEGE = "SYSLOG ACCESS UNRESTRICTED"
 _SEES_ALL = (
     "SELECT superuser OR syslog_access = 'UNRESTRICTED' AS sees_all FROM svv_user_info WHERE user_name = current_user"
@@ -65,7 +73,7 @@ def _combined(rows: Iterable[Execution]) -> Iterator[Execution]:
             query.is_committed = is_committed.get(query.transaction, False)
             query.is_undone = not is_committed.get(query.transaction, True)
             yield query
-        elif pieces:
+        elif pieces and row.where != _EARLIER:
             yield Execution(row.where, row.id, None, part=_NO_QUERY)
 
 
@@ -78,7 +86,43 @@ def _give_text(query: Execution, pieces: dict[int, str]) -> None:
     text = "".join(piece + " " * (len(piece.encode()) < _WIDTH) for piece in full) + last
     query.text = text = _BREAKS.sub("\n", text).strip()
     is_full = len(last.rstrip().encode()) >= _NEARLY_FULL and not text.endswith(";")
-    query.is_cut = is_full or len(whole) < len(pieces) or ("\n" not in text and bool(_SWALLOWED.search(text)))
+    is_swallowed = "\n" not in text and bool(_SWALLOWED.search(text))  # by a comment, where breaks were stripped
+    query.is_cut = is_full or len(whole) < len(pieces) or is_swallowed or (query.is_cut and not pieces)
+
+
+def _with_earlier(rows: Iterable[Execution], kept: dict[str, list[Execution]]) -> Iterator[Execution]:
+    """Until all three views have come, what each says of writes is kept, without its literals."""
+    given: dict[str, list[Execution]] = {}
+    for row in rows:
+        own, sql = given.setdefault(row.part, []), row.text or ""
+        is_short_piece = row.part == _PIECE and not row.order and len(sql.encode()) < _NEARLY_FULL
+        if len(own) <= _MOST_KEPT and not (
+            row.is_committed or is_short_piece or (not row.part and _ONLY_READS.match(sql))
+        ):
+            own.append(replace(row, where=_EARLIER))
+        yield row
+    for part in kept.keys() - given.keys():
+        yield from (replace(row) for row in kept[part])
+    shapes = Shapes(WAREHOUSE.dialect)
+    for part, own in given.items():
+        kept[part] = list(_masked(own, shapes)) if len(own) <= _MOST_KEPT else []
+    if len(given) == 3:
+        kept.clear()
+
+
+def _masked(rows: list[Execution], shapes: Shapes) -> Iterator[Execution]:
+    for _, alike in groupby(sorted(rows, key=attrgetter("id")), attrgetter("id")):
+        row, *others = alike
+        if row.part == _TRANSACTION:
+            yield from (row, *others)
+            continue
+        _give_text(row, {each.order: each.text or "" for each in (row, *others) if each.part == _PIECE})
+        texts, tag = shapes.split(sql := row.text or "")
+        row.text, row.order = "; ".join(texts) + ";" * (not row.is_cut), 0 if row.part else row.order
+        row.job, row.label = tag_in(row.label or "") or tag, None
+        row.error = row.error and masked_error(row.error, sql, row.text)
+        if not (row.part and row.is_cut):
+            yield row
 
 
 WAREHOUSE = Warehouse(
@@ -88,6 +132,7 @@ WAREHOUSE = Warehouse(
     system_tables=r"(?:.+\.)?(?:information_schema|pg_catalog|pg_internal)\..+|(?:pg|stl|stv|svl|svv|svcs|sys)_\w+",
     sort_key=lambda each: (each.part != _TRANSACTION, each.id),
     combine=_combined,
+    with_earlier=_with_earlier,
 )
 
 

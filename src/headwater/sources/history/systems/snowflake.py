@@ -62,7 +62,7 @@ def _execution(where: str, row: Row, clock: Clock) -> Execution | None:
     status, sql = str(needed(row, "execution_status")).strip().lower(), sql_in(row, "query_text")
     if status in _RUNNING:
         return None
-    counts = [count for name in _CHANGES if (count := number_in(row, name)) is not None]
+    counts = [number_in(row, name) or 0 for name in _CHANGES if name in row]
     is_write = "select" not in (text_in(row, "query_type") or "").lower()[:6]
     transaction = text_in(row, "transaction_id")
     return Execution(
@@ -85,7 +85,7 @@ def _execution(where: str, row: Row, clock: Clock) -> Execution | None:
 
 
 def _reported(row: Row) -> tuple[ReportedEdge, ...]:
-    cells = [row.get(name) for name in _OBJECTS]
+    cells = [*map(row.get, _OBJECTS)]
     if not any(cells):
         return ()
     return _edges(*(cell if isinstance(cell, str) else msgspec.json.encode(cell).decode() for cell in cells))
@@ -147,12 +147,16 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
             yield from fetch.executions(query_rows(connection.cursor(), "QUERY_HISTORY", sql), _execution)
             fetch.warn("ACCESS_HISTORY", f"It can't be read, so the lineage comes from the SQL alone: {said(error)}")
 
+    # From version 5 it makes no OCSP calls, and warns of a default that will change.
+    is_old = int(connector.__version__.partition(".")[0]) < 5
+    quiet: Any = {"disable_ocsp_checks" if is_old else "enable_server_session_keep_alive_auto_detection": True}
+
     def is_passing(error: Exception) -> bool:
         return isinstance(error, errors.OperationalError | errors.InterfaceError | OSError)
 
     with (
         calling("Snowflake", (errors.Error, OSError), is_passing, _PRIVILEGE),
-        closing(connector.connect(**_arguments(settings))) as connection,
+        closing(connector.connect(**_arguments(settings), **quiet)) as connection,
     ):
         connection.telemetry_enabled = False
         yield Service(f"snowflake://{_account(settings.get('account') or connection.account or '')}", _LAG, executions)
@@ -174,7 +178,6 @@ def _arguments(settings: Mapping[str, str]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value} | {
         "session_parameters": {"CLIENT_TELEMETRY_ENABLED": False, "CLIENT_OUT_OF_BAND_TELEMETRY_ENABLED": False},
         "platform_detection_timeout_seconds": 0.0,
-        "disable_ocsp_checks": True,
         "login_timeout": 30,
     }
 

@@ -1,0 +1,168 @@
+"""What a session's statements leave behind: transactions, temporary tables, renames and swaps."""
+
+import pytest
+
+from tests.support import events as ev
+from tests.support.query_history import POSTGRES, edges, origins, postgres_log, read, snowflake_rows, states, tables
+
+LOAD = "INSERT INTO t (n) SELECT n FROM s"
+FAILED = {"execution_status": "FAIL", "error_message": "Division by zero"}
+
+
+def failing(sql):
+    return [sql, "ERROR:  division by zero", f"STATEMENT:  {sql}"]
+
+
+@pytest.mark.parametrize(
+    ("statements", "state"),
+    [
+        (["BEGIN", LOAD, "COMMIT"], "COMPLETE"),
+        (["START TRANSACTION ISOLATION LEVEL SERIALIZABLE", LOAD, "ABORT"], "FAIL"),
+        (failing(LOAD), "FAIL"),
+        (["BEGIN", LOAD, *failing("SELECT 1/0"), "COMMIT"], "FAIL"),
+        (["BEGIN", LOAD, "SAVEPOINT a", *failing("SELECT 1/0"), "ROLLBACK TO a", "COMMIT"], "COMPLETE"),
+        (["BEGIN", "SAVEPOINT a", LOAD, "SAVEPOINT b", "RELEASE b", "ROLLBACK TO SAVEPOINT a", "END"], "FAIL"),
+        (["BEGIN", LOAD, *failing("COMMIT")], "FAIL"),
+        (["BEGIN", "COMMIT AND CHAIN", LOAD, "ROLLBACK"], "FAIL"),
+        (failing(f"{LOAD}; SELECT 1/0"), "FAIL"),
+        ([f"BEGIN; {LOAD}; ROLLBACK;"], "FAIL"),
+        (["BEGIN", LOAD, "LOG:  disconnection: session time: 0:00:01"], "FAIL"),
+        ([LOAD, "ERROR:  syntax error", "STATEMENT:  SELEKT 1"], "COMPLETE"),
+        ([f"LOG:  duration: 1.5 ms  {step} <unnamed>: {LOAD}" for step in ("parse", "bind", "execute")], "COMPLETE"),
+        ([f"PREPARE p AS {LOAD}", "EXECUTE p", f"DETAIL:  prepare: PREPARE p AS {LOAD}"], "COMPLETE"),
+        ([f"EXPLAIN {LOAD}", f"EXPLAIN (ANALYZE) {LOAD}"], "COMPLETE"),
+        ([f"CREATE PROCEDURE p() AS $$ BEGIN {LOAD}; END $$", f"DO $x$ BEGIN {LOAD}; END $x$"], "COMPLETE"),
+    ],
+)
+def test_only_committed_work_makes_edges(local_hub, statements, state):
+    read(local_hub, postgres_log(*statements))
+    assert (states(local_hub, "t"), edges(local_hub)) == ([state], ["s>t"] * (state == "COMPLETE"))
+
+
+def test_an_open_transaction_is_a_warning_and_no_run(local_hub):
+    [warning] = read(local_hub, postgres_log("BEGIN", LOAD)).problems
+    assert "COMMIT" in warning.cause
+    assert tables(local_hub) == {"s"}
+
+
+@pytest.mark.parametrize(
+    ("statements", "is_kept"),
+    [
+        (["BEGIN", LOAD, ("SELECT 1/0", FAILED), "COMMIT"], True),
+        (["BEGIN", LOAD, "CREATE TABLE u (n int)", "ROLLBACK"], True),
+        (["ALTER SESSION SET AUTOCOMMIT = FALSE", LOAD, "ROLLBACK"], False),
+        ([(LOAD, {"transaction_id": 5}), ("ROLLBACK", {"transaction_id": 5})], False),
+        ([(LOAD, {"transaction_id": 5}), ("ROLLBACK", {"transaction_id": 0})], True),
+    ],
+)
+def test_snowflakes_transactions(local_hub, statements, is_kept):
+    read(local_hub, snowflake_rows(*statements))
+    assert edges(local_hub) == ["s>t"] * is_kept
+
+
+BUILD = "CREATE TABLE t_new AS SELECT n FROM s"
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        ["DROP TABLE IF EXISTS a", "CREATE TEMP TABLE a AS SELECT n FROM s", "INSERT INTO t (n) SELECT * FROM a"],
+        ["CREATE TEMP TABLE a (m int)", "INSERT INTO a SELECT n FROM s", "INSERT INTO t (n) SELECT m FROM public.a"],
+        ["CREATE TEMP TABLE a AS SELECT * FROM s", "CREATE TEMP VIEW b AS SELECT n FROM a", LOAD.replace(" s", " b")],
+        ["CREATE TEMP TABLE a AS SELECT n FROM s", "ALTER TABLE a RENAME TO b", LOAD.replace(" s", " b")],
+        [BUILD, "ALTER TABLE t RENAME TO t_old", "ALTER TABLE t_new RENAME TO t", "DROP TABLE t_old"],
+        ["DROP TABLE IF EXISTS t_old", BUILD, "ALTER TABLE t RENAME TO t_old", "ALTER TABLE t_new RENAME TO t"],
+        ["DROP TABLE IF EXISTS t_new", BUILD, "DROP TABLE t", "ALTER TABLE t_new RENAME TO t"],
+        ["CREATE TABLE t (n int)", BUILD, "ALTER TABLE t SWAP WITH t_new", "DROP TABLE t_new"],
+        ["TRUNCATE TABLE t_new", LOAD.replace(" t ", " t_new "), "ALTER TABLE t_new SWAP WITH t"],
+        [BUILD, "ALTER TABLE t RENAME TO x", "ALTER TABLE t_new RENAME TO t", "ALTER TABLE x RENAME TO t_new"],
+        ["CREATE TABLE t__dbt_tmp AS SELECT n FROM s", LOAD.replace(" s", " t__dbt_tmp"), "DROP TABLE t__dbt_tmp"],
+        ["CREATE TABLE fivetran_x_staging.a AS SELECT n FROM s", LOAD.replace(" s", " fivetran_x_staging.a")],
+    ],
+)
+def test_a_table_that_is_only_a_step_is_never_shown(local_hub, statements):
+    read(local_hub, [row for night in range(3) for row in snowflake_rows(*statements, start=night / 4)])
+    assert (tables(local_hub), edges(local_hub), origins(local_hub, "t", "n")) == ({"s", "t"}, ["s>t"], {"s.n"})
+    assert not local_hub.show("t").dropped
+
+
+def test_each_session_has_its_own_temporary_tables(local_hub):
+    steps = [
+        ("CREATE TEMP TABLE a AS SELECT n FROM one WHERE kept", {"session_id": 1}),
+        ("CREATE TEMP TABLE a AS SELECT n FROM two", {"session_id": 2}),
+        *((f"INSERT INTO t{id} (n) SELECT n FROM a", {"session_id": id}) for id in (1, 2, 3)),
+    ]
+    read(local_hub, snowflake_rows(*steps)[::-1])
+    assert edges(local_hub) == ["a>t3", "one>t1", "two>t2"]
+    assert origins(local_hub, "t1", "n", "INDIRECT") == {"one.kept"}
+
+
+def test_any_other_rename_is_an_edge(local_hub):
+    read(local_hub, postgres_log(LOAD, "ALTER TABLE t RENAME TO archive"))
+    assert [edge.source[-1] for edge in local_hub.upstream("archive").edges] == ["t", "s"]
+
+
+def test_the_search_path_names_bare_tables(local_hub):
+    log = [
+        "CREATE TABLE b.s (n int)",
+        "SET search_path TO 'a', b",
+        "BEGIN",
+        "SET LOCAL search_path = c",
+        "COMMIT",
+        LOAD,
+    ]
+    read(local_hub, postgres_log(*log))
+    [edge] = local_hub.upstream("t").edges
+    assert (edge.source[-8:], edge.target[-8:]) == ("shop.b.s", "shop.a.t")
+
+
+def test_repeats_are_one_job_and_a_frequent_one_is_thinned(local_hub):
+    lists = (", ".join(map(str, range(count + 1))) for count in range(130))
+    read(local_hub, snowflake_rows(*(f"{LOAD} WHERE n IN ({each}) -- {each}" for each in lists)))
+    runs = local_hub.show("t").operational.runs
+    assert [f"{run.started_at:%H:%M}" for run in runs] == ["02:09", "02:00", "01:00", "00:00"]
+    assert edges(local_hub) == ["s>t"]
+
+
+@pytest.mark.parametrize(
+    ("comment", "tag", "job"),
+    [
+        ('/* {"app": "dbt", "node_id": "model.shop.t"} */', "", "dbt/model.shop.t"),
+        ("/*dag_id='nightly',task_id='load'*/", "", "query-history/acme-prod/nightly.load"),
+        ("", '{"dag_id": "nightly", "task_id": "load", "run_id": "r1"}', "query-history/acme-prod/nightly.load"),
+        ("-- Metabase:: userID: 3 cardID: 8\n", "", "query-history/acme-prod/metabase card 8"),
+    ],
+)
+def test_a_tagged_jobs_statements_are_one_run(local_hub, comment, tag, job):
+    for night, source in enumerate(["old", "s"]):
+        steps = ["DELETE FROM t WHERE n IN (SELECT n FROM gone)", f"INSERT INTO t (n) SELECT n FROM {source}"]
+        read(local_hub, snowflake_rows(*(comment + step for step in steps), start=night, query_tag=tag))
+    assert [run.job for run in local_hub.show("t").operational.runs] == [job, job]
+    assert edges(local_hub) == ["gone>t", "s>t"]
+
+
+@pytest.mark.parametrize("job", ["nightly.load", "model.shop.t"])
+@pytest.mark.parametrize("history_first", [True, False])
+def test_work_that_a_producer_reports_is_not_doubled(local_hub, job, history_first):
+    comment = '/* {"app": "dbt", "node_id": "model.shop.t"} */' * job.startswith("model")
+    source, target = (ev.dataset(f"shop.public.{name}", POSTGRES) for name in "st")
+    kind = {"jobType": {"processingType": "BATCH", "integration": "DBT" if comment else "AIRFLOW"}}
+    runs = [ev.run(job, night - 0.001, [source], [target], run_id=f"r{night}", **kind) for night in range(1, 7)]
+    logs = [postgres_log(comment + LOAD, start=night) for night in range(1, 7)]
+    for send in [lambda: read(local_hub, *logs), lambda: ev.send(local_hub, *runs)][:: 1 if history_first else -1]:
+        send()
+    assert (edges(local_hub), origins(local_hub, "t", "n")) == (["s>t"], {"s.n"})
+    assert len(states(local_hub, "t")) == 6
+    assert local_hub.why("t", at=ev.day(6.1)).suspects == []
+
+
+def test_cut_text_is_a_gap_and_ends_no_edge(local_hub):
+    whole = "CREATE OR REPLACE TABLE t AS SELECT n FROM s {} UNION SELECT n FROM later"
+    read(local_hub, snowflake_rows(whole.format("")))
+    cut = whole.format(f"WHERE n IN ({'1, ' * 40_000}1)")[:100_000]
+    [warning] = read(local_hub, snowflake_rows(cut, start=1)).problems
+    assert "cut this statement short" in warning.cause
+    assert edges(local_hub) == ["later>t", "s>t"]
+    assert any(
+        "cut" in spot.detail for spot in local_hub.impact("later", column="other").blind_spots + local_hub.gaps().gaps
+    )
