@@ -336,3 +336,24 @@ def test_other_peoples_lists_of_jobs_in_a_folder_are_no_fault(local_hub, tmp_pat
     (tmp_path / "ci.json").write_text('{"jobs": [{"name": "build"}]}')
     (tmp_path / "bq.json").write_text(json.dumps({"jobs": [Job("SELECT 1 FROM a.s", "b.t").api()], "etag": "x"}))
     assert (local_hub.ingest(tmp_path).rejected, edges(local_hub)) == (0, tables("a.s>b.t"))
+
+
+def test_a_query_counts_once_as_use_in_every_format(local_hub):
+    looks = [Job(f"SELECT n FROM a.v WHERE m = {n}", ANONYMOUS, ["a.s"], minute=n) for n in range(3)]
+    for format in FORMATS:
+        ingest(local_hub, *(getattr(job, format)() for job in looks))
+    [reader] = local_hub.show("a.v", column="m").operational.usage.readers
+    behind = local_hub.show("a.s").operational.usage
+    assert (reader.user, reader.reads, behind.reads, jobs(local_hub)) == (USER, 3, 3, set())
+
+
+def test_a_statement_that_does_not_recur_is_a_change_by_hand(local_hub):
+    loads = [Job("INSERT b.t (n) SELECT n FROM a.s", "b.t", ["a.s"], minute=night * 1_440) for night in range(4)]
+    fix = Job("UPDATE b.t SET n = 0 WHERE n = 7", "b.t", ["b.t"], minute=3 * 1_440 + 90, rows=12)
+    ingest(local_hub, *(job.audit() for job in [*loads, fix]))
+    [suspect] = local_hub.why("b.t", at=at(3 * 1_440 + 100)).suspects
+    assert (suspect.reason, suspect.detail.startswith(USER), "12 rows" in suspect.detail) == (
+        "manual_change",
+        True,
+        True,
+    )

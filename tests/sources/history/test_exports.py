@@ -135,6 +135,13 @@ def test_postgres_prefixes(local_hub, prefix, setting):
     assert local_hub.show("t").operational.runs[0].actor == "etl"
 
 
+def test_a_materialized_view_that_is_older_than_clickhouses_log(local_hub):
+    row = {"type": "QueryFinish", "event_time": "2025-03-01 10:00:00", "query_id": "q", "current_database": "web"}
+    row |= {"query_kind": "Insert", "query": LOAD, "tables": "['mart.daily','web.s','web.t']", "views": "['mart.mv']"}
+    read(local_hub, [row], namespace="clickhouse://ch:8123")
+    assert edges(local_hub) == ["s>t", "t>daily"]
+
+
 def test_mysql_8s_log(local_hub):
     entries = [
         "Connect\tetl@localhost on  using Socket",

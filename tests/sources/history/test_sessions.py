@@ -50,6 +50,8 @@ def test_an_open_transaction_is_a_warning_and_no_run(local_hub):
     [
         (["BEGIN", LOAD, ("SELECT 1/0", FAILED), "COMMIT"], True),
         (["BEGIN", LOAD, "CREATE TABLE u (n int)", "ROLLBACK"], True),
+        (["BEGIN", "TRUNCATE TABLE t", LOAD, "ROLLBACK"], False),
+        ([f"BEGIN IF (false) THEN {LOAD}; END IF; END", f"CREATE TASK k AS {LOAD}"], False),
         (["ALTER SESSION SET AUTOCOMMIT = FALSE", LOAD, "ROLLBACK"], False),
         ([(LOAD, {"transaction_id": 5}), ("ROLLBACK", {"transaction_id": 5})], False),
         ([(LOAD, {"transaction_id": 5}), ("ROLLBACK", {"transaction_id": 0})], True),
@@ -95,6 +97,13 @@ def test_each_session_has_its_own_temporary_tables(local_hub):
     read(local_hub, snowflake_rows(*steps)[::-1])
     assert edges(local_hub) == ["a>t3", "one>t1", "two>t2"]
     assert origins(local_hub, "t1", "n", "INDIRECT") == {"one.kept"}
+
+
+def test_a_table_may_be_named_like_a_keyword_and_created_again_if_absent(local_hub):
+    steps = ["CREATE TABLE user_event AS SELECT n, m FROM s; SELECT 1", "CREATE TABLE IF NOT EXISTS user_event (n int)"]
+    assert read(local_hub, postgres_log(*steps, "-- ping")).problems == []
+    assert edges(local_hub) == ["s>user_event"]
+    assert [each.name for each in local_hub.show("user_event").technical.columns] == ["n", "m"]
 
 
 def test_any_other_rename_is_an_edge(local_hub):

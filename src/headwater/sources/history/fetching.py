@@ -22,7 +22,7 @@ from headwater.sources.history.exports.cells import Clock, Row
 from headwater.sources.history.exports.rows import Fits, filled, rows_of
 from headwater.sources.masking import mask_error
 
-RowReader = Callable[[str, Row, Clock], Execution | None]
+RowReader = Callable[[str, Row, Clock], Execution | list[Execution] | None]
 """Raises ValueError for a bad row, and gives None for one that is of no interest."""
 
 _MOST_WARNINGS = 50
@@ -85,8 +85,8 @@ class Reading:
                 self.reject(each.where, each.cause)
                 continue
             try:
-                if execution := read(*each, clock):
-                    yield execution
+                if found := read(*each, clock):
+                    yield from found if isinstance(found, list) else [found]
             except ValueError as error:
                 self.reject(each[0], str(error))
             except (TypeError, AttributeError, LookupError, OverflowError):

@@ -116,9 +116,7 @@ class HistoryReader:
     def _mark(self, time: int) -> Iterator[Item]:
         yield from self._pass_on(every=True)
         self._forget(time)
-        connections = {
-            key: each for key, each in self._transactions.connections.items() if each != Connection(each.seen)
-        }
+        connections = {key: each for key, each in self._transactions.connections.items() if not each.is_plain}
         tables = {owner: list(tables.items()) for owner, tables in self._tables.owned.items() if tables}
         copy = msgspec.msgpack.encode(Sessions(connections, tables, self._runs.episodes))
         self.next_position = Position(time, msgspec.msgpack.decode(copy, type=Sessions))
@@ -149,7 +147,7 @@ class HistoryReader:
             is_new = key not in self._position.seen
             if self.next_position and len(self.next_position.seen) < _MOST_SEEN:
                 self.next_position.seen.add(key)
-        if not (shape.has_lineage or shape.control or execution.reported or execution.is_cut):
+        if not (shape.has_lineage or shape.control or execution.reported or execution.is_cut or not step.text):
             return False
         read, written, hidden = self._tables.follow(step, shape, scratch)
         if is_new and not shape.control:

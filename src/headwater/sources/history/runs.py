@@ -33,6 +33,7 @@ _HOUR = 60 * times.MINUTE
 _MOST_RUNS_A_DAY = 50
 _MOST_HELD = 60_000
 _LONGEST_PAUSE = _HOUR // 2
+_DEFINING = (*CREATING, StatementKind.ALTER, StatementKind.DROP, StatementKind.RENAME)
 _MISSING = re.compile(r"(?i)does(?: not|n't) exist|not.found|unknown.table|cannot be found")
 
 
@@ -70,6 +71,7 @@ class RunEvents:
         self._namespace, self._dialect, self.episodes = namespace, dialect, episodes
         self._server = server
         self._plan = lru_cache(maxsize=8_192)(self._new_plan)
+        self._described: dict[Dataset, Flow] = {}
         self._last: dict[Dataset, int] = {}
         self._held: dict[tuple[object, ...], dict[str, _Run]] = {}
         self._frequent: dict[tuple[object, ...], tuple[int, _Run]] = {}
@@ -88,8 +90,10 @@ class RunEvents:
         ended += any(edge.column for edge in execution.reported)
         if step.error and flow.kind in (StatementKind.DROP, StatementKind.ALTER, StatementKind.RENAME):
             return
+        described = self._described.pop(target, None) if flow.kind in _DEFINING else None
         if not (step.error or flow.sources) and flow.kind in (StatementKind.ALTER, *CREATING) and not flow.problems:
-            if is_new and (flow.schema or flow.kind in CREATING):
+            self._described[target] = flow
+            if is_new and flow is not described and (flow.schema or flow.kind in CREATING):
                 self._ready.append(Event(execution.where, _description(flow, ended)))
             return
         if tag and not step.error and flow.kind is not StatementKind.DROP:

@@ -78,6 +78,10 @@ class RedshiftHistory(QueryHistory):
     name, fits = "redshift", staticmethod(recognition.is_redshift)
     pull_settings = (Setting("url", "Such as redshift://reader@HOST:5439/shop.", required=True), SINCE)
 
+    def claims_file(self, file: SourceFile) -> bool:
+        """A table of payments may have the columns of SYS_TRANSACTION_HISTORY, but not its statuses."""
+        return super().claims_file(file) and bool(re.search(r"(?i)query.?id|committed|rolled.?back|\APAR1", file.head))
+
 
 class PostgresHistory(QueryHistory):
     """Fetch PostgreSQL's log, or else pg_stat_statements. The password is in PGPASSWORD, or in .pgpass."""

@@ -146,7 +146,8 @@ class HiddenTables:
                 home[target] = Filling(flows.added(kept, flow), started, old.tag or new.tag, rows)
         else:
             self._scratch.pop(target, None)
-            yield self._noted(new, target)
+            if flow.sources or flow.schema or not shape.may_exist:
+                yield self._noted(new, target)
 
     def _renamed(
         self,

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from headwater.sources import Cache
 from headwater.sources.history.executions import Execution, Warehouse
 from headwater.sources.history.sql.masking import masked_error
 from headwater.sources.history.sql.shapes import Shape, Shapes
@@ -15,7 +16,7 @@ _ROLLED_BACK = "It was rolled back."
 _NEVER_COMMITTED = "Its session ended before it was committed."
 _AUTOCOMMIT_OFF = re.compile(r"(?i)autocommit\s*:?=\s*'?(?:0|off|false)")
 _NAME = re.compile(r'"[^"]*"|`[^`]*`|[\w$-]+')
-_MOST_RECALLED = 1_000
+_MOST_RECALLED = 20_000
 
 
 class Step(Struct, array_like=True, gc=False):
@@ -47,11 +48,15 @@ class Connection(Struct, omit_defaults=True):
     schemas_after: tuple[str | None, str | None] = (None, None)
     """The search path after a commit, and after a rollback."""
 
+    @property
+    def is_plain(self) -> bool:
+        return self.pending is None and self.autocommits and not (self.database or self.schema)
+
 
 class Transactions:
     def __init__(self, warehouse: Warehouse, shapes: Shapes, connections: dict[str, Connection]) -> None:
         self._warehouse, self._shapes, self.connections = warehouse, shapes, connections
-        self._begun_earlier: dict[str, list[Step]] = {}
+        self._begun_earlier: Cache[str, list[Step]] = Cache(_MOST_RECALLED)
         """By session, the steps of a transaction whose BEGIN is not in the history."""
 
     def settle(self, execution: Execution) -> list[Step]:
@@ -64,7 +69,8 @@ class Transactions:
         time, key = execution.ended or 0, execution.session
         connection = self.connections.get(key) or self.connections.setdefault(key, Connection())
         connection.seen = time
-        connection.user = execution.user = execution.user or connection.user
+        is_named, execution.user = bool(execution.user), execution.user or connection.user
+        connection.user = execution.user
         settled: list[Step] = []
         for number, text in enumerate(texts):
             id, database = (
@@ -80,7 +86,9 @@ class Transactions:
             if shape.control:
                 settled += self._control(connection, shape, step, sql)
             else:
-                settled += self._work(connection, shape, step)
+                settled += self._work(connection, shape, step) if text or not sql else []
+        if is_named and connection.is_plain and not shape.control:  # there can be millions of sessions
+            del self.connections[key]
         return settled
 
     def unfinished(self) -> Iterator[Step]:
@@ -89,15 +97,13 @@ class Transactions:
 
     def forget_idle(self, before: int) -> list[Step]:
         idle = [key for key, each in self.connections.items() if each.seen < before]
-        for key in idle:
-            self._begun_earlier.pop(key, None)
         return [step for key in idle for step in _ended(self.connections.pop(key), "open", None)]
 
     def _work(self, connection: Connection, shape: Shape, step: Step) -> list[Step]:
         warehouse, execution = self._warehouse, step.execution
         is_temporary = shape.is_temporary and warehouse.dialect == "mysql"
         commits = shape.is_ddl and warehouse.ddl_commits and not is_temporary
-        if commits or (shape.verb == "TRUNCATE" and warehouse.dialect == "redshift" and not step.error):
+        if commits or (shape.verb == "TRUNCATE" and warehouse.dialect in ("mysql", "redshift") and not step.error):
             return [*_committed(connection), step]
         if connection.pending is None and not connection.autocommits:
             _begin(connection)
@@ -114,16 +120,16 @@ class Transactions:
     def _recall(self, step: Step) -> None:
         steps = self._begun_earlier.get(step.execution.session)
         if not steps or steps[0].execution.transaction != step.execution.transaction:
-            self._begun_earlier[step.execution.session] = [step]
-        elif len(steps) < _MOST_RECALLED:
-            steps.append(step)
+            steps = []
+        steps.append(step)
+        self._begun_earlier.put(step.execution.session, steps)
 
     def _control(self, connection: Connection, shape: Shape, step: Step, sql: str) -> list[Step]:
         argument, settled = shape.argument, list[Step]()
         match shape.control:
             case "commit" | "rollback":
                 is_kept = shape.control == "commit" and not step.error
-                earlier = self._begun_earlier.pop(step.execution.session, [])
+                earlier = self._begun_earlier.get(step.execution.session) if connection.pending is None else None
                 if not is_kept and earlier and earlier[0].execution.transaction == step.execution.transaction:
                     _undo(earlier, "undone", _ROLLED_BACK)
                 settled = (

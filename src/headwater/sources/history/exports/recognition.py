@@ -39,7 +39,6 @@ def is_databricks(keys: Collection[str]) -> bool:
 def is_redshift(keys: Collection[str]) -> bool:
     if _has(keys, "query_id"):
         return _has(keys, "query_text", "status") or _has(keys, "sequence", "text")
-    # SYS_TRANSACTION_HISTORY has such usual columns that a table of payments could pass for it.
     others = {"user_id", "isolation_level", "transaction_start_time", "commit_start_time", "commit_end_time"}
     is_only_that = len(set(keys) - others - {""}) <= 2 or _has(keys, "commit_end_time isolation_level")
     return _has(keys, "transaction_id", "status") and is_only_that

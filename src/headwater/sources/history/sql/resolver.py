@@ -86,9 +86,10 @@ class Resolver:
             return self._named(table, setup, columns, incomplete)
 
         analysis = Analysis()
-        if shape.has_lineage:
+        # What a procedure or a block ran may be in the history, statement by statement.
+        if shape.has_lineage and not (setup.logs_calls and shape.verb in ("CALL", "EXECUTE", "BEGIN", "DECLARE")):
             outline = shape.parsed.outline
-            made = {each.target for each in shape.writes if each.kind in CREATING}
+            made = {each.target for each in shape.writes if each.kind in CREATING and not shape.may_exist}
             schemas = frozenset((table, found) for table in outline.asked - made if (found := columns(named(table))))
             called = (
                 {}
@@ -101,7 +102,7 @@ class Resolver:
             )
             routines = frozenset((called[fqn], code) for fqn, code in self._context.routines(called).items())
             analysis = shape.parsed.analyse(schemas, routines).analysis
-        problems = [each for each in analysis.problems if not (setup.logs_calls and shape.verb in ("CALL", "EXECUTE"))]
+        problems = list(analysis.problems)
         problems = [CUT] if shape.is_cut else problems if shape.text or setup.reported else [_HIDDEN]
         statements = list(analysis.statements)
         if not statements and problems and shape.named_target:

@@ -31,13 +31,18 @@ _CONTROL_PATTERNS = {name: re.compile(pattern, re.IGNORECASE | re.DOTALL) for na
 _WRAPPER = re.compile(
     r"(?is)(?:EXPLAIN\s*(?:ANALY[SZ]E\b|\([^)]*\bANALY[SZ]E\b(?!\s+(?:false|off))[^)]*\))(?:\s+VERBOSE)?|DECLARE\s[^;]*?\bCURSOR\b[^;]*?\bFOR\b)\s*"
 )
-_OBJECT = r"(?:\S+\s+){0,8}?(?:TABLES?|VIEW)\b"
+_MODIFIERS = (
+    "OR|REPLACE|ALTER|REFRESH|LOCAL|GLOBAL|TEMP|TEMPORARY|VOLATILE|SCOPED|TRANSIENT|UNLOGGED|EXTERNAL|FOREIGN|SECURE"
+    "|MATERIALIZED|RECURSIVE|DYNAMIC|STREAMING|LIVE|ICEBERG|HYBRID|ONLINE|IGNORE|SQL|SECURITY|DEFINER|INVOKER"
+)
+_BEFORE_ITS_KIND = rf"\s+(?:\w+\s*=\s*\S+\s+|(?:{_MODIFIERS})\s+)*"
 _HAS_LINEAGE = re.compile(
     r"(?i)[\s(]*+(?:SELECT|WITH|FROM|TABLE|INSERT|REPLACE|UPDATE|DELETE|MERGE|TRUNCATE|COPY|UNLOAD|LOAD|RENAME|EXCHANGE"
-    rf"|CALL|DO|BEGIN|DECLARE|EXECUTE\s+IMMEDIATE|(?:CREATE|DROP|ALTER)\s+(?!\S*\s*\S*\s*(?:FUNCTION|PROCEDURE|TRIGGER|EVENT|TASK|STREAM|INDEX|PUBLICATION|DEFAULT)\s){_OBJECT})\b"
+    rf"|CALL|DO|BEGIN|DECLARE|EXECUTE\s+IMMEDIATE|(?:CREATE|DROP|ALTER){_BEFORE_ITS_KIND}(?:TABLES?|VIEW))\b"
 )
 _IS_BLOCK = re.compile(
-    r"(?i)(?:CREATE\s+(?:\S+\s+){0,4}?(?:PROCEDURE|FUNCTION|TRIGGER|EVENT|TASK)\b|DECLARE\b(?![^;]*\bCURSOR\b)|BEGIN\s+(?!WORK|TRANSACTION|ISOLATION|READ|NAME)\w)"
+    rf"(?i)CREATE{_BEFORE_ITS_KIND}(?:PROCEDURE|FUNCTION|TRIGGER|EVENT|TASK|RULE)\b|DECLARE\b(?![^;]*\bCURSOR\b)"
+    r"|BEGIN\s+(?!WORK|TRANSACTION|ISOLATION|READ|NAME)\w"
 )
 _STATEMENT = re.compile(r"""(?s)(?:[^;"`$]++|"[^"]*+"?|`[^`]*+`?|\$\$.*?\$\$|\$)++""")
 _TEMPORARY = re.compile(
@@ -73,7 +78,8 @@ class Shape:
         swap = _SWAP.fullmatch(body)
         self.is_swap = bool(swap)
         self._body = f"RENAME TABLE {swap[1]} TO {swap[2]}" if swap else body
-        self.is_ddl = self.verb in ("CREATE", "DROP", "ALTER", "RENAME", "TRUNCATE")
+        self.is_ddl = self.verb in ("CREATE", "DROP", "ALTER", "RENAME")
+        self.may_exist = bool(re.match(r"(?i)CREATE\s[\w\s]+?\sIF\s+NOT\s+EXISTS\b", body))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -147,4 +153,4 @@ class Shapes:
 def _statements(text: str) -> list[str]:
     if ";" not in text or _IS_BLOCK.match(text):
         return [text]
-    return [each.strip() for each in _STATEMENT.findall(text) if each.strip()]
+    return [each.strip() for each in _STATEMENT.findall(text) if each.strip()] or [""]

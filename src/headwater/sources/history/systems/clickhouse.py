@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from headwater.sources import SourceFile, UsageError, times
 from headwater.sources.history.executions import Execution, ReportedEdge, Warehouse
 from headwater.sources.history.exports.cells import Clock, Row, is_false, needed, number_in, sql_in, text_in
@@ -52,7 +54,7 @@ def read_file(file: SourceFile, reading: Reading) -> Iterator[Execution]:
     return reading.exported(file, is_clickhouse, _execution, escapes_tabs=True)
 
 
-def _execution(where: str, row: Row, clock: Clock) -> Execution | None:
+def _execution(where: str, row: Row, clock: Clock) -> Execution | list[Execution] | None:
     state = str(needed(row, "type", "status")).strip().lower()
     if state in _STARTS or is_false(row, "is_initial_query"):
         return None
@@ -77,7 +79,7 @@ def _execution(where: str, row: Row, clock: Clock) -> Execution | None:
         if name.startswith(f"{table}.")
     ]
     duration = number_in(row, "query_duration_ms")
-    return Execution(
+    query = Execution(
         where,
         id,
         ended,
@@ -96,6 +98,25 @@ def _execution(where: str, row: Row, clock: Clock) -> Execution | None:
         ),
         scopes=tuple(each for each in tables if each.startswith(_TEMPORARY)) or (id,),
     )
+    return [query, *_fired(query, tables, views)] if views and kind == "insert" and not error else query
+
+
+def _fired(insert: Execution, tables: list[str], views: list[str]) -> Iterator[Execution]:
+    """If one view fired, and one of the tables is not in the SQL, then the view wrote that from the INSERT's target."""
+    sql = insert.text or ""
+    words, target = set(re.findall(r"\w+", sql)), re.search(r"(?i)\bINTO\s+(?:TABLE\s+)?([\w.`]+)", sql)
+    others = [each for each in tables if re.findall(r"\w+", each)[-1] not in words and not each.startswith(_TEMPORARY)]
+    if target and len(views) == len(others) == 1:
+        edge = ReportedEdge(target[1], None, views[0] if ".inner" in others[0] else others[0])
+        yield replace(
+            insert,
+            id=f"{insert.id} {views[0]}",
+            text="",
+            rows=None,
+            label=None,
+            job=f"view {views[0]}",
+            reported=(edge,),
+        )
 
 
 def _standard(sql: str) -> tuple[str, str | None]:

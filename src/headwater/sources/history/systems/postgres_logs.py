@@ -111,7 +111,7 @@ def _pattern_of(prefix: str) -> re.Pattern[str]:
 
 def entry(where: str, row: Row, clock: Clock) -> Execution | None:
     """The same names serve all three formats, and those that the manual gives a table of csvlog rows."""
-    severity, message = text_in(row, "error_severity"), sql_in(row, "message")
+    severity, message = sql_in(row, "error_severity").upper(), sql_in(row, "message")
     user, database = (
         text_in(row, "user") or text_in(row, "user_name"),
         text_in(row, "dbname") or text_in(row, "database_name"),
