@@ -165,8 +165,8 @@ def test_clickhouse(local_hub, tmp_path):
         *("SELECT n FROM kept", "SYSTEM FLUSH LOGS"),
     ]
 
-    def answer(path, query, body):
-        sql, _, format = body.decode().partition("\n FORMAT ")
+    def answer(path, query):
+        sql, _, format = server.body.decode().partition("\n FORMAT ")
         try:
             return 200, engine.query(sql, format or "TabSeparated").bytes()
         except RuntimeError as error:

@@ -1,5 +1,6 @@
 """The official clients of Snowflake, Databricks and Redshift, against stand-ins that run the queries which they get."""
 
+import gzip
 import json
 import os
 import re
@@ -64,8 +65,8 @@ def snowflake(monkeypatch, tmp_path):
     usage = "snowflake.account_usage"
     views = Views("snowflake", "snowflake", {f"{usage}.query_history": queries, f"{usage}.access_history": access})
 
-    def answer(path, query, body):
-        sent = json.loads(body or "{}")
+    def answer(path, query):
+        sent = json.loads(gzip.decompress(service.body) if service.body[:1] == b"\x1f" else service.body or "{}")
         if path.endswith("login-request"):
             views.login = sent["data"]
             if sent["data"]["PASSWORD"] != "open sesame":
@@ -161,13 +162,13 @@ def test_databricks(local_hub, monkeypatch, tmp_path):
     def chunk(number):
         return {"chunk_index": number, "external_links": [{"external_link": f"{service.url}/storage/{number}?sig=x"}]}
 
-    def answer(path, query, body=None):
+    def answer(path, query):
         """Each row is a chunk of its own."""
         if found := re.search(r"/(storage|chunks)/(\d+)$", path):
             return [results[int(found[2])]] if found[1] == "storage" else chunk(int(found[2]))
-        if body is None:
+        if not service.body:
             return {}
-        if (found := views.query(json.loads(body)["statement"])) is None:
+        if (found := views.query(json.loads(service.body)["statement"])) is None:
             return {"status": {"state": "FAILED", "error": {"message": "[INSUFFICIENT_PERMISSIONS] No SELECT."}}}
         results[:] = [[each and str(each) for each in row] for row in found[1]]
         manifest = {"schema": {"columns": [{"name": each} for each in found[0]]}, "total_chunk_count": len(results)}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from hashlib import blake2b
+from hashlib import sha256
 from typing import NamedTuple
 
 import msgspec
@@ -65,7 +65,7 @@ class UsageCounter:
         """`id` is the statement's. With `calls`, it stands for those of a counter, from one count to another."""
         count = calls[1] - calls[0] if calls else 1
         ids = [f"{id.rpartition('-')[0]} {n}" for n in range(*calls)[:SAMPLE]] if calls else [id]
-        hashes = [blake2b(each.encode(errors="replace"), digest_size=HASH_DIGITS // 2).digest() for each in ids]
+        hashes = [sha256(each.encode("utf-8", "replace")).digest()[: HASH_DIGITS // 2] for each in ids]
         day, place = time // times.DAY, f"{database}._._" if database else "_"
         kind = reads.unseen or ("It was not understood." if reads.words else QUERY if reads.only_reads else None)
         keys = [(day, True, table.name, user, via, columns) for table, columns in reads.tables]

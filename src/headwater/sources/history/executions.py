@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from headwater.sources import SourceFile
+
 DISCONNECT = "DISCONNECT"
 """The text that stands for the end of a session."""
 
@@ -69,6 +71,8 @@ class Warehouse:
     sort_key: Callable[[Execution], Any] | None = None
     """Brings together the rows that `combine` needs."""
     combine: Callable[[Iterable[Execution]], Iterator[Execution]] = iter
+    needs_combining: Callable[[SourceFile], bool] | None = None
+    """If only some files do. `combine` is skipped when none of those is read, and for a pull."""
     with_earlier: Callable[[Iterable[Execution], dict[str, list[Execution]]], Iterator[Execution]] | None = None
     """For views that are ingested apart: adds the rows that an earlier ingest kept, and keeps some for a later one."""
 

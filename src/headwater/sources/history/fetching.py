@@ -30,7 +30,7 @@ _PAGE = 2_000
 _TIME_COLUMNS = ("start_time", "end_time", "event_time", "timestamp", "log_time")
 
 
-class Reading:
+class HistoryInput:
     """Collects what went wrong. A history repeats itself, so each warning is given once, with its count."""
 
     def __init__(self, settings: Mapping[str, str]) -> None:
@@ -93,7 +93,7 @@ class Reading:
                 self.reject(each[0], "This row is not in the shape that the system gives it. Export it unchanged.")
 
 
-class Fetch(Reading):
+class Fetch(HistoryInput):
     def __init__(self, settings: Mapping[str, str], start: int | None, counters: dict[str, int]) -> None:
         super().__init__(settings)
         self.start = start

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Protocol
 
 import msgspec
 
 from headwater.sources import Checkpoint, Context, Item, Rejected, SourceFile, since_of, times
 from headwater.sources.history.executions import Execution, Warehouse
-from headwater.sources.history.fetching import Fetch, Reading, Service
+from headwater.sources.history.fetching import Fetch, HistoryInput, Service
 from headwater.sources.history.reader import HistoryReader, Position
 from headwater.sources.io import READ_ERRORS, read_failure
 
@@ -18,7 +19,7 @@ class Adapter(Protocol):
 
     WAREHOUSE: Warehouse
 
-    def read_file(self, file: SourceFile, reading: Reading) -> Iterable[Execution]: ...
+    def read_file(self, file: SourceFile, reading: HistoryInput) -> Iterable[Execution]: ...
 
     def connect(self, settings: Mapping[str, str]) -> AbstractContextManager[Service]: ...
 
@@ -28,7 +29,7 @@ def file_items(adapter: Adapter, files: Sequence[SourceFile], context: Context) 
         cause = f"A query history does not name its server. Give --namespace, such as {adapter.WAREHOUSE.example}."
         yield from (Rejected(file.name, cause) for file in files)
         return
-    reading = Reading(context.settings)
+    reading = HistoryInput(context.settings)
 
     def executions() -> Iterator[Execution]:
         for file in files:
@@ -39,7 +40,7 @@ def file_items(adapter: Adapter, files: Sequence[SourceFile], context: Context) 
             file.forget_head()
 
     warehouse, key = adapter.WAREHOUSE, f"ingest history {namespace}"
-    reader = HistoryReader(warehouse, namespace, context, reading)
+    reader = HistoryReader(_for_files(warehouse, files), namespace, context, reading)
     if not warehouse.with_earlier:
         yield from reader.items(executions())
         return
@@ -57,12 +58,17 @@ def pulled_items(adapter: Adapter, context: Context) -> Iterator[Item]:
         if since is not None:
             position = Position(since, counters=position.counters)
         fetch = Fetch(context.settings, position.start, position.counters)
-        reader = HistoryReader(adapter.WAREHOUSE, namespace, context, fetch, position)
+        reader = HistoryReader(_for_files(adapter.WAREHOUSE, []), namespace, context, fetch, position)
         resume_at = max(now - service.lag, min(position.start or 0, now))
         yield from reader.items(service.executions(fetch), resume_at)
     if following := reader.next_position:
         following.counters = fetch.counters
         yield Checkpoint(key, msgspec.json.encode(following).decode())
+
+
+def _for_files(warehouse: Warehouse, files: Sequence[SourceFile]) -> Warehouse:
+    is_needless = warehouse.needs_combining and not any(map(warehouse.needs_combining, files))
+    return replace(warehouse, sort_key=None) if is_needless else warehouse
 
 
 def _decoded(saved: str | None) -> Position:

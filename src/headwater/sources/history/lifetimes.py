@@ -8,8 +8,8 @@ from headwater.sources import times
 from headwater.sources.analysis import StatementKind
 from headwater.sources.history.sql.names import TableNames, is_scratch
 from headwater.sources.history.sql.resolver import CREATING
-from headwater.sources.history.sql.shapes import Shape, Shapes
-from headwater.sources.history.transactions import Step
+from headwater.sources.history.sql.shapes import Shapes, SqlShape
+from headwater.sources.history.transactions import RanStatement
 from headwater.sources.names import Dataset
 
 _LOOKAHEAD = 100_000
@@ -36,12 +36,12 @@ class Lifetime:
 class Lifetimes:
     def __init__(self, names: TableNames, shapes: Shapes) -> None:
         self._names, self._shapes = names, shapes
-        self._ahead: deque[tuple[Step, tuple[Lifetime, ...]]] = deque()
+        self._ahead: deque[tuple[RanStatement, tuple[Lifetime, ...]]] = deque()
         self._current: dict[Dataset, Lifetime] = {}
         self._moved: dict[Dataset, tuple[Lifetime | None, Lifetime]] = {}
         """For a table that was renamed, its lifetimes under the old name and the new."""
 
-    def add(self, step: Step) -> None:
+    def add(self, step: RanStatement) -> None:
         shape = self._shapes.of(step.text, step.execution.is_cut)
         self._ahead.append((step, tuple(self._touched(shape, step)) if shape.writes else ()))
 
@@ -49,15 +49,15 @@ class Lifetimes:
     def is_full(self) -> bool:
         return len(self._ahead) > _LOOKAHEAD + _AT_ONCE
 
-    def passed(self, *, every: bool = False) -> Iterator[tuple[Step, list[Dataset]]]:
+    def passed(self, *, every: bool = False) -> Iterator[tuple[RanStatement, list[Dataset]]]:
         """The steps that are far enough behind, each with those of its tables that are scratch."""
         while len(self._ahead) > (0 if every else _LOOKAHEAD):
             step, lifetimes = self._ahead.popleft()
             for lifetime in lifetimes:
                 lifetime.is_decided = True
-            yield step, [each.table for each in lifetimes if each.is_scratch]
+            yield step, [each.table for each in lifetimes if each.is_scratch] if lifetimes else []
 
-    def _touched(self, shape: Shape, step: Step) -> Iterator[Lifetime]:
+    def _touched(self, shape: SqlShape, step: RanStatement) -> Iterator[Lifetime]:
         for write in shape.writes:
             table, old = (
                 each and self._names.dataset(each, step.database, step.schema)

@@ -13,15 +13,15 @@ from headwater.sources.analysis import ProblemKind, StatementKind
 from headwater.sources.events import UNKNOWN_COLUMNS, Reads, UsageCounter, key_of
 from headwater.sources.history.executions import Execution, Warehouse, merged
 from headwater.sources.history.exports.sorting import sorted_executions
-from headwater.sources.history.fetching import Reading
+from headwater.sources.history.fetching import HistoryInput
 from headwater.sources.history.lifetimes import Lifetimes
 from headwater.sources.history.runs import Episode, RunEvents
-from headwater.sources.history.sql.flows import Flow
+from headwater.sources.history.sql.flows import TableFlow
 from headwater.sources.history.sql.names import TableNames, is_scratch
-from headwater.sources.history.sql.resolver import CREATING, Resolver
-from headwater.sources.history.sql.shapes import Shape, Shapes
+from headwater.sources.history.sql.resolver import CREATING, FlowResolver
+from headwater.sources.history.sql.shapes import Shapes, SqlShape
 from headwater.sources.history.tables import Filling, HiddenTables
-from headwater.sources.history.transactions import Connection, Step, Transactions
+from headwater.sources.history.transactions import RanStatement, SessionState, Transactions
 from headwater.sources.names import Dataset
 
 _OPEN = (
@@ -34,7 +34,7 @@ _HOUR = 60 * times.MINUTE
 class Sessions(Struct):
     """What the statements before some time have left behind, for those after it."""
 
-    connections: dict[str, Connection] = {}
+    connections: dict[str, SessionState] = {}
     tables: dict[str, list[tuple[Dataset, Filling]]] = {}
     episodes: dict[str, Episode] = {}
 
@@ -53,7 +53,12 @@ class Position(Struct):
 
 class HistoryReader:
     def __init__(
-        self, warehouse: Warehouse, namespace: str, context: Context, reading: Reading, position: Position | None = None
+        self,
+        warehouse: Warehouse,
+        namespace: str,
+        context: Context,
+        reading: HistoryInput,
+        position: Position | None = None,
     ) -> None:
         self._warehouse, self._reading, self._position = warehouse, reading, position or Position()
         self._names, self._shapes = TableNames(warehouse, namespace, context.settings), Shapes(warehouse.dialect)
@@ -61,7 +66,7 @@ class HistoryReader:
         self._transactions = Transactions(warehouse, self._shapes, sessions.connections)
         self._lifetimes = Lifetimes(self._names, self._shapes)
         owned = {owner: dict(tables) for owner, tables in sessions.tables.items()}
-        self._tables = HiddenTables(Resolver(self._names, context), reading, owned)
+        self._tables = HiddenTables(FlowResolver(self._names, context), reading, owned)
         self._tables.shown = self._position.created
         self._usage = UsageCounter(namespace)
         self._runs = RunEvents(namespace, self._usage.server, warehouse.dialect, sessions.episodes)
@@ -138,7 +143,7 @@ class HistoryReader:
             if self._usage.is_full:
                 yield from self._usage.events()
 
-    def _follow(self, step: Step, scratch: list[Dataset]) -> bool:
+    def _follow(self, step: RanStatement, scratch: list[Dataset]) -> bool:
         """Returns whether it wrote anything."""
         execution, is_new = step.execution, True
         shape = self._shapes.of(step.text, execution.is_cut)
@@ -149,14 +154,14 @@ class HistoryReader:
                 self.next_position.seen.add(key)
         if not (shape.has_lineage or shape.control or execution.reported or execution.is_cut or not step.text):
             return False
-        read, written, hidden = self._tables.follow(step, shape, scratch)
+        followed = self._tables.follow(step, shape, scratch)
         if is_new and not shape.control:
-            reads = _reads(shape, self._names.namespace, hidden, *read)
+            reads = _reads(shape, self._names.namespace, followed.hidden, *followed.reads)
             if self._reading.unseen:
                 reads = reads._replace(unseen=self._reading.unseen)
             database = step.database or self._default_database
             self._usage.add(step.id, step.time, database, execution.user, step.tag, reads, execution.calls)
-        for filling in written:
+        for filling in followed.writes:
             if step.outcome == "open":
                 self._reading.warn(execution.where, _OPEN)
                 continue
@@ -168,11 +173,11 @@ class HistoryReader:
                 and not (step.error or scratch)
             ):
                 self.next_position.created.add(filling.flow.target)
-        return bool(written)
+        return bool(followed.writes)
 
 
 @lru_cache(maxsize=8_192)
-def _reads(shape: Shape, namespace: str, hidden: tuple[Dataset, ...], *flows: Flow) -> Reads:
+def _reads(shape: SqlShape, namespace: str, hidden: tuple[Dataset, ...], *flows: TableFlow) -> Reads:
     """Defining a view reads nothing, and nor does a statement that looks at the table that it changes."""
     columns: dict[Dataset, set[str]] = {}
     targets = {flow.target for flow in flows}

@@ -22,11 +22,11 @@ from headwater.sources.analysis import (
 )
 from headwater.sources.events import HISTORY_NAMESPACE, Json, envelope, facet, lifecycle_facets, runs, sql_facets
 from headwater.sources.history.sql import flows
-from headwater.sources.history.sql.flows import Flow
+from headwater.sources.history.sql.flows import TableFlow
 from headwater.sources.history.sql.resolver import CREATING, CUT
 from headwater.sources.history.sql.tags import is_dbt_node, names_a_job
 from headwater.sources.history.tables import Filling
-from headwater.sources.history.transactions import Step
+from headwater.sources.history.transactions import RanStatement
 from headwater.sources.names import Dataset, paths
 
 _HOUR = 60 * times.MINUTE
@@ -43,10 +43,10 @@ class Episode(Struct, gc=False):
     run_id: str
     started: int
     ended: int
-    flow: Flow
+    flow: TableFlow
 
 
-class _Plan(NamedTuple):
+class _RunPlan(NamedTuple):
     """All that the runs of one flow share."""
 
     name: str
@@ -55,8 +55,8 @@ class _Plan(NamedTuple):
     own: Json
 
 
-class _Run(NamedTuple):
-    plan: _Plan
+class _HeldRun(NamedTuple):
+    plan: _RunPlan
     where: str
     id: str
     started: int | None
@@ -71,15 +71,15 @@ class RunEvents:
         self._namespace, self._dialect, self.episodes = namespace, dialect, episodes
         self._server = server
         self._plan = lru_cache(maxsize=8_192)(self._new_plan)
-        self._described: dict[Dataset, Flow] = {}
+        self._described: dict[Dataset, TableFlow] = {}
         self._last: dict[Dataset, int] = {}
-        self._held: dict[tuple[object, ...], dict[str, _Run]] = {}
-        self._frequent: dict[tuple[object, ...], tuple[int, _Run]] = {}
+        self._held: dict[tuple[object, ...], dict[str, _HeldRun]] = {}
+        self._frequent: dict[tuple[object, ...], tuple[int, _HeldRun]] = {}
         """For a job with too many runs in a day: the last hour from which one was kept, and the latest run."""
         self._count = 0
         self._ready: list[Event] = []
 
-    def add(self, step: Step, filling: Filling, *, is_new: bool) -> None:
+    def add(self, step: RanStatement, filling: Filling, *, is_new: bool) -> None:
         flow, execution, run_id, started = filling.flow, step.execution, step.id, filling.started
         target, tag = flow.target, filling.tag if names_a_job(filling.tag) else None
         assert target
@@ -105,7 +105,9 @@ class RunEvents:
             is_missing = bool(step.error and _MISSING.search(step.error) and _leaf(target) in step.error.lower())
             plan = self._plan(flow, tag, bool(step.error), is_missing, execution.calls is not None)
             run_id = f"{run_id}:{target.name}" if tag else run_id
-            self._hold(_Run(plan, execution.where, run_id, started, ended, execution.user, filling.rows, step.error))
+            self._hold(
+                _HeldRun(plan, execution.where, run_id, started, ended, execution.user, filling.rows, step.error)
+            )
 
     def events(self, before: int | None = None) -> Iterator[Event]:
         """Those that are ready, with the runs of the days before a time."""
@@ -130,7 +132,7 @@ class RunEvents:
             self.episodes[key] = Episode(run_id, filling.started, ended, flow)
         return self.episodes[key]
 
-    def _hold(self, run: _Run) -> None:
+    def _hold(self, run: _HeldRun) -> None:
         """An application can repeat a statement millions of times. Its first run in each hour then stands for all."""
         key = run.ended // times.DAY, run.plan.name, run.user, bool(run.error)
         held, hour = self._held.setdefault(key, {}), run.ended // _HOUR
@@ -145,7 +147,7 @@ class RunEvents:
             self._frequent[key] = hour, run
         self._count += len(held) - size
 
-    def _job_name(self, flow: Flow, target: Dataset, tag: str | None) -> tuple[str, str]:
+    def _job_name(self, flow: TableFlow, target: Dataset, tag: str | None) -> tuple[str, str]:
         if tag and is_dbt_node(tag) and flow.kind is not StatementKind.DROP:
             return "dbt", tag  # as its manifest has it
         is_table = target.namespace == self._namespace
@@ -161,7 +163,9 @@ class RunEvents:
             name += f":{flow.kind.lower()}:{'cut' if CUT in flow.problems else shape}"
         return HISTORY_NAMESPACE, f"{self._server}/{name}"
 
-    def _new_plan(self, flow: Flow, tag: str | None, has_failed: bool, is_missing: bool, is_counter: bool) -> _Plan:
+    def _new_plan(
+        self, flow: TableFlow, tag: str | None, has_failed: bool, is_missing: bool, is_counter: bool
+    ) -> _RunPlan:
         target = flow.target
         assert target
         namespace, name = self._job_name(flow, target, tag)
@@ -181,10 +185,10 @@ class RunEvents:
         own = {"sqlHash": sha256("".join(flow.texts).encode()).hexdigest()[:16]} if flow.texts else {}
         adds = is_partial or not flow.texts or flow.kind in (StatementKind.LOAD, StatementKind.UNLOAD)
         rest = {"job": _raw(job), "inputs": _raw(inputs)}
-        return _Plan(name, rest, None if is_missing else output, own | ({"adds": True} if adds else {}))
+        return _RunPlan(name, rest, None if is_missing else output, own | ({"adds": True} if adds else {}))
 
 
-def _output_facets(flow: Flow, is_partial: bool) -> Json:
+def _output_facets(flow: TableFlow, is_partial: bool) -> Json:
     facets: Json = {}
     if flow.kind is StatementKind.DROP:
         return lifecycle_facets("DROP")
@@ -203,20 +207,20 @@ def _output_facets(flow: Flow, is_partial: bool) -> Json:
     return facets | _described(flow)
 
 
-def _described(flow: Flow) -> Json:
+def _described(flow: TableFlow) -> Json:
     fields = [{"name": name} | ({"type": type} if type else {}) for name, type in flow.schema or ()]
     facets = {"schema": facet(fields=fields)} if fields else {}
     return facets | ({"datasetType": facet(datasetType="VIEW")} if flow.kind is StatementKind.CREATE_VIEW else {})
 
 
-def _description(flow: Flow, time: int) -> Json:
+def _description(flow: TableFlow, time: int) -> Json:
     """A table that is made empty, or altered, is described and not written."""
     assert flow.target
     facets = _described(flow) | (lifecycle_facets("CREATE") if flow.kind in CREATING else {})
     return envelope("DatasetEvent", eventTime=times.to_text(time), dataset=flow.target.json | {"facets": facets})
 
 
-def _uses(flow: Flow, target: Dataset) -> Uses[str]:
+def _uses(flow: TableFlow, target: Dataset) -> Uses[str]:
     reads = {
         source: TableUse(source.fqn, target.fqn) for source in sorted({*flow.sources, *(e.source for e in flow.uses)})
     }
@@ -228,7 +232,7 @@ def _uses(flow: Flow, target: Dataset) -> Uses[str]:
     return Uses(list(reads.values()), views=[target.fqn] * (flow.kind is StatementKind.CREATE_VIEW))
 
 
-def _event(run: _Run) -> Event:
+def _event(run: _HeldRun) -> Event:
     plan, output = run.plan, run.plan.output
     if output and run.rows is not None and not run.error:
         output = output | {"outputFacets": {"outputStatistics": facet(rowCount=run.rows)}}

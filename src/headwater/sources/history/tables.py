@@ -3,19 +3,19 @@
 import re
 from collections import ChainMap
 from collections.abc import Collection, Iterator, MutableMapping
-from typing import NamedTuple
+from functools import lru_cache
 
 from msgspec import Struct
 
 from headwater.sources import times
 from headwater.sources.analysis import ProblemKind, StatementKind
-from headwater.sources.history.fetching import Reading
+from headwater.sources.history.fetching import HistoryInput
 from headwater.sources.history.sql import flows
-from headwater.sources.history.sql.flows import Flow
+from headwater.sources.history.sql.flows import TableFlow
 from headwater.sources.history.sql.names import TEMPORARY, built_by, is_scratch
-from headwater.sources.history.sql.resolver import CREATING, Resolver, Setup
-from headwater.sources.history.sql.shapes import Shape
-from headwater.sources.history.transactions import Step
+from headwater.sources.history.sql.resolver import CREATING, FlowResolver, Setup
+from headwater.sources.history.sql.shapes import SqlShape
+from headwater.sources.history.transactions import RanStatement
 from headwater.sources.names import Dataset
 
 _SHARED = ""
@@ -30,22 +30,22 @@ _NO_DATABASE = (
 class Filling(Struct, gc=False):
     """What a table that is never shown holds, and how it came to."""
 
-    flow: Flow
+    flow: TableFlow
     started: int
     tag: str | None = None
     rows: int | None = None
     is_undone: bool = False
 
 
-class Outcome(NamedTuple):
-    reads: list[Flow]
+class Followed(Struct, gc=False):
+    reads: list[TableFlow]
     writes: list[Filling]
     hidden: tuple[Dataset, ...] = ()
     """Of the tables that it reads."""
 
 
 class HiddenTables:
-    def __init__(self, resolver: Resolver, reading: Reading, owned: dict[str, dict[Dataset, Filling]]) -> None:
+    def __init__(self, resolver: FlowResolver, reading: HistoryInput, owned: dict[str, dict[Dataset, Filling]]) -> None:
         self._resolver, self._reading = resolver, reading
         self.owned = owned
         """By session."""
@@ -62,34 +62,35 @@ class HiddenTables:
             del self._scratch[table]
         self._index()
 
-    def follow(self, step: Step, shape: Shape, scratch: list[Dataset]) -> Outcome:
+    def follow(self, step: RanStatement, shape: SqlShape, scratch: list[Dataset]) -> Followed:
         execution, is_kept = step.execution, step.outcome == "committed"
-        owners = [f"of {each}" for each in execution.scopes or [execution.session]]
+        owners = [f"of {each}" for each in execution.scopes] if execution.scopes else [f"of {execution.session}"]
         if shape.control:  # the session has ended
             self.owned.pop(owners[0], None)
-            return Outcome([], [])
+            return Followed([], [])
         visible = self._visible(shape, owners, is_kept) if self._by_word else {}
         temporaries = frozenset([table for table in visible if table.namespace == TEMPORARY]) if visible else _NONE
         setup = Setup(shape, step.database, step.schema, execution.reported, temporaries, execution.logs_calls)
-        resolved, outcome = self._resolver.resolve(setup, visible), Outcome([], [], tuple(visible))
+        resolved, followed = self._resolver.resolve(setup, visible), Followed([], [], tuple(visible))
         if resolved.lacks_database:
             self._reading.warn(execution.where, _NO_DATABASE)
         for flow in resolved.flows:
-            contents = {t: visible.get(t) or flows.unknown(t) for t in flow.sources if t in visible or is_scratch(t)}
+            hidden = _scratch_sources(flow).union(flow.sources.intersection(visible))
+            contents = {table: visible.get(table) or flows.unknown(table) for table in hidden} if hidden else {}
             if step.outcome != "failed" and not flow.renamed_from:
-                outcome.reads.append(flow)
+                followed.reads.append(flow)
             joined = flows.through(flow, contents) if contents and not flow.renamed_from else flow
             if flow.target:
                 filling = Filling(joined, execution.started or step.time, step.tag, execution.rows, not is_kept)
                 for table in contents:  # dbt tags only some of a model's statements
                     filling.tag = filling.tag or self._tag_of(table, owners)
-                outcome.writes.extend(self._written(filling, shape, scratch, self._tables(owners), owners))
+                followed.writes.extend(self._written(filling, shape, scratch, self._tables(owners), owners))
             for problem in joined.problems if step.outcome != "failed" else ():
                 if problem.kind is not ProblemKind.UNRESOLVED:
                     self._reading.warn(execution.where, problem.message)
-        return outcome
+        return followed
 
-    def _visible(self, shape: Shape, owners: list[str], is_kept: bool) -> dict[Dataset, Flow]:
+    def _visible(self, shape: SqlShape, owners: list[str], is_kept: bool) -> dict[Dataset, TableFlow]:
         """Only those that it may name, so that a session's other temporary tables don't make a statement new."""
         words = self._by_word.keys() & shape.words if shape.text else self._by_word
         known = self._tables(owners) if words else {}
@@ -117,7 +118,12 @@ class HiddenTables:
         return self.owned.setdefault(next(holding, None) or next(unused, owners[0]), {})
 
     def _written(
-        self, new: Filling, shape: Shape, scratch: list[Dataset], known: ChainMap[Dataset, Filling], owners: list[str]
+        self,
+        new: Filling,
+        shape: SqlShape,
+        scratch: list[Dataset],
+        known: ChainMap[Dataset, Filling],
+        owners: list[str],
     ) -> Iterator[Filling]:
         flow, target = new.flow, new.flow.target
         assert target
@@ -173,7 +179,7 @@ class HiddenTables:
         content = self._home(old, owners).pop(old, None) if was_hidden else None
         content = content or Filling(flows.unknown(old) if was_hidden else flows.copy_of(old, target), new.started)
         if old in self.shown:
-            yield Filling(Flow(StatementKind.DROP, old), new.started)
+            yield Filling(TableFlow(StatementKind.DROP, old), new.started)
         if is_swap:
             self._home(old, owners)[old] = Filling(flows.copy_of(target, old), new.started)
         if is_hidden:
@@ -191,6 +197,11 @@ class HiddenTables:
             resolver.schemas[target] = flow.columns
         (resolver.existing.discard if flow.kind is StatementKind.DROP else resolver.existing.add)(target)
         return filling
+
+
+@lru_cache(maxsize=8_192)
+def _scratch_sources(flow: TableFlow) -> frozenset[Dataset]:
+    return frozenset(filter(is_scratch, flow.sources))
 
 
 def _word_of(table: Dataset) -> str:

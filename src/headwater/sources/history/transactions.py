@@ -9,7 +9,7 @@ from msgspec import Struct
 from headwater.sources import Cache
 from headwater.sources.history.executions import Execution, Warehouse
 from headwater.sources.history.sql.masking import masked_error
-from headwater.sources.history.sql.shapes import Shape, Shapes
+from headwater.sources.history.sql.shapes import Shapes, SqlShape
 from headwater.sources.history.sql.tags import tag_in
 
 _ROLLED_BACK = "It was rolled back."
@@ -19,7 +19,7 @@ _NAME = re.compile(r'"[^"]*"|`[^`]*`|[\w$-]+')
 _MOST_RECALLED = 20_000
 
 
-class Step(Struct, array_like=True, gc=False):
+class RanStatement(Struct, array_like=True, gc=False):
     """One statement, without its literals."""
 
     execution: Execution
@@ -33,7 +33,7 @@ class Step(Struct, array_like=True, gc=False):
     error: str | None = None
 
 
-class Connection(Struct, omit_defaults=True):
+class SessionState(Struct, omit_defaults=True):
     """The state of a session."""
 
     seen: int = 0
@@ -41,7 +41,7 @@ class Connection(Struct, omit_defaults=True):
     database: str | None = None
     schema: str | None = None
     autocommits: bool = True
-    pending: list[Step] | None = None
+    pending: list[RanStatement] | None = None
     """None outside a transaction."""
     savepoints: dict[str, int] = {}
     is_aborted: bool = False
@@ -54,12 +54,12 @@ class Connection(Struct, omit_defaults=True):
 
 
 class Transactions:
-    def __init__(self, warehouse: Warehouse, shapes: Shapes, connections: dict[str, Connection]) -> None:
+    def __init__(self, warehouse: Warehouse, shapes: Shapes, connections: dict[str, SessionState]) -> None:
         self._warehouse, self._shapes, self.connections = warehouse, shapes, connections
-        self._begun_earlier: Cache[str, list[Step]] = Cache(_MOST_RECALLED)
+        self._begun_earlier: Cache[str, list[RanStatement]] = Cache(_MOST_RECALLED)
         """By session, the steps of a transaction whose BEGIN is not in the history."""
 
-    def settle(self, execution: Execution) -> list[Step]:
+    def settle(self, execution: Execution) -> list[RanStatement]:
         """The steps whose outcome this decides, in the order in which they ran."""
         sql, execution.text = execution.text or "", None
         texts, tag = self._shapes.split(sql)
@@ -67,17 +67,17 @@ class Transactions:
         error = execution.error and masked_error(execution.error, sql, " ".join(texts))
         execution.label = execution.error = None
         time, key = execution.ended or 0, execution.session
-        connection = self.connections.get(key) or self.connections.setdefault(key, Connection())
+        connection = self.connections.get(key) or self.connections.setdefault(key, SessionState())
         connection.seen = time
         is_named, execution.user = bool(execution.user), execution.user or connection.user
         connection.user = execution.user
-        settled: list[Step] = []
+        settled: list[RanStatement] = []
         for number, text in enumerate(texts):
             id, database = (
                 f"{execution.id}-{number}" if number else execution.id,
                 execution.database or connection.database,
             )
-            step = Step(execution, id, text, time, tag, database, execution.schema or connection.schema)
+            step = RanStatement(execution, id, text, time, tag, database, execution.schema or connection.schema)
             if error:
                 step.outcome, step.error = "failed", error
             elif execution.is_undone:
@@ -91,15 +91,15 @@ class Transactions:
             del self.connections[key]
         return settled
 
-    def unfinished(self) -> Iterator[Step]:
+    def unfinished(self) -> Iterator[RanStatement]:
         for connection in self.connections.values():
             yield from _ended(connection, "open", None)
 
-    def forget_idle(self, before: int) -> list[Step]:
+    def forget_idle(self, before: int) -> list[RanStatement]:
         idle = [key for key, each in self.connections.items() if each.seen < before]
         return [step for key in idle for step in _ended(self.connections.pop(key), "open", None)]
 
-    def _work(self, connection: Connection, shape: Shape, step: Step) -> list[Step]:
+    def _work(self, connection: SessionState, shape: SqlShape, step: RanStatement) -> list[RanStatement]:
         warehouse, execution = self._warehouse, step.execution
         is_temporary = shape.is_temporary and warehouse.dialect == "mysql"
         commits = shape.is_ddl and warehouse.ddl_commits and not is_temporary
@@ -117,15 +117,15 @@ class Transactions:
         connection.pending.append(step)
         return []
 
-    def _recall(self, step: Step) -> None:
+    def _recall(self, step: RanStatement) -> None:
         steps = self._begun_earlier.get(step.execution.session)
         if not steps or steps[0].execution.transaction != step.execution.transaction:
             steps = []
         steps.append(step)
         self._begun_earlier.put(step.execution.session, steps)
 
-    def _control(self, connection: Connection, shape: Shape, step: Step, sql: str) -> list[Step]:
-        argument, settled = shape.argument, list[Step]()
+    def _control(self, connection: SessionState, shape: SqlShape, step: RanStatement, sql: str) -> list[RanStatement]:
+        argument, settled = shape.argument, list[RanStatement]()
         match shape.control:
             case "commit" | "rollback":
                 is_kept = shape.control == "commit" and not step.error
@@ -165,7 +165,7 @@ class Transactions:
                 self._use(connection, argument, is_catalog=shape.control == "catalog")
         return settled
 
-    def _use(self, connection: Connection, argument: str, *, is_catalog: bool) -> None:
+    def _use(self, connection: SessionState, argument: str, *, is_catalog: bool) -> None:
         names = [name.strip('"`') for name in _NAME.findall(argument)] or [""]
         word = names.pop(0).upper() if len(names) > 1 and "." not in argument.split()[0] else ""
         is_database = (
@@ -181,17 +181,19 @@ class Transactions:
             connection.schema = names[0]
 
 
-def _begin(connection: Connection) -> None:
+def _begin(connection: SessionState) -> None:
     connection.pending, connection.schemas_after = [], (connection.schema, connection.schema)
 
 
-def _committed(connection: Connection) -> list[Step]:
+def _committed(connection: SessionState) -> list[RanStatement]:
     if connection.is_aborted:
         return _ended(connection, "undone", "An error in its transaction undid it.")
     return _ended(connection, "committed", None)
 
 
-def _ended(connection: Connection, outcome: Literal["committed", "undone", "open"], error: str | None) -> list[Step]:
+def _ended(
+    connection: SessionState, outcome: Literal["committed", "undone", "open"], error: str | None
+) -> list[RanStatement]:
     steps = connection.pending
     if steps is None:
         return []
@@ -201,7 +203,7 @@ def _ended(connection: Connection, outcome: Literal["committed", "undone", "open
     return steps
 
 
-def _undo(steps: list[Step], outcome: Literal["committed", "undone", "open"], error: str | None) -> None:
+def _undo(steps: list[RanStatement], outcome: Literal["committed", "undone", "open"], error: str | None) -> None:
     for step in steps:
         if step.outcome == "committed" and not (outcome == "open" and step.execution.is_committed):
             step.outcome, step.error = outcome, error

@@ -61,6 +61,11 @@ class Clock:
         if isinstance(value, datetime):
             return self._of(value)
         text = str(value).strip()
+        if text[4:5] == text[7:8] == "-" and text[13:14] == ":":  # the usual case, which is quick
+            try:
+                return self._of(datetime.fromisoformat(text.replace(" UTC", "Z").replace(" +", "+").replace(" -", "-")))
+            except ValueError:
+                pass
         if found := _ISO.fullmatch(text):
             return self._of_iso(*found.groups())
         if _EPOCH.fullmatch(text) and len(whole := text.partition(".")[0]) % 3 == 1:  # from seconds to nanoseconds

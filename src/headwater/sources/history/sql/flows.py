@@ -31,7 +31,7 @@ class ColumnUse(NamedTuple):
     column: str
 
 
-class Flow(Struct, frozen=True, eq=False):
+class TableFlow(Struct, frozen=True, eq=False):
     """Repeats share one, so it is compared and cached by identity."""
 
     kind: StatementKind
@@ -51,30 +51,32 @@ class Flow(Struct, frozen=True, eq=False):
         return tuple(name for name, _ in self.schema) if self.schema else None
 
 
-def copy_of(source: Dataset, target: Dataset) -> Flow:
+def copy_of(source: Dataset, target: Dataset) -> TableFlow:
     uses = frozenset([ColumnUse(source, "passes", EVERY_COLUMN)])
-    return Flow(StatementKind.CREATE_TABLE, target, frozenset([source]), uses=uses)
+    return TableFlow(StatementKind.CREATE_TABLE, target, frozenset([source]), uses=uses)
 
 
 @lru_cache(maxsize=1_024)
-def unknown(target: Dataset) -> Flow:
+def unknown(target: Dataset) -> TableFlow:
     message = "It reads a temporary table that was filled before this history begins."
-    return Flow(StatementKind.CREATE_TABLE, target, problems=(AnalysisProblem(1, ProblemKind.UNSUPPORTED, message),))
+    return TableFlow(
+        StatementKind.CREATE_TABLE, target, problems=(AnalysisProblem(1, ProblemKind.UNSUPPORTED, message),)
+    )
 
 
 @lru_cache(maxsize=4_096)
-def retargeted(flow: Flow, target: Dataset) -> Flow:
+def retargeted(flow: TableFlow, target: Dataset) -> TableFlow:
     kind = flow.kind if flow.kind is StatementKind.CREATE_VIEW else StatementKind.CREATE_TABLE
     return replace(flow, kind=kind, target=target)
 
 
 @lru_cache(maxsize=4_096)
-def emptied(flow: Flow) -> Flow:
-    return Flow(flow.kind, flow.target, schema=flow.schema)
+def emptied(flow: TableFlow) -> TableFlow:
+    return TableFlow(flow.kind, flow.target, schema=flow.schema)
 
 
 @lru_cache(maxsize=4_096)
-def added(first: Flow, second: Flow) -> Flow:
+def added(first: TableFlow, second: TableFlow) -> TableFlow:
     """Both wrote one table."""
     if second.keys and second.keys <= first.keys and second.links <= first.links and second.sources <= first.sources:
         return first
@@ -87,7 +89,7 @@ def added(first: Flow, second: Flow) -> Flow:
     )
 
 
-def through(flow: Flow, contents: Mapping[Dataset, Flow]) -> Flow:
+def through(flow: TableFlow, contents: Mapping[Dataset, TableFlow]) -> TableFlow:
     """With each of those tables replaced by what it was made from."""
     for table in sorted(contents):
         flow = _through(flow, table, contents[table])
@@ -95,7 +97,7 @@ def through(flow: Flow, contents: Mapping[Dataset, Flow]) -> Flow:
 
 
 @lru_cache(maxsize=8_192)
-def _through(flow: Flow, table: Dataset, content: Flow) -> Flow:
+def _through(flow: TableFlow, table: Dataset, content: TableFlow) -> TableFlow:
     links = {link for link in flow.links if link.source != table}
     links |= {link for link in content.links if link.column is None}
     uses = {use for use in flow.uses if use.source != table} | {use for use in content.uses if use.how != "passes"}
@@ -138,7 +140,7 @@ def _joined(origin: ColumnLink, link: ColumnLink) -> ColumnLink:
     )
 
 
-def _with_history(first: Flow, second: Flow) -> Flow:
+def _with_history(first: TableFlow, second: TableFlow) -> TableFlow:
     texts = tuple(dict.fromkeys(first.texts + second.texts))[-_MOST_TEXTS:]
     problems = tuple(dict.fromkeys(first.problems + second.problems))[:_MOST_TEXTS]
     return replace(first, keys=first.keys | second.keys, texts=texts, problems=problems)

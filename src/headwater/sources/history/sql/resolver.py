@@ -1,21 +1,22 @@
 """Works out a statement's flows, from its SQL and from the lineage that the warehouse reports."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater.sources import Cache, Context
 from headwater.sources.analysis import Analysis, AnalysisProblem, ProblemKind, Statement, StatementKind, Table
-from headwater.sources.events import EVERY_COLUMN, UNKNOWN_COLUMNS
+from headwater.sources.events import EVERY_COLUMN
 from headwater.sources.history.executions import ReportedEdge
-from headwater.sources.history.sql.flows import ColumnLink, ColumnUse, Flow, added
+from headwater.sources.history.sql.flows import ColumnLink, ColumnUse, TableFlow, added
 from headwater.sources.history.sql.names import TEMPORARY, TableNames, table_named
-from headwater.sources.history.sql.shapes import Shape, without_run_values
+from headwater.sources.history.sql.reported import Namer, with_reported
+from headwater.sources.history.sql.shapes import SqlShape, without_run_values
 from headwater.sources.names import Dataset
 
 Columns = tuple[str, ...]
-Namer = Callable[[Table], Dataset | None]
 
 CREATING = (StatementKind.CREATE_TABLE, StatementKind.CREATE_VIEW, StatementKind.CLONE)
 CUT = AnalysisProblem(
@@ -31,10 +32,10 @@ _KINDS = {
 }
 
 
-class Setup(NamedTuple):
+class Setup(Struct, frozen=True, gc=False):
     """All that a statement's flows depend on, apart from its tables' columns."""
 
-    shape: Shape
+    shape: SqlShape
     database: str | None
     schema: str | None
     reported: tuple[ReportedEdge, ...]
@@ -42,22 +43,22 @@ class Setup(NamedTuple):
     logs_calls: bool
 
 
-class Resolved(NamedTuple):
-    flows: list[Flow]
+class ResolvedFlows(NamedTuple):
+    flows: list[TableFlow]
     columns: dict[Dataset, Columns | None]
     """Those that it was analysed with."""
     lacks_database: bool
 
 
-class Resolver:
+class FlowResolver:
     def __init__(self, names: TableNames, context: Context) -> None:
         self._names, self._context = names, context
-        self._known: Cache[Setup, Resolved] = Cache(200_000)
+        self._known: Cache[Setup, ResolvedFlows] = Cache(200_000)
         self.schemas: dict[Dataset, Columns | None] = {}
         """Of the tables that the history has created or written, and those that the hub was asked about."""
         self.existing: set[Dataset] = set()
 
-    def columns_of(self, dataset: Dataset, hidden: Mapping[Dataset, Flow]) -> Columns | None:
+    def columns_of(self, dataset: Dataset, hidden: Mapping[Dataset, TableFlow]) -> Columns | None:
         if content := hidden.get(dataset):
             return content.columns
         if dataset not in self.schemas:
@@ -65,7 +66,7 @@ class Resolver:
             self.schemas[dataset] = tuple(known.get(dataset.fqn, ())) or None if known else None
         return self.schemas[dataset]
 
-    def resolve(self, setup: Setup, hidden: Mapping[Dataset, Flow]) -> Resolved:
+    def resolve(self, setup: Setup, hidden: Mapping[Dataset, TableFlow]) -> ResolvedFlows:
         """`hidden` has the contents of the tables that are never shown."""
         known = self._known.get(setup)
         if known and not hidden and known.columns.items() <= self.schemas.items():  # the usual case, which is quick
@@ -75,7 +76,7 @@ class Resolver:
         found = self._resolved(setup, hidden)
         return self._known.put(setup, found, 20 + len(setup.reported) + sum(len(flow.links) for flow in found.flows))
 
-    def _resolved(self, setup: Setup, hidden: Mapping[Dataset, Flow]) -> Resolved:
+    def _resolved(self, setup: Setup, hidden: Mapping[Dataset, TableFlow]) -> ResolvedFlows:
         shape, incomplete = setup.shape, set[Table]()
         asked: dict[Dataset, Columns | None] = {}
 
@@ -108,10 +109,10 @@ class Resolver:
         if not statements and problems and shape.named_target:
             statements = [Statement(1, _KINDS.get(shape.verb, StatementKind.INSERT), table_named(shape.named_target))]
         flows = [self._flow(each, analysis, setup, named) for each in statements]
-        flows = _with_reported(_one_for_each_target(flows), setup.reported, named, has_text=bool(shape.text))
-        flows = flows or [Flow(StatementKind.SELECT, None)] * bool(problems)
+        flows = with_reported(_one_for_each_target(flows), setup.reported, named, has_text=bool(shape.text))
+        flows = flows or [TableFlow(StatementKind.SELECT, None)] * bool(problems)
         texts = (shape.text,) if shape.text else ()
-        return Resolved(
+        return ResolvedFlows(
             [replace(each, texts=texts, problems=tuple(problems)) for each in flows], asked, bool(incomplete)
         )
 
@@ -135,7 +136,7 @@ class Resolver:
             incomplete.add(table)
         return found
 
-    def _flow(self, statement: Statement, analysis: Analysis, setup: Setup, named: Namer) -> Flow:
+    def _flow(self, statement: Statement, analysis: Analysis, setup: Setup, named: Namer) -> TableFlow:
         shape, table, defaults = setup.shape, statement.target, (setup.database, setup.schema)
         target, old = (named(each) if each else None for each in (table, statement.renamed_from))
         if table and (shape.is_temporary or (old and old.namespace == TEMPORARY and not shape.is_swap)):
@@ -162,62 +163,15 @@ class Resolver:
         lasting = sorted(without_run_values(each.name) for each in sources if each.namespace == self._names.namespace)
         keys = frozenset([" ".join([shape.fingerprint, *lasting])])
         schema = None if shape.is_cut or any("?" in name for name, _ in statement.schema or ()) else statement.schema
-        return Flow(statement.kind, target, sources, frozenset(links), frozenset(uses), schema, keys, renamed_from=old)
+        return TableFlow(
+            statement.kind, target, sources, frozenset(links), frozenset(uses), schema, keys, renamed_from=old
+        )
 
 
-def _one_for_each_target(flows: list[Flow]) -> list[Flow]:
+def _one_for_each_target(flows: list[TableFlow]) -> list[TableFlow]:
     """A MERGE or a block may write a table several times."""
-    found: dict[object, Flow] = {}
+    found: dict[object, TableFlow] = {}
     for flow in flows:
         key = flow if flow.kind in (StatementKind.RENAME, StatementKind.DROP) else flow.target
         found[key] = added(found[key], flow) if key in found else flow
     return list(found.values())
-
-
-def _with_reported(flows: list[Flow], edges: Iterable[ReportedEdge], named: Namer, *, has_text: bool) -> list[Flow]:
-    """The warehouse says where a column's values come from. The analyser adds how, and the filters and joins."""
-    by_target: dict[Dataset | None, list[tuple[Dataset | None, ReportedEdge]]] = {}
-    temporary = {flow.target.name: flow.target for flow in flows if flow.target and flow.target.namespace == TEMPORARY}
-    for edge in edges:
-        source, target = (named(table_named(name)) if name else None for name in (edge.source, edge.target))
-        by_target.setdefault(target and temporary.get(target.name, target), []).append((source, edge))
-    reads = [(source, edge) for source, edge in by_target.pop(None, []) if source]
-    found = []
-    for flow in flows:
-        found.append(_corrected(flow, by_target.pop(flow.target)) if flow.target in by_target else flow)
-    has_files = any(each.target and not _is_table(each.target) for each in flows)
-    for target, own in by_target.items():
-        if target and (_is_table(target) or not has_files):  # the SQL gives a file's whole path
-            found.append(_corrected(Flow(StatementKind.INSERT, target), own))
-    if reads:  # such as the tables behind a view, which are used but are no inputs
-        uses = frozenset(ColumnUse(source, "needs", edge.source_column) for source, edge in reads if edge.source_column)
-        listed = {use.source for use in uses} | {source for flow in found for source in flow.sources if has_text}
-        sources = frozenset(source for source, _ in reads)
-        uses |= {ColumnUse(source, "maybe", UNKNOWN_COLUMNS) for source in sources - listed}
-        found.append(Flow(StatementKind.SELECT, None, sources, uses=uses))
-    return found
-
-
-def _corrected(flow: Flow, edges: list[tuple[Dataset | None, ReportedEdge]]) -> Flow:
-    has_files = not all(map(_is_table, flow.sources))
-    sources = {source for source, _ in edges if source and (_is_table(source) or not has_files)}
-    reported = [
-        ColumnLink(source, edge.source_column, edge.column)
-        for source, edge in edges
-        if source in sources and source and edge.source_column and edge.column
-    ]
-
-    def pair(link: ColumnLink) -> tuple[Dataset, str, str]:
-        return link.source, link.source_column.lower(), (link.column or "").lower()
-
-    pairs, parsed = set(map(pair, reported)), set(map(pair, flow.links))
-    covered = {column for *_, column in pairs}
-    links = {
-        each for each in flow.links if each.type == "INDIRECT" or pair(each) in pairs or pair(each)[2] not in covered
-    }
-    links.update(each for each in reported if pair(each) not in parsed)
-    return replace(flow, sources=flow.sources | sources, links=frozenset(links))
-
-
-def _is_table(dataset: Dataset) -> bool:
-    return dataset.namespace != "stage" and "/" not in dataset.name

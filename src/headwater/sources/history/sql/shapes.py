@@ -61,7 +61,7 @@ _TARGET = re.compile(
 _RUN_VALUES = re.compile(r"(?i)[0-9a-f]{12,}|\d[\d_-]{3,}")
 
 
-class Shape:
+class SqlShape:
     def __init__(self, text: str, dialect: str, *, is_cut: bool) -> None:
         self.text, self.is_cut, self._dialect = text, is_cut, dialect
         self.control, self.argument = _control_in(text)
@@ -130,7 +130,7 @@ class Shapes:
     def __init__(self, dialect: str) -> None:
         self._dialect = dialect
         self._by_skeleton: Cache[masking.Skeleton, tuple[list[str] | None, str | None]] = Cache(32 * limits.MIB)
-        self._by_text: Cache[tuple[str, bool], Shape] = Cache(160 * limits.MIB)
+        self._by_text: Cache[tuple[str, bool], SqlShape] = Cache(160 * limits.MIB)
 
     def split(self, sql: str) -> tuple[list[str], str | None]:
         """The masked text of each statement, and the tag in the comments."""
@@ -143,10 +143,10 @@ class Shapes:
             self._by_skeleton.put(pieces, known, 2 * len(sql) + 200 * len(pieces))
         return known[0] if known[0] is not None else _statements(masking.with_names(sql, self._dialect)), known[1]
 
-    def of(self, text: str, is_cut: bool) -> Shape:
+    def of(self, text: str, is_cut: bool) -> SqlShape:
         known = self._by_text.get((text, is_cut))
         return known or self._by_text.put(
-            (text, is_cut), Shape(text, self._dialect, is_cut=is_cut), 8_000 + 80 * len(text)
+            (text, is_cut), SqlShape(text, self._dialect, is_cut=is_cut), 8_000 + 80 * len(text)
         )
 
 

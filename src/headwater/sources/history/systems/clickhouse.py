@@ -13,7 +13,7 @@ from headwater.sources.history.executions import Execution, ReportedEdge, Wareho
 from headwater.sources.history.exports.cells import Clock, Row, is_false, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import is_clickhouse
 from headwater.sources.history.exports.rows import filled
-from headwater.sources.history.fetching import Fetch, Reading, Service, calling, host_of, importing, server_url
+from headwater.sources.history.fetching import Fetch, HistoryInput, Service, calling, host_of, importing, server_url
 
 _LAG = 5 * times.MINUTE
 _LONGEST_TEXT = 100_000
@@ -50,7 +50,7 @@ WAREHOUSE = Warehouse(
 )
 
 
-def read_file(file: SourceFile, reading: Reading) -> Iterator[Execution]:
+def read_file(file: SourceFile, reading: HistoryInput) -> Iterator[Execution]:
     return reading.exported(file, is_clickhouse, _execution, escapes_tabs=True)
 
 

@@ -12,7 +12,7 @@ from headwater.sources.history.executions import Execution, ReportedEdge, Wareho
 from headwater.sources.history.exports.cells import Clock, Row, is_false, json_in, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import is_databricks
 from headwater.sources.history.exports.rows import filled
-from headwater.sources.history.fetching import Fetch, Reading, Service, calling, importing, said
+from headwater.sources.history.fetching import Fetch, HistoryInput, Service, calling, importing, said
 from headwater.sources.history.sql.tags import tag_in
 from headwater.sources.io import http
 
@@ -51,7 +51,7 @@ WAREHOUSE = Warehouse(
 )
 
 
-def read_file(file: SourceFile, reading: Reading) -> Iterator[Execution]:
+def read_file(file: SourceFile, reading: HistoryInput) -> Iterator[Execution]:
     return reading.exported(file, is_databricks, _execution)
 
 

@@ -16,7 +16,7 @@ from headwater.sources.history.exports.recognition import is_mysql
 from headwater.sources.history.exports.rows import has_columns
 from headwater.sources.history.fetching import (
     Fetch,
-    Reading,
+    HistoryInput,
     Service,
     calling,
     host_of,
@@ -62,7 +62,7 @@ WAREHOUSE = Warehouse(
 )
 
 
-def read_file(file: SourceFile, reading: Reading) -> Iterator[Execution]:
+def read_file(file: SourceFile, reading: HistoryInput) -> Iterator[Execution]:
     if has_columns(file, lambda keys: is_mysql(keys) and "sql_text" in keys):
         events = list(reading.exported(file, is_mysql, _event, escapes_tabs=True))
         yield from _dated(events, saved_at(file) - max((each.ended or 0 for each in events), default=0))

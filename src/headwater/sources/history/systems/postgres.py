@@ -14,7 +14,7 @@ from headwater.sources.history.executions import Execution, Warehouse
 from headwater.sources.history.exports.cells import Clock, Row, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import POSTGRES_CSVLOG, is_postgres
 from headwater.sources.history.exports.rows import has_columns, json_rows
-from headwater.sources.history.fetching import Fetch, Reading, Service, calling, importing, query_rows
+from headwater.sources.history.fetching import Fetch, HistoryInput, Service, calling, importing, query_rows
 from headwater.sources.history.systems import postgres_logs
 from headwater.sources.history.systems.logs import saved_at
 from headwater.sources.names import database
@@ -58,7 +58,7 @@ WAREHOUSE = Warehouse(
 )
 
 
-def read_file(file: SourceFile, reading: Reading) -> Iterator[Execution]:
+def read_file(file: SourceFile, reading: HistoryInput) -> Iterator[Execution]:
     if has_columns(file, lambda keys: is_postgres(keys) and "calls" in keys):
         counter = partial(_counter, reading, saved_at(file), {})
         return _in_likely_order(reading.exported(file, is_postgres, counter), reading)
@@ -77,7 +77,7 @@ def _log_rows(name: str, head: str, chunks: Iterator[str], prefix: str | None) -
 
 
 def _counter(
-    reading: Reading, time: int, counted: dict[str, int], where: str, row: Row, clock: Clock
+    reading: HistoryInput, time: int, counted: dict[str, int], where: str, row: Row, clock: Clock
 ) -> Execution | None:
     sql, calls = sql_in(row, "query"), number_in(row, "calls") or 0
     if sql == "<insufficient privilege>":
@@ -100,7 +100,7 @@ def _counter(
     )
 
 
-def _in_likely_order(counters: Iterable[Execution], reading: Reading) -> Iterator[Execution]:
+def _in_likely_order(counters: Iterable[Execution], reading: HistoryInput) -> Iterator[Execution]:
     """Tables are created, filled, moved aside and then replaced. A temporary one with two definitions is unknown."""
     found = sorted(counters, key=lambda each: each.id)
     temporaries = [made[1].lower() for each in found if (made := _TEMPORARY.match(each.text or ""))]

@@ -16,7 +16,7 @@ from headwater.sources.history.exports.cells import Clock, Row, is_false, needed
 from headwater.sources.history.exports.recognition import is_redshift
 from headwater.sources.history.fetching import (
     Fetch,
-    Reading,
+    HistoryInput,
     Service,
     calling,
     host_of,
@@ -136,7 +136,7 @@ WAREHOUSE = Warehouse(
 )
 
 
-def read_file(file: SourceFile, reading: Reading) -> Iterator[Execution]:
+def read_file(file: SourceFile, reading: HistoryInput) -> Iterator[Execution]:
     return reading.exported(file, is_redshift, _execution)
 
 

@@ -14,7 +14,18 @@ from headwater.sources import SourceFile, times
 from headwater.sources.history.executions import Execution, ReportedEdge, Warehouse, merged
 from headwater.sources.history.exports.cells import Clock, Row, json_in, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import is_snowflake
-from headwater.sources.history.fetching import Fetch, Reading, Service, calling, importing, query_rows, said, server_url
+from headwater.sources.history.exports.rows import has_columns
+from headwater.sources.history.fetching import (
+    Fetch,
+    HistoryInput,
+    Service,
+    calling,
+    importing,
+    query_rows,
+    said,
+    server_url,
+)
+from headwater.sources.names import namespace_of
 
 _LAG = 3 * 60 * times.MINUTE
 _LONGEST_TEXT = 100_000
@@ -48,10 +59,11 @@ WAREHOUSE = Warehouse(
     system_tables=r"snowflake\..+\..+|(?:.+\.)?information_schema\..+|dual",
     sort_key=attrgetter("id"),
     combine=_combined,
+    needs_combining=lambda file: not has_columns(file, lambda keys: "execution_status" in keys),
 )
 
 
-def read_file(file: SourceFile, reading: Reading) -> Iterator[Execution]:
+def read_file(file: SourceFile, reading: HistoryInput) -> Iterator[Execution]:
     return reading.exported(file, is_snowflake, _execution)
 
 
@@ -159,7 +171,11 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
         closing(connector.connect(**_arguments(settings), **quiet)) as connection,
     ):
         connection.telemetry_enabled = False
-        yield Service(f"snowflake://{_account(settings.get('account') or connection.account or '')}", _LAG, executions)
+        yield Service(
+            namespace_of("snowflake", {"account": settings.get("account") or connection.account or ""}) or "",
+            _LAG,
+            executions,
+        )
 
 
 def _arguments(settings: Mapping[str, str]) -> dict[str, Any]:
@@ -180,9 +196,3 @@ def _arguments(settings: Mapping[str, str]) -> dict[str, Any]:
         "platform_detection_timeout_seconds": 0.0,
         "login_timeout": 30,
     }
-
-
-def _account(account: str) -> str:
-    """As dbt and Airflow spell it: a locator has its region and cloud, and `organisation-account` stands alone."""
-    first, *rest = account.split(".")
-    return first if "-" in first else ".".join([first, *rest, *["us-west-1", "aws"][len(rest) :]])
