@@ -17,6 +17,7 @@ _MOST_DAYS, _MOST_POINTS, _MOST_PAIRED = 28, 200, 16
 _HOUR = 60 * times.MINUTE
 _CLEARLY_BETTER = 0.75
 _SATURDAY, _SUNDAY, _MONDAY = 5, 6, 0
+_DAYS_ALIKE = {_SATURDAY: (_SUNDAY,), _SUNDAY: (_SATURDAY, _MONDAY), _MONDAY: (_SUNDAY,)}
 
 
 class UsualRange(NamedTuple):
@@ -77,21 +78,24 @@ def usual_range(history: Sequence[Point], time: int, least: float, *, weekend: f
         history, time = [(number, value) for number, (_, value) in enumerate(history)], len(history)
     elif gap < 1.5 * times.DAY:
         patterns = [_is_weekend, _follows_weekend, _weekday, *[_hour, _hour_of_week] * (gap < times.DAY / 2)]
-    best, pattern = _fit(history, time, _no_pattern), None
+    best = _fit(history, time, _no_pattern)
     assert best
     bar = _CLEARLY_BETTER * best.margin
     for each in patterns:
         if (fit := _fit(history, time, each)) and fit.margin < bar:
-            best, pattern, bar = fit, each, fit.margin
+            best, bar = fit, fit.margin
     margin = max(least, caution * best.margin)
     if not patterns:
         return UsualRange(best.expected, margin)
-    week_ago = [value for moment, value in history if abs(time - times.WEEK - moment) < gap / 2]
-    is_unseen = not any(_weekday(moment) == _weekday(time) for moment, _ in history)
-    is_foreseen = pattern in (_is_weekend, _follows_weekend) and pattern and pattern(time)
-    if is_unseen and not is_foreseen and (_is_weekend(time) or _follows_weekend(time)):
+    by_weekday = {_weekday(moment): value for moment, value in history}
+    if (today := _weekday(time)) in by_weekday:
+        week_ago = [value for moment, value in history if abs(time - times.WEEK - moment) < gap / 2]
+        return UsualRange(best.expected + week_ago * (time - history[0][0] < 3 * times.WEEK), margin)
+    like = _DAYS_ALIKE.get(today, ())
+    if not all(day in by_weekday for day in like):
         margin = max(margin, weekend)
-    return UsualRange(best.expected + week_ago * (time - history[0][0] < 3 * times.WEEK), margin)
+    seen = [by_weekday[day] for day in like if day in by_weekday]
+    return UsualRange([*best.expected, *seen, median(by_weekday.values())], margin)
 
 
 def _fit(history: Sequence[Point], time: int, pattern: Callable[[int], object]) -> UsualRange | None:
@@ -114,7 +118,7 @@ def _fit(history: Sequence[Point], time: int, pattern: Callable[[int], object]) 
         return _deviations(freedom) * _scale(residuals, freedom) * math.sqrt(1 + 1 / len(own))
 
     flat = margin(0, freedom)
-    trending = margin(slope, freedom - 1) if slope and freedom > 2 else flat
+    trending = margin(slope, freedom - 1) * math.sqrt(1 + 3 / len(history)) if slope and freedom > 2 else flat
     recent = own[-7:]
     expected = [median(value for _, value in recent), median(value for _, value in recent[-3:])]
     grown = median(value + slope * (time - moment) for moment, value in recent)
@@ -124,8 +128,8 @@ def _fit(history: Sequence[Point], time: int, pattern: Callable[[int], object]) 
 
 
 def _deviations(freedom: int) -> float:
-    """Near Student's t at one in 5,000, since a pipeline has many columns and few of its nights may raise an alarm."""
-    return 4 + 20 / max(freedom, 1)
+    """Near Student's t at one in 1,500, since a pipeline has many columns and few of its nights may raise an alarm."""
+    return 3.8 + 16 / max(freedom, 1)
 
 
 def _scale(residuals: list[float], freedom: int) -> float:

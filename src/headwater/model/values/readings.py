@@ -10,10 +10,10 @@ from headwater.model import times
 from headwater.model.values.batches import Batch, Figures, amount, categories, is_identifier, is_label, variance
 from headwater.model.values.ranges import FEWEST_POINTS, Point, is_scheduled, usual_gap, usual_range
 
-CHANCE = 5.5
+CHANCE = 5.0
 """How many standard errors from its usual value a statistic can be, by the luck of which rows there are."""
 _SHARES = {"nullCount": "nulls", "zeroCount": "zeros", "negativeCount": "negatives", "blankCount": "blanks"}
-_FEW_DUPLICATES = 4
+_FEW_DUPLICATES, _FEW_POINTS = 4, 5
 _ONLY_A_HINT = 0.9
 
 
@@ -66,7 +66,7 @@ def _scale_for(points: Sequence[Point], least: float) -> _Scale:
 
 
 _SHARE = _Scale(_angle, lambda angle: math.sin(min(math.pi / 2, max(0.0, angle))) ** 2, 0.06, 0.2)
-_ROWS = _logarithmic(1.25, 1, caution=0.7)  # a pipeline has few counts of rows that move independently
+_ROWS = _logarithmic(1.25, 1, caution=0.8)  # a pipeline has few counts of rows that move independently
 
 
 class Judge:
@@ -81,8 +81,10 @@ class Judge:
             return
         counts, scale = [count for _, count in points], _ROWS
         chance = 4 * math.sqrt(abs(median(counts)) + 1)
-        if len(set(counts)) == 1 and len(counts) > 4:
-            chance, scale = 0, _logarithmic(1.05 if rows < counts[0] else 1.25, 1)
+        if len(counts) < _FEW_POINTS:
+            scale = _logarithmic(1.5, 1)
+        elif len(set(counts)) == 1:  # of many groups, a rare one may have no rows by chance
+            chance, scale = 1.5 * (counts[0] > 8), _logarithmic(1.05 if rows < counts[0] else 1.25, 1)
         yield from self._read(None, "rows", points, rows, scale, chance, accrues=True)
 
     def column(self, column: str) -> Iterator[Reading]:
@@ -123,12 +125,12 @@ class Judge:
         if share == 0 and sum(bool(figures["duplicates"]) for _, figures in past) <= len(past) // 7:
             # Other columns may have been unique only by luck.
             is_key = is_identifier(column) and column == self._key() and not self._latest.is_estimate
-            most = 0.5 if is_key else max(1.5, min(_FEW_DUPLICATES, now["values"] / 2) - 0.5)
-            if not is_identifier(column):
-                most = max(most, now["values"] / 50)
-            if now["duplicates"] > 0 or self._thorough:
+            most = 0.5 if is_key else max(_FEW_DUPLICATES - 0.5, now["values"] / 50 * (not is_identifier(column)))
+            if column == next(iter(self._latest.columns)):
+                most = min(most, now["values"] / 3)
+            if now["duplicates"] > 0 or (self._thorough and most):
                 yield Reading(column, "duplicates", now["duplicates"], 0, 0, int(most), now["duplicates"] / most)
-        elif share < (0.8 if is_identifier(column) else 0.1):
+        elif share < (0.8 if is_identifier(column) and "distinctCount" in now else 0.1):
             for each in self._share(column, "repeats", past, "duplicates"):
                 yield each if each.value > each.usual else each._replace(excess=0)
 

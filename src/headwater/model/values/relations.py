@@ -21,7 +21,7 @@ ROWS: Quantity = (None, "rows")
 
 _EXACT = 1e-4
 _LEAST_IF_EXACT, _LEAST_OF_ROWS, _LEAST_OF_TOTAL = 0.004, 0.04, 0.08
-_FEW_ROWS = 8
+_FEW_ROWS, _FEWEST_INEXACT = 8, 5
 
 
 class Mismatch(NamedTuple):
@@ -107,9 +107,7 @@ class _Track:
     ) -> None:
         self._quantities, self.is_new, self._judged = quantities, is_new, judged
         both = list(zip(reversed(own), reversed(of_input), strict=False))[::-1]
-        self._points = [
-            (a.time, _value(a, quantities[0]), _value(b, quantities[1]), max(a.rows or 1, b.rows or 1)) for a, b in both
-        ]
+        self._points = [(a.time, _value(a, quantities[0]), _value(b, quantities[1]), b) for a, b in both]
         usable = [(t, a, b) for t, a, b, _ in self._points[:-judged] if a and b and a / b > 0]
         self._ratios = [(time, math.log(a / b)) for time, a, b in usable]
         self.is_steady = self.is_exact = False
@@ -124,26 +122,31 @@ class _Track:
         movement = math.dist(levels, [fmean(levels)] * len(levels)) / math.sqrt(len(levels))
         self.is_exact = offsets[-1] < _EXACT and (movement > 20 * _EXACT or abs(middle) < 1e-9)
         is_alike = quantities[0][1] == quantities[1][1] and quantities[0][1] != "length"
-        self.is_steady = self.is_exact or (is_alike and self.wobble < min(0.05, movement / 3))
+        self.is_steady = self.is_exact or (
+            is_alike and len(usable) >= _FEWEST_INEXACT and self.wobble < min(0.05, movement / 3)
+        )
 
     def mismatch(self, *, is_copy: bool) -> Mismatch | None:
         """Unless the table is a copy of its input, a filter may drop a few rows that it never has before."""
         found, ratios = None, list(self._ratios)
         is_count = self._quantities[0][1] not in ("sum", "length")
         least = _LEAST_IF_EXACT if self.is_exact else _LEAST_OF_ROWS if self._quantities[0] == ROWS else _LEAST_OF_TOTAL
-        for time, value, source, rows in self._points[-self._judged :]:
+        for time, value, source, batch in self._points[-self._judged :]:
+            rows = abs(batch.rows or 1)
             if value is None or not source:
                 found = None
                 continue
-            ratio, few = math.log(max(value / source, 1e-9)), min(0 if is_copy else _FEW_ROWS, 0.1 * abs(rows))
+            ratio, few = math.log(max(value / source, 1e-9)), min(0 if is_copy else _FEW_ROWS, 0.1 * rows)
             if abs(ratio - self._middle) < least:  # as with most
                 found = None
                 ratios.append((time, ratio))
                 continue
             usual = usual_range(ratios, time, least, weekend=0 if self.is_exact else 0.3)
             expected = source * math.exp(usual.nearest(ratio))
-            luck = 0 if self.is_exact else CHANCE * math.sqrt(abs(expected) * min(1, abs(1 - expected / source)))
-            slack = max(luck, few) if is_count else abs(expected * few / (rows or 1))
+            # A filter keeps each row by chance.
+            size = expected if is_count else batch.columns.get(self._quantities[1][0] or "", {}).get("squares", 0)
+            luck = 0 if self.is_exact else CHANCE * math.sqrt(abs(size) * min(1, abs(1 - expected / source)))
+            slack = luck + (few if is_count else abs(expected * few / rows))
             if abs(ratio - usual.nearest(ratio)) <= usual.margin or abs(value - expected) <= slack:
                 found = None
                 ratios.append((time, ratio))
