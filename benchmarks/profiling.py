@@ -33,7 +33,9 @@ print(json.dumps([time.process_time() - began, peak]))
 
 
 def timed(title: str, folder: str, call: str) -> list[float]:
-    output = subprocess.run([sys.executable, "-c", TIMED.format(folder=folder, call=call)], capture_output=True, check=True)
+    output = subprocess.run(
+        [sys.executable, "-c", TIMED.format(folder=folder, call=call)], capture_output=True, check=True
+    )
     cpu, peak = json.loads(output.stdout.splitlines()[-1])
     print(f"{title:<40}{cpu:>7.1f} s{peak:>7.0f} MB")
     return [cpu, peak]
@@ -58,7 +60,9 @@ def main() -> int:
                 f"profile, {rows:,} rows of Parquet": f"{folder}/all.parquet",
             }.items()
         )
-    print(f"{own[0] / baseline[0]:.2f} times SUMMARIZE. Ten times the rows take {large[1] / small[1]:.2f} times the memory.")
+    print(
+        f"{own[0] / baseline[0]:.2f} times SUMMARIZE. Ten times the rows take {large[1] / small[1]:.2f} times the memory."
+    )
     return 0 if own[0] <= 1.2 * baseline[0] and large[1] < 1.5 * small[1] else 1
 
 

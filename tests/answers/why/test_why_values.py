@@ -14,7 +14,7 @@ from headwater.answers.health.values import odd_values
 from headwater.sources.names import locations
 
 NIGHTS = 7
-START = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(NIGHTS + 3)
+START = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(NIGHTS + 4)
 MODELS = {
     "facts": (
         ["orders", "shops"],
@@ -83,10 +83,10 @@ class Shop:
             self.execute(";".join(sql for sql in damage if name in sql.split()[:3]))
         self.profile(at + timedelta(hours=5), events, **options)
 
-    def why(self, **options):
+    def why(self, night=NIGHTS, **options):
         with self.hub() as hub:
-            at = START + timedelta(NIGHTS + 1, hours=23) if self.has_runs else None
-            return hub.why("daily", **{"at": at} | options)
+            at = START + timedelta(night + 1, hours=23) if self.has_runs else None
+            return hub.why("daily", at=at, **options)
 
     def origins(self, **options):
         found = [each for each in self.why(**options).suspects if not each.echo_of]
@@ -152,15 +152,16 @@ def test_a_change_by_hand_between_two_profiles_is_found_until_it_is_recorded(sho
     assert shop.origins() == [("facts", "unrecorded_change", "status")]
     with shop.hub() as hub:
         hub.annotate("facts", manual_change="Two were paid after all.", at=at)
-    assert [signal.reason for signal in shop.why().suspects[0].signals] == ["manual_change"]
+    [suspect] = [each for each in shop.why().suspects if not each.echo_of]
+    assert [signal.reason for signal in suspect.signals] == ["manual_change", "value_change"]
 
 
 def test_bad_rows_count_while_they_stay_and_their_repair_is_no_fault(shop):
     shop.night(NIGHTS, f"UPDATE orders SET amount = amount * 100 WHERE {TONIGHT}")
     shop.night(NIGHTS + 1)
-    assert shop.origins(at=None) == [("orders", "value_change", "amount")]
+    assert shop.origins(night=NIGHTS + 1) == [("orders", "value_change", "amount")]
     shop.night(NIGHTS + 2, f"UPDATE orders SET amount = amount / 100 WHERE {TONIGHT}")
-    assert shop.origins(at=None) == []
+    assert shop.why(NIGHTS + 2).suspects == []
 
 
 def test_an_input_with_no_profile_is_named_as_a_doubt(tmp_path):
@@ -197,8 +198,9 @@ def test_a_columns_history_has_its_usual_range_and_survives_maintenance(shop, tm
         hub.restore(tmp_path / "backup")
         assert hub.show("orders", column="amount").operational.values == values
     with shop.hub() as hub:
-        hub.prune(before=START + timedelta(5))
-        assert hub.show("orders").operational.values.measurements == NIGHTS - 3
+        assert hub.prune(before=START + timedelta(5)).events >= 2 * 4
+        assert hub.show("orders").operational.values.measurements == NIGHTS - 1  # the first and the last stay
+        assert hub.verify().ok
         hub.annotate("orders", column="amount", tag=["pii"])
         metrics = {each.metric for each in hub.show("facts", column="amount").operational.values.history}
         assert metrics == {"rows", "null_count", "nulls", "distinct"}

@@ -64,8 +64,8 @@ class Feeders:
         return [(mine[a], others[b]) for a, b in sorted(pairs) if a in mine and b in others]
 
     def join_key(self, asset: str, columns: Collection[str]) -> str | None:
-        """The column on which its job joins, if there is just one."""
+        """The column on which its job joins, if there is just one and both sides give it that name."""
         edges = [edge for source in self._inputs[asset] for edge in self._edges.get((source, asset), ())]
         keys = {(edge.source_column or "").lower() for edge in edges if edge.subtype == "JOIN"}
         found = [name for name in columns if name.lower() in keys]
-        return found[0] if len(found) == 1 else None
+        return found[0] if len(found) == len(keys) == 1 else None

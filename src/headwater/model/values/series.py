@@ -28,9 +28,12 @@ class Oddity(NamedTuple):
     reading: Reading
     basis: Basis
     batch: Batch
-    began: int
     """The first of the consecutive batches that showed it."""
     stands: bool = True
+
+    @property
+    def began(self) -> int:
+        return self.batch.time
 
 
 def occasions(measured: Sequence[Batch], runs: Sequence[int]) -> list[Batch]:
@@ -68,8 +71,8 @@ def oddities(measured: Sequence[Batch], since: int | None = None) -> list[Oddity
         for basis, judged, reading in table.readings(batch):
             key = reading.column, reading.statistic
             if reading.excess >= HINT and (key not in now or now[key].reading.excess < min(1, reading.excess)):
-                began = found[key].began if key in found and found[key].reading.excess >= 1 else batch.time
-                now[key] = Oddity(reading, basis, judged, began)
+                goes_on = key in found and min(found[key].reading.excess, reading.excess) >= 1
+                now[key] = found[key] if goes_on else Oddity(reading, basis, judged)
         ended = (each for key, each in found.items() if key not in now or now[key].reading.excess < 1)
         past += [each._replace(stands=False) for each in ended if each.reading.excess >= 1 and since is not None]
         table.add(batch, is_odd=any(each.reading.excess >= 1 for each in now.values()))
@@ -155,7 +158,7 @@ def odd_days(days: Sequence[Batch], since: int | None = None) -> list[Oddity]:
         for each in readings:
             known = found.get(key := (each.column, each.statistic))
             if each.excess >= least and not known:
-                found[key] = Oddity(each, "day", day, day.time)
+                found[key] = Oddity(each, "day", day)
         if day.elapsed == 1 and all(each.excess < _EARLIER_DAY for each in readings):
             normal.append(day)
     return list(found.values())

@@ -1,5 +1,6 @@
 """Takes deleted runs, events and assets, and withdrawn events, out of the projection."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from headwater.model import times
@@ -47,7 +48,7 @@ def withdraw(session: Session, edit: Withdraw, time: int, stored: Cache[Any, Any
     if edit.run_id is not None:
         RunUpdate(session, values, writes).take_back([run_key(job.key, edit.run_id)], [edit.position])
     else:
-        _take_back_declaration(session, edit, job.key, time, values, writes)
+        take_back_declaration(session, job.key, time, edit.version or "", edit.outputs, values, writes)
     session.rows("DELETE FROM hw_unparsed WHERE position = ?", edit.position)
     properties.forget(session, edit.described, time)
     values.save()
@@ -56,12 +57,11 @@ def withdraw(session: Session, edit: Withdraw, time: int, stored: Cache[Any, Any
     search.note_changed(session, reshaped | remerged | set(edit.described))
 
 
-def _take_back_declaration(
-    session: Session, edit: Withdraw, job: int, time: int, values: Values, writes: WriteChanges
+def take_back_declaration(
+    session: Session, job: int, time: int, version: str, outputs: Iterable[str], values: Values, writes: WriteChanges
 ) -> None:
     """With what was derived from it, whose version begins with its own."""
-    version = edit.version or ""
-    for name in set(edit.outputs):
+    for name in set(outputs):
         rows = session.rows("SELECT body FROM hw_writes WHERE name = ? AND since = ?", name_key(name), time)
         for write in (decode_write(body) for (body,) in rows):
             if write.run.startswith(version) and values.shapes[write.shape].job == job:

@@ -1,4 +1,4 @@
-"""Decides which old runs and heartbeats must be kept, so that pruning changes no current answer."""
+"""Decides which old runs, heartbeats and profiles must be kept, so that pruning changes no current answer."""
 
 import sqlite3
 
@@ -50,6 +50,12 @@ _KEPT_RUNS = {
         "SELECT key FROM (SELECT key, max(completed) FROM runs WHERE job AND completed GROUP BY job)"
     ),
 }
+_OLD_PROFILES = """
+    INSERT INTO doomed SELECT position, NULL, 0, 0 FROM (
+        SELECT *, lag(content) OVER (PARTITION BY job ORDER BY time, version) AS former FROM descriptions)
+    WHERE is_profile AND content = former AND position NOT IN needed
+"""
+"""One that brought a change of schema is kept."""
 _OF_NEEDED_EVENTS = "SELECT run FROM needed JOIN marks USING (position)"
 _CLAIMANTS = """
     WITH RECURSIVE below (key) AS (
@@ -84,6 +90,7 @@ def choose(session: Session, survey: Survey, *, force: bool) -> dict[str, int]:
         " WHERE NOT kept OR (is_idle AND position NOT IN needed) ORDER BY position"
     )
     scratch.execute("INSERT INTO doomed SELECT position, NULL, 0, 0 FROM usage WHERE position NOT IN needed")
+    scratch.execute(_OLD_PROFILES)
     for (position,) in scratch.execute("SELECT position FROM doomed WHERE position NOT IN (SELECT position FROM old)"):
         raise damaged(position)
     return unsent

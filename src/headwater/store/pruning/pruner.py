@@ -88,6 +88,12 @@ class _Pruner:
                 self._record(session, gone)
             self._report.runs += count
         self._remove_groups(removal, list(groups))
+        listed = scratch.execute(
+            "SELECT position, job, time, version, name FROM descriptions JOIN doomed USING (position)"
+        )
+        while profiles := listed.fetchmany(_RUNS_A_COMMIT):
+            with self._turn() as session:
+                self._record(session, removal.of_profiles(session, profiles))
         if not self._report.events and scratch.execute("SELECT 1 FROM old").fetchone():
             with self._turn() as session:  # it is on record even if all had to stay
                 if retention.time_of(session) < self._survey.before:

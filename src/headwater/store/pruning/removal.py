@@ -1,4 +1,4 @@
-"""Removes a few runs or heartbeats from the log and the projection, which stays equal to a rebuild."""
+"""Removes a few runs, heartbeats or profiles from the log and the projection, which stays equal to a rebuild."""
 
 from collections import defaultdict
 from typing import Any
@@ -14,6 +14,7 @@ from headwater.store.graph import assets, jobs, merges, runs
 from headwater.store.graph.values import Values
 from headwater.store.log import derivations
 from headwater.store.projection.assets import delete_writes, update_assets
+from headwater.store.projection.deletions import take_back_declaration
 from headwater.store.projection.jobs import reload_starts
 from headwater.store.projection.runs import RunUpdate
 from headwater.store.projection.writes import WriteChanges
@@ -60,6 +61,16 @@ class Removal:
         gone = [mark.position for run in found.values() for mark in run.marks]
         self._empty(session, gone)
         return len(found), gone
+
+    def of_profiles(self, session: Session, chosen: list[tuple[int, int, int, str, str]]) -> list[int]:
+        """Each is a position, a job, a time, a version and a name. Returns the positions."""
+        writes = WriteChanges(values := Values(session, self._stored))
+        for _, job, time, version, name in chosen:
+            take_back_declaration(session, job, time, version, [name], values, writes)
+        _delete_unseen(session, writes)
+        search.note_changed(session, update_assets(session, values, writes, set(), set(), {}))
+        self._empty(session, gone := [position for position, *_ in chosen])
+        return gone
 
     def _take_back(self, session: Session, gone: dict[bytes, Run]) -> None:
         values = Values(session, self._stored)

@@ -10,7 +10,8 @@ from zstandard import ZstdError
 from headwater.model.errors import StoreError, UnavailableError
 from headwater.model.events.event import ParsedEvent
 from headwater.model.events.jobs import job_named
-from headwater.model.events.properties import WITH_HISTORY
+from headwater.model.events.metrics import TableMetrics
+from headwater.model.events.properties import WITH_HISTORY, Aspect
 from headwater.model.events.reader import EventReader
 from headwater.model.keys import key_of, name_key, pack, run_key
 from headwater.model.lineage import runs as run_rules
@@ -41,6 +42,7 @@ CREATE TABLE runs (key, job, started, last, completed, parent, root, contents, k
 CREATE TABLE marks (position INTEGER PRIMARY KEY, run, is_idle);
 CREATE TABLE writes (asset, kind, run, id, started, since, seen, family, is_write, is_drop, schema);
 CREATE TABLE usage (position INTEGER PRIMARY KEY);
+CREATE TABLE descriptions (position INTEGER PRIMARY KEY, job, time, version, name, content, is_profile);
 CREATE TABLE derivations (position, key);
 CREATE TABLE needed (position INTEGER PRIMARY KEY);
 """
@@ -101,7 +103,7 @@ class Survey:
 
     def _add_records(self, rows: list[Row]) -> None:
         latest: dict[tuple[object, ...], tuple[int, bytes, int]] = {}
-        old, said = [], []
+        old, said, described = [], [], []
         for position, kind, time, content_hash, stored in rows:
             body = _sound_body(position, content_hash, stored)
             if kind == RecordKind.EDIT:
@@ -113,12 +115,18 @@ class Survey:
                 self.scratch.execute("INSERT INTO usage VALUES (?)", [position])
             if position in self._withdrawn:
                 continue
+            if event.version and event.job.label is None:
+                name = event.content.outputs[0].fqn
+                described.append(
+                    (position, event.job.key, time, event.version, name, event.content_key, _is_profile(event))
+                )
             for subject, tie in _subjects(event, self.spent.group_of, self.spent.named_elsewhere):
                 if subject not in latest or (time, tie) > latest[subject][:2]:
                     latest[subject] = time, tie, position
             said += [(position, name_key(n), a, time, key_of(v)) for n, a, v in event.properties if a in WITH_HISTORY]
         self.scratch.executemany("INSERT OR IGNORE INTO said VALUES (?, ?, ?, ?, ?)", said)
         if self.read_until == 0:
+            self.scratch.executemany("INSERT INTO descriptions VALUES (?, ?, ?, ?, ?, ?, ?)", described)
             self.scratch.executemany("INSERT INTO old VALUES (?, ?)", old)
             self.scratch.executemany(_KEEP_LATEST, sorted((key_of(pack(key)), *last) for key, last in latest.items()))
 
@@ -205,6 +213,14 @@ def _subjects(
     for access in event.accesses:
         for verdict in access.verdicts if access.fqn not in spent else ():
             yield ("test", access.fqn, verdict.name, verdict.column), bytes([not verdict.success])
+
+
+def _is_profile(event: ParsedEvent) -> bool:
+    """A dataset event that has column metrics, and says nothing of lineage or of a write."""
+    return not (event.declares or event.origin or event.content.outputs[0].change) and any(
+        aspect == Aspect.METRICS and msgspec.msgpack.decode(value, type=TableMetrics).columns
+        for _, aspect, value in event.properties
+    )
 
 
 def _is_idle(mark: Mark, run: Run) -> bool:
