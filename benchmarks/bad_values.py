@@ -5,8 +5,8 @@ python benchmarks/bad_values.py [--seed 1] [--held-out] [--postgres URL]
 A pipeline of six tables really runs for three weeks of noisy nights, with growth and quiet weekends, and is profiled
 after each. It runs with full loads, and with incremental ones in which a night is under 2% of a table. After one, two
 and three weeks, each kind of incident is tried on a copy, at a random depth, on a random share of the night's rows.
-`--postgres` names an empty database to use too. Exits 1 unless the origin is first in 95% of the incidents, and at
-most 2% of the healthy nights have a suspect.
+`--postgres` names an empty database to use instead of DuckDB. Exits 1 unless the origin is first in 95% of the
+incidents, and at most 2% of the healthy nights have a suspect.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -260,14 +260,14 @@ def main() -> int:
     parser.add_argument("--held-out", action="store_true", help="other kinds of incident")
     parser.add_argument("--postgres", metavar="URL")
     arguments, score = parser.parse_args(), Counter[str]()
-    for seed in arguments.seed:
-        for number, url in enumerate([None, *filter(None, [arguments.postgres])]):
-            for is_incremental in (False, True):
-                name = f"{seed} {'postgres' if url else 'duckdb'} {'incremental' if is_incremental else 'full'}"
-                has_runs = (seed + number + is_incremental) % 2 == 0
-                with tempfile.TemporaryDirectory() as folder:
-                    shop = Shop(Path(folder).resolve(), url, name, is_incremental=is_incremental, has_runs=has_runs)
-                    trial(shop, HELD_OUT if arguments.held_out else KINDS, score)
+    for seed, is_incremental in product(arguments.seed, (False, True)):
+        url = arguments.postgres
+        name = f"{seed} {'postgres' if url else 'duckdb'} {'incremental' if is_incremental else 'full'}"
+        has_runs = (seed + bool(url) + is_incremental) % 2 == 0
+        with tempfile.TemporaryDirectory() as folder:
+            shop = Shop(Path(folder).resolve(), url, name, is_incremental=is_incremental, has_runs=has_runs)
+            trial(shop, HELD_OUT if arguments.held_out else KINDS, score)
+        print(f"after {name}: {dict(score)}", file=sys.stderr)
     incidents, healthy = score["incidents"], score["healthy"]
     print(f"{'':<36}{'why':>8}{'z-score':>10}")
     print(f"{f'origin first, of {incidents}':<36}{score['first']:>8}{score['z_first']:>10}")

@@ -28,6 +28,7 @@ hub = headwater.connect({folder!r} + "/hub.db")
 began = time.process_time()
 {call}
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
+print()  # after any progress bar
 print(json.dumps([time.process_time() - began, peak]))
 """
 
@@ -60,9 +61,7 @@ def main() -> int:
                 f"profile, {rows:,} rows of Parquet": f"{folder}/all.parquet",
             }.items()
         )
-    print(
-        f"{own[0] / baseline[0]:.2f} times SUMMARIZE. Ten times the rows take {large[1] / small[1]:.2f} times the memory."
-    )
+    print(f"{own[0] / baseline[0]:.2f} times SUMMARIZE. Tenfold rows take {large[1] / small[1]:.2f} times the memory.")
     return 0 if own[0] <= 1.2 * baseline[0] and large[1] < 1.5 * small[1] else 1
 
 

@@ -124,6 +124,7 @@ def test_a_healthy_night_has_no_suspect(shop):
         (f"INSERT INTO orders SELECT * FROM orders WHERE {TONIGHT} LIMIT 9", "orders value_change id", "9 duplicates"),
         (f"DELETE FROM orders WHERE {TONIGHT} AND id % 3", "orders row_count", "rows had been added"),
         ("DELETE FROM shops WHERE id < 4", "shops unrecorded_change", "rows 40 → 36"),
+        (f"UPDATE daily SET paid = paid + 4 WHERE {TONIGHT}", "daily unrecorded_change paid", "facts.status would"),
         (f"DELETE FROM facts WHERE {TONIGHT} AND id % 10 = 0", "facts value_change", "a join that loses rows?"),
         (
             f"UPDATE facts SET status = 'paid' WHERE {TONIGHT} AND status = 'open' AND id % 3 = 0",

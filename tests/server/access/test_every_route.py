@@ -23,6 +23,7 @@ EXPECTED = {
     rf"(GET|HEAD) /openapi.json|GET /api/v1/whoami|POST /api/v1/({OF_SOURCES})": ROLES,
     r"\w+ /v1/{rest:path}": ROLES,
     r"POST /api/v1/(lineage|api/v1/lineage|lineage/batch|ingest|events)": PUBLISHERS,
+    r"(GET|POST) /api/v1/profile-plan|POST /api/v1/profile-key": PUBLISHERS,
     rf"POST {GOOGLE}:processOpenLineageRunEvent|(POST|PATCH) {GOOGLE}/processes.*": PUBLISHERS,
     rf"(GET|POST) /api/v1/({QUESTIONS}|receipt)|POST /api/v1/(check|verify)": READERS,
     rf"GET /api/v1/(export|{OF_SOURCES})|GET /metrics": READERS,

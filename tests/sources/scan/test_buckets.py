@@ -78,3 +78,15 @@ def test_only_the_end_of_a_parquet_object_is_fetched(s3, monkeypatch):
     monkeypatch.setattr(S3File, "_fetch_range", lambda *call: fetched.append(call[2] - call[1]) or fetch(*call))
     assert rows(scanned("s3a://lake/big.parquet")[0]["big.parquet"]) == 3_000
     assert 0 < sum(fetched) < 100_000
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+def test_a_bucket_is_profiled(local_hub, request, scheme):
+    files = request.getfixturevalue(scheme)
+    files.pipe_file("lake/events/day=1/part-0.parquet", parquet({"price": list(range(20))}))
+    lines = "".join(f"a{n};{n}\n" for n in range(20))
+    files.pipe_file("lake/in/my prices.csv.gz", gzip.compress(f"sku;price\n{lines}".encode()))
+    assert local_hub.profile(f"{scheme}://lake").problems == []
+    for name in ("events", "in/my prices.csv.gz"):
+        history = local_hub.show(f"{scheme}://lake/{name}", column="price").operational.values.history
+        assert [each.points[0].value for each in history if each.metric == "sum"] == [190]

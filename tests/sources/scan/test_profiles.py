@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import re
 import sqlite3
 import statistics
 from contextlib import closing
@@ -10,12 +11,14 @@ from contextlib import closing
 import duckdb
 import psycopg
 import pytest
+import sqlglot
 
 import headwater
 from headwater.sources.scan.profiles import queries
 from headwater.store.log import log
 from headwater.store.store import Store
 from tests.support.postgres import execute
+from tests.support.stand_ins import standing_in
 
 COLUMNS = 'id int, amount double precision, status varchar(20), "Order %s Day" date'
 DAY = "Order %s Day"
@@ -219,3 +222,81 @@ def test_a_wide_table_takes_several_queries(request, tmp_path, local_hub):
     columns = ", ".join(f"c{n} int" for n in range(120))
     found = measured(local_hub, fill("sqlite", request, tmp_path, [[n] * 120 for n in range(12)], columns))
     assert [each["sum"] for each in found["columnMetrics"].values()] == [66] * 120
+
+
+def test_postgresqls_own_types_do_not_stop_a_profile(request, tmp_path, local_hub):
+    execute(request.getfixturevalue("postgres_database"), "CREATE TYPE mood AS ENUM ('up', 'down')")
+    rows = [("up" if n % 4 else "down", "{}", "(1,2)", "{1}", "NaN" if n < 2 else n, n % 3 == 0) for n in range(20)]
+    target = fill("postgres", request, tmp_path, rows, "m mood, j json, p point, a int[], n numeric, b bool")
+    columns = measured(local_hub, target)["columnMetrics"]
+    assert sorted(columns["m"]["categories"].values()) == [5, 15]
+    assert columns["j"] == columns["a"] == {"nullCount": 0}
+    assert (columns["n"]["nullCount"], columns["n"]["sum"], columns["b"]["zeroCount"]) == (2, 189, 13)
+
+
+def test_another_dialect_gets_its_own_sql(mariadb, local_hub):
+    cursor, url = mariadb
+    cursor.execute("CREATE TABLE orders (id int, amount double, status varchar(20), day date)")
+    cursor.executemany("INSERT INTO orders VALUES (%s, %s, %s, %s)", ROWS)
+    cursor.execute("COMMIT")
+    check_amounts(found := measured(local_hub, url, by="day"))
+    check_amounts(found["days"][1], ROWS[40:80])
+    assert len(found["columnMetrics"]["status"]["categories"]) == 3
+
+
+class BigQuery:
+    """Answers the official client, and has DuckDB run its SQL."""
+
+    def __init__(self, size):
+        self.size, self.queries, self.duck = size, [], duckdb.connect()
+        self.duck.execute("CREATE TABLE orders (id int, amount double, status text, day date)")
+        self.duck.execute(f"INSERT INTO orders VALUES {', '.join(map(str, ROWS)).replace('None', 'NULL')}")
+        self.duck.execute("CREATE MACRO commonest(x, n) AS map_entries(histogram(x))")
+
+    def answer(self, path, body):
+        table = {"tableReference": {"projectId": "shop", "datasetId": "dw", "tableId": "orders"}, "type": "TABLE"}
+        if path.endswith("/tables"):
+            return {"tables": [table]}
+        if path.endswith("/orders"):
+            types = {"id": "INTEGER", "amount": "FLOAT", "status": "STRING", "day": "DATE"}
+            fields = [{"name": name, "type": type} for name, type in types.items()]
+            return table | {"schema": {"fields": fields}, "numRows": "200", "numBytes": str(self.size)}
+        self.queries.append(request := json.loads(body))
+        sql = re.sub(r"`shop`.`dw`.`orders`( TABLESAMPLE SYSTEM \(.*?\))?", "orders", request["query"])
+        result = self.duck.sql(sqlglot.transpile(sql.replace("APPROX_TOP_COUNT", "commonest"), "bigquery", "duckdb")[0])
+        top = [{"name": "value", "type": "STRING"}, {"name": "count", "type": "INTEGER"}]
+        kinds = {"list": {"type": "RECORD", "mode": "REPEATED", "fields": top}, "double": {"type": "FLOAT"}}
+        kinds["varchar"] = {"type": "STRING"}
+        described = zip(result.columns, result.types, strict=True)
+        fields = [{"name": name} | kinds.get(type.id, {"type": "INTEGER"}) for name, type in described]
+        job = {"projectId": "shop", "jobId": "1"}
+        rows = [self.encoded(row) for row in result.fetchall()]
+        return {"jobComplete": True, "jobReference": job, "schema": {"fields": fields}, "rows": rows}
+
+    def encoded(self, value):
+        if isinstance(value, list):
+            return [{"v": self.encoded(tuple(each.values()))} for each in value]
+        if isinstance(value, tuple):
+            return {"f": [{"v": self.encoded(each)} for each in value]}
+        return None if value is None else str(value)
+
+
+@pytest.mark.parametrize(("size", "sample"), [(1_000, []), (80_000, ["10.000000"])])
+def test_bigquery_is_profiled_within_a_cap_on_bytes(size, sample, local_hub):
+    service = BigQuery(size)
+    with standing_in(lambda path, _: service.answer(path, server.body)) as server:
+        found = measured(local_hub, f"bigquery://shop/dw?endpoint={server.url}", max_bytes=10_000)
+    [query] = service.queries
+    assert (query["maximumBytesBilled"], re.findall(r"\(([\d.]+) PERCENT", query["query"])) == ("10000", sample)
+    assert len(found["columnMetrics"]["status"]["categories"]) == 3
+    assert local_hub.show("orders").fqn == "bigquery:shop.dw.orders"
+    if not sample:
+        check_amounts(found)
+
+
+def test_a_redacted_name_leaves_the_metrics_whole(request, tmp_path, local_hub):
+    measured(local_hub, fill("sqlite", request, tmp_path), by=DAY)
+    local_hub.redact("status")
+    assert "status" not in json.dumps(sent(local_hub.backend.address))
+    history = local_hub.show("orders", column="amount").operational.values.history
+    assert [len(each.points) for each in history if each.metric == "mean"] == [1, 5]

@@ -145,13 +145,13 @@ class Histories(dict[str, AssetHistory]):
 
     def _recent(self, names: list[str]) -> tuple[list[Write], bool]:
         """Enough to see a weekly pattern. Also says whether there may be more."""
-        writes = self.facts.latest_writes(names, _WRITES_READ)
-        if len(writes) < _WRITES_READ:
-            return writes, False
-        if writes[0].since <= min(writes[-1].since - SPAN, (self.since or self.at) - 2 * times.WEEK):
-            return writes, True
-        writes = self.facts.latest_writes(names, _WRITES_READ_IF_FREQUENT)
-        return writes, len(writes) == _WRITES_READ_IF_FREQUENT
+        for most in (_WRITES_READ, 3 * _WRITES_READ, _WRITES_READ_IF_FREQUENT):
+            writes = self.facts.latest_writes(names, most)
+            if len(writes) < most:
+                return writes, False
+            if writes[0].since <= min(writes[-1].since - SPAN, (self.since or self.at) - 2 * times.WEEK):
+                break
+        return writes, True
 
     def _older(self, names: list[str], writes: list[Write], tried: Collection[int]) -> list[Write]:
         """A frequent writer crowds the others out of the latest writes, so theirs are worked out from their runs."""

@@ -18,7 +18,7 @@ from headwater.model.values.series import Oddity
 from headwater.store.catalog import properties
 from headwater.store.db.database import Session
 
-_READ, _READ_IF_FREQUENT = 45, 400
+_READ = (45, 135, 400)
 _ORDER = ("duplicates", "nulls", "zeros", "negatives", "blanks", "mean", CATEGORY, "newest", "length")
 
 Measured = list[tuple[int, TableMetrics]]
@@ -28,9 +28,10 @@ def measurements(histories: Histories, history: AssetHistory, until: int) -> lis
     """Each job's, the scans' and the profiles', oldest first. Enough to see a weekly pattern."""
     found: dict[object, Measured] = defaultdict(list)
     for key in map(name_key, history.names):
-        read = properties.metrics(histories.session, key, until, _READ)
-        if len(read) == _READ and read[-1][0] > min(read[0][0] - SPAN, (histories.since or until) - 2 * times.WEEK):
-            read = properties.metrics(histories.session, key, until, _READ_IF_FREQUENT)
+        for most in _READ:
+            read = properties.metrics(histories.session, key, until, most)
+            if len(read) < most or read[-1][0] <= min(read[0][0] - SPAN, (histories.since or until) - 2 * times.WEEK):
+                break
         for time, each in reversed(read):
             is_estimate = each.is_estimate and not each.columns
             found[each.job and job_series.without_ids(each.job), each.is_part, is_estimate, not each.columns].append(

@@ -11,21 +11,20 @@ from headwater.model.events.metrics import FEWEST_VALUES
 from headwater.model.health.write_modes import Mode
 from headwater.model.values import batches, evidence
 from headwater.model.values.batches import Batch, MetricChange, is_same
-from headwater.model.values.ranges import usual_gap
+from headwater.model.values.ranges import is_scheduled, usual_gap
 from headwater.model.values.series import RECENT
 
 _WEIGHT = 0.9
-_NEW_CODE = ("code_change", "inputs_change", "new_writer", "schema_change")
-_RECORDS = (*_NEW_CODE, "manual_change", "failed_run", "hung_run", "doubled_load")
-
-_Step = tuple[Batch, Batch]
+_MOST_COMPARED = 45
+_RECORDS = {"code_change", "inputs_change", "new_writer", "schema_change", "manual_change"}
+_RECORDS |= {"failed_run", "hung_run", "doubled_load"}
 
 
 def changes(
     case: Case, version: AssetVersion, own: ValueSeries, inputs: Mapping[str, ValueSeries | None], known: list[Finding]
 ) -> Iterator[Finding]:
     """The latest such change that is still in the table. `known` is what else was found of it."""
-    history, measured = version.history, own.measured
+    history, measured = version.history, own.measured[-_MOST_COMPARED:]
     if own.is_part or any(each.is_estimate for each in measured[-2:]):
         return
     steps = list(pairwise(measured))
@@ -68,17 +67,27 @@ def _unexplained(
         is_dated = all(change.metric == "newest" for change in batches.changes(before, after))
         if not is_dated and all(each and _is_still(each.measured, *period) for each in inputs.values()):
             return "while its inputs did not"
-    elif not history.versions and len(earlier) >= 2:
-        steps = list(pairwise([*earlier, before]))
-        if _is_edit(before, after) and not any(_is_edit(*step) for step in steps):
-            is_static = sum(not is_same(*step) for step in steps) <= len(steps) // 4
-            if is_static or (
-                before.rows == after.rows and before.time + usual_gap([e.time for e in measured]) / 2 > after.time
-            ):
-                return "with no run to account for it"
-            if batches.growing_columns([*earlier, before]) is not None:
-                return "though it has only ever gained rows"
+    elif not history.versions and len(earlier) >= 2 and _is_edit(before, after):
+        return _unlike_its_habit([*earlier, before], after)
     return None
+
+
+def _unlike_its_habit(history: list[Batch], edited: Batch) -> str | None:
+    """For a source, which changes with no known run all the time."""
+    steps, before = list(pairwise(history)), history[-1]
+    if any(_is_edit(*step) for step in steps):
+        return None
+    is_static = sum(not is_same(*step) for step in steps) <= len(steps) // 4
+    if is_static or (
+        before.rows == edited.rows and all(a.rows != b.rows for a, b in steps) and _is_soon(history, edited)
+    ):
+        return "with no run to account for it"
+    return None if batches.growing_columns(history) is None else "though it has only ever gained rows"
+
+
+def _is_soon(history: list[Batch], latest: Batch) -> bool:
+    gap = usual_gap([each.time for each in history])
+    return latest.time - history[-1].time < gap / 2 or not is_scheduled(gap)
 
 
 def _has_run(history: AssetHistory, start: int, end: int) -> bool:

@@ -20,6 +20,7 @@ CATEGORY = "#"
 
 _NUMBERS = (*COUNTS, "count", "sum", "min", "max", "mean", "stddev", "zeroCount", "negativeCount")
 _OF_TEXT = ("blankCount", "meanLength", "lengthStddev")
+_SIGNED = ("sum", "min", "max", "mean", "median", "newest")
 _MOST_CATEGORIES = 50
 _LARGEST = 1e120
 _HASH = re.compile("[0-9a-f]{12}")
@@ -55,7 +56,7 @@ def column_metrics(columns: object) -> ColumnMetrics:
         for column, values in (sorted(columns.items()) if isinstance(columns, dict) else ())
         if isinstance(values, dict)
         for name, value in _named(values)
-        if type(value) in (int, float) and abs(value) <= _LARGEST
+        if type(value) in (int, float) and -_LARGEST * (name in _SIGNED) <= value <= _LARGEST
     )
 
 

@@ -95,15 +95,16 @@ def variance(figures: Figures, total: str, squares: str) -> float | None:
 
 def added(later: Batch, earlier: Batch) -> Batch:
     """The spreads are those of the earlier table, since a few new rows say little of theirs."""
-    columns = {}
+    columns: dict[str, Figures] = {}
     for column in later.columns.keys() & earlier.columns.keys():
         new, old = later.columns[column], earlier.columns[column]
-        columns[column] = own = {name: old[name] for name in ("stddev", "lengthStddev") if name in old}
+        own: Figures = {name: old[name] for name in ("stddev", "lengthStddev") if name in old}
         for name in _ADDITIVE.union(categories(new), categories(old)):
             if (after := amount(new, name)) is not None and (before := amount(old, name)) is not None:
                 own[name] = after - before
         if "listed" in new and "listed" in old:
             own["listed"] = 1
+        columns[column] = own
     in_order = {column: columns[column] for column in later.columns if column in columns}
     return Batch(later.time, (later.rows or 0) - (earlier.rows or 0), in_order)
 

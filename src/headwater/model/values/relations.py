@@ -54,12 +54,12 @@ def mismatches(
     if len(pairs) <= FEWEST_POINTS or any(each.is_estimate for pair in pairs[-2:] for each in pair):
         return []
     own, of_input = zip(*pairs[-30:], strict=True)
-    start = len(own) - first_judged(own, None)
-    views = [(own, of_input)] if by_day else list(product(_views(own, start), _views(of_input, start)))
+    judged = len(own) - first_judged(own, None)
+    views = [(own, of_input)] if by_day else list(product(_views(own, judged), _views(of_input, judged)))
     found = []
     is_copy = all(mine.rows == theirs.rows for mine, theirs in pairs[-30:])
-    for quantities in [(ROWS, ROWS), *_quantities(own[-1], own[-2], of_input[-1], columns)]:
-        tracks = [_Track(mine, theirs, quantities, start, mine[-1] is not own[-1]) for mine, theirs in views]
+    for quantities in [(ROWS, ROWS), *_quantities(own[-1], own[-judged - 1], of_input[-judged - 1], columns)]:
+        tracks = [_Track(mine, theirs, quantities, judged, mine[-1] is not own[-1]) for mine, theirs in views]
         steady = [each for each in tracks if each.is_steady]
         steady.sort(key=lambda each: (not each.is_new, each.wobble))  # the new rows show more than the whole
         best = [each for each in steady if each.is_exact] or steady[:1]
@@ -77,16 +77,23 @@ def _views(batches: Sequence[Batch], judged: int) -> Iterator[Sequence[Batch]]:
 
 
 def _quantities(
-    own: Batch, before: Batch, of_input: Batch, columns: Sequence[tuple[str, str]]
+    latest: Batch, own: Batch, of_input: Batch, columns: Sequence[tuple[str, str]]
 ) -> Iterator[tuple[Quantity, Quantity]]:
+    """Those that may keep step. `own` and `of_input` are from before the measurements that are judged."""
     for column, source in columns:
-        if column in own.columns and source in of_input.columns:
-            listed = dict.fromkeys(categories(before.columns.get(column, {})) + categories(own.columns[column]))
+        if column in latest.columns and source in of_input.columns:
+            listed = dict.fromkeys(categories(own.columns.get(column, {})) + categories(latest.columns[column]))
             totals = ("length",) if is_label(column) else ("sum", "length")
             yield from (((column, name), (source, name)) for name in (*TALLIES, *totals, *listed))
-    for column, figures in own.columns.items():  # a count of the input's rows
+    counts = {
+        figures[name]: (source, name)
+        for source, figures in of_input.columns.items()
+        for name in (*TALLIES, *categories(figures))
+        if figures.get(name)
+    }
+    for column, figures in own.columns.items():  # it may count the input's rows, or some of them
         if figures.get("sum", 0.5) % 1 == 0 and not is_label(column):
-            yield (column, "sum"), ROWS
+            yield (column, "sum"), counts.get(figures["sum"], ROWS)
 
 
 def _value(batch: Batch, quantity: Quantity) -> float | None:

@@ -73,7 +73,8 @@ class BigQueryTables:
     def _run(self, sql: str, most_bytes: int) -> list[Sequence[Any]]:
         settings = self._bigquery.QueryJobConfig(maximum_bytes_billed=most_bytes, use_legacy_sql=False)
         settings.job_timeout_ms = int(1000 * self._seconds)
-        rows = self._client.query_and_wait(
+        client: Any = self._client  # whose types don't allow for no retry, though a retry would be billed
+        rows = client.query_and_wait(
             sql, job_config=settings, wait_timeout=self._seconds, api_timeout=clients.TIMEOUT_SECONDS, job_retry=None
         )
         return [row.values() for row in rows]

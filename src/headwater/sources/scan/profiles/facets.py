@@ -37,7 +37,7 @@ def metrics_of(found: Aggregates, relation: Relation, key: bytes | None) -> Json
 
 def days_of(days: Mapping[str, Aggregates], whole: Aggregates, relation: Relation, key: bytes | None) -> list[Json]:
     """What the days leave of the whole must not be a few values either, or subtraction would give their sum."""
-    found = [{"day": day} | metrics_of(each, relation, key) for day, each in sorted(days.items()) if day_in(day)]
+    found: list[Json] = [{"day": day, **metrics_of(days[day], relation, key)} for day in sorted(filter(day_in, days))]
     for name, total in whole.columns.items():
         summed = [(days[each["day"]].columns[name], each["columnMetrics"]) for each in found]
         summed = [(row, metrics) for row, metrics in summed if "sum" in metrics[name]]

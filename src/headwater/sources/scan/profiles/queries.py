@@ -43,7 +43,7 @@ class ValueType(Flag):
 
 
 _TYPES = {
-    ValueType.OTHER: r".*(\[\d*\]|>)$|(struct|map|list|array|union|interval|\w*range)\b",
+    ValueType.OTHER: r".*[]>]$|(struct|map|list|array|union|interval|\w*range|jsonb?|xml|bytea|\w*vector|geo\w+)\b",
     ValueType.BOOLEAN: r"bool",
     ValueType.NUMBER: r"u?(tiny|small|medium|big|huge)?int(eger|\d*)\b|(big)?(num|dec)|float|double|real",
     ValueType.DATE: r"date|timestamp|smalldatetime",
@@ -91,7 +91,8 @@ class Relation:
     def _type(self, declared: str) -> ValueType:
         if self.dialect == "sqlite":  # where each cell has a type of its own
             return ValueType.OTHER if declared.lower() == "blob" else ValueType.NUMBER | ValueType.TEXT
-        return next((type for type, form in _TYPES.items() if re.match(form, declared.lower())), ValueType.OTHER)
+        unknown = ValueType.TEXT if self.dialect == "postgres" else ValueType.OTHER  # there an enum has its own name
+        return next((type for type, form in _TYPES.items() if re.match(form, declared.lower())), unknown)
 
 
 class Aggregates(NamedTuple):
@@ -167,12 +168,18 @@ class _Query:
         """The database skips the grouping of a column that turns out to have many values."""
         for number, (column, name, _) in enumerate(self.aggregates):
             if name == "distinct" and (most := self._most_categories(column)) and self._relation.dialect != "bigquery":
-                value, keys = _quoted(column), ", ".join(filter(None, [self._day, _quoted(column)]))
+                value = self._comparable(column)
+                keys = ", ".join(filter(None, [self._day, value]))
                 wanted = [*conditions, f"{value} IS NOT NULL", f"(SELECT MAX(a{number}) FROM hw_totals) <= {most}"]
                 yield (
                     f"SELECT {self._day or 'NULL'} AS hw_day, COUNT(*) AS n, {self._columns.index(column)} AS place,"
                     f" CAST({value} AS TEXT) AS cell FROM hw_source{_where(wanted)} GROUP BY {keys}"
                 )
+
+    def _comparable(self, column: ProfiledColumn) -> str:
+        """Not all of PostgreSQL's types have an equality."""
+        is_cast = self._relation.dialect == "postgres" and column.type is ValueType.TEXT
+        return f"CAST({_quoted(column)} AS TEXT)" if is_cast else _quoted(column)
 
     def _most_categories(self, column: ProfiledColumn) -> int:
         if self._counted_only(column.name):
@@ -190,7 +197,7 @@ class _Query:
             yield "picked", f"COUNT({value}) FILTER ({is_picked})"
             yield "picked_distinct", f"COUNT(DISTINCT {value}) FILTER ({is_picked})"
         else:
-            yield "distinct", f"COUNT(DISTINCT {value})"
+            yield "distinct", f"COUNT(DISTINCT {self._comparable(column)})"
         if self._counted_only(column.name):
             return
         if dialect == "bigquery" and self._most_categories(column):  # where a second pass would draw another sample
