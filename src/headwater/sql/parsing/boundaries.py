@@ -144,7 +144,7 @@ def _tsql_end(tokens: Tokens, start: int, verb: str) -> int:
             verb = word
         elif verb in ("GRANT", "REVOKE", "DENY") and before in (verb, ","):
             continue
-        elif word in _ALWAYS_BEGIN or is_batch_end(tokens, index):
+        elif word in _ALWAYS_BEGIN or is_batch_end(tokens, index) or (after == ":" and word.isidentifier()):
             return index
         elif word in ("SELECT", "VALUES", "EXEC", "EXECUTE"):
             if verb == "INSERT" and not has_body:
