@@ -17,6 +17,7 @@ SOURCE = (
     'Db = PostgreSQL.Database("db", "shop"), T = Db{[Schema="s",Item="t"]}[Data], U = Db{[Schema="s",Item="u"]}[Data]'
 )
 STEPS = {
+    'Table.SelectRows(T, each not List.IsEmpty(List.RemoveMatchingItems(Record.FieldValues(_), {"", null})))': "t.x",
     'Table.RenameColumns(T, {{"a", "x"}, {"x", "a"}})': "t.a",
     'Table.AddColumn(T, "x", each if [a b] > 0 then Text.From([#"c"]) else null, type nullable text)': "t.a b t.c",
     "Table.SelectRows(T, (row as record) as logical => row[a] >= List.Max(U[b]) /* [c] */)": "t.a t.x u.b",
@@ -133,6 +134,16 @@ def test_dax_and_relationships(local_hub, tmp_path):
     path = tmp_path / "Shop.SemanticModel/definition/tables/Shops.tmdl"
     path.write_text(path.read_text().replace("measure Far", "measure Near"))
     assert [each.name for each in local_hub.check(path).dashboards] == ["Shop", "Alone"]
+
+
+def test_a_pages_filter_applies_to_its_visuals_once_it_has_a_condition(local_hub, tmp_path):
+    def card(name):
+        return {"field": {"Column": {"Expression": {"SourceRef": {"Entity": "All sales"}}, "Property": name}}}
+
+    project(tmp_path, MODEL, Chart=[("All sales", "a")])
+    page = {"filterConfig": {"filters": [card("b") | {"filter": {}}, card("late")]}}
+    local_hub.ingest(write(tmp_path, {"Shop.Report/definition/pages/p/page.json": page}))
+    assert (columns(local_hub, "Chart"), columns(local_hub, "Shop")) == ("t.a t.b", "t.a t.b t.late")
 
 
 @pytest.fixture

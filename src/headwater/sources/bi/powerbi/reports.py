@@ -16,6 +16,7 @@ from headwater.sources.events import Json
 _WAYS = {"filterConfig": "FILTER", "filters": "FILTER", "Where": "FILTER", "sortDefinition": "SORT", "OrderBy": "SORT"}
 _LINGERING = ("selector", "expansionStates", "cachedValueItems")
 """These keep naming fields that the visual no longer has."""
+_DRILLTHROUGH = ("Drillthrough", 5)
 _FUNCTIONS = ("SUM", "AVERAGE", "DISTINCTCOUNT", "MIN", "MAX", "COUNT", "MEDIAN", "STDEV", "VAR")
 
 
@@ -67,7 +68,13 @@ def add_report(snapshot: Snapshot, report: Node, id: str, model: str, layout: La
     entities = (entity for each in layout.extensions for entity in each.get("entities") or ())
     own = {m["name"].lower(): text_of(m.get("expression")) for each in entities for m in each.get("measures") or ()}
     for page in layout.pages:
-        shared = [field for _, field in _fields([layout.filters, page.filters], {}, "FILTER", own)]
+        shared: list[Field] = []
+        for card in (*_cards(layout.filters), *_cards(page.filters)):
+            fields = [field for _, field in _fields(card, {}, "FILTER", own)]
+            if "filter" in card or card.get("howCreated") in _DRILLTHROUGH:
+                shared += fields
+            else:  # it is in the report's pane, and filters no visual yet
+                report.queries.append(Query(model, filters=fields))
         has_slicer, used = False, list[Ref]()
         for visual in page.visuals:
             kind = (visual.get("visual") or visual.get("singleVisual") or {}).get("visualType", "visual")
@@ -85,6 +92,11 @@ def add_report(snapshot: Snapshot, report: Node, id: str, model: str, layout: La
         if has_slicer:  # which filters the other visuals, through relationships that none of them may use alone
             report.queries.append(Query(model, related=used))
     snapshot.add(report)
+
+
+def _cards(filters: Any) -> list[Json]:
+    found: list[Json] = (filters.get("filters") if isinstance(filters, dict) else filters) or []
+    return found
 
 
 def _title(visual: Json) -> str | None:

@@ -64,6 +64,7 @@ def _queries(sheet: Element, sources: dict[str, DataSource]) -> Iterator[Query]:
         if source := sources.get(key := listed.get("datasource", "")):
             local, query = Calculations(listed, key), Query(source.fqn)
             filtering = local.names_in(each.get("column", "") for each in sheet.iter("filter"))
+            filtering += local.names_in(each.text or "" for each in sheet.iterfind(".//join-lod-include-overrides/*"))
             shelves = [each.text or "" for tag in ("rows", "cols") for each in sheet.iter(tag)]
             shelves += [each.get("column", "") for each in sheet.iterfind(".//encodings/*")]
             on_shelves, inner = set(local.names_in(shelves)), {name for used in local.uses.values() for name in used}

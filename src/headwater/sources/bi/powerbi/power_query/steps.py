@@ -8,6 +8,8 @@ from headwater.sources.bi.core.lineage import Lineage, Relation, joined, merged,
 
 _KEEPING = """Buffer StopFolding AddKey ReplaceKeys FirstN LastN Skip Range RemoveFirstN RemoveLastN RemoveRows
     AlternateRows ReverseRows Repeat ReplaceErrorValues FillDown FillUp ReorderColumns TransformColumnTypes"""
+_BLANK_ROWS = 'notList.IsEmpty(List.RemoveMatchingItems(Record.FieldValues(_),{"",null}))'
+"""What "Remove blank rows" writes. It names no column, and works with any."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ def _keep(table: Relation, given: Any = None, *_: Any) -> Relation:
 
 
 def _select_rows(table: Relation, condition: Any) -> Relation:
+    if isinstance(condition, Function) and "".join(condition.text.split()) == _BLANK_ROWS:
+        return table
     return table.influenced(_computed("", condition, Row(table)))
 
 
