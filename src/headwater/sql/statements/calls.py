@@ -221,9 +221,11 @@ class Calls:
         if summaries is None or not is_plain or any(flow.fields or flow.by_name for flow in flows):
             return None
         if keywords not in summaries:
+            problems = dict(self._recorder.problems)  # a stand-in is no gap, and the body's own are known by now
             summaries[keywords] = summarised(
                 lambda given: self._follow_body(callee, [*zip(keywords, given, strict=True)])[0], len(flows)
             )
+            self._recorder.problems = problems
         summary = summaries[keywords]
         return None if summary is None else applied(summary, flows)
 
