@@ -51,9 +51,10 @@ OTHERS = [
     "SELECT k, g, 3 AS v FROM {a} INTERSECT SELECT k, g, 3 FROM {b}",
     "SELECT k, g, sum(v) OVER (PARTITION BY k) AS v FROM {a}",
     "SELECT k, g, rank() OVER w AS v FROM {a} WINDOW w AS (PARTITION BY g ORDER BY v)",
-    "SELECT k, g, v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v, g) AS n FROM {a}) r WHERE n = 1",
-    "SELECT k, g, v FROM {a} ORDER BY v DESC, k, g LIMIT 6",
-    "SELECT k, g, sum(v) AS v FROM {a} GROUP BY k, g ORDER BY 3 DESC, 1, 2 LIMIT 4",
+    "SELECT k, g, v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v, g NULLS LAST) AS n FROM {a}) r"
+    " WHERE n = 1",
+    "SELECT k, g, v FROM {a} ORDER BY v DESC, k NULLS LAST, g NULLS LAST LIMIT 6",
+    "SELECT k, g, sum(v) AS v FROM {a} GROUP BY k, g ORDER BY 3 DESC, 1 NULLS LAST, 2 NULLS LAST LIMIT 4",
     "SELECT * FROM {a} a WHERE EXISTS (SELECT 1 FROM {b} b WHERE b.k = a.k AND b.v > a.v)",
     "SELECT * FROM {a} a WHERE NOT EXISTS (SELECT 1 FROM {b} b WHERE b.k = a.k AND b.g = 'b')",
     "SELECT * FROM {a} WHERE k IN (SELECT k FROM {b} GROUP BY k HAVING count(*) < 3)",

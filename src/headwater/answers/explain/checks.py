@@ -6,16 +6,16 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from headwater.answers.explain.connections import QueryFailedError, Reader, connected
+from headwater.answers.explain.connections import GuardedReader, QueryFailedError, connected
 from headwater.answers.explain.pipeline import Pipeline
-from headwater.answers.explain.steps import Plan
+from headwater.answers.explain.steps import ExplainPlan
 from headwater.answers.explain.tables import located
 from headwater.model import limits
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.results.explanations import ExplainedStep, Explanation, Recipes
 from headwater.sql.parsing.parser import quietly
 from headwater.sql.provenance.differences import Comparison, DifferenceQueries
-from headwater.sql.provenance.relations import Relation
+from headwater.sql.provenance.relations import SqlRelation
 from headwater.sql.provenance.writing import rows_of, statement
 
 
@@ -32,7 +32,7 @@ def checked(recipes: Recipes, where: str | None, target: str, seconds: float) ->
             raise UsageError(
                 "Neither it nor any table upstream is in that database.", where=recipes.tables[0].fqn, hint=hint
             )
-        plan = Plan(Pipeline(recipes.tables, reader.dialect, live), recipes, where)
+        plan = ExplainPlan(Pipeline(recipes.tables, reader.dialect, live), recipes, where)
         for table, step in plan.steps.items():
             try:
                 _check(plan, table, step, reader)
@@ -42,11 +42,11 @@ def checked(recipes: Recipes, where: str | None, target: str, seconds: float) ->
         return plan.explanation
 
 
-def _read(plan: Plan, query: exp.Select, reader: Reader) -> list[object]:
+def _read(plan: ExplainPlan, query: exp.Select, reader: GuardedReader) -> list[object]:
     return [row[0] for row in reader.select(statement(query, plan.pipeline.relations, reader.dialect))]
 
 
-def _value(plan: Plan, reader: Reader) -> object:
+def _value(plan: ExplainPlan, reader: GuardedReader) -> object:
     """A report is in no database, but a column that it only copies is."""
     table, column = plan.pipeline.root, plan.column
     wanted = plan.asked
@@ -78,7 +78,7 @@ def _plain(value: object) -> object:
     return value if is_plain else str(value)
 
 
-def _check(plan: Plan, table: Relation, step: ExplainedStep, reader: Reader) -> None:
+def _check(plan: ExplainPlan, table: SqlRelation, step: ExplainedStep, reader: GuardedReader) -> None:
     if table.doubt:
         return
     (count,) = _read(plan, rows_of(table, plan.wanted[table], exp.Count(this=exp.Star())), reader)

@@ -52,7 +52,7 @@ class QueryFailedError(Exception):
     """The message says why."""
 
 
-class Reader:
+class GuardedReader:
     def __init__(self, database: Database, run: Callable[[str], Rows]) -> None:
         self.database, self.dialect, self._run = database, database.dialect, run
 
@@ -90,7 +90,7 @@ class Reader:
 
 
 @contextmanager
-def connected(target: str, seconds: float) -> Iterator[Reader]:
+def connected(target: str, seconds: float) -> Iterator[GuardedReader]:
     url = locations.parsed_url(target) if "://" in target else None
     database = locations.database(url) if url else locations.database_file(target, "sqlite")
     if database is None:
@@ -112,7 +112,7 @@ def connected(target: str, seconds: float) -> Iterator[Reader]:
         else:
             address = sqlite_url(database.path) if database.path else usable(url or URL.create(""))
             run = stack.enter_context(_through_sqlalchemy(address, seconds))
-        yield Reader(database, run)
+        yield GuardedReader(database, run)
 
 
 def _failure(error: Exception, began: float, seconds: float) -> QueryFailedError:

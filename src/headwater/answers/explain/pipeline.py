@@ -19,8 +19,8 @@ from headwater.sources.names.datasets import dialect_of
 from headwater.sql.dialects import dialect_or_generic, traits_of
 from headwater.sql.provenance.purity import UNSAFE
 from headwater.sql.provenance.queries import combined
-from headwater.sql.provenance.relations import Origin, Relation, Relations, UnfollowedError, identifier
-from headwater.sql.provenance.scripts import INCREMENTAL, Contents, ScriptReader, converted
+from headwater.sql.provenance.relations import Relations, ReportedSource, SqlRelation, UnfollowedError, identifier
+from headwater.sql.provenance.scripts import INCREMENTAL, ScriptReader, TableContents, converted
 from headwater.sql.provenance.statements import may_be_same, name_of
 
 _SOURCE = "It is a source: nothing that the hub knows of makes it."
@@ -49,9 +49,9 @@ class Pipeline:
     ) -> None:
         """`dialect` and `live` are those of the caller's database. `live` is by FQN."""
         self.relations = Relations()
-        self.makings: dict[Relation, Making] = {}
+        self.makings: dict[SqlRelation, Making] = {}
         self._recipes, self._dialect, self._live = {each.fqn: each for each in recipes}, dialect, live
-        self._tables: dict[str, Relation] = {}
+        self._tables: dict[str, SqlRelation] = {}
         self._open: set[str] = set()
         self._readers = {s: w.dialect for each in recipes for w in each.writers if w.sql for s in w.sources}
         for recipe in (
@@ -60,14 +60,14 @@ class Pipeline:
             self.table(recipe.fqn)
         self.root = self.table(recipes[0].fqn)
 
-    def table(self, name: str) -> Relation:
+    def table(self, name: str) -> SqlRelation:
         if name in self._tables:
             return self._tables[name]
         recipe = self._recipes.get(name) or Recipe(name, [name], False, {}, False, [], [])
         table = self._stored(recipe)
         if name in self._open:  # it is made from itself, by way of others
             doubt = f"It reads an earlier state of {table.label}."
-            return self.relations.add(Relation(table.label, table.dialect, table.columns, doubt=doubt))
+            return self.relations.add(SqlRelation(table.label, table.dialect, table.columns, doubt=doubt))
         self._open.add(name)
         making = Making(name, next((each.job for each in recipe.writers), None), recipe.is_report)
         try:
@@ -83,14 +83,14 @@ class Pipeline:
         found = dialect_or_generic(stated)
         return self._dialect if found == "ansi" and self._dialect else found
 
-    def _stored(self, recipe: Recipe) -> Relation:
+    def _stored(self, recipe: Recipe) -> SqlRelation:
         live = self._live.get(recipe.fqn) if self._live is not None else None
         system = BY_PREFIX.get(fqn.platform_of(recipe.fqn))
         own = next((each.dialect for each in recipe.writers if each.sql), None)
         stated = own or self._readers.get(recipe.fqn) or (system and dialect_of(f"{system.schemes[0]}://")) or "ansi"
         dialect = self._dialect if live and self._dialect else self._dialect_for(stated)
         typed_columns = live.columns if live else recipe.columns
-        table = Relation(typed.title(recipe.fqn).lower(), dialect, {}, is_view=bool(live and live.is_view))
+        table = SqlRelation(typed.title(recipe.fqn).lower(), dialect, {}, is_view=bool(live and live.is_view))
         table.has_more_columns = not (live or recipe.has_schema)
         table.columns = {name.lower(): identifier(name, dialect) for name in typed_columns}
         for name, kind in typed_columns.items():
@@ -106,11 +106,11 @@ class Pipeline:
             table.doubt = f"{table.label} is not a table of this database."
         return table
 
-    def _define(self, table: Relation, recipe: Recipe, making: Making) -> None:
+    def _define(self, table: SqlRelation, recipe: Recipe, making: Making) -> None:
         with_sql = [each for each in recipe.writers if each.sql]
         if not with_sql or not any(each.sources for each in recipe.writers):
             raise UnfollowedError(_NO_SQL if any(each.sources for each in recipe.writers) else _SOURCE)
-        parts: list[Relation] = []
+        parts: list[SqlRelation] = []
         followed: list[JobSql] = []
         is_partial = False
         for writer in with_sql:
@@ -147,14 +147,14 @@ class Pipeline:
     def _is_live(self, recipe: Recipe) -> bool:
         return recipe.fqn in (self._live or {})
 
-    def _contents(self, table: Relation, recipe: Recipe, writer: JobSql) -> Contents:
+    def _contents(self, table: SqlRelation, recipe: Recipe, writer: JobSql) -> TableContents:
         dialect = self._dialect_for(writer.dialect)
         reader = ScriptReader(writer.sql or "", dialect, self.relations, partial(self._read_by, recipe, writer))
         # Without a schema, the order of its columns is not known.
         shape = table if recipe.has_schema or self._is_live(recipe) else replace(table, columns={})
         return reader.contents(shape, list(map(name_in_sql, recipe.names)), is_incremental=writer.is_incremental)
 
-    def _fitted(self, made: Relation, table: Relation, recipe: Recipe) -> Relation:
+    def _fitted(self, made: SqlRelation, table: SqlRelation, recipe: Recipe) -> SqlRelation:
         """Each database has its own way to name a column that the query leaves unnamed."""
         if not (recipe.has_schema or self._is_live(recipe)):
             return made
@@ -168,7 +168,7 @@ class Pipeline:
             raise UnfollowedError("The stored table has none of the columns that its SQL gives.")
         return converted(made, columns, table if self._is_live(recipe) else replace(table, types={}), self.relations)
 
-    def _read_by(self, recipe: Recipe, writer: JobSql, table: exp.Table, must_be_input: bool) -> Relation | None:
+    def _read_by(self, recipe: Recipe, writer: JobSql, table: exp.Table, must_be_input: bool) -> SqlRelation | None:
         others = [] if must_be_input else [name for name in self._recipes if name != recipe.fqn]
         found = self.named(table, writer.sources) or self.named(table, others)
         if found or must_be_input:
@@ -185,10 +185,10 @@ class Pipeline:
         usual = [each for each in exact if name_in_sql(each)[-2:-1] in (("main",), ("public",), ("dbo",), ())]
         return next((found[0] for found in (fitting, exact, usual) if len(found) == 1), None)
 
-    def _add_origins(self, table: Relation, recipe: Recipe) -> None:
+    def _add_origins(self, table: SqlRelation, recipe: Recipe) -> None:
         sources = dict.fromkeys(source for each in recipe.writers for source in each.sources)
         table.origins = [
-            Origin(
+            ReportedSource(
                 self.table(e.source),
                 e.column and e.column.lower(),
                 (e.source_column or "").lower(),
@@ -199,7 +199,7 @@ class Pipeline:
             if e.source in sources
         ]
         described = {each.source for each in recipe.lineage}
-        table.origins += [Origin(self.table(source)) for source in sources if source not in described]
+        table.origins += [ReportedSource(self.table(source)) for source in sources if source not in described]
         table.keeps_rows = recipe.is_report and all(_is_plain_measure(each.expression) for each in table.origins)
         table.may_gain_rows = bool(sources)
         for each in table.origins:

@@ -17,7 +17,7 @@ from headwater.sql.provenance.narrowing.wanted import Wanted
 from headwater.sql.provenance.parsing import statements_of
 from headwater.sql.provenance.purity import impurity
 from headwater.sql.provenance.queries import UnknownColumnError, read_query
-from headwater.sql.provenance.relations import Relation, UnfollowedError, identifier
+from headwater.sql.provenance.relations import SqlRelation, UnfollowedError, identifier
 from headwater.sql.provenance.writing import rows_of, statement
 
 _WHERE_HINT = "Write it as in SQL, such as --where \"region = 'EU'\"."
@@ -25,10 +25,10 @@ _WHERE_HINT = "Write it as in SQL, such as --where \"region = 'EU'\"."
 
 def explain(recipes: Recipes, where: str | None) -> Explanation:
     with quietly():
-        return Plan(Pipeline(recipes.tables), recipes, where).explanation
+        return ExplainPlan(Pipeline(recipes.tables), recipes, where).explanation
 
 
-class Plan:
+class ExplainPlan:
     def __init__(self, pipeline: Pipeline, recipes: Recipes, where: str | None) -> None:
         self.pipeline, self._recipes, root = pipeline, recipes, pipeline.root
         self._fqn = recipes.tables[0].fqn
@@ -43,8 +43,8 @@ class Plan:
         self.asked = rows if start is root else Wanted(clauses.conjuncts(start.query and start.query.args["where"]))
         """The asset's rows that hold the number. A subquery in the condition may need others of them too."""
         self.wanted = narrowed(start, rows, pipeline.relations)
-        self.steps: dict[Relation, ExplainedStep] = {}
-        feeding: dict[Relation, set[str]] = defaultdict(set, {root: {self.column}})
+        self.steps: dict[SqlRelation, ExplainedStep] = {}
+        feeding: dict[SqlRelation, set[str]] = defaultdict(set, {root: {self.column}})
         for table in sorted(self.wanted.keys() & pipeline.makings.keys(), key=lambda each: -each.number):
             self.steps[table] = self._step(table, feeding)
         column = root.columns[self.column].name
@@ -54,7 +54,7 @@ class Plan:
         names = {each.name: each.name for each in self.pipeline.root.columns.values()}
         return not_found("known column", column, nearest(column, names) or list(names)[: limits.CANDIDATES], self._fqn)
 
-    def _asked(self, where: str | None) -> tuple[Relation, Wanted]:
+    def _asked(self, where: str | None) -> tuple[SqlRelation, Wanted]:
         """The condition is read as that of a query on the asset, so it may have subqueries."""
         root = self.pipeline.root
         if where is None:
@@ -86,14 +86,14 @@ class Plan:
             return asking, Wanted([], {self.column})
         return root, Wanted(list(map(clauses.without_aliases, conditions)), {self.column})
 
-    def _table_named(self, table: exp.Table) -> Relation:
+    def _table_named(self, table: exp.Table) -> SqlRelation:
         if not table.db and table.name.lower() == self.pipeline.root.label:
             return self.pipeline.root
         if found := self.pipeline.named(table, [each.fqn for each in self._recipes.tables]):
             return self.pipeline.table(found)
         raise UnfollowedError(f"It reads {shortened(table.sql())}, which is not upstream of the asset.")
 
-    def _step(self, table: Relation, feeding: dict[Relation, set[str]]) -> ExplainedStep:
+    def _step(self, table: SqlRelation, feeding: dict[SqlRelation, set[str]]) -> ExplainedStep:
         relations, making, wanted = self.pipeline.relations, self.pipeline.makings[table], self.wanted[table]
         columns = [name for name in table.columns if name in feeding[table]]
         # A table that only chooses rows is described by the columns that choose them.
@@ -120,13 +120,13 @@ class Plan:
             caveats=sorted(wanted.caveats),
         )
 
-    def obstacle(self, table: Relation) -> str | None:
+    def obstacle(self, table: SqlRelation) -> str | None:
         """Why it can't be worked out again from its inputs."""
         reason = self.pipeline.makings[table].obstacle or table.doubt or (table.definition and table.definition.doubt)
         inputs = self.pipeline.relations.within_step(table.definition) if table.definition else []
         return reason or next(filter(None, (self._changing(each) for each in inputs if each.is_view)), None)
 
-    def _changing(self, view: Relation) -> str | None:
+    def _changing(self, view: SqlRelation) -> str | None:
         """A view with `now()` in it gives its readers other rows than it did when they ran."""
         made = view.definition
         reason = made and (self.obstacle(view) or next(iter(made.unknown.values()), None))

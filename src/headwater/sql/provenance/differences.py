@@ -11,7 +11,7 @@ from headwater.sql.dialects import traits_of
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.formulas import formula_of
 from headwater.sql.provenance.matches import has_match
-from headwater.sql.provenance.relations import Instability, Relation, Relations, alias_of, from_items
+from headwater.sql.provenance.relations import Instability, Relations, SqlRelation, alias_of, from_items
 from headwater.sql.provenance.writing import AS_STORED, Variant, Writer
 
 _Type = exp.DataType.Type
@@ -24,7 +24,7 @@ _BY_POSITION = (exp.RowNumber, exp.Ntile, exp.Lag, exp.Lead, exp.FirstValue, exp
 
 
 class Side(NamedTuple):
-    relation: Relation
+    relation: SqlRelation
     variant: Variant = AS_STORED
 
 
@@ -35,7 +35,7 @@ class DifferenceQueries(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, table: Relation, conditions: list[exp.Expr], relations: Relations, dialect: str) -> None:
+    def __init__(self, table: SqlRelation, conditions: list[exp.Expr], relations: Relations, dialect: str) -> None:
         """`conditions` choose the rows behind the number."""
         assert table.definition
         self._table, self._definition, self._relations, self._dialect = table, table.definition, relations, dialect
@@ -49,7 +49,7 @@ class Comparison:
         self.units = {name: unit for name in self.columns if name in computed and (unit := self._rounding(name))}
         """For each column that rounds a sum of floats, its last digit."""
 
-    def _is_float(self, table: Relation, name: str) -> bool:
+    def _is_float(self, table: SqlRelation, name: str) -> bool:
         return self._dialect == "sqlite" or name not in table.types or table.types[name].this in _FLOATS
 
     def _rounding(self, name: str) -> float | None:
@@ -160,13 +160,13 @@ class Comparison:
         return exp.case().when(is_number, column + 0).else_(column)
 
 
-def _rebuilt(table: Relation) -> Relation | None:
+def _rebuilt(table: SqlRelation) -> SqlRelation | None:
     made = table.definition
     is_whole = made and not (made.doubt or made.unknown or table.caveats) and made.columns == table.columns
     return made if is_whole else None
 
 
-def _opened(table: Relation) -> Relation | None:
+def _opened(table: SqlRelation) -> SqlRelation | None:
     """A view is worked out each time it is read, so its ties are its reader's."""
     return _rebuilt(table) if table.is_view else None
 

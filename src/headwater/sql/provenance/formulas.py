@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from headwater.sql.dialects import traits_of
 from headwater.sql.provenance import clauses
-from headwater.sql.provenance.relations import Relation, Relations, from_items, projections
+from headwater.sql.provenance.relations import Relations, SqlRelation, from_items, projections
 
 _MOST_INLINED = 60
 
@@ -18,14 +18,14 @@ class Formula:
 
     expressions: list[tuple[str, str]] = field(default_factory=list)
     """Each column, and then each intermediate column that it needs, with its expression."""
-    inputs: dict[Relation, set[str]] = field(default_factory=lambda: defaultdict(set))
+    inputs: dict[SqlRelation, set[str]] = field(default_factory=lambda: defaultdict(set))
     trees: list[exp.Expr] = field(default_factory=list)
     filters: list[str] = field(default_factory=list)
     joins: list[str] = field(default_factory=list)
     group_by: list[str] = field(default_factory=list)
 
 
-def formula_of(table: Relation, columns: list[str], relations: Relations) -> Formula:
+def formula_of(table: SqlRelation, columns: list[str], relations: Relations) -> Formula:
     found = Formula()
     if not table.definition:
         for name in columns:
@@ -50,20 +50,20 @@ def formula_of(table: Relation, columns: list[str], relations: Relations) -> For
 class _Words:
     def __init__(self, relations: Relations, found: Formula, dialect: str) -> None:
         self._relations, self._found, self._grammar = relations, found, traits_of(dialect).grammar
-        self._defined: set[tuple[Relation, str]] = set()
+        self._defined: set[tuple[SqlRelation, str]] = set()
 
-    def define(self, title: str, relation: Relation, column: str) -> None:
+    def define(self, title: str, relation: SqlRelation, column: str) -> None:
         """A column of a CTE is put where it is used, unless that would nest aggregates or grow too long."""
         if (relation, column) in self._defined:
             return
         self._defined.add((relation, column))
-        later: list[tuple[Relation, str]] = []
+        later: list[tuple[SqlRelation, str]] = []
         values = [self._inlined(each, later, [_MOST_INLINED]) for each in self._values(relation, column)]
         self._found.expressions += [(title, text) for text in dict.fromkeys(map(self._text, values))]
         for source, name in later:
             self.define(f"{source.label}.{name}", source, name)
 
-    def _values(self, relation: Relation, column: str) -> list[exp.Expr]:
+    def _values(self, relation: SqlRelation, column: str) -> list[exp.Expr]:
         """One for each side of a UNION."""
         if not isinstance(relation.query, exp.Select):
             return [value for side in self._relations.inputs(relation) for value in self._values(side, column)]
@@ -73,7 +73,7 @@ class _Words:
         source = self._relations.source_of(inner) if isinstance(inner, exp.Column) else None
         return self._values(source, inner.name.lower()) if source and source.query else [inner]
 
-    def _inlined(self, value: exp.Expr, later: list[tuple[Relation, str]], budget: list[int]) -> exp.Expr:
+    def _inlined(self, value: exp.Expr, later: list[tuple[SqlRelation, str]], budget: list[int]) -> exp.Expr:
         root = exp.Paren(this=value.copy())
         for old, column in list(zip(value.find_all(exp.Column), root.this.find_all(exp.Column), strict=True)):
             source, name = self._relations.source_of(old), old.name.lower()

@@ -13,8 +13,8 @@ from headwater.model.errors import shortened
 from headwater.sql.dialects import traits_of
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.relations import (
-    Relation,
     Relations,
+    SqlRelation,
     UnfollowedError,
     alias_of,
     from_items,
@@ -25,7 +25,7 @@ from headwater.sql.provenance.relations import (
 )
 from headwater.sql.provenance.stability import describe
 
-Resolve = Callable[[exp.Table], Relation]
+Resolve = Callable[[exp.Table], SqlRelation]
 
 _UNFOLLOWED = {exp.Pivot: "PIVOT", exp.Connect: "CONNECT BY", exp.MatchRecognize: "MATCH_RECOGNIZE"}
 _NO_COLUMNS = "?"
@@ -40,16 +40,16 @@ class UnknownColumnError(UnfollowedError):
 
 
 def selecting(
-    values: Mapping[exp.Identifier, exp.Expr], source: Relation, label: str, relations: Relations
-) -> Relation:
+    values: Mapping[exp.Identifier, exp.Expr], source: SqlRelation, label: str, relations: Relations
+) -> SqlRelation:
     """The values' columns have the source's label as their alias."""
     query = exp.Select(expressions=[exp.Alias(this=value, alias=name.copy()) for name, value in values.items()])
     columns = {name.name.lower(): name for name in values}
-    made = Relation(label, source.dialect, columns, query.from_(source.reference(), copy=False))
+    made = SqlRelation(label, source.dialect, columns, query.from_(source.reference(), copy=False))
     return describe(relations.add(made), relations)
 
 
-def combined(operation: exp.SetOperation, left: Relation, right: Relation, relations: Relations) -> Relation:
+def combined(operation: exp.SetOperation, left: SqlRelation, right: SqlRelation, relations: Relations) -> SqlRelation:
     """A set operation of that kind, on two relations whose columns are in the same order."""
     if len(left.columns) != len(right.columns):
         raise UnfollowedError("The sides of a UNION have different numbers of known columns. Scan the database.")
@@ -61,10 +61,10 @@ def combined(operation: exp.SetOperation, left: Relation, right: Relation, relat
         for side in (left, right)
     )
     query = type(operation)(this=this, expression=other, distinct=operation.args.get("distinct"))
-    return describe(relations.add(Relation(left.label, left.dialect, dict(left.columns), query)), relations)
+    return describe(relations.add(SqlRelation(left.label, left.dialect, dict(left.columns), query)), relations)
 
 
-def read_query(query: exp.Expr, label: str, dialect: str, resolve: Resolve, relations: Relations) -> Relation:
+def read_query(query: exp.Expr, label: str, dialect: str, resolve: Resolve, relations: Relations) -> SqlRelation:
     if not isinstance(query, exp.Query):
         raise UnfollowedError("Its rows don't come from a query.")
     if found := query.find(*_UNFOLLOWED):
@@ -81,7 +81,7 @@ class _QueryReader:
     def __init__(self, dialect: str, relations: Relations) -> None:
         self._dialect, self._relations = dialect, relations
 
-    def read(self, query: exp.Query, label: str, resolve: Resolve) -> Relation:
+    def read(self, query: exp.Query, label: str, resolve: Resolve) -> SqlRelation:
         """Names are compared in lower case, and given their own spelling again at the end."""
         self._check_names(query)
         for select in query.find_all(exp.Select):
@@ -113,7 +113,7 @@ class _QueryReader:
         query = qualify(query, dialect=grammar, schema=known, quote_identifiers=False, validate_qualify_columns=False)
         return self._relation(query, label, {})
 
-    def _add_named_columns(self, table: exp.Table, relation: Relation) -> None:
+    def _add_named_columns(self, table: exp.Table, relation: SqlRelation) -> None:
         if not (relation.has_more_columns and (select := table.parent_select)):
             return
         is_alone = len(from_items(select)) == 1 and not select.find_ancestor(exp.Where, exp.Having)
@@ -130,7 +130,7 @@ class _QueryReader:
             if is_recursive and any(table.name.lower() == each.alias.lower() for table in each.find_all(exp.Table)):
                 raise UnfollowedError("Its SQL is recursive, which is not followed.")
 
-    def _relation(self, query: exp.Expr, label: str, common: dict[str, Relation]) -> Relation:
+    def _relation(self, query: exp.Expr, label: str, common: dict[str, SqlRelation]) -> SqlRelation:
         common = self._with_common(query, common)
         if isinstance(query, exp.Select):
             self._flatten(query, common, {})
@@ -150,14 +150,14 @@ class _QueryReader:
         self._flatten(select, {}, {})
         return self._added(select, label)
 
-    def _all_from(self, relation: Relation) -> exp.Select:
+    def _all_from(self, relation: SqlRelation) -> exp.Select:
         values = [
             exp.Alias(this=relation.column(name, relation.label), alias=each.copy())
             for name, each in relation.columns.items()
         ]
         return exp.select(*values).from_(relation.reference())
 
-    def _added(self, select: exp.Select, label: str) -> Relation:
+    def _added(self, select: exp.Select, label: str) -> SqlRelation:
         columns: dict[str, exp.Identifier] = {}
         values = []
         for place, each in enumerate(select.expressions):
@@ -169,16 +169,16 @@ class _QueryReader:
                 value.set("alias", None)
             values.append(exp.Alias(this=value, alias=columns[name].copy()))
         select.set("expressions", values)
-        made = Relation(label, self._dialect, columns, select.copy())
+        made = SqlRelation(label, self._dialect, columns, select.copy())
         return describe(self._relations.add(made), self._relations)
 
-    def _with_common(self, query: exp.Expr, common: dict[str, Relation]) -> dict[str, Relation]:
+    def _with_common(self, query: exp.Expr, common: dict[str, SqlRelation]) -> dict[str, SqlRelation]:
         for each in query.args["with_"].expressions if query.args.get("with_") else ():
             common = common | {each.alias: self._renamed(self._relation(each.this, each.alias, common), each)}
         query.set("with_", None)
         return common
 
-    def _renamed(self, relation: Relation, item: exp.Expr) -> Relation:
+    def _renamed(self, relation: SqlRelation, item: exp.Expr) -> SqlRelation:
         """By the list of columns in an alias."""
         if not (names := item.alias_column_names):
             return relation
@@ -186,7 +186,9 @@ class _QueryReader:
         values = [relation.column(name, relation.label) for name in relation.columns]
         return selecting(dict(zip(new, values, strict=False)), relation, relation.label, self._relations)
 
-    def _flatten(self, select: exp.Select, common: dict[str, Relation], outer: Mapping[str, Relation | None]) -> None:
+    def _flatten(
+        self, select: exp.Select, common: dict[str, SqlRelation], outer: Mapping[str, SqlRelation | None]
+    ) -> None:
         """Leaves it reading only relations. Its subqueries stay where they are, since they may be correlated."""
         if select.args.get("laterals") or any(each.is_star for each in select.expressions):
             raise UnfollowedError("The columns behind a * or a LATERAL are not known. Scan the database.")
@@ -218,7 +220,7 @@ class _QueryReader:
             for each in inner.expressions:
                 each.replace(each.unalias())
 
-    def _spell(self, column: exp.Column, sources: Mapping[str, Relation | None]) -> None:
+    def _spell(self, column: exp.Column, sources: Mapping[str, SqlRelation | None]) -> None:
         alias, name = column.table.lower(), column.name.lower()
         if (source := sources.get(alias)) and name in source.columns:
             column.replace(source.column(name, alias))

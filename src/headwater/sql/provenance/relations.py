@@ -29,10 +29,10 @@ class Instability(Enum):
     """It depends on other rows, as an aggregate does."""
 
 
-class Origin(NamedTuple):
+class ReportedSource(NamedTuple):
     """A piece of column lineage, for a table whose SQL can't be followed."""
 
-    source: "Relation"
+    source: "SqlRelation"
     column: str | None = None
     """None if the source may affect every column."""
     source_column: str | None = None
@@ -41,7 +41,7 @@ class Origin(NamedTuple):
 
 
 @dataclass(eq=False)
-class Relation:
+class SqlRelation:
     """Its `query` reads only other relations, by their names. Columns are keyed by their names in lower case."""
 
     label: str
@@ -57,8 +57,8 @@ class Relation:
     is_view: bool = False
     has_more_columns: bool = False
     """It has no schema, so any column that a query plainly takes from it is added to `columns`."""
-    definition: "Relation | None" = None
-    origins: list[Origin] = field(default_factory=list)
+    definition: "SqlRelation | None" = None
+    origins: list[ReportedSource] = field(default_factory=list)
     keeps_rows: bool = False
     """Without a definition: a condition on its copied columns holds for all the source rows behind a row."""
     types: dict[str, exp.DataType] = field(default_factory=dict)
@@ -85,21 +85,21 @@ class Relation:
         return exp.Table(this=exp.to_identifier(self.name), alias=named)
 
 
-class Relations(dict[str, Relation]):
-    def add(self, relation: Relation) -> Relation:
+class Relations(dict[str, SqlRelation]):
+    def add(self, relation: SqlRelation) -> SqlRelation:
         relation.number = len(self) + 1
         self[relation.name] = relation
         return relation
 
-    def read_by(self, tree: exp.Expr) -> list[Relation]:
+    def read_by(self, tree: exp.Expr) -> list[SqlRelation]:
         return [self[table.name] for table in tree.find_all(exp.Table)]
 
-    def inputs(self, relation: Relation) -> list[Relation]:
+    def inputs(self, relation: SqlRelation) -> list[SqlRelation]:
         if relation.query:
             return self.read_by(relation.query)
         return [relation.definition] if relation.definition else [each.source for each in relation.origins]
 
-    def within_step(self, relation: Relation) -> list[Relation]:
+    def within_step(self, relation: SqlRelation) -> list[SqlRelation]:
         """It, and all that it reads down to the nearest stored tables. The last made comes first."""
         found, waiting = {relation}, [relation]
         while waiting:
@@ -108,17 +108,17 @@ class Relations(dict[str, Relation]):
                 found |= new
         return sorted(found, key=lambda each: -each.number)
 
-    def sources(self, select: exp.Expr) -> dict[str, Relation]:
+    def sources(self, select: exp.Expr) -> dict[str, SqlRelation]:
         """By their aliases. UNNEST and VALUES are left out."""
         return {alias_of(each): self[each.name] for each in from_items(select) if isinstance(each, exp.Table)}
 
-    def source_of(self, column: exp.Column) -> Relation | None:
+    def source_of(self, column: exp.Column) -> SqlRelation | None:
         select = column.parent_select
         while select and column.table.lower() not in map(alias_of, from_items(select)):
             select = select.parent_select
         return self.sources(select).get(column.table.lower()) if select else None
 
-    def doubt_in(self, tree: exp.Expr, sources: dict[str, Relation]) -> str | None:
+    def doubt_in(self, tree: exp.Expr, sources: dict[str, SqlRelation]) -> str | None:
         """Why a part of a query can't be run. `sources` are those of the SELECT that it is from."""
         reasons = [impurity(tree), *(each.doubt for each in self.read_by(tree))]
         for column in tree.find_all(exp.Column):

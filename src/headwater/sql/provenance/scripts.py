@@ -9,7 +9,7 @@ from sqlglot import exp
 from headwater.model.errors import shortened
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.queries import combined, read_query, selecting
-from headwater.sql.provenance.relations import Relation, Relations, UnfollowedError, identifier
+from headwater.sql.provenance.relations import Relations, SqlRelation, UnfollowedError, identifier
 from headwater.sql.provenance.statements import (
     Name,
     empties,
@@ -29,28 +29,28 @@ _CASTS = exp.DataType.NUMERIC_TYPES | exp.DataType.TEMPORAL_TYPES | {exp.DataTyp
 
 
 @dataclass
-class Contents:
+class TableContents:
     """What a table holds. With no relation it is empty, or if it `is_partial` has only its earlier rows."""
 
-    relation: Relation | None = None
+    relation: SqlRelation | None = None
     is_partial: bool = True
-    shape: Relation | None = None
+    shape: SqlRelation | None = None
     """The columns and types that it was created with."""
 
 
 class ScriptReader:
     def __init__(
-        self, text: str, dialect: str, relations: Relations, stored: Callable[[exp.Table, bool], Relation | None]
+        self, text: str, dialect: str, relations: Relations, stored: Callable[[exp.Table, bool], SqlRelation | None]
     ) -> None:
         """`stored` gives the table of that name. Told that the script writes it, it may give None."""
         self._dialect, self._relations, self._stored = dialect, relations, stored
         self._statements = list(script_statements(text, dialect))
         self._contents = cache(self._work_out)
         self._own: Name = ()
-        self._target: Relation | None = None
+        self._target: SqlRelation | None = None
         self._is_incremental = False
 
-    def contents(self, target: Relation, names: list[Name], *, is_incremental: bool) -> Contents:
+    def contents(self, target: SqlRelation, names: list[Name], *, is_incremental: bool) -> TableContents:
         """`target` gives the table's columns. A last bare SELECT fills it, unless a statement names it."""
         written = [name_of(table) for each in self._statements for table in each.targets]
         own = sorted((each for each in written if any(may_be_same(each, name) for name in names)), key=len)
@@ -60,13 +60,13 @@ class ScriptReader:
             found = self._contents(self._own, len(self._statements))
             if not own:
                 raise UnfollowedError("No statement of its SQL could be followed to it.")
-            return Contents(found.relation, found.is_partial or is_incremental, found.shape)
+            return TableContents(found.relation, found.is_partial or is_incremental, found.shape)
         place = max(place for place, each in enumerate(self._statements) if each.tree is queries[-1])
         is_partial = is_incremental or any(
             len(name := name_of(each)) > 1 and name == self._own[-len(name) :] and not self._stored(each, True)
             for each in queries[-1].find_all(exp.Table)
         )
-        return Contents(self._read(queries[-1], target.label, place, is_partial=is_partial), is_partial)
+        return TableContents(self._read(queries[-1], target.label, place, is_partial=is_partial), is_partial)
 
     def _writes(self, name: Name) -> list[int]:
         return [
@@ -82,7 +82,7 @@ class ScriptReader:
             return one == other
         return self._own not in (one, other) or not self._stored(longer, True)
 
-    def _resolve(self, place: int, table: exp.Table) -> Relation:
+    def _resolve(self, place: int, table: exp.Table) -> SqlRelation:
         if not isinstance(table.this, exp.Identifier | exp.Dot):
             raise UnfollowedError(f"Its SQL reads {shortened(table.this.sql(comments=False))}, which is no table.")
         name = name_of(table)
@@ -96,17 +96,17 @@ class ScriptReader:
         shape = before.shape or (self._target if self._is_same(name, self._own) else self._stored(table, False))
         assert shape
         reason = f"Its SQL reads the rows that {'.'.join(name)} had before the script changed them."
-        return self._relations.add(Relation(name[-1], self._dialect, dict(shape.columns), doubt=reason))
+        return self._relations.add(SqlRelation(name[-1], self._dialect, dict(shape.columns), doubt=reason))
 
     def _is_temporary(self, writes: list[int]) -> bool:
         trees = filter(None, (self._statements[place].tree for place in writes))
         return any(tree.find(exp.TemporaryProperty) for tree in trees)
 
-    def _work_out(self, name: Name, end: int) -> Contents:
+    def _work_out(self, name: Name, end: int) -> TableContents:
         """Before the statement at `end`. Only the statements since it was last replaced are read."""
         place = max((each for each in self._writes(name) if each < end), default=None)
         if place is None:
-            return Contents()
+            return TableContents()
         tree, targets, _ = self._statements[place]
         before = partial(self._contents, name, place)
         match tree:
@@ -116,25 +116,25 @@ class ScriptReader:
                 query = tree.copy()
                 for into in list(query.find_all(exp.Into)):
                     into.pop()
-                return Contents(self._read(query, name[-1], place), False)
+                return TableContents(self._read(query, name[-1], place), False)
             case exp.Drop():
-                return Contents(None, False)
+                return TableContents(None, False)
             case exp.TruncateTable() | exp.Delete() if empties(tree):
-                return Contents(None, False, self._shape(name, place))
+                return TableContents(None, False, self._shape(name, place))
             case exp.Alter() if len(targets) == 2:
                 is_old = self._is_same(name_of(targets[0]), name)
-                return Contents(None, False) if is_old else self._contents(name_of(targets[0]), place)
+                return TableContents(None, False) if is_old else self._contents(name_of(targets[0]), place)
             case exp.Insert() | exp.Merge():
                 return self._inserted(tree, name, place)
             case exp.Update() | exp.Delete() if before().is_partial or not before().relation:
-                return Contents(
+                return TableContents(
                     None if isinstance(tree, exp.Update) else before().relation, before().is_partial, before().shape
                 )
             case exp.Update() | exp.Delete() if not any(map(tree.args.get, ["from_", "using", "limit", "tables"])):
                 return self._edited(tree, before(), name, place)
         raise UnfollowedError(f"A statement that changes {'.'.join(name)} is not followed.")
 
-    def _shape(self, name: Name, place: int) -> Relation | None:
+    def _shape(self, name: Name, place: int) -> SqlRelation | None:
         if self._is_same(name, self._own) and self._target and self._target.types:
             return self._target
         trees = [self._statements[each].tree for each in self._writes(name) if each < place]
@@ -145,26 +145,26 @@ class ScriptReader:
             self._target if self._is_same(name, self._own) else self._stored(self._statements[place].targets[0], False)
         )
 
-    def _created(self, tree: exp.Create, name: Name, place: int) -> Contents:
+    def _created(self, tree: exp.Create, name: Name, place: int) -> TableContents:
         listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else []
         listed = [each for each in listed if isinstance(each, exp.ColumnDef | exp.Identifier)]
-        shape = Relation(
+        shape = SqlRelation(
             name[-1], self._dialect, {e.name.lower(): identifier(e.name.lower(), self._dialect) for e in listed}
         )
         shape.types = {each.name.lower(): each.args["kind"] for each in listed if each.args.get("kind")}
         if (tree.expression and not tree.find(exp.WithDataProperty, exp.LikeProperty)) or has_data(tree):
             made = self._read(tree.expression, name[-1], place)
-            return Contents(self._into(made, list(shape.columns), shape) if listed else made, False)
+            return TableContents(self._into(made, list(shape.columns), shape) if listed else made, False)
         if like := tree.find(exp.LikeProperty):
             shape = self._resolve(place, like.this)
         if tree.args.get("exists") and not tree.find(exp.TemporaryProperty):
             before = self._contents(name, place)
-            return Contents(before.relation, before.is_partial, shape)
-        return Contents(None, False, shape)
+            return TableContents(before.relation, before.is_partial, shape)
+        return TableContents(None, False, shape)
 
-    def _inserted(self, tree: exp.Expr, name: Name, place: int) -> Contents:
+    def _inserted(self, tree: exp.Expr, name: Name, place: int) -> TableContents:
         replaces = tree.args.get("overwrite") and not tree.find(exp.Partition)
-        before = Contents(None, False) if replaces else self._contents(name, place)
+        before = TableContents(None, False) if replaces else self._contents(name, place)
         is_upsert = isinstance(tree, exp.Merge) or any(
             map(tree.args.get, ["conflict", "alternative", "ignore", "where"])
         )
@@ -174,16 +174,16 @@ class ScriptReader:
             query = exp.select("*").from_(query.subquery("given")) if query.args.get("with_") else query.copy()
             query.set("with_", tree.args["with_"].copy())
         made = self._read(query, name[-1], place, is_partial=is_partial)
-        shape = self._shape(name, place) or Relation(name[-1], self._dialect, {})
+        shape = self._shape(name, place) or SqlRelation(name[-1], self._dialect, {})
         by_place = [] if tree.args.get("by_name") else list(shape.columns)
         made = self._into(made, listed or by_place or list(made.columns), shape)
         made.unknown |= dict.fromkeys(updated_otherwise(tree) & made.columns.keys(), INCREMENTAL)
         if before.relation:
             sides = self._aligned(before.relation, made), self._aligned(made, before.relation)
             made = combined(exp.Union(distinct=False), *sides, self._relations)
-        return Contents(made, is_partial, shape)
+        return TableContents(made, is_partial, shape)
 
-    def _aligned(self, relation: Relation, other: Relation) -> Relation:
+    def _aligned(self, relation: SqlRelation, other: SqlRelation) -> SqlRelation:
         """A column that one INSERT leaves out has a default, which is not known."""
         if list(relation.columns) == list(other.columns):
             return relation
@@ -198,12 +198,12 @@ class ScriptReader:
         )
         return made
 
-    def _into(self, relation: Relation, names: list[str], shape: Relation) -> Relation:
+    def _into(self, relation: SqlRelation, names: list[str], shape: SqlRelation) -> SqlRelation:
         if len(names) < len(relation.columns):
             raise UnfollowedError(f"It is given more columns than {shape.label} is known to have. Scan the database.")
         return converted(relation, dict(zip(names, relation.columns, strict=False)), shape, self._relations)
 
-    def _edited(self, tree: exp.Expr, before: Contents, name: Name, place: int) -> Contents:
+    def _edited(self, tree: exp.Expr, before: TableContents, name: Name, place: int) -> TableContents:
         assert before.relation
         condition = clauses.all_of(clauses.conjuncts(tree.args.get("where")))
         values: dict[str, exp.Expr] = {each: exp.column(each) for each in before.relation.columns}
@@ -216,15 +216,15 @@ class ScriptReader:
             query = query.where(exp.case().when(condition, "1").else_("0").eq(0))
         query.set("with_", tree.args["with_"].copy() if tree.args.get("with_") else None)
         made = self._read(query, name[-1], place)
-        return Contents(self._into(made, list(values), before.shape or before.relation), False, before.shape)
+        return TableContents(self._into(made, list(values), before.shape or before.relation), False, before.shape)
 
-    def _read(self, query: exp.Expr, label: str, place: int, *, is_partial: bool = False) -> Relation:
+    def _read(self, query: exp.Expr, label: str, place: int, *, is_partial: bool = False) -> SqlRelation:
         if is_partial or self._is_incremental:
             query = for_every_load(query)
         return read_query(query, label, self._dialect, partial(self._resolve, place), self._relations)
 
 
-def converted(relation: Relation, columns: dict[str, str], shape: Relation, relations: Relations) -> Relation:
+def converted(relation: SqlRelation, columns: dict[str, str], shape: SqlRelation, relations: Relations) -> SqlRelation:
     """As a table of that shape stores it. `columns` has the relation's column for each of the table's."""
     values: dict[exp.Identifier, exp.Expr] = {}
     for name, given in columns.items():

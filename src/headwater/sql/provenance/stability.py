@@ -4,10 +4,10 @@ from sqlglot import exp
 
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.purity import UNSAFE
-from headwater.sql.provenance.relations import Instability, Relation, Relations, projections, subqueries
+from headwater.sql.provenance.relations import Instability, Relations, SqlRelation, projections, subqueries
 
 
-def describe(relation: Relation, relations: Relations) -> Relation:
+def describe(relation: SqlRelation, relations: Relations) -> SqlRelation:
     """Fills in the fields that follow from its query."""
     query = relation.query
     assert query
@@ -26,7 +26,7 @@ def describe(relation: Relation, relations: Relations) -> Relation:
     return relation
 
 
-def _is_computed(relation: Relation, column: str) -> bool:
+def _is_computed(relation: SqlRelation, column: str) -> bool:
     return relation.unstable.get(column) is Instability.COMPUTED
 
 
@@ -34,7 +34,7 @@ def _first(reasons: dict[str, str]) -> str | None:
     return next(iter(reasons.values()), None)
 
 
-def _describe_values(relation: Relation, select: exp.Select, relations: Relations) -> None:
+def _describe_values(relation: SqlRelation, select: exp.Select, relations: Relations) -> None:
     sources, padded, keys = relations.sources(select), clauses.padded_aliases(select), clauses.group_keys(select)
     values = projections(select)
     for name, value in values.items():
@@ -66,7 +66,7 @@ def _describe_values(relation: Relation, select: exp.Select, relations: Relation
         relation.unique_key = [named[key] for key in keys]
 
 
-def _describe_rows(relation: Relation, select: exp.Select, relations: Relations) -> None:
+def _describe_rows(relation: SqlRelation, select: exp.Select, relations: Relations) -> None:
     sources = relations.sources(select)
     parts = [each for each in select.iter_expressions() if each.arg_key != "expressions"]
     parts += clauses.group_keys(select) or []
@@ -82,7 +82,7 @@ def _describe_rows(relation: Relation, select: exp.Select, relations: Relations)
     )
 
 
-def tests_unstable(condition: exp.Expr, alias: str, source: Relation) -> bool:
+def tests_unstable(condition: exp.Expr, alias: str, source: SqlRelation) -> bool:
     """Whether a wrong value of that source could pass the condition."""
     return any(
         how is Instability.COMPUTED or column not in clauses.never_null(condition)

@@ -10,14 +10,14 @@ from headwater.sql.dialects import traits_of
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.matches import match_in
 from headwater.sql.provenance.narrowing.wanted import Wanted
-from headwater.sql.provenance.relations import Relation, Relations
+from headwater.sql.provenance.relations import Relations, SqlRelation
 
 
 class Variant(NamedTuple):
     """Another way to work out the relations. Its CTEs have the suffix."""
 
     suffix: str = ""
-    stand_in: Callable[[Relation], Relation | None] = lambda _: None
+    stand_in: Callable[[SqlRelation], SqlRelation | None] = lambda _: None
     """What is read in the place of a stored table."""
     edit: Callable[[exp.Select], None] = lambda _: None
 
@@ -30,7 +30,7 @@ class Writer:
 
     def __init__(self, relations: Relations, dialect: str) -> None:
         self._relations, self._dialect = relations, dialect
-        self._needed: list[tuple[Relation, Variant]] = []
+        self._needed: list[tuple[SqlRelation, Variant]] = []
 
     def placed(self, tree: exp.Expr, variant: Variant = AS_STORED) -> exp.Expr:
         """A copy that names stored tables and CTEs."""
@@ -52,7 +52,7 @@ class Writer:
         found: exp.Expr = root.this.pop()
         return found
 
-    def _name(self, relation: Relation, variant: Variant) -> str:
+    def _name(self, relation: SqlRelation, variant: Variant) -> str:
         if (relation, variant) not in self._needed:
             self._needed.append((relation, variant))
         return relation.name + variant.suffix
@@ -75,7 +75,7 @@ class Writer:
         return f"WITH {lines}\n{write(query)}" if lines else write(query)
 
 
-def _body(relation: Relation, variant: Variant) -> exp.Expr:
+def _body(relation: SqlRelation, variant: Variant) -> exp.Expr:
     """No query reads a column that can't be worked out, so it is left as NULL."""
     assert relation.query
     body = relation.query.copy()
@@ -88,7 +88,7 @@ def _body(relation: Relation, variant: Variant) -> exp.Expr:
     return body
 
 
-def rows_of(table: Relation, wanted: Wanted, *values: exp.Expr) -> exp.Select:
+def rows_of(table: SqlRelation, wanted: Wanted, *values: exp.Expr) -> exp.Select:
     query = exp.select(*(values or ["*"])).from_(table.reference())
     return query.where(clauses.all_of(wanted.conditions)) if wanted.conditions else query
 

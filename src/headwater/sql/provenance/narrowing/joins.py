@@ -7,7 +7,7 @@ from sqlglot import exp
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.matches import Match
 from headwater.sql.provenance.narrowing.wanted import MOST_NODES, SHARED, Narrowing, Wanted, set_outputs
-from headwater.sql.provenance.relations import Instability, Relation, alias_of, from_items, subqueries
+from headwater.sql.provenance.relations import Instability, SqlRelation, alias_of, from_items, subqueries
 from headwater.sql.provenance.stability import is_fragile, tests_unstable
 
 FollowSubquery = Callable[[exp.Select, list[exp.Expr], list[exp.Expr], set[str]], None]
@@ -19,7 +19,7 @@ class JoinStage:
     """Each source gets the conditions on its own columns. Its other tested columns must match a joined row."""
 
     def __init__(
-        self, narrowing: Narrowing, owner: Relation, select: exp.Select, caveats: set[str], follow: FollowSubquery
+        self, narrowing: Narrowing, owner: SqlRelation, select: exp.Select, caveats: set[str], follow: FollowSubquery
     ) -> None:
         self._narrowing, self._relations, self._owner = narrowing, narrowing.relations, owner
         self._select, self._caveats, self._follow = select, caveats, follow
@@ -28,7 +28,7 @@ class JoinStage:
         self._joins: list[exp.Join] = select.args.get("joins") or []
         self._is_any_loose = any(map(narrowing.is_loose, self._sources.values()))
         self._keys: list[exp.Expr] = []
-        self._joined: Relation | None = None
+        self._joined: SqlRelation | None = None
 
     def follow(self, passed: list[exp.Expr], needed: list[exp.Expr]) -> None:
         """`needed` has the other expressions that matter, which may hold subqueries."""
@@ -96,7 +96,7 @@ class JoinStage:
         return has_join and not is_loose
 
     def _conditions_for(
-        self, alias: str, source: Relation, conditions: list[exp.Expr], in_joins: list[exp.Expr]
+        self, alias: str, source: SqlRelation, conditions: list[exp.Expr], in_joins: list[exp.Expr]
     ) -> list[exp.Expr]:
         place = self._aliases.index(alias)
         facts = list(conditions)

@@ -6,12 +6,12 @@ from headwater.sql.provenance import clauses
 from headwater.sql.provenance.matches import Match
 from headwater.sql.provenance.narrowing.joins import JoinStage
 from headwater.sql.provenance.narrowing.wanted import SHARED, Narrowing, Wanted
-from headwater.sql.provenance.relations import Relation, Relations, projections, subqueries
+from headwater.sql.provenance.relations import Relations, SqlRelation, projections, subqueries
 
 
-def narrowed(root: Relation, wanted: Wanted, relations: Relations) -> dict[Relation, Wanted]:
+def narrowed(root: SqlRelation, wanted: Wanted, relations: Relations) -> dict[SqlRelation, Wanted]:
     """The rows behind those of the root, for each relation that has any."""
-    loose: set[Relation] = set()
+    loose: set[SqlRelation] = set()
     while True:
         narrowing = Narrowing(relations, loose)
         narrowing.ask(root, wanted)
@@ -35,7 +35,7 @@ def narrowed(root: Relation, wanted: Wanted, relations: Relations) -> dict[Relat
 
 
 class SelectStages:
-    def __init__(self, narrowing: Narrowing, owner: Relation, select: exp.Select, caveats: set[str]) -> None:
+    def __init__(self, narrowing: Narrowing, owner: SqlRelation, select: exp.Select, caveats: set[str]) -> None:
         """The SELECT is the owner's query, or one of its subqueries."""
         self._narrowing, self._owner, self._select, self._caveats = narrowing, owner, select, set(caveats)
         self._sources = narrowing.relations.sources(select)

@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.matches import Match, has_match
-from headwater.sql.provenance.relations import Instability, Relation, Relations
+from headwater.sql.provenance.relations import Instability, Relations, SqlRelation
 
 MOST_NODES = 300
 """A larger condition is replaced by a match with the rows that pass it, so that queries grow only with the steps."""
@@ -34,17 +34,17 @@ class Wanted:
 class Narrowing:
     """One pass from the result to the sources. `stages` holds the rules for a SELECT."""
 
-    def __init__(self, relations: Relations, loose: set[Relation]) -> None:
+    def __init__(self, relations: Relations, loose: set[SqlRelation]) -> None:
         """`loose` has the relations that get rows beyond those asked for, as far as earlier passes have found."""
         self.relations, self._loose = relations, loose
-        self.wanted: dict[Relation, Wanted] = {}
-        self.found_loose: set[Relation] = set()
-        self._asked: dict[Relation, list[Wanted]] = defaultdict(list)
+        self.wanted: dict[SqlRelation, Wanted] = {}
+        self.found_loose: set[SqlRelation] = set()
+        self._asked: dict[SqlRelation, list[Wanted]] = defaultdict(list)
 
-    def is_loose(self, relation: Relation) -> bool:
+    def is_loose(self, relation: SqlRelation) -> bool:
         return relation in self._loose
 
-    def ask(self, relation: Relation, wanted: Wanted) -> None:
+    def ask(self, relation: SqlRelation, wanted: Wanted) -> None:
         if not relation.is_helper:
             self._asked[relation].append(wanted)
 
@@ -52,7 +52,7 @@ class Narrowing:
         for relation in self.relations.read_by(tree):
             self.ask(relation, Wanted([], set(relation.columns), caveats))
 
-    def take(self) -> tuple[Relation, Wanted] | None:
+    def take(self) -> tuple[SqlRelation, Wanted] | None:
         """The next relation, once all its readers have asked."""
         if not self._asked:
             return None
@@ -63,13 +63,13 @@ class Narrowing:
         self.wanted[relation] = _either(asked)
         return relation, self.wanted[relation]
 
-    def helper(self, query: exp.Select, keys: Iterable[exp.Expr], reader: Relation, label: str) -> Relation:
+    def helper(self, query: exp.Select, keys: Iterable[exp.Expr], reader: SqlRelation, label: str) -> SqlRelation:
         """A relation of the keys, from a query that lacks only its outputs."""
-        made = self.relations.add(Relation(f"{reader.label}_{label}", reader.dialect, {}, query, is_helper=True))
+        made = self.relations.add(SqlRelation(f"{reader.label}_{label}", reader.dialect, {}, query, is_helper=True))
         set_outputs(made, keys)
         return made
 
-    def through_table(self, table: Relation, wanted: Wanted) -> None:
+    def through_table(self, table: SqlRelation, wanted: Wanted) -> None:
         if table.definition:
             self._into_definition(table, table.definition, wanted)
             return
@@ -92,7 +92,7 @@ class Narrowing:
             self.ask(source, Wanted(conditions, known, wanted.caveats | {caveat}))
             self.found_loose.add(table)
 
-    def _into_definition(self, table: Relation, definition: Relation, wanted: Wanted) -> None:
+    def _into_definition(self, table: SqlRelation, definition: SqlRelation, wanted: Wanted) -> None:
         conditions, caveats = wanted.conditions, wanted.caveats | table.caveats
         computed = {name for name, how in table.unstable.items() if how is Instability.COMPUTED}
         on_values = [each for each in conditions if clauses.names_in([each]) & computed]
@@ -111,7 +111,7 @@ class Narrowing:
         columns = (wanted.columns | clauses.names_in(wanted.conditions)) & definition.columns.keys()
         self.ask(definition, Wanted(passed, columns, caveats))
 
-    def through_set_operation(self, relation: Relation, query: exp.Expr, wanted: Wanted) -> None:
+    def through_set_operation(self, relation: SqlRelation, query: exp.Expr, wanted: Wanted) -> None:
         is_union = isinstance(query, exp.Union)
         columns = wanted.columns if is_union and not query.args.get("distinct") else set(relation.columns)
         caveats = set() if is_union else {f"The rows on both sides of an {query.key.upper()} are given."}
@@ -119,7 +119,7 @@ class Narrowing:
             self.ask(side, Wanted(wanted.conditions, columns, wanted.caveats | caveats))
 
 
-def set_outputs(helper: Relation, keys: Iterable[exp.Expr]) -> None:
+def set_outputs(helper: SqlRelation, keys: Iterable[exp.Expr]) -> None:
     assert helper.query
     values = {f"hw_{place}": key for place, key in enumerate(list(keys) or [exp.Literal.number(1)], 1)}
     helper.columns = {name: exp.to_identifier(name) for name in values}
