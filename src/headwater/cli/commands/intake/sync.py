@@ -81,20 +81,21 @@ def _progress(name: str, result: SourceResult | None) -> None:
     tell(f"{name}: FAILED after {took}. {result.error}" if result.error else f"{name}: done in {took}.")
 
 
+def _outcome(result: SourceResult) -> str:
+    if result.error or not (report := result.report):
+        return f"FAILED. {result.error}"
+    changed = f"{report.accepted:,} {'measured' if result.command == 'profile' else 'new or changed'}"
+    ignored = f", {report.ignored:,} ignored (--json says why)" * any(p.kind == "ignored" for p in report.problems)
+    return (changed if report.accepted else "no change") + ignored
+
+
 def _summary(report: SyncReport) -> Iterator[str]:
     for each in report.sources:
-        changed = each.report.accepted if each.report else 0
-        done = (
-            f"{changed:,} {'measured' if each.command == 'profile' else 'new or changed'}" if changed else "no change"
-        )
-        yield f"{each.name}: " + (f"FAILED. {each.error}" if each.error else done)
+        yield f"{each.name}: {_outcome(each)}"
         ended = each.report.ended if each.report else []
         yield from (f"  {line}" for line in first([f"Ended: {edge.source} → {edge.target}" for edge in ended], 5))
-    yield (
-        f"The hub has {counted(report.assets, 'asset')}"
-        + f", of which {report.new_assets:,} new" * bool(report.new_assets)
-        + "."
-    )
+    new = f", of which {report.new_assets:,} new" * bool(report.new_assets)
+    yield f"The hub has {counted(report.assets, 'asset')}{new}."
     if report.gaps:
         yield from ("", "The gaps most worth mending:")
         yield from (f"  {blind_spots.described(gap)}" for gap in report.gaps)
