@@ -12,6 +12,7 @@ import { type Column, Table } from "../ui/Table";
 type Gap = Answer<"gaps">["gaps"][number];
 
 const KINDS: Record<Gap["kind"], string> = {
+  stale_source: "Source not current",
   unparsed_sql: "SQL not understood",
   untracked_run: "Run that recorded nothing",
   no_column_lineage: "No column lineage",
