@@ -4,6 +4,7 @@ from typing import Self
 
 from headwater.hub.operations.edits.catalog import CatalogEditMethods
 from headwater.hub.operations.edits.corrections import CorrectionMethods
+from headwater.hub.operations.intake.check import CheckMethods
 from headwater.hub.operations.intake.consume import ConsumeMethods
 from headwater.hub.operations.maintenance.backups import BackupMethods
 from headwater.hub.operations.maintenance.receipts import ReceiptMethods
@@ -11,7 +12,6 @@ from headwater.hub.operations.maintenance.rewrites import RewriteMethods
 from headwater.hub.operations.maintenance.tokens import TokenMethods
 from headwater.hub.operations.publishing.destinations import PublishMethods
 from headwater.hub.operations.questions.catalog import CatalogMethods
-from headwater.hub.operations.questions.check import CheckMethods
 from headwater.hub.operations.questions.explain import ExplainMethods
 from headwater.hub.operations.questions.impact import ImpactMethods
 from headwater.hub.operations.questions.lineage import LineageMethods

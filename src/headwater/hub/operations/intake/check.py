@@ -1,4 +1,4 @@
-"""`check`."""
+"""`check`, which reads files as `ingest` does, and stores nothing."""
 
 import os
 from collections.abc import Iterable, Mapping
