@@ -100,7 +100,10 @@ def test_each_session_has_its_own_temporary_tables(local_hub):
 
 
 def test_a_table_may_be_named_like_a_keyword_and_created_again_if_absent(local_hub):
-    steps = ["CREATE TABLE user_event AS SELECT n, m FROM s; SELECT 1", "CREATE TABLE IF NOT EXISTS user_event (n int)"]
+    steps = [
+        "CREATE TABLE user_event AS SELECT n, d + interval '1 day' m FROM s; SELECT 1",
+        "CREATE TABLE IF NOT EXISTS user_event (n int)",
+    ]
     assert read(local_hub, postgres_log(*steps, "-- ping")).problems == []
     assert edges(local_hub) == ["s>user_event"]
     assert [each.name for each in local_hub.show("user_event").technical.columns] == ["n", "m"]

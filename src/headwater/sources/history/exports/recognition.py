@@ -40,7 +40,9 @@ def is_redshift(keys: Collection[str]) -> bool:
     if _has(keys, "query_id"):
         return _has(keys, "query_text", "status") or _has(keys, "sequence", "text")
     others = {"user_id", "isolation_level", "transaction_start_time", "commit_start_time", "commit_end_time"}
-    is_only_that = len(set(keys) - others - {""}) <= 2 or _has(keys, "commit_end_time isolation_level")
+    is_only_that = len(set(keys) - others - {"", "index_level_0", "unnamed_0"}) <= 2 or _has(
+        keys, "commit_end_time isolation_level"
+    )
     return _has(keys, "transaction_id", "status") and is_only_that
 
 

@@ -58,6 +58,10 @@ _TARGET = re.compile(
     r"(?i)(?:(?:INSERT|REPLACE|MERGE|COPY)\s+(?:IGNORE\s+|OVERWRITE\s+)?(?:INTO\s+)?(?:TABLE\s+)?|UPDATE\s+|DELETE\s+FROM\s+"
     rf"|CREATE\s+(?:\w+\s+){{0,4}}?(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?)({_PART}(?:\.{_PART})*+)[\s(]"
 )
+# Its unit was in the string, so the alias after it must not be taken for one.
+_WHOLE_INTERVAL = re.compile(
+    r"(?i)\bINTERVAL\s*'\?'(?=\s+(?!(?:year|quarter|month|week|day|hour|minute|\w*second)s?(?:\b|_))\w)"
+)
 _RUN_VALUES = re.compile(r"(?i)[0-9a-f]{12,}|\d[\d_-]{3,}")
 
 
@@ -92,7 +96,7 @@ class SqlShape:
 
     @cached_property
     def parsed(self) -> ParsedSql:
-        body = self._body
+        body = _WHOLE_INTERVAL.sub(r"(\g<0>)", self._body)
         if self.is_cut:  # its last name may be only the start of one
             body = re.sub(r"(?i)(?:[\s,]+(?:AND|OR|JOIN|FROM|IN|ON|WHERE))*[\s,]*$", "", re.sub(r"\S*$", "", body))
             body += ")" * (body.count("(") - body.count(")"))
