@@ -203,8 +203,10 @@ def test_a_view_can_neither_write_nor_put_a_cell_in_an_error(request, tmp_path, 
 def test_duplicates_are_found_in_a_table_too_large_to_count_exactly(tmp_path, local_hub):
     with duckdb.connect(path := tmp_path / "big.duckdb") as connection:
         connection.execute("CREATE TABLE t AS SELECT range AS id, range % 190000 AS twice FROM range(200000)")
+        connection.execute("ALTER TABLE t ADD kind text DEFAULT 'same'")
     columns = measured(local_hub, path)["columnMetrics"]
     assert columns["id"]["distinctCount"] == 200_000
+    assert list(columns["kind"]["categories"].values()) == [200_000]
     assert columns["twice"]["distinctCount"] == pytest.approx(190_000, rel=0.01)
 
 

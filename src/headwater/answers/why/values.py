@@ -145,7 +145,9 @@ class ValueInquiry:
             by_day = {day.time: day for day in theirs.days}
             days = [(day, by_day[day.time]) for day in own.days if day.time in by_day and day.elapsed > 0.9]
             for each in mismatches or relations.mismatches(days, columns, by_day=True):
-                if (column := each.own[0]) not in seen:
+                if (column := each.own[0]) in seen:  # the input can't account for it, so no hint there will
+                    known[:] = [e._replace(reading=None) if e.signal.column == column else e for e in known]
+                else:
                     seen.add(column)
                     detail = evidence.of_mismatch(each, typed.title(source))
                     blamed = self._blamed(asset, each.began if mismatches else own.measured[-1].time)

@@ -117,6 +117,8 @@ def aggregate(
             own = found.setdefault(str(day or ""), Aggregates(int(count), {})).columns
             for (column, name, _), value in zip(query.aggregates, values, strict=True):
                 own.setdefault(column.name, {})[name] = value
+        if query.groups_apart and (sql := query.categories_sql(found)):
+            rows = relation.run(sql)
         for day, count, number, value, *_ in (row for row in rows if row[2] is not None):
             found[str(day or "")].columns[some[number].name].setdefault("categories", {})[value] = int(count)
     return found
@@ -136,45 +138,67 @@ class _Query:
         by: ProfiledColumn | None,
         until: str,
     ) -> None:
-        self._relation, self._columns, self._counted_only, self._until = relation, columns, counted_only, until
+        self._relation, self._columns, self._counted_only = relation, columns, counted_only
         self._day = by and self._day_of(
             _quoted(by) if ValueType.DATE not in by.type else f"CAST({_quoted(by)} AS DATE)"
         )
         self.aggregates = [(column, name, sql) for column in columns for name, sql in self._aggregates(column)]
+        self.groups_apart = relation.dialect == "duckdb" and relation.stride > 1
+        """DuckDB would hold a large table in memory to read it twice in one query."""
+        self._source, self._conditions = relation.source, [f"{self._day} <= '{until}'"] if by else []
+        if relation.share < 1 and relation.dialect in _SAMPLES:
+            self._source += " " + _SAMPLES[relation.dialect].format(100 * relation.share)
+        elif relation.share < 1:
+            random = "ABS(RANDOM() % 1000000) / 1000000.0" if relation.dialect == "sqlite" else "RANDOM()"
+            self._conditions.append(f"{random} < {relation.share:f}")
 
     def sql(self) -> str:
-        dialect, share = self._relation.dialect, self._relation.share
-        source, conditions = self._relation.source, [f"{self._day} <= '{self._until}'"] if self._day else []
-        if share < 1 and dialect in _SAMPLES:
-            source += " " + _SAMPLES[dialect].format(100 * share)
-        elif share < 1:
-            random = "ABS(RANDOM() % 1000000) / 1000000.0" if dialect == "sqlite" else "RANDOM()"
-            conditions.append(f"{random} < {share:f}")
         results = "".join(f", {sql} AS a{number}" for number, (_, _, sql) in enumerate(self.aggregates))
-        totals = f"SELECT {self._day or 'NULL'} AS hw_day, COUNT(*) AS n{results} FROM hw_source{_where(conditions)}"
+        totals = f"SELECT {self._day or 'NULL'} AS hw_day, COUNT(*) AS n{results} FROM hw_source"
+        totals += _where(self._conditions)
         if self._day:
             totals += f" GROUP BY {self._day} ORDER BY hw_day DESC LIMIT {limits.PROFILE_DAYS}"
-            conditions.append(f"{self._day} >= (SELECT MIN(hw_day) FROM hw_totals)")
         names = "".join(f", a{number}" for number in range(len(self.aggregates)))
         text = f"WITH hw_totals AS ({totals}) SELECT hw_day, n, NULL AS place, NULL AS cell{names} FROM hw_totals"
-        if categories := " UNION ALL ".join(self._categories(conditions)):
-            text += f" UNION ALL SELECT c.*{', NULL' * len(self.aggregates)} FROM ({categories}) AS c"
-        tree = sqlglot.parse_one(text, read="duckdb")
+        # The database skips the grouping of a column that turns out to have many values.
+        groupings = [
+            self._grouping(
+                column, "(SELECT MIN(hw_day) FROM hw_totals)", f"(SELECT MAX(a{n}) FROM hw_totals) <= {most}"
+            )
+            for n, (column, name, _) in enumerate(self.aggregates)
+            if name == "distinct" and (most := self._most_categories(column))
+        ]
+        if groupings and not self.groups_apart and self._relation.dialect != "bigquery":
+            text += (
+                f" UNION ALL SELECT c.*{', NULL' * len(self.aggregates)} FROM ({' UNION ALL '.join(groupings)}) AS c"
+            )
+        return self._translated(text)
+
+    def categories_sql(self, found: dict[str, Aggregates]) -> str:
+        """For the columns that were found to have few values. Empty if there are none."""
+        groupings = [
+            self._grouping(column, exp.Literal.string(min(found)).sql())
+            for column in self._columns
+            if 0
+            < max([each.columns[column.name].get("distinct", 0) for each in found.values()] or [0])
+            <= self._most_categories(column)
+        ]
+        return self._translated(" UNION ALL ".join(groupings)) if groupings else ""
+
+    def _translated(self, text: str) -> str:
+        tree, dialect = sqlglot.parse_one(text, read="duckdb"), self._relation.dialect
         for table in [each for each in tree.find_all(exp.Table) if each.name == "hw_source"]:
-            table.replace(exp.Var(this=source))
+            table.replace(exp.Var(this=self._source))
         return tree.sql(None if dialect == "ansi" else dialect, copy=False)
 
-    def _categories(self, conditions: list[str]) -> Iterator[str]:
-        """The database skips the grouping of a column that turns out to have many values."""
-        for number, (column, name, _) in enumerate(self.aggregates):
-            if name == "distinct" and (most := self._most_categories(column)) and self._relation.dialect != "bigquery":
-                value = self._comparable(column)
-                keys = ", ".join(filter(None, [self._day, value]))
-                wanted = [*conditions, f"{value} IS NOT NULL", f"(SELECT MAX(a{number}) FROM hw_totals) <= {most}"]
-                yield (
-                    f"SELECT {self._day or 'NULL'} AS hw_day, COUNT(*) AS n, {self._columns.index(column)} AS place,"
-                    f" CAST({value} AS TEXT) AS cell FROM hw_source{_where(wanted)} GROUP BY {keys}"
-                )
+    def _grouping(self, column: ProfiledColumn, first_day: str, *more: str) -> str:
+        value, since = self._comparable(column), [f"{self._day} >= {first_day}"] if self._day else []
+        return (
+            f"SELECT {self._day or 'NULL'} AS hw_day, COUNT(*) AS n, {self._columns.index(column)} AS place,"
+            f" CAST({value} AS TEXT) AS cell FROM hw_source"
+            f"{_where([*self._conditions, *since, f'{value} IS NOT NULL', *more])}"
+            f" GROUP BY {', '.join(filter(None, [self._day, value]))}"
+        )
 
     def _comparable(self, column: ProfiledColumn) -> str:
         """Not all of PostgreSQL's types have an equality."""
@@ -192,10 +216,12 @@ class _Query:
         if not column.type:
             return
         if (stride := self._relation.stride) > 1:
-            is_picked = f"{_HASHES[dialect].format(value)} % {stride} = 0"
+            picked = f"CASE WHEN {_HASHES[dialect].format(value)} % {stride} = 0 THEN {value} END"
             yield "distinct", f"APPROX_COUNT_DISTINCT({value})"
-            yield "picked", f"COUNT({value}) FILTER ({is_picked})"
-            yield "picked_distinct", f"COUNT(DISTINCT {value}) FILTER ({is_picked})"
+            yield "picked", f"COUNT({picked})"
+            # For several counts of distinct values, DuckDB would hold all the rows.
+            in_duckdb = f"COALESCE(ARRAY_LENGTH(MAP_KEYS(HISTOGRAM({picked}))), 0)"
+            yield "picked_distinct", in_duckdb if dialect == "duckdb" else f"COUNT(DISTINCT {picked})"
         else:
             yield "distinct", f"COUNT(DISTINCT {self._comparable(column)})"
         if self._counted_only(column.name):
