@@ -28,6 +28,8 @@ _SETTINGS = {
     "mariadb": "SET SESSION max_statement_time = {seconds}; START TRANSACTION READ ONLY",
     "snowflake": "ALTER SESSION SET STATEMENT_TIMEOUT_IN_SECONDS = {seconds}",
 }
+# That rewrite would copy the whole table into memory. A version that lacks a setting does without it.
+_OF_DUCKDB = {"TimeZone": "UTC", "enable_progress_bar": "false", "disabled_optimizers": "distinct_aggregate_rewrite"}
 _GRACE_SECONDS = 1
 _ABOUT_ACCESS = re.compile(r"(?i)permission|denied|privilege|not exist|no such|not found|not been populated|locked")
 _QUOTED = re.compile(r"""["'`].*""")
@@ -80,7 +82,7 @@ def duckdb_connection(path: str | None) -> Iterator[Any]:
         except duckdb.Error as error:
             raise UnreadableFileError(f"It can't be read: {first_line(error)}.") from None
         with connection:
-            for name, value in {"TimeZone": "UTC", "temp_directory": spills, "enable_progress_bar": "false"}.items():
+            for name, value in (_OF_DUCKDB | {"temp_directory": spills}).items():
                 with suppress(duckdb.Error):
                     connection.execute(f"SET {name} = {exp.Literal.string(value).sql()}")
             yield connection

@@ -144,7 +144,7 @@ class _Query:
         )
         self.aggregates = [(column, name, sql) for column in columns for name, sql in self._aggregates(column)]
         self.groups_apart = relation.dialect == "duckdb" and relation.stride > 1
-        """DuckDB would hold a large table in memory to read it twice in one query."""
+        """In one query, DuckDB would read a large table again for every column, not just for those with few values."""
         self._source, self._conditions = relation.source, [f"{self._day} <= '{until}'"] if by else []
         if relation.share < 1 and relation.dialect in _SAMPLES:
             self._source += " " + _SAMPLES[relation.dialect].format(100 * relation.share)
@@ -219,9 +219,7 @@ class _Query:
             picked = f"CASE WHEN {_HASHES[dialect].format(value)} % {stride} = 0 THEN {value} END"
             yield "distinct", f"APPROX_COUNT_DISTINCT({value})"
             yield "picked", f"COUNT({picked})"
-            # For several counts of distinct values, DuckDB would hold all the rows.
-            in_duckdb = f"COALESCE(ARRAY_LENGTH(MAP_KEYS(HISTOGRAM({picked}))), 0)"
-            yield "picked_distinct", in_duckdb if dialect == "duckdb" else f"COUNT(DISTINCT {picked})"
+            yield "picked_distinct", f"COUNT(DISTINCT {picked})"
         else:
             yield "distinct", f"COUNT(DISTINCT {self._comparable(column)})"
         if self._counted_only(column.name):
