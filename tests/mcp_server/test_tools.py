@@ -28,6 +28,7 @@ CALLS = {
     "diff": {"from": "2025-03-01", "to": "2025-03-09"},
     "gaps": {"kind": "no_owner"},
     "unused": {"days": 30},
+    "status": {"at": "2026-03-05T00:00:00Z"},
 }
 
 

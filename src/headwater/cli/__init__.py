@@ -31,6 +31,7 @@ _GROUPS = {
         "intake.sql": "sql",
     },
     "Plan a change": {"questions.impact": "impact", "questions.check": "check"},
+    "Watch for trouble": {"questions.status": "status acknowledge mute unmute"},
     "Explain a wrong number": {"questions.why": "why diff", "questions.explain": "explain"},
     "Describe and correct": {
         "edits.catalog": "annotate link entry-group entry-type entry entries",

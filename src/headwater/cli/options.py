@@ -32,6 +32,13 @@ ProjectNumber = Annotated[
 KafkaServer = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Kafka Connect's broker, which is part of its topics' names.")
 ]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the messages, and send none.")]
+Webhooks = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[OWNER=]URL", help="A Slack-compatible webhook, for one owner or for all."),
+]
+Smtp = Annotated[str | None, typer.Option(metavar="URL", help="smtp://[USER:PASSWORD@]HOST[:PORT], or smtps://.")]
+MailFrom = Annotated[str | None, typer.Option(metavar="ADDRESS", help="The mail's sender.")]
 
 
 def configured(context: typer.Context, of_source: dict[str, Any]) -> dict[str, Any]:

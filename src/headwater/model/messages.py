@@ -4,9 +4,29 @@ from datetime import datetime
 
 from headwater.model import times
 from headwater.model.errors import shortened
-from headwater.model.log.changes import Annotate, CatalogEdit, Link, ManualChange, PutEntry, PutEntryGroup, PutEntryType
+from headwater.model.log.changes import (
+    Acknowledge,
+    Annotate,
+    CatalogEdit,
+    Link,
+    ManualChange,
+    Mute,
+    PutEntry,
+    PutEntryGroup,
+    PutEntryType,
+)
 
 _LINK_VERBS = {None: "linked", "remove": "unlinked", "hide": "hid", "unhide": "unhid"}
+INCIDENT_VERBS = {
+    "failed_run": "failed to be written",
+    "hung_run": "has a run that hangs",
+    "late": "is late",
+    "failed_assertion": "fails a test",
+    "value_change": "has odd values",
+    "row_count": "has an odd number of rows",
+    "failed_sync": "fails to sync",
+    "late_sync": "is behind with its sync",
+}
 
 
 def with_column(asset: str, column: str | None) -> str:
@@ -29,6 +49,11 @@ def in_words(edit: CatalogEdit) -> str:
         case PutEntryGroup() | PutEntryType():
             sort = "group" if isinstance(edit, PutEntryGroup) else "type"
             return f"{'removed' if edit.remove else 'saved'} entry {sort} {edit.id}"
+        case Mute():
+            return f"{edit.asset}: {'unmuted' if edit.remove else 'muted'}" + f" until {edit.until}" * bool(edit.until)
+        case Acknowledge():
+            note = f": {shortened(edit.note)}" if edit.note else ""
+            return f"{edit.cause}: incident {edit.incident} acknowledged{note}"
         case PutEntry():
             return f"{'removed' if edit.remove else 'saved'} entry {edit.group}/{edit.id} for {edit.asset}"
 

@@ -39,6 +39,8 @@ class Settings(Struct, frozen=True):
     smtp: str | None = None
     """The mail server's URL, which may hold a password."""
     mail_from: str | None = None
+    public_url: str | None = None
+    """Where people open the web page, for the links in alerts."""
     query_seconds: float = 60
     """How long a question, or one statement of a write, may take. 0 is for ever."""
     database_connections: int = 16
@@ -138,6 +140,12 @@ def _mail_from(value: object) -> str:
     return address
 
 
+def _public_url(value: object) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(?:/[^\s?#]*)?", url := str(value).strip()):
+        raise ValueError("This is not an address such as https://lineage.example.com")
+    return url.rstrip("/")
+
+
 def _seconds(value: object) -> float:
     if not re.fullmatch(r"\d{1,6}(?:\.\d+)?", text := str(value).strip(), re.ASCII):
         raise ValueError(f"{shortened(text)!r} is not a number of seconds below a million, such as 30 or 0.5")
@@ -165,6 +173,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "webhook": _webhooks,
     "smtp": _smtp,
     "mail_from": _mail_from,
+    "public_url": _public_url,
     "query_seconds": _seconds,
     "database_connections": _connections,
     "drain_seconds": _seconds,

@@ -53,7 +53,7 @@ def why(session: Session, root: str, column: str | None, at: int, since: int | N
                 above[other].append(asset)
     causes: dict[str, str | None] = {}
     for asset in sorted(found, key=lambda asset: len(above[asset])):
-        causes[asset] = _cause(found[asset], {other: found[other] for other in above[asset]}, causes)
+        causes[asset] = cause_of(found[asset], {other: found[other] for other in above[asset]}, causes)
     for asset in [asset for asset in found if not causes[asset]]:
         is_below = any(
             not each.is_old and each.weight >= _CAN_EXPLAIN for other in above[asset] for each in found[other]
@@ -153,7 +153,7 @@ def _continues(later: Finding, earlier: Finding) -> bool:
     return bool(is_alike and first.at and second.at and timedelta() < second.at - first.at < 4 * _SAME_NIGHT)
 
 
-def _cause(findings: list[Finding], above: dict[str, list[Finding]], causes: dict[str, str | None]) -> str | None:
+def cause_of(findings: list[Finding], above: dict[str, list[Finding]], causes: dict[str, str | None]) -> str | None:
     """The suspect upstream that explains all that matters about this one. `causes` has those of the suspects above."""
     own = [each for each in findings if each.weight >= min(_CAN_EXPLAIN, findings[0].weight)]
     own = [each for each in own if not any(_continues(each, other) for other in own)]

@@ -43,6 +43,11 @@ def contact_of(owner: str) -> Contact:
     return Contact(owner, name or None, email[0] if email else None, address[0] if address else None)
 
 
+def owner_identity(owner: str) -> str:
+    """Owners with the same mail address are one person."""
+    return (contact_of(owner).email or owner).casefold()
+
+
 def owner_spellings(owner: str) -> set[str]:
     """The values of `--owner` that match this owner."""
     contact = contact_of(owner)

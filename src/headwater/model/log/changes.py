@@ -95,4 +95,17 @@ class PutEntry(Tagged, tag="entry", frozen=True, forbid_unknown_fields=True):
     remove: bool = False
 
 
-CatalogEdit = Annotate | ManualChange | Link | PutEntryGroup | PutEntryType | PutEntry
+class Mute(Tagged, tag="mute", frozen=True, forbid_unknown_fields=True):
+    asset: str
+    until: str | None = None
+    remove: bool = False
+
+
+class Acknowledge(Tagged, tag="acknowledge", frozen=True, forbid_unknown_fields=True):
+    incident: str
+    cause: str = ""
+    """The hub fills it in."""
+    note: str | None = None
+
+
+CatalogEdit = Annotate | ManualChange | Link | PutEntryGroup | PutEntryType | PutEntry | Mute | Acknowledge

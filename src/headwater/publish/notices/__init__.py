@@ -1,1 +1,1 @@
-"""Tells owners what a change affects. It runs in the caller, and sends only where the caller's settings say."""
+"""Tells owners of changes and incidents. It runs in the caller, and sends only where the caller's settings say."""

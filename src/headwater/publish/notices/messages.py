@@ -1,7 +1,7 @@
 """One message for each owner, about their own assets alone."""
 
 from headwater.model import times
-from headwater.model.catalog.metadata import contact_of
+from headwater.model.catalog.metadata import contact_of, owner_identity
 from headwater.model.errors import shortened
 from headwater.model.messages import with_column
 from headwater.model.results.findings import Affected, AffectedJob, Impact, Notice
@@ -18,7 +18,7 @@ def drafts(impact: Impact) -> list[tuple[Notice, list[str]]]:
     listed = {asset.fqn for asset in impact.assets}
     for asset in impact.assets + [job for job in impact.jobs if listed.isdisjoint(job.outputs)]:
         for owner in asset.owners:
-            identity = (contact_of(owner).email or owner).casefold()
+            identity = owner_identity(owner)
             owned.setdefault(identity, {})[_name(asset)] = asset
             spellings.setdefault(identity, {})[owner] = None
     return [
@@ -31,16 +31,16 @@ def _name(affected: Affected | AffectedJob) -> str:
     return affected.job if isinstance(affected, AffectedJob) else affected.fqn
 
 
-def _plain(text: str) -> str:
+def plain(text: str, most: int = _NAME_CHARACTERS) -> str:
     """On one line, with nothing that a screen would not show."""
-    return "".join(c if c.isprintable() else " " for c in shortened(text, _NAME_CHARACTERS))
+    return "".join(c if c.isprintable() else " " for c in shortened(text, most))
 
 
 def _notice(impact: Impact, owner: str, assets: list[Affected | AffectedJob]) -> Notice:
-    contact, root = contact_of(owner), _plain(with_column(impact.root, impact.column))
+    contact, root = contact_of(owner), plain(with_column(impact.root, impact.column))
     verb = "may affect" if all(asset.effect == "possibly" for asset in assets) else "affects"
     subject = f"A change to {root} {verb} {len(assets):,} of your assets"
-    lines, size = [f"For {_plain(contact.name or owner)}:", f"{subject}.", ""], 0
+    lines, size = [f"For {plain(contact.name or owner)}:", f"{subject}.", ""], 0
     for count, asset in enumerate(assets):
         entry = _job_entry(asset) if isinstance(asset, AffectedJob) else _entry(asset)
         if (size := size + len(entry)) > LISTED_CHARACTERS:
@@ -54,7 +54,7 @@ def _notice(impact: Impact, owner: str, assets: list[Affected | AffectedJob]) ->
 
 
 def _job_entry(job: AffectedJob) -> str:
-    return f"- {_plain(job.job)} (job; {_plain(job.how)}{'; it would fail' * (job.effect == 'fails')})"
+    return f"- {plain(job.job)} (job; {plain(job.how)}{'; it would fail' * (job.effect == 'fails')})"
 
 
 def _entry(asset: Affected) -> str:
@@ -64,6 +64,4 @@ def _entry(asset: Affected) -> str:
     facts += ["only possibly, since the path to it has a blind spot"] * asset.possibly
     facts += ["its job would fail without it"] * (asset.effect == "fails")
     facts += [f"last run {times.in_words(asset.last_run.at)}"] if asset.last_run else []
-    return f"- {_plain(asset.fqn)} ({'; '.join(map(_plain, facts))})" + (
-        f"\n  {_plain(asset.url)}" if asset.url else ""
-    )
+    return f"- {plain(asset.fqn)} ({'; '.join(map(plain, facts))})" + (f"\n  {plain(asset.url)}" if asset.url else "")

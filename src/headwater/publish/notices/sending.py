@@ -2,9 +2,8 @@
 
 from headwater.model.catalog.metadata import contact_of, owner_spellings
 from headwater.model.errors import UsageError
-from headwater.model.results.findings import Impact, Notice
+from headwater.model.results.findings import Notice
 from headwater.publish.notices.channels import ChannelDownError, DeliveryError, Mailer, Webhook
-from headwater.publish.notices.messages import drafts
 from headwater.settings import Settings
 
 _ANYONE = "*"
@@ -23,17 +22,18 @@ class Notifier:
         self._dry_run = dry_run
         self._down: dict[Webhook | Mailer, str] = {}
 
-    def notify(self, impact: Impact) -> list[Notice]:
-        notices = []
-        for notice, spellings in drafts(impact):
-            channel = self._address(notice, spellings)
-            if channel and not self._dry_run:
-                notice.problem = self._down.get(channel) or self._send(channel, notice)
-                notice.status = "failed" if notice.problem else "sent"
-            notices.append(notice)
-        return notices
+    def notify(self, drafts: list[tuple[Notice, list[str]]]) -> list[Notice]:
+        """Each draft comes with its owner's spellings."""
+        for notice, spellings in drafts:
+            if (channel := self.address(notice, spellings)) and not self._dry_run:
+                self.send(channel, notice)
+        return [notice for notice, _ in drafts]
 
-    def _address(self, notice: Notice, spellings: list[str]) -> Webhook | Mailer | None:
+    def send(self, channel: Webhook | Mailer, notice: Notice) -> None:
+        notice.problem = self._down.get(channel) or self._try(channel, notice)
+        notice.status = "failed" if notice.problem else "sent"
+
+    def address(self, notice: Notice, spellings: list[str]) -> Webhook | Mailer | None:
         """The owner's own webhook, else their mail, else the webhook for anyone."""
         names = {name.casefold() for owner in spellings for name in owner_spellings(owner)}
         own = [self._webhooks[name] for name in sorted(names, key=lambda n: (-len(n), n)) if name in self._webhooks]
@@ -51,7 +51,7 @@ class Notifier:
             notice.problem = "They have no mail address or webhook. Give --webhook OWNER=URL."
         return None
 
-    def _send(self, channel: Webhook | Mailer, notice: Notice) -> str | None:
+    def _try(self, channel: Webhook | Mailer, notice: Notice) -> str | None:
         try:
             channel.send(notice)
         except DeliveryError as error:

@@ -7,6 +7,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from headwater.model.results.lineage import IngestReport
+from headwater.server.http.incident_gauges import IncidentCollector
 from headwater.store.following import backlogs
 from headwater.store.log import log
 from headwater.store.store import Store
@@ -37,6 +38,7 @@ class Metrics:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         registry.register(_HubCollector(store, publishers))
+        registry.register(IncidentCollector(store))
         events = Counter("headwater_events", "Events, by what became of them.", ["outcome"], registry=registry)
         self._outcomes = [events.labels(outcome) for outcome in ("accepted", "duplicate", "rejected", "ignored")]
         self._requests = Histogram(

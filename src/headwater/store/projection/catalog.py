@@ -2,7 +2,16 @@
 
 from headwater.model.catalog.edits import LoggedEdit
 from headwater.model.events.properties import Property
-from headwater.model.log.changes import Annotate, Link, ManualChange, PutEntry, PutEntryGroup, PutEntryType
+from headwater.model.log.changes import (
+    Acknowledge,
+    Annotate,
+    Link,
+    ManualChange,
+    Mute,
+    PutEntry,
+    PutEntryGroup,
+    PutEntryType,
+)
 from headwater.store.catalog import entries, properties
 from headwater.store.catalog.entries import Registered
 from headwater.store.db.database import Session
@@ -26,6 +35,8 @@ class CatalogUpdate:
         if isinstance(edit, Link):
             self._edits.append((edit.target, logged))
             self._linked.add_link(edit)
+        elif isinstance(edit, Mute | Acknowledge):
+            self._edits.append((edit.asset if isinstance(edit, Mute) else edit.cause, logged))
         elif isinstance(edit, Annotate | ManualChange | PutEntry):
             self._edits.append((edit.asset, logged))
             self.names.add(edit.asset)

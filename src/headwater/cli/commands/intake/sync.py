@@ -8,11 +8,12 @@ import typer
 
 from headwater import connect
 from headwater.cli.commands.intake.ingest import tell_warnings
-from headwater.cli.options import AsJson
-from headwater.cli.render import blind_spots
+from headwater.cli.options import AsJson, MailFrom, Smtp, Webhooks, flags
+from headwater.cli.render import blind_spots, notices
 from headwater.cli.terminal import counted, first, printable, show, show_result, tell
 from headwater.model import times
 from headwater.model.errors import UsageError
+from headwater.model.results.findings import Notice
 from headwater.model.results.sync import SourceResult, SyncReport
 from headwater.settings.file import file_path
 
@@ -55,18 +56,22 @@ def sync(
     forget: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Stop expecting a source that no file lists any more.")
     ] = None,
+    webhook: Webhooks = None,
+    smtp: Smtp = None,
+    mail_from: MailFrom = None,
     as_json: AsJson = False,
 ) -> None:
     """Read the sources that headwater.toml lists.
 
-    If one fails, the rest still run and the exit status is 1.
+    If one fails, the rest still run and the exit status is 1. With a webhook or a mail server, --follow
+    also sends the alerts of `status --notify`.
 
     $ headwater sync
     """
     if follow:  # so that a service manager's stop ends it as Ctrl-C does
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     with connect(context.obj) as hub:
-        report = hub.sync(*names or (), follow=follow, forget=forget or (), on_source=_progress)
+        report = hub.sync(*names or (), **flags(context), on_source=_progress, on_notice=_told)
     show_result(report, as_json, [] if follow or forget else _summary(report))
     raise typer.Exit(1 if not follow and any(each.error for each in report.sources) else 0)
 
@@ -87,6 +92,11 @@ def _outcome(result: SourceResult) -> str:
     changed = f"{report.accepted:,} {'measured' if result.command == 'profile' else 'new or changed'}"
     ignored = f", {report.ignored:,} ignored (--json says why)" * any(p.kind == "ignored" for p in report.problems)
     return (changed if report.accepted else "no change") + ignored
+
+
+def _told(notice: Notice) -> None:
+    for line in notices.in_words([notice]):
+        tell(line)
 
 
 def _summary(report: SyncReport) -> Iterator[str]:

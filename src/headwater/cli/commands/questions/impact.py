@@ -6,8 +6,8 @@ from typing import Annotated, cast, get_args
 
 import typer
 
-from headwater.cli.options import AsJson, AssetName, flags
-from headwater.cli.render import blind_spots, dashboards, markdown, usage
+from headwater.cli.options import AsJson, AssetName, DryRun, MailFrom, Smtp, Webhooks, flags
+from headwater.cli.render import blind_spots, dashboards, markdown, notices, usage
 from headwater.cli.render.markdown import OutputFormat, literal
 from headwater.cli.terminal import counted, existing_hub, first, show, show_json, show_result, tell
 from headwater.model import limits, times
@@ -25,15 +25,10 @@ def impact(
     column: Annotated[str | None, typer.Option(metavar="NAME", help="Only what depends on this column.")] = None,
     format: Annotated[OutputFormat, typer.Option(help="The output format.")] = OutputFormat.TEXT,
     notify: Annotated[bool, typer.Option("--notify", help="Send each owner a message about their assets.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the messages, and send none.")] = False,
-    webhook: Annotated[
-        list[str] | None,
-        typer.Option(metavar="[OWNER=]URL", help="A Slack-compatible webhook, for one owner or for all."),
-    ] = None,
-    smtp: Annotated[
-        str | None, typer.Option(metavar="URL", help="smtp://[USER:PASSWORD@]HOST[:PORT], or smtps://.")
-    ] = None,
-    mail_from: Annotated[str | None, typer.Option(metavar="ADDRESS", help="The mail's sender.")] = None,
+    dry_run: DryRun = False,
+    webhook: Webhooks = None,
+    smtp: Smtp = None,
+    mail_from: MailFrom = None,
     as_json: AsJson = False,
 ) -> None:
     """List what breaks if an asset or a column changes.
@@ -54,19 +49,12 @@ def impact(
             raise typer.Exit(1)
 
 
-def _notices(notices: list[Notice], unowned: list[str], *, with_text: bool) -> Iterator[str]:
-    verbs = {"sent": "Told", "planned": "Would tell", "failed": "FAILED to tell", "unreachable": "Can't tell"}
-    yield ""
-    for notice in notices:
-        way = f" by {notice.channel} ({notice.to})" if notice.channel else ""
-        about = counted(len(notice.assets), "asset")
-        yield f"{verbs[notice.status]} {notice.owner} about {about}{way}. {notice.problem or ''}".rstrip()
-        if with_text:
-            yield from (f"    {line}".rstrip() for line in notice.text.split("\n"))
+def _notices(sent: list[Notice], unowned: list[str], *, with_text: bool) -> Iterator[str]:
+    yield from ("", *notices.in_words(sent, with_text=with_text))
     if unowned:
         more = f" and {len(unowned) - limits.CANDIDATES:,} more" * (len(unowned) > limits.CANDIDATES)
         yield f"No owner to tell about {', '.join(unowned[: limits.CANDIDATES])}{more}."
-    elif not notices:
+    elif not sent:
         yield "There is nobody to tell."
 
 

@@ -33,7 +33,7 @@ T = TypeVar("T")
 Texts = str | Iterable[str] | None
 
 
-class _CatalogOperation(Operation[ChangeReport]):
+class CatalogOperation(Operation[ChangeReport]):
     """All of its edits are recorded, or none."""
 
     def edits(self) -> list[CatalogEdit]:
@@ -53,7 +53,7 @@ class _CatalogOperation(Operation[ChangeReport]):
             editor.apply(edit)
 
 
-class AnnotateRequest(_CatalogOperation):
+class AnnotateRequest(CatalogOperation):
     """Describe an asset or a column, or record that its data was changed by hand."""
 
     route = "annotate"
@@ -92,7 +92,7 @@ class AnnotateRequest(_CatalogOperation):
         return edits
 
 
-class LinkRequest(_CatalogOperation):
+class LinkRequest(CatalogOperation):
     """Say that sources feed a target, take that back, or hide or unhide a producer's edge."""
 
     route = "link"
@@ -127,7 +127,7 @@ class LinkRequest(_CatalogOperation):
         ]
 
 
-class EntryGroupRequest(_CatalogOperation):
+class EntryGroupRequest(CatalogOperation):
     """Make, replace or remove an entry group."""
 
     route = "entry-group"
@@ -140,7 +140,7 @@ class EntryGroupRequest(_CatalogOperation):
         return [PutEntryGroup(self.id, self.description, self.remove)]
 
 
-class EntryTypeRequest(_CatalogOperation):
+class EntryTypeRequest(CatalogOperation):
     """Make, replace or remove an entry type. A field is `NAME[:TYPE][:required]`, and a type may be `a|b|c`."""
 
     route = "entry-type"
@@ -155,7 +155,7 @@ class EntryTypeRequest(_CatalogOperation):
         return [PutEntryType(self.id, list(map(_field, self.field or ())), self.description, self.kind, self.remove)]
 
 
-class EntryRequest(_CatalogOperation):
+class EntryRequest(CatalogOperation):
     """Make, replace or remove an entry, which is checked against its type and bound to an asset."""
 
     route = "entry"

@@ -21,11 +21,13 @@ from headwater.model.events.event import check_not_future
 from headwater.model.events.properties import is_web_address
 from headwater.model.keys import name_key
 from headwater.model.log.changes import (
+    Acknowledge,
     Annotate,
     CatalogEdit,
     Link,
     LinkAction,
     ManualChange,
+    Mute,
     PutEntry,
     PutEntryGroup,
     PutEntryType,
@@ -39,6 +41,7 @@ from headwater.store.catalog import entries
 from headwater.store.db.database import Session
 from headwater.store.graph import edits as notes
 from headwater.store.graph import names
+from headwater.store.state import incidents
 from headwater.store.store import Store, folds_paths
 
 E = TypeVar("E", bound=CatalogEdit)
@@ -73,6 +76,10 @@ class Editor:
                 edits = self._link(edit)
             case PutEntry():
                 edits = self._entry(edit)
+            case Mute():
+                edits = [self._mute(edit)]
+            case Acknowledge():
+                edits = [self._acknowledgement(edit)]
             case _:
                 edits = self._declaration(edit)
         self._record(edits)
@@ -141,6 +148,19 @@ class Editor:
             raise UsageError(error.what, hint="Give the time at which the data was changed.") from None
         edit = ManualChange(asset, edit.text.strip(), column, times.to_text(at))
         return [] if edit in [note.edit for _, note in notes.about(self._session, [name_key(asset)])] else [edit]
+
+    def _mute(self, edit: Mute) -> Mute:
+        until = None if edit.until is None else times.asked(edit.until)
+        if until is not None and until <= times.now():
+            raise UsageError("--until is in the past.", hint="Give the time at which the mute should end.")
+        asset = find_asset(self._session, edit.asset).asset
+        return Mute(asset, None if until is None else times.to_text(until), edit.remove)
+
+    def _acknowledgement(self, edit: Acknowledge) -> Acknowledge:
+        for each in incidents.ledger(self._session).incidents:
+            if edit.incident in (each.id, *each.absorbed) and not each.resolved_at:
+                return Acknowledge(each.id, each.cause, edit.note)
+        raise NotFoundError(f"No open incident has the id {shortened(edit.incident)!r}.", hint="`status` lists them.")
 
     def _link(self, edit: Link) -> list[CatalogEdit]:
         actions: list[LinkAction | None] = ["remove"] if edit.remove else []

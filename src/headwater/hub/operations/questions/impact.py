@@ -74,10 +74,11 @@ class ImpactMethods(HubBase):
             raise UsageError("--dry-run, --webhook, --smtp and --mail-from are for notices.", hint="Add --notify.")
         found = self.backend.call(ImpactRequest(self._asset_name(asset), column))
         if notify:
+            from headwater.publish.notices.messages import drafts
             from headwater.publish.notices.sending import Notifier
 
             given = settings.load(webhook=webhook, smtp=smtp, mail_from=mail_from)
-            found.notices = Notifier(given, dry_run=dry_run).notify(found)
+            found.notices = Notifier(given, dry_run=dry_run).notify(drafts(found))
             found.unowned = [each.fqn for each in found.assets if not each.owners]
         return found
 

@@ -2,19 +2,23 @@
 
 import shlex
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from datetime import datetime
 
+from headwater import settings
 from headwater.hub.operation import Query
 from headwater.hub.operations.publishing.leases import LocalLease, RemoteLease
 from headwater.hub.operations.questions.impact import GapsRequest
+from headwater.hub.operations.status.status import StatusMethods, StatusRequest, Webhooks
 from headwater.hub.operations.sync.runner import OnSource, SourceRunner
 from headwater.hub.operations.sync.states import RecordSyncRequest, SourcesRequest, label_of
 from headwater.model import times
 from headwater.model.access import Right
 from headwater.model.errors import StoreError, UnavailableError, UsageError, shortened
+from headwater.model.results.findings import Notice
 from headwater.model.results.sync import SourceResult, SourceState, StartingPoints, SyncReport
+from headwater.settings import Settings
 from headwater.settings.file import file_path
 from headwater.settings.sources import ConfiguredSource, configured_sources, project_name
 from headwater.store.db.database import Session
@@ -22,6 +26,9 @@ from headwater.store.db.database import Session
 _GAPS_SHOWN = 3
 _RETRY_SECONDS = 300
 _LONGEST_PAUSE = 5
+_CHECK_SECONDS, _RECHECK_SECONDS = 60, 5
+
+OnNotice = Callable[[Notice], None]
 
 
 class StartingPointsRequest(Query[StartingPoints]):
@@ -36,20 +43,33 @@ class StartingPointsRequest(Query[StartingPoints]):
         return starting_points(session)
 
 
-class SyncMethods(SourceRunner):
+class SyncMethods(SourceRunner, StatusMethods):
     def sync(
-        self, *names: str, follow: bool = False, forget: Iterable[str] = (), on_source: OnSource | None = None
+        self,
+        *names: str,
+        follow: bool = False,
+        forget: Iterable[str] = (),
+        webhook: Webhooks = None,
+        smtp: str | None = None,
+        mail_from: str | None = None,
+        on_source: OnSource | None = None,
+        on_notice: OnNotice | None = None,
     ) -> SyncReport:
         """Run the sources of `headwater.toml`, or those that are named. One's failure doesn't stop the rest.
 
-        With `follow`, keep to their schedules until Ctrl-C. With `forget`, only drop the hub's record of some sources.
+        With `follow`, keep to their schedules until Ctrl-C, and send alerts if a channel is set.
+        With `forget`, only drop the hub's record of some sources.
         """
+        if not follow and (webhook or smtp or mail_from):
+            hint = "Add --follow, or run `status --notify` after the sync."
+            raise UsageError("--webhook, --smtp and --mail-from are for alerts.", hint=hint)
         if forgotten := list(forget):
             self._forget(forgotten)
             return SyncReport([])
         chosen = _chosen(names)
         if follow:
-            return SyncReport(self._follow(names, on_source))
+            given = settings.load(webhook=webhook, smtp=smtp, mail_from=mail_from)
+            return SyncReport(self._follow(names, given, on_source, on_notice))
         before = self.backend.run(StartingPointsRequest())
         self._forget_removed()
         results = [self._sync_one(source, on_source) for source in chosen]
@@ -73,11 +93,18 @@ class SyncMethods(SourceRunner):
         if gone := [label_of(each) for each in self.sources() if each.project == project and each.name not in listed]:
             self.backend.call(RecordSyncRequest(forget=gone))
 
-    def _follow(self, names: Collection[str], on_source: OnSource | None) -> list[SourceResult]:
+    def _follow(
+        self, names: Collection[str], given: Settings, on_source: OnSource | None, on_notice: OnNotice | None
+    ) -> list[SourceResult]:
         """Of several processes, the one that holds the lease works. The hub says what is due, so another can go on."""
         store, name = self.backend.store, f"sync {project_name()} {' '.join(sorted(names))}"
         lease = LocalLease(store, name) if store else RemoteLease(self.backend, name)
         latest: dict[str, SourceResult] = {}
+        if has_channel := bool(given.webhook or given.smtp):
+            from headwater.publish.notices.sending import Notifier
+
+            Notifier(given, dry_run=False)  # which refuses a bad channel now, and not at the first incident
+        check_at = 0.0
         with suppress(KeyboardInterrupt):
             try:
                 while True:
@@ -85,12 +112,29 @@ class SyncMethods(SourceRunner):
                     with suppress(UnavailableError, StoreError):  # the hub is away, and the next round will try again
                         for source in self._due(chosen, latest) if lease.claim() else ():
                             latest[source.name] = self._sync_one(source, on_source)
+                            check_at = 0
                             if not lease.claim():
                                 break
+                        if has_channel and time.monotonic() >= check_at and lease.claim():
+                            check_at = time.monotonic() + _CHECK_SECONDS  # in case it fails
+                            check_at = self._watch(given, on_notice) + time.monotonic()
                     time.sleep(min([_LONGEST_PAUSE, *(each.every / 4 for each in chosen if each.every)]))
             finally:
                 lease.release()
         return list(latest.values())
+
+    def _watch(self, given: Settings, on_notice: OnNotice | None) -> float:
+        """Returns the seconds until the next check.
+
+        A new incident waits for that, since a table that broke in the middle of a profile may not have shown it yet.
+        """
+        status = self.backend.run(StatusRequest())
+        settled = [each for each in status.incidents if each.opened_at < status.at]
+        is_waiting, status.incidents = len(settled) < len(status.incidents), settled
+        for notice in self._alert(status, given):
+            if on_notice:
+                on_notice(notice)
+        return _RECHECK_SECONDS if is_waiting else _CHECK_SECONDS
 
     def _due(self, chosen: list[ConfiguredSource], done: Collection[str]) -> list[ConfiguredSource]:
         self._forget_removed()

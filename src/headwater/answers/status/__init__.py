@@ -1,0 +1,1 @@
+"""`status`: what is wrong now in the whole estate, as incidents."""

@@ -1,0 +1,1 @@
+"""`status`, and the alerts and edits that go with its incidents."""
