@@ -83,6 +83,7 @@ def _edit(hub):
     hub.link("s3://drop/in/*.csv", to="board")
     hub.retire("old")
     hub.annotate("orders", column="amount", description="In euros.", tag=["money"])
+    hub.mute("orders")
     hub.annotate("orders", manual_change="Removed the test orders of Mr Hyde.", at=ev.day(19.4))
     hub.link("dw.clicks", to="board", description="By hand, monthly.")
     hub.entry_group("finance")

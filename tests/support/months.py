@@ -1,4 +1,4 @@
-"""A simulated month of a healthy warehouse, and the incidents that checks every few hours find in it."""
+"""Simulated warehouses for `status`: a healthy month, and one failure with many effects."""
 
 import math
 from datetime import timedelta

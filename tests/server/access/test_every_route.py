@@ -29,6 +29,8 @@ EXPECTED = {
     rf"GET /api/v1/(export|{OF_SOURCES})|GET /metrics": READERS,
     rf"GET {GOOGLE}/.*|POST {GOOGLE}:(searchLinks|batchSearchLinkProcesses|searchLineageStreaming)": READERS,
     r"POST /api/v1/(annotate|link|entry-group|entry-type|entry|changes|alias|retire|delete)": EDITORS,
+    r"(GET|POST) /api/v1/status": READERS,
+    r"POST /api/v1/(acknowledge|mute|unmute|alerts/record)": EDITORS,
     rf"DELETE {GOOGLE}/.*|POST {GOOGLE}/operations/.*:cancel": EDITORS,
     r"POST /api/v1/(rebuild|prune|redact|outbox(/lease|/set-aside|/settle)?|token/create|token/revoke)": ("admin",),
     r"(GET|POST) /api/v1/token/list|GET /api/v1/backup": ("admin",),

@@ -7,6 +7,7 @@ from typing import Protocol
 from headwater.answers.health.assets import AssetHistory, Histories
 from headwater.answers.health.values import ValueHistories, ValueSeries, can_be_judged, measurements
 from headwater.answers.why.counts import unusual_rows
+from headwater.model import times
 from headwater.model.health.incidents import OddColumn, Spell
 from headwater.model.health.volumes import FEWEST_COUNTS, Count, Outlier, outlier, total_outlier
 from headwater.model.lineage.series import without_ids
@@ -20,6 +21,7 @@ Keep = Callable[[int], bool]
 OF_A_DAY = "day"
 _COUNTS_JUDGED = 8
 _WORTH_A_LOOK = 0.5
+_WEEKEND_FACTOR = 4
 
 
 class Measurements(Protocol):
@@ -87,7 +89,8 @@ class RowCounts:
         return self._judged(before, self._counts[-1]) if before and not is_cut_off else None
 
     def _judged(self, usual: list[Count], count: Count) -> list[OddColumn]:
-        if not (found := self._judge(usual, count)):
+        found = self._judge(usual, count)
+        if not found or _may_be_the_week([time for time, _ in usual], *count, found.expected):
             return []
         detail = unusual_rows(count[1], self.name, count[0], found.expected)
         return [OddColumn(None, "rows", detail, count[0], found.excess)]
@@ -131,7 +134,7 @@ class ColumnMetrics:
             return None
         # A date moves on during a long spell, so it counts only if it was what stood out.
         dated = {each.column for each in spell.odd if each.statistic == "newest"}
-        found = _compared(before, self._loads(since))
+        found = [each._replace(began=spell.began) for each in _compared(before, self._loads(since))]
         return self._in_words([e for e in found if e.reading.statistic != "newest" or e.reading.column in dated])
 
     def _in_words(self, found: list[Oddity]) -> list[OddColumn]:
@@ -150,8 +153,22 @@ class ColumnMetrics:
 
     def _is_down_to_timing(self, odd: Oddity) -> bool:
         """How many rows come in between two close looks at a live table depends on when those were taken."""
-        is_gain = odd.basis == "new rows" and odd.reading.column is None and odd.reading.value >= 0
-        return is_gain and not self._runs and not is_scheduled(usual_gap([each.time for each in self._measured]))
+        reading, moments = odd.reading, [each.time for each in self._measured]
+        if reading.column is not None:
+            return False
+        if is_scheduled(usual_gap(moments)):
+            return _may_be_the_week(
+                [each for each in moments if each < odd.began], odd.began, reading.value, reading.usual
+            )
+        return odd.basis == "new rows" and reading.value >= 0 and not self._runs
+
+
+def _may_be_the_week(moments: list[int], time: int, rows: float, usual: float) -> bool:
+    """On the first weekend that is seen, or the first working day, another count may be just what is usual then."""
+    is_weekend = times.is_weekend(time)
+    alike = [moment for moment in moments if times.is_weekend(moment) == is_weekend]
+    is_first = len(alike) < len(moments) and all(time - moment < 1.5 * times.DAY for moment in alike)
+    return is_first and usual / _WEEKEND_FACTOR < rows < usual * _WEEKEND_FACTOR
 
 
 def _compared(usual: list[Batch], later: list[Batch]) -> list[Oddity]:

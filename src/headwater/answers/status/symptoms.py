@@ -19,6 +19,7 @@ from headwater.model.values.evidence import sentence
 from headwater.store.db.database import Session
 
 _AT_ONCE = 250
+_LEAST_DELAY = 10 * times.MINUTE
 _WEIGHTS: dict[Reason, float] = {"failed_run": 0.9, "hung_run": 0.88, "value_change": 0.76}
 _USUAL_WEIGHT, _OF_A_WARNING = 0.7, 0.45
 _NO_RUNS = "No run is known, so a failure or a delay would not show."
@@ -58,8 +59,11 @@ class Examination:
         asset, known = history.asset, self._known.get(history.asset, [])
         series = list(series_of(checker.histories, values, history, known))
         odd, spells = follow(series, known, self.now)
-        signs = [*map(_of_trouble, checker.troubles(history)), *(_of_values(history, each) for each in odd)]
-        if not any(each.is_plain for each in signs):
+        signs = [
+            *(_of_trouble(each, self.now) for each in checker.troubles(history)),
+            *(_of_values(history, each) for each in odd),
+        ]
+        if not any(each.is_plain or each.finding.signal.reason == "late" for each in signs):
             signs += self._due(history)
         if signs:
             self.signs[asset] = sorted(signs, key=lambda each: (not each.is_plain, -each.finding.weight))
@@ -80,7 +84,7 @@ class Examination:
                 yield Sign(finding("late", late.weight, late.signal.detail, writer.label, None, due), False)
 
 
-def _of_trouble(trouble: Trouble) -> Sign:
+def _of_trouble(trouble: Trouble, now: int) -> Sign:
     reason, health, detail = trouble.reason, trouble.health, trouble.health.detail or ""
     when = times.in_words(health.at or trouble.began)
     if reason == "failed_run":
@@ -91,7 +95,8 @@ def _of_trouble(trouble: Trouble) -> Sign:
         detail = f"It has not been written since {when}. {detail}"
     weight = _OF_A_WARNING if trouble.is_warning else _WEIGHTS.get(reason, _USUAL_WEIGHT)
     columns = filter(None, [trouble.column])
-    return Sign(finding(reason, weight, sentence(detail), health.job, health.run, trouble.began, *columns))
+    found = finding(reason, weight, sentence(detail), health.job, health.run, trouble.began, *columns)
+    return Sign(found, reason != "late" or now - trouble.began >= _LEAST_DELAY)
 
 
 def _of_values(history: AssetHistory, odd: OddColumn) -> Sign:

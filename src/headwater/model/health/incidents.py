@@ -69,7 +69,7 @@ def carried_over(known: list[Incident], groups: list[list[Symptom]], now: dateti
             found[each.id] = replace(each, symptoms=remains[each.id])
         else:
             found[each.id] = replace(each, symptoms=[], resolved_at=now, resolution=_resolution(each, usual))
-    past = [e for e in known if e.resolved_at and now - e.resolved_at < _RESOLVED_KEPT]
+    past = [replace(e) for e in known if e.resolved_at and now - e.resolved_at < _RESOLVED_KEPT]
     return sorted(found.values(), key=lambda each: each.id) + past[:_MOST_RESOLVED]
 
 
