@@ -123,9 +123,11 @@ class ColumnMetrics:
         if len(loads := self._loads(measured)) <= FEWEST_POINTS:
             return []
         start = first_judged(loads, None)
-        if all(each.reading.excess < _WORTH_A_LOOK for each in _compared(loads[:start], loads[start:])):
-            return []
-        return [each for each in oddities(loads) if each.reading.excess >= 1]
+        latest = [each for each in _compared(loads[:start], loads[start:]) if each.reading.excess >= _WORTH_A_LOOK]
+        found = [each for each in oddities(loads) if each.reading.excess >= 1] if latest else []
+        # Each is as it was when it first showed, and may have grown worse since.
+        earlier = {each.reading[:2] for each in found if each.began < loads[-1].time}
+        return found + [each for each in latest if each.reading[:2] in earlier]
 
     def still_odd(self, spell: Spell, keep: Keep) -> list[OddColumn] | None:
         before = self._loads([each for each in self._measured if each.time < spell.began and keep(each.time)])
@@ -134,11 +136,14 @@ class ColumnMetrics:
             return None
         # A date moves on during a long spell, so it counts only if it was what stood out.
         dated = {each.column for each in spell.odd if each.statistic == "newest"}
-        found = [each._replace(began=spell.began) for each in _compared(before, self._loads(since))]
+        found = _compared(before, self._loads(since))
         return self._in_words([e for e in found if e.reading.statistic != "newest" or e.reading.column in dated])
 
     def _in_words(self, found: list[Oddity]) -> list[OddColumn]:
-        found = [each for each in found if each.reading.excess >= 1 and not self._is_down_to_timing(each)]
+        found = [each for each in found if each.reading.excess >= 1]
+        first = min((each for each in found if each.reading.column is None), key=lambda e: e.began, default=None)
+        if first and self._is_down_to_timing(first):
+            found = [each for each in found if each.reading.column is not None]
         return [
             OddColumn(
                 main.reading.column,
@@ -152,10 +157,8 @@ class ColumnMetrics:
         ]
 
     def _is_down_to_timing(self, odd: Oddity) -> bool:
-        """How many rows come in between two close looks at a live table depends on when those were taken."""
+        """A count may follow the week, and a live table's gain between two close looks follows their spacing."""
         reading, moments = odd.reading, [each.time for each in self._measured]
-        if reading.column is not None:
-            return False
         if is_scheduled(usual_gap(moments)):
             return _may_be_the_week(
                 [each for each in moments if each < odd.began], odd.began, reading.value, reading.usual
@@ -176,4 +179,4 @@ def _compared(usual: list[Batch], later: list[Batch]) -> list[Oddity]:
     table = TableHistory(usual)
     for each in later[:-1]:
         table.add(each, is_odd=True)
-    return [Oddity(reading, basis, batch, later[-1].time) for basis, batch, reading in table.readings(later[-1])]
+    return [Oddity(reading, basis, batch) for basis, batch, reading in table.readings(later[-1])]
