@@ -8,7 +8,7 @@ import headwater
 from headwater.model import times
 from headwater.model.events.usage import SAMPLE
 from tests.support import events as ev
-from tests.support.query_history import SNOWFLAKE, read, reads, short, snowflake_rows
+from tests.support.query_history import SNOWFLAKE, postgres_log, read, reads, short, snowflake_rows
 
 TABLES = ["CREATE TABLE a (x int, y int)", "CREATE TABLE b (x int, y int)"]
 
@@ -80,6 +80,16 @@ def test_sums_outlast_a_rebuild_and_go_with_a_prune(hub):
 def test_unused(local_hub, statements, expected):
     read(local_hub, snowflake_rows(*TABLES, *statements))
     assert unused(local_hub) == expected
+
+
+@pytest.mark.parametrize(
+    "sql", ["CALL nightly()", "SELECT * FROM totals(2)", "SELECT refresh_totals()", "EXECUTE p(1)"]
+)
+def test_code_that_is_not_in_the_log_may_read_anything(local_hub, sql):
+    read(local_hub, postgres_log(*TABLES, "SELECT * FROM a", "SELECT now(), version(), pg_sleep(1)"))
+    assert unused(local_hub) == ("b", "")
+    read(local_hub, postgres_log(sql, start=1))
+    assert unused(local_hub) == ("", "b")
 
 
 def test_a_view_whose_sql_is_unknown_may_read_anything(local_hub):

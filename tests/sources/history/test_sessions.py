@@ -2,6 +2,7 @@
 
 import pytest
 
+from headwater.sql import analyser
 from tests.support import events as ev
 from tests.support.query_history import POSTGRES, edges, origins, postgres_log, read, snowflake_rows, states, tables
 
@@ -126,6 +127,17 @@ def test_the_search_path_names_bare_tables(local_hub):
     read(local_hub, postgres_log(*log))
     [edge] = local_hub.upstream("t").edges
     assert (edge.source[-8:], edge.target[-8:]) == ("shop.b.s", "shop.a.t")
+
+
+def test_each_shape_is_parsed_once(local_hub, monkeypatch):
+    parsed, parse = [], analyser.parse
+    monkeypatch.setattr(analyser, "parse", lambda text, dialect: parsed.append(text) or parse(text, dialect))
+    steps = (
+        f"CREATE OR REPLACE TABLE once{n % 70} AS SELECT * FROM once{n % 70 + 1} WHERE n = {n}" for n in range(210)
+    )
+    read(local_hub, snowflake_rows("CREATE TABLE once70 (n int)", *steps))
+    local_hub.impact("once1", column="n")
+    assert len(parsed) == len(set(parsed)) == 71
 
 
 def test_repeats_are_one_job_and_a_frequent_one_is_thinned(local_hub):

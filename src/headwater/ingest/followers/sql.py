@@ -168,7 +168,10 @@ class SqlFollower:
         new = {
             entry.fact.sql_hash: entry.compressed
             for entry in entries
-            if isinstance(entry.fact, ParsedEvent) and entry.fact.sql_hash and entry.fact.sql_hash not in self._expected
+            if isinstance(entry.fact, ParsedEvent)
+            and entry.fact.has_sql
+            and entry.fact.sql_hash
+            and entry.fact.sql_hash not in self._expected
         }
         if new and len(self._expected) < _MOST_EXPECTED:
             self._expected.update(new)

@@ -39,6 +39,10 @@ class _Sum:
         self.count, self.hashes = 0, list[bytes]()
 
 
+def _hash(id: str) -> bytes:
+    return sha256(id.encode("utf-8", "replace")).digest()[: HASH_DIGITS // 2]
+
+
 class UsageCounter:
     """Call `events` when it `is_full`, and at the end."""
 
@@ -63,9 +67,10 @@ class UsageCounter:
         calls: tuple[int, int] | None = None,
     ) -> None:
         """`id` is the statement's. With `calls`, it stands for those of a counter, from one count to another."""
-        count = calls[1] - calls[0] if calls else 1
-        ids = [f"{id.rpartition('-')[0]} {n}" for n in range(*calls)[:SAMPLE]] if calls else [id]
-        hashes = [sha256(each.encode("utf-8", "replace")).digest()[: HASH_DIGITS // 2] for each in ids]
+        if calls:
+            count, hashes = calls[1] - calls[0], [_hash(f"{id.rpartition('-')[0]} {n}") for n in range(*calls)[:SAMPLE]]
+        else:
+            count, hashes = 1, [_hash(id)]
         day, place = time // times.DAY, f"{database}._._" if database else "_"
         kind = reads.unseen or ("It was not understood." if reads.words else QUERY if reads.only_reads else None)
         keys = [(day, True, table.name, user, via, columns) for table, columns in reads.tables]

@@ -196,6 +196,6 @@ def _reads(shape: SqlShape, namespace: str, hidden: tuple[Dataset, ...], *flows:
     return Reads(
         tuple(tables),
         only_reads=bool(tables) and targets == {None},
-        unseen=next((each.message for each in problems if each.anywhere), None),
+        unseen=next((each.message for flow in flows for each in flow.problems if each.anywhere), None),
         words=tuple(sorted(shape.words)) if problems else (),
     )

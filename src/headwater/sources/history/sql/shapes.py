@@ -70,8 +70,9 @@ class SqlShape:
         self.text, self.is_cut, self._dialect = text, is_cut, dialect
         self.control, self.argument = _control_in(text)
         body = text[found.end() :] if (found := _WRAPPER.match(text)) else text
-        self.has_lineage = not self.control and bool(_HAS_LINEAGE.match(body))
         self.verb = "".join(re.findall(r"^[\s(]*(\w+)", body)).upper()
+        is_prepared = (self.verb, dialect) == ("EXECUTE", "postgres")  # and the log has not said what it is
+        self.has_lineage = not self.control and bool(is_prepared or _HAS_LINEAGE.match(body))
         self.is_temporary = False
         if self.verb != "DO":
             body, marks = _TEMPORARY.subn("", body, count=1)
