@@ -57,7 +57,7 @@ def run(cursor, statements, errors):
 def logging_postgres():
     with own_cluster() as cluster:
         settings = "logging_collector=on log_statement='all' shared_preload_libraries=pg_stat_statements"
-        for setting in [*settings.split(), "log_line_prefix='%t %d %u %p '", "log_timezone='America/Chicago'"]:
+        for setting in [*settings.split(), "log_line_prefix='%m %d %u %p '", "log_timezone='America/Chicago'"]:
             execute(cluster.url, f"ALTER SYSTEM SET {setting}")
         execute(cluster.url, "CREATE USER lineage IN ROLE pg_monitor; CREATE USER outsider")
         cluster.crash()

@@ -188,7 +188,9 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
         except pymysql.OperationalError as error:
             if not has_table or is_passing(error):
                 raise
-        events = _dated(events, (fetch.clock(state["now"]) or 0) - int(uptime["value"]) * times.SECOND)
+        # The uptime is in whole seconds, which must not put a statement in the future.
+        running = max([int(uptime["value"]) * times.SECOND, *(each.ended or 0 for each in events)])
+        events = _dated(events, (fetch.clock(state["now"]) or 0) - running)
         if has_table:
             logged = fetch.executions(
                 rows(_LOGGED.format(since=(fetch.start or 0) // times.SECOND)), _GeneralLog().execution
