@@ -95,7 +95,9 @@ class Shop:
         """Without runs, the hub knows the pipeline only from its SQL files."""
         self.folder, self.url, self.seed = folder, url or f"duckdb:///{folder}/shop.duckdb", seed
         self.is_incremental, self.has_runs, self.hub = is_incremental, has_runs, folder / "hub.db"
-        self.database, dice = locations.database(self.url), random.Random(seed)
+        database, dice = locations.database(self.url), random.Random(seed)
+        assert database
+        self.database = database
         today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         self.start = today - timedelta(7 * WEEKS + 2 + dice.randrange(7))
         self.size, self.growth = dice.choice([250, 400, 600]), dice.uniform(0, 0.015)
@@ -107,7 +109,7 @@ class Shop:
             for name in MODELS:
                 (folder / f"{name}.sql").write_text(self.statements(name, 0))
             with headwater.connect(self.hub) as hub:
-                naming = {"namespace": self.database.namespace, "default_database": self.database.name}
+                naming: dict[str, Any] = {"namespace": self.database.namespace, "default_database": self.database.name}
                 hub.ingest(folder.glob("*.sql"), dialect=self.database.dialect, **naming)
 
     def execute(self, *statements: str) -> None:
@@ -167,7 +169,7 @@ class Shop:
         return ["DELETE FROM orders"] * (not self.is_incremental) + loads
 
     def event(self, table: str, night: int) -> dict[str, Any]:
-        job = {"namespace": "shop", "name": table}
+        job: dict[str, Any] = {"namespace": "shop", "name": table}
         if table in MODELS:
             job["facets"] = {"sql": {"query": self.statements(table, night), "dialect": self.database.dialect}}
         return {
@@ -198,10 +200,11 @@ class Shop:
 
     def z_scores(self, hub: headwater.Hub, table: str) -> Iterator[float]:
         """Each column's largest, of its nulls, mean, length and categories, and that of the rows that were loaded."""
+        assert hub.backend.store
         with hub.backend.store.read() as session:
             key = name_key(self.database.table(None, table).fqn)
             history = batches_of(properties.metrics(session, key, times.AFTER_ALL, 100)[::-1])
-        rows = [float(each.rows) for each in history]
+        rows = [float(each.rows or 0) for each in history]
         yield z_score([b - a for a, b in pairwise(rows)] if self.is_incremental else rows)
         for column, latest in history[-1].columns.items():
             names = [n for n in latest if n in ("nullCount", "sum", "length", "duplicates") or n.startswith("#")]

@@ -14,6 +14,7 @@ from headwater.model.lineage import series as job_series
 from headwater.model.results.descriptions import OddValues
 from headwater.model.values import evidence, series
 from headwater.model.values.batches import Batch, batches_of
+from headwater.model.values.ranges import FEWEST_POINTS
 from headwater.model.values.series import Oddity
 from headwater.store.catalog import properties
 from headwater.store.db.database import Session
@@ -136,4 +137,4 @@ def odd_among(own: Sequence[ValueSeries]) -> list[OddValues] | None:
 
 
 def can_be_judged(own: ValueSeries) -> bool:
-    return max(len(own.loads), len(own.days)) > series.FEWEST_POINTS
+    return max(len(own.loads), len(own.days)) > FEWEST_POINTS
