@@ -65,7 +65,7 @@ class Runs:
         for job in jobs.load(self._session, jobs.writers(self._session, keys)).values():
             candidates.update(key for _, key, _ in job.recent)
         found = [run for run in self.load(candidates) if aims_at(run, names, self._values.contents.__getitem__)]
-        return self._once_each(found)[:most]
+        return self._once_each(found[: 3 * most])[:most]  # an execution has at most three reports
 
     def _once_each(self, found: list[Run]) -> list[Run]:
         """`run_results.json` tells of an execution that `dbt-ol` has reported too, and names none of its inputs."""

@@ -10,7 +10,7 @@ from headwater.model import times
 from headwater.model.events.contents import EVERY_COLUMN, ColumnMapping, OutputLineage
 from headwater.model.lineage.dbt_models import ModelReports, is_from_manifest
 from headwater.model.lineage.observations import JobFlow, Observation
-from headwater.model.lineage.query_history import explained_by_history, reported_elsewhere
+from headwater.model.lineage.query_history import explained_by_history, reported_elsewhere, rivals_among
 from headwater.model.lineage.shapes import EVIDENCE, Effect, Shape
 from headwater.model.lineage.writes import Endings, Facts, Moment, Write, is_drop, is_steady, is_superseded
 from headwater.model.names.traits import column_identity
@@ -86,6 +86,7 @@ class EdgeResolver:
         self._reborn = max([drop for drop in dropped if drop <= written], default=_NEVER)
         self._models = ModelReports(of_models, facts) if of_models else None
         self.flows = [self._flow(job, observations, columns_deleted) for job, observations in sorted(by_job.items())]
+        self._rivals = rivals_among(self.flows)
 
     @property
     def schema(self) -> int | None:
@@ -149,7 +150,7 @@ class EdgeResolver:
 
     def edges(self, *, ever: bool = False) -> Iterator[ResolvedEdge]:
         for flow in self.flows:
-            yield from self._table_edges(flow, ever, reported_elsewhere(flow, self.flows))
+            yield from self._table_edges(flow, ever, reported_elsewhere(flow, self._rivals))
 
     def _table_edges(self, flow: JobFlow, ever: bool, left_out: set[str]) -> Iterator[ResolvedEdge]:
         every, now = _by_source(flow.observations), _by_source(flow.current)
@@ -179,14 +180,14 @@ class EdgeResolver:
     def column_edges(self, mappings: Mappings, *, ever: bool = False) -> Iterator[ResolvedEdge]:
         """A table edge that has no column lineage comes with no `source_column`."""
         for flow in self.flows:
-            left_out = reported_elsewhere(flow, self.flows, columns=True)
+            left_out = reported_elsewhere(flow, self._rivals, columns=True)
             tables = {found.edge.source: found for found in self._table_edges(flow, ever, left_out)}
             showing: dict[tuple[str, ...], list[tuple[Observation, ColumnMapping]]] = {}
             for observation in flow.observations:
                 for column in self._columns_of(observation, mappings):
                     if column.source in tables and column.source in observation.sources:
                         showing.setdefault(self._identity(column), []).append((observation, column))
-            explained = reported_elsewhere(flow, self.flows) | explained_by_history(flow, self.flows)
+            explained = reported_elsewhere(flow, self._rivals) | explained_by_history(flow, self._rivals)
             for _, shown in sorted(showing.items()):
                 table = tables[shown[0][1].source]
                 current = [each for each in shown if table.edge.current and each[0] in flow.current_columns]

@@ -44,6 +44,11 @@ def without_echoes(writes: list[Write], shape: Callable[[int], Shape]) -> list[W
     ]
 
 
+def rivals_among(flows: list[JobFlow]) -> list[JobFlow]:
+    """None, unless they are of different ranks. An asset can have thousands of jobs, which are then never compared."""
+    return flows if len({rank_of(each.observations[0].shape.job_label) for each in flows}) > 1 else []
+
+
 def reported_elsewhere(flow: JobFlow, flows: list[JobFlow], *, columns: bool = False) -> set[str]:
     """The sources of a history's job that a better source's runs still report, or report the columns of."""
     if not (rank := rank_of(flow.observations[0].shape.job_label)):
