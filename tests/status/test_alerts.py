@@ -101,6 +101,16 @@ def test_acknowledging_and_muting_stop_alerts_and_outlast_a_rebuild(hub, webhook
         hub.mute("orders", until=day(1))
 
 
+def test_a_redacted_error_is_gone_from_what_the_hub_remembers(hub):
+    failure = run("load", 2, [], "orders", end="FAIL")
+    failure[1]["run"]["facets"] = {"errorMessage": {"message": "No such customer: Edward Hyde"}}
+    send(hub, failure)
+    assert "Edward Hyde" in hub.status().incidents[0].detail
+    send(hub, run("load", 3, [], "orders"))
+    hub.redact("Edward Hyde")
+    assert "Hyde" not in repr(hub.status())
+
+
 def test_the_command_the_route_and_the_gauges_agree(server):
     with headwater.connect(server) as hub:
         send(hub, run("load", 1, [], "orders"))

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from benchmarks.alerts import chain, checks, healthy_month
 from tests.support.events import column_lineage, dataset, day, event, ingest, run, send, short
-from tests.support.months import chain, checks, healthy_month
 
 
 def groups(status):
@@ -30,7 +30,7 @@ def measured(name, when, mean=10.0, nulls=0, rows=5_000):
 
 
 def test_a_failure_with_200_late_tables_below_it_is_one_incident_that_why_names_too(local_hub):
-    send(local_hub, chain(200, failing_night=7, nights=9))
+    send(local_hub, chain(200, failing_night=7))
     [incident] = local_hub.status(at=day(9)).incidents
     assert (short(incident.cause), incident.reason, len(incident.symptoms)) == ("t0", "failed_run", 201)
     assert local_hub.why("t200", at=day(9)).suspects[0].fqn == incident.cause
@@ -73,6 +73,12 @@ def test_an_old_failing_test_does_not_hide_a_new_failure_below_it(local_hub):
     send(local_hub, nightly("a", "", 1), [each for n in range(10) for each in checked("a", n + 0.06, False)])
     send(local_hub, nightly("b", "a", 2, range(9)) + run("load_b", 9.1, "a", "b", end="FAIL"))
     assert groups(local_hub.status(at=day(9.5))) == [("a", "failed_assertion", ["a"]), ("b", "failed_run", ["b"])]
+
+
+def test_a_failure_that_a_job_has_long_run_beside_does_not_explain_its_delay(local_hub):
+    failing = nightly("a", "", 1, range(5)) + nightly("a", "", 1, range(5, 10), end="FAIL")
+    send(local_hub, failing, nightly("b", "a", 2, range(9)))
+    assert groups(local_hub.status(at=day(9.9))) == [("a", "failed_run", ["a"]), ("b", "late", ["b"])]
 
 
 def test_an_incident_lasts_until_its_effects_are_gone_and_a_fault_of_their_own_is_another(local_hub, clock):

@@ -68,7 +68,7 @@ def _cause(
     ]
     candidates: dict[str, list[Finding]] = defaultdict(list)
     for each in above:
-        if any(_is_timely(each, effect) for effect in own):
+        if any(_is_timely(each, effect, seen.written.get(asset, times.BEFORE_ALL)) for effect in own):
             candidates[each.asset].append(each.finding)
     for origin in {causes[other] for other in candidates} - candidates.keys():
         if origin:
@@ -76,11 +76,11 @@ def _cause(
     return cause_of(own, candidates, causes)
 
 
-def _is_timely(cause: _Upstream, effect: Finding) -> bool:
+def _is_timely(cause: _Upstream, effect: Finding, written: int) -> bool:
     """An old fault upstream must not hide a new one, nor a new one take over an old one."""
     lead = _began(effect) - _began(cause.finding)
     if effect.signal.reason in _WAITING:
-        return cause.is_holding and lead > -_SEEN_LATER
+        return cause.is_holding and lead > -_SEEN_LATER and written < _began(cause.finding) + _SEEN_LATER
     return -_SEEN_LATER < lead < RECENT
 
 

@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Iterator
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -95,8 +96,13 @@ def _outcome(result: SourceResult) -> str:
 
 
 def _told(notice: Notice) -> None:
-    for line in notices.in_words([notice]):
-        tell(line)
+    [line] = notices.in_words([notice])
+    (_tell_once if notice.status == "unreachable" else tell)(line)
+
+
+@cache
+def _tell_once(line: str) -> None:
+    tell(line)
 
 
 def _summary(report: SyncReport) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """`sync`: runs the configured sources, once or on their schedules."""
 
+import logging
 import shlex
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -29,6 +30,8 @@ _LONGEST_PAUSE = 5
 _CHECK_SECONDS, _RECHECK_SECONDS = 60, 5
 
 OnNotice = Callable[[Notice], None]
+
+_logger = logging.getLogger(__name__)
 
 
 class StartingPointsRequest(Query[StartingPoints]):
@@ -116,7 +119,6 @@ class SyncMethods(SourceRunner, StatusMethods):
                             if not lease.claim():
                                 break
                         if has_channel and time.monotonic() >= check_at and lease.claim():
-                            check_at = time.monotonic() + _CHECK_SECONDS  # in case it fails
                             check_at = self._watch(given, on_notice) + time.monotonic()
                     time.sleep(min([_LONGEST_PAUSE, *(each.every / 4 for each in chosen if each.every)]))
             finally:
@@ -128,7 +130,11 @@ class SyncMethods(SourceRunner, StatusMethods):
 
         A new incident waits for that, since a table that broke in the middle of a profile may not have shown it yet.
         """
-        status = self.backend.run(StatusRequest())
+        try:
+            status = self.backend.run(StatusRequest())
+        except StoreError as error:
+            _logger.warning("The status could not be checked, so no alert was sent. %s", error)
+            return _CHECK_SECONDS
         settled = [each for each in status.incidents if each.opened_at < status.at]
         is_waiting, status.incidents = len(settled) < len(status.incidents), settled
         for notice in self._alert(status, given):
