@@ -198,7 +198,7 @@ def _break_ties(select: exp.Select, descending: bool) -> None:
 
 def _minds_ties(window: exp.Window) -> bool:
     spec = window.args.get("spec")
-    is_by_rows = bool(spec) and str(spec.args.get("kind")).upper() == "ROWS"
+    is_by_rows = spec is not None and str(spec.args.get("kind")).upper() == "ROWS"
     return not isinstance(window.this, _INDIFFERENT_TO_TIES) and bool(is_by_rows or window.this.find(*_BY_POSITION))
 
 

@@ -77,7 +77,7 @@ class ScriptReader:
 
     def _is_same(self, one: Name, other: Name) -> bool:
         """`orders` and `raw.orders` are two tables, if the job has an input of the longer name."""
-        longer = exp.Table(this=exp.to_identifier(".".join(max(one, other, key=len))))
+        longer = exp.Table(this=exp.to_identifier(".".join(one if len(one) >= len(other) else other)))
         if one == other or not may_be_same(one, other):
             return one == other
         return self._own not in (one, other) or not self._stored(longer, True)
@@ -170,7 +170,7 @@ class ScriptReader:
         )
         is_partial = before.is_partial or is_upsert
         query, listed = merged_rows(tree) if isinstance(tree, exp.Merge) else (tree.expression, listed_columns(tree))
-        if query and tree.args.get("with_"):
+        if isinstance(query, exp.Query) and tree.args.get("with_"):
             query = exp.select("*").from_(query.subquery("given")) if query.args.get("with_") else query.copy()
             query.set("with_", tree.args["with_"].copy())
         made = self._read(query, name[-1], place, is_partial=is_partial)

@@ -68,7 +68,7 @@ def _describe_values(relation: SqlRelation, select: exp.Select, relations: Relat
 
 def _describe_rows(relation: SqlRelation, select: exp.Select, relations: Relations) -> None:
     sources = relations.sources(select)
-    parts = [each for each in select.iter_expressions() if each.arg_key != "expressions"]
+    parts: list[exp.Expr] = [each for each in select.iter_expressions() if each.arg_key != "expressions"]
     parts += clauses.group_keys(select) or []
     relation.doubt = relation.doubt or next(filter(None, (relations.doubt_in(each, sources) for each in parts)), None)
     tests = clauses.conjuncts(select.args.get("where"))

@@ -39,7 +39,7 @@ def path_groups(paths: Iterable[StrPath], given: Mapping[str, str], **more: str 
 
 def configured_flags(command: SourceCommand, targets: Iterable[StrPath], url: str | None = None) -> dict[str, Any]:
     """Of the first source of this command that has all of the targets, and for `pull` the URL, if that is given."""
-    texts = map(os.fspath, targets)
+    texts = [os.fspath(each) for each in targets]
     wanted = {each if "://" in each or command == "pull" else os.path.abspath(each) for each in texts}
     for source in configured_sources(command):
         if wanted and wanted <= set(_targets(source)) and url in (None, source.flags.get("url")):

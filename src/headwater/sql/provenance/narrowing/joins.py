@@ -157,7 +157,9 @@ class JoinStage:
             column.replace(given.column(f"hw_{names.index(self._key(column.copy())) + 1}", _OUTER))
         is_cut = any(map(inner.args.get, ["limit", "offset", "having", "qualify"]))
         caveats = self._caveats | ({"A correlated subquery is narrowed only by its WHERE."} if is_cut else set())
-        needed = [each for each in inner.iter_expressions() if each.arg_key not in ("from_", "joins", "where")]
+        needed = list[exp.Expr](
+            each for each in inner.iter_expressions() if each.arg_key not in ("from_", "joins", "where")
+        )
         inner.append("joins", exp.Join(this=given.reference(_OUTER)))
         is_simple = not is_cut and clauses.group_keys(inner) is None and not clauses.windows([inner])
         conditions = [] if not is_simple or any(outer & clauses.aliases_in(each) for each in conditions) else conditions

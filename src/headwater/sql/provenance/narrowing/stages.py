@@ -93,7 +93,7 @@ class SelectStages:
         is_plain = is_plain and not (any(map(select.args.get, ["offset", "distinct"])) or clauses.windows([select]))
         if keys is None and order:
             keys = [each.this for each in order.expressions]
-        if not (is_plain and order and keys) or clauses.has_subtotals(select) or self._has_loose_keys(keys):
+        if not (is_plain and order and count and keys) or clauses.has_subtotals(select) or self._has_loose_keys(keys):
             self._widen("Which rows a LIMIT keeps depends on all the others.")
             return []
         if doubt := self._doubt or self._doubt_in(order) or (SHARED if any(map(subqueries, keys)) else None):
