@@ -95,6 +95,27 @@ def test_stored_sql_can_call_nothing_of_the_databases_own(shop, call):
     assert "could not run" not in steps["orders"].reason
 
 
+@pytest.mark.parametrize("dialect", ["postgres"])
+def test_a_name_that_postgresql_would_call_as_a_function_is_never_sent(shop):
+    listed = "unnest(ARRAY[2]) AS t"
+    shop.run(ORDERS)
+    for source in (listed, f"{listed} (n)", "(VALUES (2)) AS t (n)"):
+        shop.declare(orders=ORDERS.replace(" WHERE", f", {source} WHERE t.pg_typeof IS NOT NULL AND"))
+        step = shop.explain("orders", "amount", "id = 1")[1]["orders"]
+        assert (step.agrees, "pg_typeof" in step.reason) == (None, True)
+    with connected(shop.target, 5) as reader:
+        for sql in (
+            f"SELECT t.pg_typeof FROM {listed}",
+            "SELECT (SELECT o.to_json) FROM public.orders AS o",
+            "SELECT public.orders.to_json FROM public.orders",
+            "WITH o AS (SELECT 1 AS id) SELECT 1 FROM o WHERE o.to_json IS NULL",
+            "SELECT (SELECT o.amount FROM public.customers AS o) FROM public.orders AS o",
+            "SELECT rolname FROM pg_roles",
+        ):
+            with pytest.raises(QueryFailedError, match="not run"):
+                reader.select(sql)
+
+
 @pytest.mark.parametrize("dialect", ["duckdb"])
 def test_a_view_of_a_file_is_not_read(shop, tmp_path):
     (tmp_path / "own.csv").write_text("id\n1\n")
@@ -110,7 +131,7 @@ def test_the_connection_itself_refuses_writes_and_stops_a_slow_query(shop):
         for sql in ("DELETE FROM customers", "SELECT 1; SELECT 2", "SELECT 1 INTO copied", "SELECT unlisted(1)"):
             with pytest.raises(QueryFailedError, match=r"not run|pure"):
                 reader.select(sql)
-        schema = "public." * (shop.dialect == "postgres")
+        schema = {"postgres": "public.", "duckdb": "main.", "sqlite": ""}[shop.dialect]
         with pytest.raises(QueryFailedError, match=r"read.?only"):
             reader._run(f"DELETE FROM {schema}customers")
         with pytest.raises(QueryFailedError, match="took over"):

@@ -7,6 +7,9 @@ import pytest
 
 import headwater
 from headwater import NotFoundError, UsageError
+from headwater.model.errors import DeadlineError
+from headwater.sql.provenance.narrowing.stages import narrowed
+from headwater.store.db.database import Session
 from tests.support.events import dataset, run
 from tests.support.servers import command, served
 from tests.support.shops import ORDERS, REVENUE
@@ -100,6 +103,50 @@ def test_a_bare_select_is_judged_unless_dbt_loads_it_in_parts(shop, materialized
     output = table(shop, "orders", dbt_model={"config": {"materialized": materialized}})
     give(shop, *run("model", 1, [table(shop, "raw_orders")], [output], sql={"query": ORDERS.partition(" AS ")[2]}))
     assert shop.explain("orders", "amount", "id = 1")[1]["orders"].agrees is agrees
+
+
+@pytest.mark.parametrize(
+    ("load", "state", "change", "agrees"),
+    [
+        ("", None, "", True),
+        ("", None, "DELETE FROM raw_orders WHERE id = 1", None),
+        ("", "OVERWRITE", "DELETE FROM raw_orders WHERE id = 1", False),
+        ("", None, "UPDATE orders SET amount = 1", False),
+        ("AND day = '2026-03-02'", None, "", None),
+    ],
+)
+def test_a_runs_bare_select_may_have_appended_unless_it_says_otherwise(shop, load, state, change, agrees):
+    shop.run(f"{ORDERS}; {change or 'SELECT 1'}")
+    output = table(shop, "orders", **({"lifecycleStateChange": {"lifecycleStateChange": state}} if state else {}))
+    select = f"{ORDERS.partition(' AS ')[2]} {load}"
+    give(shop, *run("load", 1, [table(shop, "raw_orders")], [output], sql={"query": select}))
+    _, steps = shop.explain("orders", "amount", "id = 1")
+    assert (steps["orders"].agrees, shop.ids(steps["raw_orders"])) == (agrees, [] if "DELETE" in change else [1])
+
+
+@pytest.mark.parametrize("where", [None, "x = 1"])
+@pytest.mark.parametrize("ranked", ["sum(a.v + b.v) AS v {} GROUP BY x, y", "a.v + b.v AS v {}"])
+def test_the_top_rows_of_a_many_to_many_join_keep_their_places(shop, ranked, where):
+    query = f"SELECT x, y, {ranked.format('FROM a JOIN b USING (k)')} ORDER BY v, x, y LIMIT 3"
+    shop.run("""CREATE TABLE a AS FROM (VALUES (1, 1, 1), (1, 2, 90), (2, 3, 2), (3, 4, 3), (1, 5, 1)) t (x, k, v);
+        CREATE TABLE b AS FROM (VALUES (1, 5, 1), (2, 3, 1), (2, 1, 9), (2, 2, 9), (3, 4, 1)) t (y, k, v);
+        INSERT INTO a VALUES (2, 1, -6)""")
+    shop.build(top=f"CREATE TABLE top AS {query}")
+    _, steps = shop.explain("top", "v", where)
+    asked = f"SELECT * FROM ({query}) WHERE {where or 'true'}"
+    listed = ", ".join(f"{name} AS ({steps[name].query})" for name in "ab")
+    assert shop.run(f"WITH {listed} {asked}") == shop.run(asked)
+
+
+def test_the_work_stops_at_the_query_deadline(shop, monkeypatch):
+    def slowly(*given):
+        monkeypatch.setattr(Session, "is_overdue", lambda _: True)
+        return narrowed(*given)
+
+    shop.build(orders=ORDERS, revenue=REVENUE)
+    monkeypatch.setattr("headwater.answers.explain.steps.narrowed", slowly)
+    with pytest.raises(DeadlineError, match="query_seconds"):
+        shop.explain(connect=None)
 
 
 @pytest.mark.parametrize("condition", ["email <> 'bo@example.com'", "email <> '?'", "email <> $1", "email <> '${who}'"])

@@ -15,7 +15,7 @@ from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.results.explanations import ExplainedStep, Explanation, Recipes
 from headwater.sql.parsing.parser import quietly
 from headwater.sql.provenance.differences import Comparison, DifferenceQueries
-from headwater.sql.provenance.relations import SqlRelation
+from headwater.sql.provenance.relations import Relations, SqlRelation
 from headwater.sql.provenance.writing import rows_of, statement
 
 
@@ -24,7 +24,7 @@ def checked(recipes: Recipes, where: str | None, target: str, seconds: float) ->
         raise UsageError("--timeout is not a number of seconds from above 0 to 86,400.", hint="Give one such as 60.")
     with quietly(), connected(target, seconds) as reader:
         try:
-            live = located(recipes.tables, reader.tables(), reader.database.table(None, "_").fqn)
+            live = located(recipes.tables, reader.tables, reader.database.table(None, "_").fqn)
         except QueryFailedError as error:
             raise UnavailableError(f"The database's tables can't be listed. {error}") from None
         if not live:
@@ -32,7 +32,7 @@ def checked(recipes: Recipes, where: str | None, target: str, seconds: float) ->
             raise UsageError(
                 "Neither it nor any table upstream is in that database.", where=recipes.tables[0].fqn, hint=hint
             )
-        plan = ExplainPlan(Pipeline(recipes.tables, reader.dialect, live), recipes, where)
+        plan = ExplainPlan(Pipeline(recipes.tables, Relations(), reader.dialect, live), recipes, where)
         for table, step in plan.steps.items():
             try:
                 _check(plan, table, step, reader)
@@ -104,6 +104,12 @@ def _check(plan: ExplainPlan, table: SqlRelation, step: ExplainedStep, reader: G
         step.reason = "It differs only in the last digit of a rounded sum of floats, which may fall either way."
     elif differing(comparison.between_ties()):
         step.reason = "Its SQL chooses among rows that tie, so another run may choose others."
+    elif plan.pipeline.makings[table].may_have_more and "expected" not in found:
+        step.difference = query.rows
+        step.reason = (
+            f"It has {_rows(found['stored'])} more than its SQL gives. Its job may append, since it doesn't say that"
+            " it replaces the table."
+        )
     else:
         stored, expected = found.get("stored", 0), found.get("expected", 0)
         step.agrees, step.difference = False, query.rows

@@ -4,13 +4,15 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import URL, Connection, NullPool, create_engine
 from sqlalchemy.exc import SQLAlchemyError
 from sqlglot import exp
+from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from headwater.answers.explain.tables import LiveTable
 from headwater.model.errors import UnavailableError, UsageError, missing_extra, shortened
@@ -56,6 +58,7 @@ class GuardedReader:
     def __init__(self, database: Database, run: Callable[[str], Rows]) -> None:
         self.database, self.dialect, self._run = database, database.dialect, run
 
+    @cached_property
     def tables(self) -> list[LiveTable]:
         columns: dict[tuple[tuple[str, ...], bool], dict[str, str | None]] = defaultdict(dict)
         for schema, table, is_view, column, kind in self._catalog():
@@ -84,9 +87,37 @@ class GuardedReader:
             trees = []
         if len(trees) != 1 or not isinstance(trees[0], exp.Select):
             raise QueryFailedError("The query was not run, since it can't be read back as one SELECT.")
-        if reason := impurity(trees[0]):
+        if reason := impurity(trees[0]) or self._unknown_name(trees[0]):
             raise QueryFailedError(reason)
         return self._run(sql)
+
+    def _unknown_name(self, query: exp.Select) -> str | None:
+        """Another table could be the server's own, or a file. PostgreSQL reads `t.f` as `f(t)` if `t` has no `f`."""
+        known = {each.name: each.columns for each in self.tables}
+        for scope in traverse_scope(query):
+            for table in (each for each in scope.sources.values() if isinstance(each, exp.Table)):
+                if _name(table) not in known:
+                    return f"The query was not run, since {shortened(table.name)} is not a table of this database."
+            for node in scope.find_all(exp.Column, exp.Dot) if self.dialect == "postgres" else ():
+                if isinstance(node, exp.Dot) or (node.table and node.name not in _columns(scope, node, known)):
+                    return f"The query was not run, since {shortened(node.sql('postgres'))} is not a known column."
+        return None
+
+
+def _name(table: exp.Table) -> tuple[str, ...]:
+    return tuple(part.name for part in table.parts)
+
+
+def _columns(scope: Scope, column: exp.Column, known: Mapping[tuple[str, ...], Collection[str]]) -> Collection[str]:
+    """Those of the source that the column names."""
+    while column.table not in scope.selected_sources and scope.parent:
+        scope = scope.parent
+    node, source = scope.selected_sources.get(column.table, (None, None))
+    if node is None or column.db or node.alias_column_names:
+        return node.alias_column_names if node and not column.db else ()
+    if isinstance(source, Scope):
+        return source.expression.named_selects if isinstance(source.expression, exp.Query) else ()
+    return known.get(_name(source), ()) if source else ()
 
 
 @contextmanager

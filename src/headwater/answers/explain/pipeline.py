@@ -41,22 +41,26 @@ class Making:
     is_report: bool = False
     obstacle: str | None = None
     """Why it can't be worked out again from its inputs."""
+    may_have_more: bool = False
+    """It may hold the rows of earlier runs too."""
 
 
 class Pipeline:
     def __init__(
-        self, recipes: list[Recipe], dialect: str | None = None, live: dict[str, LiveTable] | None = None
+        self,
+        recipes: list[Recipe],
+        relations: Relations,
+        dialect: str | None = None,
+        live: dict[str, LiveTable] | None = None,
     ) -> None:
         """`dialect` and `live` are those of the caller's database. `live` is by FQN."""
-        self.relations = Relations()
+        self.relations = relations
         self.makings: dict[SqlRelation, Making] = {}
         self._recipes, self._dialect, self._live = {each.fqn: each for each in recipes}, dialect, live
         self._tables: dict[str, SqlRelation] = {}
         self._open: set[str] = set()
         self._readers = {s: w.dialect for each in recipes for w in each.writers if w.sql for s in w.sources}
-        for recipe in (
-            reversed(recipes) if not _has_cycle(recipes) else recipes[:1]
-        ):  # the deepest first, to recurse less
+        for recipe in () if _has_cycle(recipes) else reversed(recipes):  # the deepest first, to recurse less
             self.table(recipe.fqn)
         self.root = self.table(recipes[0].fqn)
 
@@ -122,6 +126,7 @@ class Pipeline:
             if found.is_partial or not followed or is_partial:
                 followed.append(writer)
             is_partial |= found.is_partial
+            making.may_have_more |= found.may_have_more and not table.is_view
         read = {source for each in followed for source in each.sources}
         if not parts or any(not (each.sql or read.issuperset(each.sources)) for each in recipe.writers):
             raise UnfollowedError(_SEVERAL if parts else "Its SQL changes rows that it already has.")
@@ -152,7 +157,7 @@ class Pipeline:
         reader = ScriptReader(writer.sql or "", dialect, self.relations, partial(self._read_by, recipe, writer))
         # Without a schema, the order of its columns is not known.
         shape = table if recipe.has_schema or self._is_live(recipe) else replace(table, columns={})
-        return reader.contents(shape, list(map(name_in_sql, recipe.names)), is_incremental=writer.is_incremental)
+        return reader.contents(shape, list(map(name_in_sql, recipe.names)), writer.mode)
 
     def _fitted(self, made: SqlRelation, table: SqlRelation, recipe: Recipe) -> SqlRelation:
         """Each database has its own way to name a column that the query leaves unnamed."""

@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import reduce
 
 from headwater.answers.assets.columns import columns_in_lineage
 from headwater.answers.assets.metadata import labels
@@ -21,7 +22,13 @@ from headwater.store.db.database import Session
 from headwater.store.graph import jobs, merges
 from headwater.store.graph.graph import Graph
 
-_LOADED_IN_PARTS = re.compile(r"(?i)incremental|snapshot|scd")
+_MODE_FIELDS = [
+    ("datasetType", "subType"),
+    ("dbt_model", "config", "materialized"),
+    ("lifecycleStateChange", "lifecycleStateChange"),
+]
+_LOADED_IN_PARTS = re.compile(r"(?i)incremental|snapshot|scd|microbatch|append")
+_LOADED_WHOLE = re.compile(r"(?i)table|view|full|overwrite|truncate|create")
 _KINDS_OF_BI = ("report", "chart", "dataset")
 
 
@@ -76,18 +83,21 @@ def _with_sql(label: str, report: Report, names: list[str], sources: list[str]) 
     given = [(each, sql.query) for each in report.facets if (sql := each.get("sql", facets.SqlQuery))]
     if given:
         text = "\n;\n".join(dict.fromkeys(query for _, query in given))
-        is_incremental = any(map(_says_incremental, report.events))
-        yield JobSql(label, text, dialect_in(given[-1][0], report.content), sources, is_incremental, report.is_run)
+        yield JobSql(label, text, dialect_in(given[-1][0], report.content), sources, _mode(report), report.is_run)
 
 
-def _says_incremental(event: bytes) -> bool:
-    """dbt's SQL is a bare SELECT however the model is loaded."""
-    for output in json.loads(event).get("outputs") or ():
-        match output.get("facets"):
-            case {"datasetType": {"subType": str(kind)}} if _LOADED_IN_PARTS.search(kind):
-                return True
-            case {"dbt_model": {"config": {"materialized": str(kind)}}} if _LOADED_IN_PARTS.search(kind):
-                return True
-            case {"lifecycleStateChange": {"lifecycleStateChange": "APPEND"}}:
-                return True
-    return False
+def _mode(report: Report) -> Mode:
+    """A file or a model defines its table, unless it says otherwise. A run may as well have added to it."""
+    stated = " ".join(
+        str(reduce(_field, path, output.get("facets")))
+        for event in report.events
+        for output in json.loads(event).get("outputs") or ()
+        for path in _MODE_FIELDS
+    )
+    if _LOADED_IN_PARTS.search(stated):
+        return Mode.APPENDS
+    return Mode.REPLACES if _LOADED_WHOLE.search(stated) or not report.is_run else Mode.UNKNOWN
+
+
+def _field(value: object, name: str) -> object:
+    return value.get(name) if isinstance(value, dict) else None

@@ -1,6 +1,7 @@
 """Works out the steps behind a number. Nothing here reads a row."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from sqlglot import exp
 
@@ -17,15 +18,15 @@ from headwater.sql.provenance.narrowing.wanted import Wanted
 from headwater.sql.provenance.parsing import statements_of
 from headwater.sql.provenance.purity import impurity
 from headwater.sql.provenance.queries import UnknownColumnError, read_query
-from headwater.sql.provenance.relations import SqlRelation, UnfollowedError, identifier
+from headwater.sql.provenance.relations import Relations, SqlRelation, UnfollowedError, identifier
 from headwater.sql.provenance.writing import rows_of, statement
 
 _WHERE_HINT = "Write it as in SQL, such as --where \"region = 'EU'\"."
 
 
-def explain(recipes: Recipes, where: str | None) -> Explanation:
+def explain(recipes: Recipes, where: str | None, check_time: Callable[[], None]) -> Explanation:
     with quietly():
-        return ExplainPlan(Pipeline(recipes.tables), recipes, where).explanation
+        return ExplainPlan(Pipeline(recipes.tables, Relations(check_time)), recipes, where).explanation
 
 
 class ExplainPlan:

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from headwater.model.health.write_modes import Mode
+
 
 class ExplainedStep(Struct):
     """One table on the way from the sources to the number."""
@@ -54,7 +56,8 @@ class JobSql(Struct):
     sql: str | None
     dialect: str
     sources: list[str]
-    is_incremental: bool = False
+    mode: Mode = Mode.UNKNOWN
+    """As its events say, which matters if the SQL is a bare SELECT."""
     is_run: bool = False
 
 

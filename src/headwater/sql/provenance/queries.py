@@ -186,9 +186,7 @@ class _QueryReader:
         values = [relation.column(name, relation.label) for name in relation.columns]
         return selecting(dict(zip(new, values, strict=False)), relation, relation.label, self._relations)
 
-    def _flatten(
-        self, select: exp.Select, common: dict[str, SqlRelation], outer: Mapping[str, SqlRelation | None]
-    ) -> None:
+    def _flatten(self, select: exp.Select, common: dict[str, SqlRelation], outer: Mapping[str, SqlRelation]) -> None:
         """Leaves it reading only relations. Its subqueries stay where they are, since they may be correlated."""
         if select.args.get("laterals") or any(each.is_star for each in select.expressions):
             raise UnfollowedError("The columns behind a * or a LATERAL are not known. Scan the database.")
@@ -197,7 +195,7 @@ class _QueryReader:
         for item in from_items(select):
             old = alias = alias_of(item)
             if isinstance(item, exp.Unnest | exp.Values) and not item.find(exp.Select):
-                sources[alias] = None
+                sources[alias] = self._listed(item)
                 continue
             if isinstance(item, exp.Table) and not item.args.get("joins"):
                 relation = common.get(item.name) or self._relations[item.name]
@@ -220,11 +218,20 @@ class _QueryReader:
             for each in inner.expressions:
                 each.replace(each.unalias())
 
-    def _spell(self, column: exp.Column, sources: Mapping[str, SqlRelation | None]) -> None:
+    def _listed(self, item: exp.Expr) -> SqlRelation:
+        """An UNNEST or a VALUES, with the columns that its alias names."""
+        columns = {name: identifier(name, self._dialect) for name in item.alias_column_names}
+        return SqlRelation(alias_of(item), self._dialect, columns)
+
+    def _spell(self, column: exp.Column, sources: Mapping[str, SqlRelation]) -> None:
         alias, name = column.table.lower(), column.name.lower()
-        if (source := sources.get(alias)) and name in source.columns:
+        source = sources.get(alias or name)
+        if source and alias and name in source.columns:
             column.replace(source.column(name, alias))
-        elif source or (alias or name) not in sources:
+            return
+        # An UNNEST's alias may stand for its value, and `t.f` for a field of that. But PostgreSQL would call `f(t)`.
+        is_unnested = source and source.name not in self._relations
+        if not is_unnested or (alias and self._dialect == "postgres"):
             raise UnknownColumnError(name)
 
 

@@ -7,6 +7,8 @@ from functools import cache, partial
 from sqlglot import exp
 
 from headwater.model.errors import shortened
+from headwater.model.health.code import run_values
+from headwater.model.health.write_modes import Mode
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.queries import combined, read_query, selecting
 from headwater.sql.provenance.relations import Relations, SqlRelation, UnfollowedError, identifier
@@ -36,6 +38,8 @@ class TableContents:
     is_partial: bool = True
     shape: SqlRelation | None = None
     """The columns and types that it was created with."""
+    may_have_more: bool = False
+    """Nothing says whether the rows replace those that it had."""
 
 
 class ScriptReader:
@@ -44,14 +48,15 @@ class ScriptReader:
     ) -> None:
         """`stored` gives the table of that name. Told that the script writes it, it may give None."""
         self._dialect, self._relations, self._stored = dialect, relations, stored
-        self._statements = list(script_statements(text, dialect))
+        self._statements = list(script_statements(text, dialect, relations.check_time))
         self._contents = cache(self._work_out)
         self._own: Name = ()
         self._target: SqlRelation | None = None
         self._is_incremental = False
 
-    def contents(self, target: SqlRelation, names: list[Name], *, is_incremental: bool) -> TableContents:
-        """`target` gives the table's columns. A last bare SELECT fills it, unless a statement names it."""
+    def contents(self, target: SqlRelation, names: list[Name], mode: Mode) -> TableContents:
+        """`target` gives the table's columns. A last bare SELECT fills it in that mode, unless a statement names it."""
+        is_incremental = mode in (Mode.APPENDS, Mode.MERGES)
         written = [name_of(table) for each in self._statements for table in each.targets]
         own = sorted((each for each in written if any(may_be_same(each, name) for name in names)), key=len)
         self._target, self._own, self._is_incremental = target, own[-1] if own else names[0], is_incremental
@@ -62,11 +67,14 @@ class ScriptReader:
                 raise UnfollowedError("No statement of its SQL could be followed to it.")
             return TableContents(found.relation, found.is_partial or is_incremental, found.shape)
         place = max(place for place, each in enumerate(self._statements) if each.tree is queries[-1])
-        is_partial = is_incremental or any(
+        is_for_one_day = mode is Mode.UNKNOWN and bool(run_values(queries[-1].sql()))
+        reads_itself = any(
             len(name := name_of(each)) > 1 and name == self._own[-len(name) :] and not self._stored(each, True)
             for each in queries[-1].find_all(exp.Table)
         )
-        return TableContents(self._read(queries[-1], target.label, place, is_partial=is_partial), is_partial)
+        is_partial = is_incremental or is_for_one_day or reads_itself
+        made = self._read(queries[-1], target.label, place, is_partial=is_partial)
+        return TableContents(made, is_partial, may_have_more=mode is Mode.UNKNOWN)
 
     def _writes(self, name: Name) -> list[int]:
         return [

@@ -43,6 +43,11 @@ class Session(ABC):
     def is_overdue(self) -> bool:
         return monotonic() > self._deadline
 
+    def check_time(self) -> None:
+        """For long work between statements."""
+        if self.is_overdue():
+            raise OverdueError
+
     @abstractmethod
     def rows(self, sql: str, *values: object) -> list[Row]: ...
 

@@ -77,7 +77,7 @@ class SelectStages:
 
     def _has_loose_keys(self, keys: list[exp.Expr]) -> bool:
         """Whether rows that nobody asked for could make up other groups, which would be incomplete."""
-        aliases = {alias for key in keys for alias in clauses.aliases_in(key)}
+        aliases = _tables_of(keys)
         if not aliases or aliases & clauses.padded_aliases(self._select) or not aliases <= self._sources.keys():
             aliases = set(self._sources)
         return any(self._narrowing.is_loose(self._sources[alias]) for alias in aliases)
@@ -101,8 +101,14 @@ class SelectStages:
             return []
         # RANK keeps all the rows that tie for the last place, since any of them may have been chosen.
         rank = exp.Window(this=exp.Rank(), order=order.copy(), over="OVER")
-        kept = self._matching(keys, [], [*conditions, exp.LTE(this=rank, expression=count.copy())], "top")
-        return [*conditions, kept]
+        is_top = exp.LTE(this=rank, expression=count.copy())
+        free = [key for key in keys if not clauses.is_pinned(key, conditions)]
+        if len(_tables_of(free)) <= 1 or (not conditions and clauses.group_keys(select) is None):
+            return [*conditions, self._matching(keys, [], [*conditions, is_top], "top")]
+        # The pairs that nobody asked for must be whole groups, and find all the places taken.
+        self._widen("A LIMIT ranks the rows of several tables, so every pairing of the top ones is given.")
+        own = ([key for key in keys if clauses.aliases_in(key) == {alias}] for alias in sorted(_tables_of(keys)))
+        return [self._matching(each, [], [is_top], "top") for each in own if each]
 
     def _before_windows(self, conditions: list[exp.Expr], needed: list[exp.Expr]) -> list[exp.Expr]:
         windows, firsts = clauses.windows(needed), clauses.distinct_on(self._select)
@@ -119,7 +125,7 @@ class SelectStages:
         if not (late and keys):
             return direct
         is_fragile = firsts or any(each.find(exp.Window, exp.Select, exp.AggFunc) for each in late)
-        is_loose = self._has_loose_keys(keys) or len({alias for key in keys for alias in clauses.aliases_in(key)}) > 1
+        is_loose = self._has_loose_keys(keys) or len(_tables_of(keys)) > 1
         is_unstable = clauses.padded_aliases(self._select) or any(
             e.unstable or e.may_gain_rows for e in self._sources.values()
         )
@@ -143,9 +149,7 @@ class SelectStages:
         keys = [key for key in keys if not clauses.is_pinned(key, direct)]
         if not (late and keys):
             return direct
-        # Rows of two tables can pair up again into groups that nobody asked for.
-        spans_tables = len({alias for key in keys for alias in clauses.aliases_in(key)}) > 1
-        if self._doubt or spans_tables or self._has_loose_keys(keys) or any(map(subqueries, keys)):
+        if self._doubt or len(_tables_of(keys)) > 1 or self._has_loose_keys(keys) or any(map(subqueries, keys)):
             self._widen(self._doubt or SHARED)
             return direct
         return [*direct, self._matching(keys, direct, late, "groups")]
@@ -166,6 +170,11 @@ class SelectStages:
             exp.Select().from_(judged.reference()).where(verdict.eq(1)), columns, self._owner, label
         )
         return Match(found.name, list(found.columns), [False] * len(keys)).of(keys)
+
+
+def _tables_of(keys: list[exp.Expr]) -> set[str]:
+    """With several, their listed rows can pair up again into rows and groups that nobody asked for."""
+    return {alias for key in keys for alias in clauses.aliases_in(key)}
 
 
 def _excludes_subtotals(condition: exp.Expr) -> bool:
