@@ -2,6 +2,7 @@ import os
 import uuid
 from urllib.parse import urlsplit
 
+import fsspec
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -9,7 +10,7 @@ import headwater
 from headwater.ingest.followers.sql import SqlFollower
 from headwater.sources.analysis.tasks import analyse_each
 from tests.support.mariadb import connected, own_mariadb
-from tests.support.postgres import cluster, execute
+from tests.support.postgres import cluster, execute, free_port
 from tests.support.servers import served
 
 os.environ.update(
@@ -123,3 +124,34 @@ def server(location):
 def any_hub(request, location):
     with headwater.connect(location if request.param == "embedded" else request.getfixturevalue("server")) as opened:
         yield opened
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}
+    for name, value in settings.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    files = fsspec.filesystem("s3", skip_instance_cache=True)
+    files.mkdir("lake")
+    yield files
+    files.rm("lake", recursive=True)
+    server.stop()
+
+
+@pytest.fixture
+def gs(monkeypatch):
+    from gcp_storage_emulator.server import create_server
+
+    server = create_server("127.0.0.1", port := free_port(), in_memory=True, default_bucket="lake")
+    server.start()
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
+    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # which would ask Google's own gRPC service
+    monkeypatch.setitem(fsspec.config.conf, "gs", {"token": "anon"})
+    files = fsspec.filesystem("gs", skip_instance_cache=True)
+    assert type(files).__name__ == "GCSFileSystem"
+    yield files
+    server.stop()

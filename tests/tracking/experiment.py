@@ -80,8 +80,15 @@ def run(case, data, tracked=None):
             os.environ["HEADWATER_SPOOL"] = os.path.join(scratch, "spool")
             with headwater.track("case", hub="hub.db") as block:
                 runpy.run_path(case)
-            tracked += [events.datasets(block._recording), block.gaps]
+            tracked += [events.datasets(reported(block._recording)), block.gaps]
         return written(Path(scratch))
+
+
+def reported(recording):
+    """What the block sent, which leaves scratch files out."""
+    for each in (*recording.inputs.values(), *recording.outputs.values()):
+        each.is_reported = False
+    return recording.news()
 
 
 def short(dataset):

@@ -28,13 +28,13 @@ other = pickle.load(open("bundle.sav", "rb"))["model"].predict(new[["unused"]])
 pd.DataFrame({"guess": joblib.load("whole.joblib").predict(new), "other": other}).to_csv("out.csv", index=False)
 """
 SHEETS = """
-import json, pandas as pd
+import functools, json, pandas as pd
 from tqdm import tqdm
 tqdm.pandas(disable=True)
 past = pd.read_csv("past.csv")
 with open("new.jsonl") as file:
     new = pd.DataFrame([json.loads(line) for line in file if line.strip()])
-new["x"] = new.progress_apply(lambda row: row["a"] * 2, axis=1)
+new["x"] = new.progress_apply(functools.partial(lambda n, row: row["a"] * n, 2), axis=1)
 with pd.ExcelWriter("book.xlsx") as book:
     past[past["y"] > 1][["x"]].to_excel(book, sheet_name="past", index=False)
     new[["x"]].to_excel(book, sheet_name="new", index=False)
@@ -68,6 +68,7 @@ def test_a_saved_model_links_its_columns_to_another_scripts_predictions():
         assert "bundle.sav:model" in sources(hub, "out.csv", "other")
     broken = command("impact", "past.csv", "--column", "x").stdout
     assert "whole.joblib" in broken and "bundle.sav" not in broken
+    assert "guess" in broken and "other" not in broken
     assert '"kind":"model"' in command("show", "whole.joblib", "--json").stdout.replace(" ", "")
 
 

@@ -156,3 +156,41 @@ def test_a_library_that_is_not_followed_leaves_no_output_complete(name, text):
     summary, outputs = tracked(f"import {name}\nopen('out.txt', 'w').write('text')")
     assert f"{name}: What this library reads and writes is not followed. Unresolved: out.txt" in summary
     assert outputs["out.txt"]["columnLineage"]["complete"] is False
+
+
+def test_what_is_written_out_of_sight_is_in_the_summary():
+    summary, _ = tracked(
+        "import logging, os, sqlite3, subprocess, pyarrow\n"
+        "subprocess.run(['true'])\n"
+        "os.mkdir('out'); pyarrow.OSFile(f'out/{1}.bin', 'w').write(b'x')\n"
+        "logging.basicConfig(filename='job.txt'); logging.error('x'); open('seen.bin', 'w').write('x')\n"
+        "sqlite3.connect('shop.db').execute('CREATE TABLE t (x)'); open('a.csv').read()"
+    )
+    assert [line.split(": ")[1] for line in summary.splitlines()[:-1]] == ["job.py:2", "out/1.bin"]
+
+
+def test_a_long_form_that_is_kept_and_read_back_is_in_the_summary():
+    summary, _ = tracked("import pandas as pd\npd.read_csv('a.csv').melt().to_csv('long.csv')\npd.read_csv('long.csv')")
+    assert "long.csv: The column value holds several melted columns." in summary
+
+
+def test_a_first_row_of_data_is_not_taken_for_a_header():
+    Path("a.csv").write_text("k,x\nAda,Byron\n")
+    script = "import csv, pandas as pd\na, out = pd.read_csv('a.csv'), csv.writer(open('out.csv', 'w', 1))\n"
+    _, outputs = tracked(script + "out.writerow(a.iloc[0])\nout.writerows(a.values)")
+    assert "Ada" not in json.dumps(outputs) and outputs["out.csv"]["columnLineage"]["complete"] is False
+
+
+def test_the_columns_inside_a_json_document():
+    Path("a.json").write_text('{"page": 1, "items": [{"sku": "a"}], "rows": [[1]]}')
+    Path("b.json").write_text("[[1, 2]]")
+    _, outputs = tracked(
+        "import json, pandas as pd\ndocument = json.load(open('a.json'))\n"
+        "frame = pd.DataFrame(document['items']).assign(page=document.get('page'))\n"
+        "frame.join(pd.DataFrame(document['rows'], columns=['n'])).to_csv('out.csv', index=False)\n"
+        "pd.DataFrame(json.load(open('b.json')), columns=['x', 'y']).to_csv('unnamed.csv', index=False)"
+    )
+    fields = outputs["out.csv"]["columnLineage"]["fields"]
+    found = {name: [source["field"] for source in each["inputFields"]] for name, each in fields.items()}
+    assert found == {"sku": ["items.sku"], "page": ["page"], "n": ["rows"]}
+    assert outputs["unnamed.csv"]["columnLineage"]["fields"] == {}

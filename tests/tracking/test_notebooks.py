@@ -94,6 +94,9 @@ def test_a_live_kernel_reports_each_cell_in_whatever_order_they_run(monkeypatch)
         assert execute(first, "values = frame['nope'].tolist()", write) == ["ok", "error", "ok"]
         assert sources("out.csv", "x") == {"a"}
         assert states("live.ipynb")[:3] == ["COMPLETE", "FAIL", "COMPLETE"]
+        appending = "frame[['{}']].set_axis(['y'], axis=1).to_csv('more.csv', index=False, mode='a')"
+        assert execute(appending.format("b"), appending.format("c"), "pd.read_csv('out.csv')") == ["ok"] * 3
+        assert (sources("out.csv", "x"), sources("more.csv", "y")) == ({"a"}, {"b", "c"})
         assert execute("%unload_ext headwater", second, write) == ["ok"] * 3
         assert sources("out.csv", "x") == {"a"}
 

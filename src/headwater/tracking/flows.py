@@ -154,6 +154,10 @@ def direct_sources(flow: Flow) -> int:
     return len({(at, column) for at, column, how in flow if how in DIRECT and column is not None})
 
 
+def columns_in(flow: Flow) -> set[object]:
+    return {origin[:2] for origin in flow if origin[1] is not None}
+
+
 def stacked(parts: Iterable[Columns]) -> Columns:
     """One below the other, matched by name."""
     named: dict[str, Flow] = {}

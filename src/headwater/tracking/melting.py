@@ -4,13 +4,16 @@ Each source of the melted values remembers its label, and the column of labels c
 So a filter or a pivot on that column keeps only the sources of the labels that it picks.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from headwater.tracking.flows import DIRECT, NOTHING, Flow, Labels, Melted, union
 
 KEPT = "KEPT"
 """Among what decides the rows: only these labels are left."""
+_STORED = "STORED"
+"""In place of a melt: the labels that a source had in its file, which no later step changes."""
 MIXED = "Which of the melted columns it has is not known."
 
 
@@ -87,7 +90,7 @@ def spread(flow: Flow, keys: Sequence[Flow], values: Sequence[Hashable]) -> Flow
 @lru_cache(4096)
 def unmarked(flow: Flow, keys: Flow = NOTHING) -> Flow:
     """For values that are computed across rows. They mix the labels, unless the rows are grouped by those."""
-    apart = {each.melt for each in labels_in(keys)}
+    apart = {each.melt for each in labels_in(keys)} | {_STORED}
 
     def plain(column: str | Melted | None) -> str | Melted | None:
         if not isinstance(column, Melted):
@@ -96,6 +99,39 @@ def unmarked(flow: Flow, keys: Flow = NOTHING) -> Flow:
         return Melted(column.name, labels) if labels else column.name
 
     return frozenset((at, plain(column), how) for at, column, how in flow if type(at) is not Labels or at.melt in apart)
+
+
+def read_back(flow: Flow, written: Flow) -> Flow:
+    """A file's column, with the labels of what the run wrote to it."""
+    marks = {column.labels if isinstance(column, Melted) else None for _, column, _ in written if column}
+    if not (any(marks) or labels_in(written)):
+        return flow
+    own = (
+        (at, Melted(str(name), mark | {(_STORED, mark)}) if mark else name, how)
+        for at, name, how in flow
+        for mark in marks or [None]
+    )
+    return frozenset(own) | (written - without_labels(written))
+
+
+def behind(column: str | Melted | None, written: Mapping[str, Flow]) -> Flow | None:
+    """What was written to a file's column, or to the rows of it that have some labels."""
+    if not isinstance(column, Melted):
+        return None if column is None else written.get(column)
+    stored: Any = dict(column.labels).get(_STORED, ())
+    kept = frozenset((Labels(melt, frozenset([(label, label)])), None, KEPT) for melt, label in stored)
+    return narrowed(written[column.name], kept) if column.name in written else None
+
+
+def is_long(flow: Flow) -> bool:
+    """Whether it holds several melted columns."""
+    marks = {column.labels for _, column, _ in flow if isinstance(column, Melted)}
+    return len({frozenset(pair for pair in mark if pair[0] != _STORED) for mark in marks}) > 1
+
+
+def by_name(flow: Flow) -> Flow:
+    """As events have it, with no labels."""
+    return frozenset((at, column.name if isinstance(column, Melted) else column, how) for at, column, how in flow)
 
 
 def without_labels(flow: Flow) -> Flow:

@@ -4,44 +4,11 @@ import gzip
 import io
 import os
 
-import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.postgres import free_port
 from tests.support.scans import columns, rows, scanned
-
-
-@pytest.fixture
-def s3(monkeypatch):
-    from moto.server import ThreadedMotoServer
-
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}
-    for name, value in settings.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    files = fsspec.filesystem("s3", skip_instance_cache=True)
-    files.mkdir("lake")
-    yield files
-    files.rm("lake", recursive=True)
-    server.stop()
-
-
-@pytest.fixture
-def gs(monkeypatch):
-    from gcp_storage_emulator.server import create_server
-
-    server = create_server("127.0.0.1", port := free_port(), in_memory=True, default_bucket="lake")
-    server.start()
-    monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
-    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # which would ask Google's own gRPC service
-    monkeypatch.setitem(fsspec.config.conf, "gs", {"token": "anon"})
-    files = fsspec.filesystem("gs", skip_instance_cache=True)
-    assert type(files).__name__ == "GCSFileSystem"
-    yield files
-    server.stop()
 
 
 def parquet(table):

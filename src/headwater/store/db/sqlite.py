@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, partial
@@ -240,10 +241,13 @@ class Sqlite(HubDatabase[sqlite3.Connection]):
 
 
 def _retry_while_busy(connection: sqlite3.Connection, statement: str, seconds: float) -> None:
-    import tenacity  # here, since a question needs none
-
-    busy = tenacity.retry_if_exception(
-        lambda error: getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-    )
-    stop, wait = tenacity.stop_after_delay(seconds), tenacity.wait_fixed(0.001)
-    tenacity.Retrying(retry=busy, stop=stop, wait=wait, reraise=True)(connection.execute, statement)
+    """Every write comes here, and importing tenacity would take longer than a small one does."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            connection.execute(statement)
+            return
+        except sqlite3.OperationalError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
+                raise
+        time.sleep(0.001)

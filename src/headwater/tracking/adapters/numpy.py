@@ -3,7 +3,7 @@
 from typing import Any
 
 from headwater.tracking import melting, tags
-from headwater.tracking.adapters.pandas import labels
+from headwater.tracking.adapters.pandas import callbacks, labels
 from headwater.tracking.capture import patching
 from headwater.tracking.capture.calls import Call, known_flow
 from headwater.tracking.capture.wrappers import StandIn
@@ -40,7 +40,8 @@ def _choice(call: Call) -> None:
 def _vectorised(call: Call) -> None:
     """As with `map`, the function is credited with the columns that it is given."""
     if any(id(each) in tags.table for each in call.operands) and type(call.result).__name__ == "ndarray":
-        sites.escape(flow := derived(*map(call.flow, call.operands)), is_result=True)
+        flow = derived(*map(call.flow, call.operands), callbacks.plain_values(call.args[0].pyfunc))
+        sites.escape(flow, is_result=True)
         tags.put(call.result, FrameLineage((flow if call.result.ndim == 1 else call.gap(flow),)))
     elif flow := call.everything():
         sites.escape(flow, is_exact=False)

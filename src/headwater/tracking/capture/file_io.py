@@ -15,6 +15,7 @@ from headwater.tracking import tags
 from headwater.tracking.capture import recording
 from headwater.tracking.capture.calls import Call
 from headwater.tracking.flows import ASSUMED, NOTHING, Columns, Flow, stacked, stored
+from headwater.tracking.melting import read_back
 from headwater.tracking.script import sites
 
 _LONGEST_PATH = 4096
@@ -106,7 +107,7 @@ def read(call: Call, place: Any, schema: recording.Schema, rows: int | None, *, 
         is_all = is_whole and len(datasets) == 1
         recording.read(dataset, schema if is_all else None, rows if is_all else None)
     if datasets:
-        columns = stacked(stored(dataset, names) for dataset in datasets)
+        columns = stacked(_stored(dataset, names) for dataset in datasets)
         by_name = dict(columns.named)
         return Columns([(name, by_name[name]) for name in names], columns.rows)
     held = tags.get(place)
@@ -115,6 +116,12 @@ def read(call: Call, place: Any, schema: recording.Schema, rows: int | None, *, 
     passed = held.whole if isinstance(held, Columns) else call.flow(place)
     flow = call.gap(passed, "It is read from a buffer or a stream, which has no name.")
     return Columns([(name, flow) for name in names], NOTHING)
+
+
+def _stored(dataset: Dataset, names: list[str]) -> Columns:
+    columns, own = stored(dataset, names), recording.current().outputs.get(dataset)
+    written = own.columns if own else {}
+    return columns._replace(named=[(name, read_back(flow, written.get(name, NOTHING))) for name, flow in columns.named])
 
 
 def write(

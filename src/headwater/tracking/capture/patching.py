@@ -41,6 +41,8 @@ _ADAPTERS = {
     "sqlalchemy": "adapters.databases.alchemy",
     **dict.fromkeys(("io", "gzip", "bz2", "lzma", "codecs"), "adapters.files.local"),
     **dict.fromkeys(("fsspec", "fsspec.asyn"), "adapters.files.remote"),
+    **dict.fromkeys(("botocore.client", "s3transfer.manager", "google.cloud.storage"), "adapters.files.buckets"),
+    "subprocess": "adapters.files.unseen",
     "matplotlib.figure": "adapters.files.charts",
     "pandas.io.formats.style": "adapters.pandas.styles",
     "multiprocessing.spawn": "running.subprocesses",

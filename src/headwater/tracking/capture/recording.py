@@ -4,15 +4,16 @@ import copy
 import os
 import pickle
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from headwater.sources.names.datasets import Dataset
+from headwater.tracking import melting
 from headwater.tracking.capture import scratch
 from headwater.tracking.flows import ASSUMED, GAP, NOTHING, READ, Columns, Flow, FlowGap, through, union
-from headwater.tracking.melting import unmarked
 from headwater.tracking.script import sites
 
 Schema = list[tuple[str, str | None]]
@@ -46,7 +47,7 @@ class Recording:
         self.outputs: dict[Dataset, Output] = {}
         self.faults: set[FlowGap] = set()
         self.lock = threading.RLock()
-        self.process = os.getpid()
+        self.process, self.started = os.getpid(), time.time()
         self.on_child_change: Callable[[Recording], None] | None = None
         """How a worker process, which ends without notice, passes on what it has done."""
         self.exchange: Path | None = None
@@ -141,7 +142,6 @@ def write(
     dataset: Dataset, columns: Columns, schema: Schema | None, rows: int | None, *, replaces: bool = True
 ) -> Output:
     recording = current()
-    columns = Columns([(name, unmarked(flow)) for name, flow in columns.named], unmarked(columns.rows))
     with recording.lock:
         output = recording.outputs.get(dataset)
         if output and output.was_read:
@@ -163,8 +163,8 @@ def _through_itself(columns: Columns, dataset: Dataset, output: Output) -> Colum
     """No table has an edge to itself, so an UPDATE's columns come from what this run filled the table with."""
 
     def resolved(flow: Flow) -> Flow:
-        own = [(column, how) for at, column, how in flow if at == dataset and isinstance(column, str)]
-        return flow.union(*(through(output.columns.get(column, NOTHING), how) for column, how in own))
+        own = [(column, how) for at, column, how in flow if at == dataset and column is not None]
+        return flow.union(*(through(melting.behind(column, output.columns) or NOTHING, how) for column, how in own))
 
     return Columns([(name, resolved(flow)) for name, flow in columns.named], resolved(columns.rows))
 
@@ -178,8 +178,8 @@ def _bypassed(output: Output, passing: dict[Dataset, Output]) -> Output:
             if not isinstance(at, Dataset) or at not in passing or at in inside:
                 continue
             file = passing[at]
-            if column in file.columns:
-                behind = through(file.columns[column], how)
+            if (written := melting.behind(column, file.columns)) is not None:
+                behind = through(written, how)
             elif how == READ:
                 behind = file.influences
             else:

@@ -59,12 +59,15 @@ class Transaction:
         self.latest = write
         if not self._levels:
             return write.record()
-        writes = self._levels[-1][1]
-        for same in writes[-4:]:  # a loop's statements take no more room as it goes on
-            if same.columns is write.columns and same.dataset == write.dataset and not write.replaces:
-                same.rows = None if write.rows is None else (same.rows or 0) + write.rows
-                return None
-        return writes.append(write)
+        return None if self.add_rows(write, write.rows) else self._levels[-1][1].append(write)
+
+    def add_rows(self, write: TableWrite, rows: int | None) -> bool:
+        """Counts them with a recent write of the same, if there is one. So a loop takes no more room as it goes on."""
+        for same in self._levels[-1][1][-4:] if self._levels and not write.replaces else ():
+            if same.columns is write.columns and same.dataset == write.dataset:
+                same.rows = None if rows is None else (same.rows or 0) + rows
+                return True
+        return False
 
     def note_read(self, dataset: Dataset) -> None:
         for _, writes, _ in self._levels:

@@ -11,6 +11,7 @@ _LIBRARIES = (
     *("pyspark", "databricks.connect", "snowflake.snowpark", "bigframes", "dask.dataframe", "apache_beam", "ray.data"),
     *("asyncpg", "aiomysql", "asyncmy", "aiosqlite", "clickhouse_connect", "clickhouse_driver", "connectorx"),
     *("pymongo", "cassandra", "elasticsearch", "neo4j", "google.cloud.spanner"),
+    *("azure.storage.blob", "minio", "paramiko", "gspread"),
 )
 
 
@@ -25,6 +26,8 @@ class LoadedLibraries:
         for value in list(self._variables.values()):
             name = value.__name__ if type(value) is ModuleType else str(type(value).__module__)
             loaded |= {each: sys.modules.get(each) for each in (name, name.partition(".")[0])}  # type: ignore[misc]
+        if "adlfs" in sys.modules:  # Azure's client is working for fsspec, which is followed
+            loaded.pop("azure.storage.blob", None)
         for name, module in sorted(loaded.items()):
             is_driver = type(module) is ModuleType and {"apilevel", "connect"} <= vars(module).keys()
             if name in _LIBRARIES or (is_driver and not patching.has_adapter(name)):

@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from headwater.model.errors import UsageError
+from headwater.tracking.adapters.files import unseen
 from headwater.tracking.capture import hidden, patching, recording, transactions
 from headwater.tracking.capture.recording import Recording
 from headwater.tracking.capture.unfollowed import LoadedLibraries
@@ -49,6 +50,7 @@ def finish(run: TrackedRun, found: Recording, error: BaseException | None) -> Re
     if found.process != os.getpid():  # a forked child leaves the run to its parent
         return found
     subprocesses.collect(found)
+    unseen.note_changed_files(found, run.code[0] if run.code else "")
     news = found.news()
     run.end(events.datasets(news), error)
     return news

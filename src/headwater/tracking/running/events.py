@@ -7,6 +7,7 @@ from headwater.sources.events.facets import Json, facet
 from headwater.sources.names.datasets import Dataset
 from headwater.tracking.capture.recording import Input, Output, Recording, Schema
 from headwater.tracking.flows import ASSUMED, CHOICE, DIRECT, Flow, FlowGap, union
+from headwater.tracking.melting import by_name, is_long
 
 ALL_ROWS = "*"
 
@@ -51,11 +52,11 @@ def _output(dataset: Dataset, output: Output) -> Json:
     seen, assumed = (each - {dataset} for each in sources_of(output))
     facets = _schema_facets(output.schema)
     facets["lineage"] = facet(inputs=[each.json | {"type": "DATASET"} for each in sorted(seen | assumed)])
-    gaps = gaps_of(output)
-    fields = {name: _fields(flow - output.influences, dataset) for name, flow in output.columns.items()}
+    gaps, rows = gaps_of(output), by_name(output.influences)
+    fields = {name: _fields(by_name(flow) - rows, dataset) for name, flow in output.columns.items()}
     if output.columns or output.influences:
         listed = {name: {"inputFields": found} for name, found in fields.items() if found}
-        facets["columnLineage"] = facet(fields=listed, dataset=_fields(output.influences, dataset), complete=not gaps)
+        facets["columnLineage"] = facet(fields=listed, dataset=_fields(rows, dataset), complete=not gaps)
     if gaps or assumed:
         unresolved = [{"column": column, "reason": gap.reason, "location": gap.location} for gap, column in gaps]
         facets["headwater_gaps"] = facet(
@@ -94,6 +95,10 @@ def shortfalls(recording: Recording) -> Iterator[str]:
     for gap, outputs in sorted(places.items()):
         listed = "; ".join(f"{name} ({', '.join(columns)})" for name, columns in outputs.items())
         yield f"{gap.location}: {gap.reason} Unresolved: {listed}"
+    for dataset, output in recording.outputs.items():
+        for name in (name for name, flow in output.columns.items() if output.was_read and is_long(flow)):
+            file = dataset.name.rpartition("/")[2]
+            yield f"{file}: The column {name} holds several melted columns. What is read from it depends on them all."
     for fault in sorted(recording.faults | recording.blind_spots.difference(places)):
         yield f"{fault.location}: {fault.reason}"
 

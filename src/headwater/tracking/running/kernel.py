@@ -5,6 +5,7 @@ a run of the notebook's job.
 """
 
 import sys
+import time
 import uuid
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,7 @@ from typing import Any
 
 from headwater.model import times
 from headwater.model.errors import UsageError
+from headwater.tracking.adapters.files import unseen
 from headwater.tracking.capture import hidden
 from headwater.tracking.notebooks import discovery, documents
 from headwater.tracking.notebooks.cells import CellWatcher
@@ -44,6 +46,7 @@ class TrackedKernel:
         """Gives the cell's label. One that has not been saved is known only by its prompt."""
         self._started, text = times.now(), info.raw_cell.strip()
         self._ran.add(text)
+        self._recording.started = time.time()  # what changed between two cells is someone else's work
         with suppress(OSError, UsageError):
             self._path = self._path or discovery.notebook_of(self._shell.user_ns, self._folder, self._ran)
             cells = documents.read(self._path).cells if self._path else []
@@ -62,6 +65,7 @@ class TrackedKernel:
 
     def _report(self, error: BaseException | None) -> None:
         subprocesses.collect(self._recording)
+        unseen.note_changed_files(self._recording, str(self._file))
         news = self._recording.news(is_final=error is None)
         lines = list(events.shortfalls(news))
         if news.inputs or news.outputs or error:

@@ -37,7 +37,8 @@ class Traced(NamedTuple):
     rows: Flow = NOTHING
     """What decides which items it has."""
     kind: str = ""
-    """`array`, `distinct`, `row` for pandas' own, `record` for one whose fields are a file's columns, or nothing."""
+    """Nothing, `array`, `distinct`, `row` for pandas' own, or `record` for one whose fields are a file's columns.
+    A whole JSON file is a `document`, and what is under one of its keys is a `field`."""
 
     @property
     def members(self) -> list["Traced"]:
@@ -177,6 +178,8 @@ def any_value(holder: Traced) -> Traced:
     """One of a container's values, without knowing which."""
     if holder.kind == "record":
         return unsure(holder)
+    if holder.kind == "field" and not holder.members:  # a list adds no level to the names inside it
+        return holder
     if not holder.members:
         return Traced(holder.flow) if holder.keys else holder._replace(kind="")
     found = either(holder.members)
@@ -196,6 +199,12 @@ def at(holder: Traced, key: Hashable) -> Traced:
     parts = holder.parts or {}
     if key not in parts and type(key) is int and not holder.keys and -len(parts) <= key < len(parts):
         key = list(parts)[key]
+    if key not in parts and holder.kind == "document" and type(key) is str and holder.item:
+        found = at(holder.item, key)
+        return found if found.is_unsure else found._replace(kind="field")
+    if holder.kind == "field" and type(key) is str and not holder.members:  # `scan` names nested columns so too
+        nested = ((file, f"{name}.{key}" if how == "IDENTITY" else name, how) for file, name, how in holder.flow)
+        return holder._replace(flow=frozenset(nested))
     if key not in parts and holder.kind == "record":
         files = [file for file, _, how in holder.rows if how == READ]
         field = Traced(frozenset((file, str(key), "IDENTITY") for file in files))
@@ -213,6 +222,7 @@ def at(holder: Traced, key: Hashable) -> Traced:
 def looked_up(holder: Traced, key: Traced) -> Traced:
     """The part under a key that is computed. Among constants, it is a recoding of the key."""
     found = any_value(holder)
+    found = found._replace(kind="") if found.kind == "field" else found  # the key may be a level of the name
     if found.is_mixed and not key.flow and direct_sources(found.flow) > 1:
         return unsure(found)
     if not direct_sources(found.flow) and not found.members:

@@ -139,6 +139,8 @@ class ValueTracer(VariableTracer):
         if holder.parts and name in holder.parts and not holder.keys:
             # A row's own name is its label, whatever its columns are called.
             return at(holder, name) if name != "name" or holder.kind != "row" else unsure(holder)
+        if name in ("description", "fieldnames") and holder.item and not holder.parts:  # the names of a table's columns
+            return CONSTANT
         if name in ("size", "shape"):
             return containers.result_of("len", [holder], {}) or holder
         if name == "T":
@@ -200,10 +202,11 @@ class ValueTracer(VariableTracer):
             return escaped or CONSTANT
         if name in _OUTSIDE:
             found = unsure(*given, *named.values(), self.opened(node))._replace(is_outside=True)
-            return list_of(record_of(found)) if name == "load" and module == "json" else found
+            return list_of(record_of(found), "document") if name == "load" and module == "json" else found
         if name in ("loads", "DictReader") and len(given) == 1 and given[0].is_outside and "fieldnames" not in named:
             record = record_of(given[0]) if module in ("json", "orjson", "ujson", "csv") else given[0]
-            return record if name == "loads" and control.loops(self.source, node) else list_of(record)
+            kind = "document" if name == "loads" else ""
+            return record if name == "loads" and control.loops(self.source, node) else list_of(record, kind)
         is_csv = (module, name) == ("csv", "reader") and given and given[0].is_outside
         if is_csv and (rows := csv_rows.rows_below_header(self.source, node, given[0])):
             return rows

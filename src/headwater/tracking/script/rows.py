@@ -50,10 +50,15 @@ def given(position: int) -> Columns | None:
     return Columns([(str(name), part.flow) for name, part in row.parts.items()], row.rows)
 
 
-def columns_of(table: Traced, names: Sequence[Any]) -> tuple[list[Flow], Flow]:
-    """The flow of each column of a frame that is made from a list of rows, and that of its rows."""
-    row = any_value(table)
-    if row.keys:
+def columns_of(table: Traced, names: Sequence[Any], data: object = None) -> tuple[list[Flow], Flow]:
+    """The flow of each column of a frame that is made from a list of rows, and that of its rows.
+
+    Only the `data` itself shows whether the rows of a JSON file have names.
+    """
+    row, first = any_value(table), data[0] if type(data) is list and data else None
+    if row.kind == "record" and isinstance(first, list):
+        found = [unsure(row)] * len(names)
+    elif row.keys or (row.kind == "field" and isinstance(first, dict)):
         found = [at(row, name) for name in names]
     elif row.parts and not row.item:
         found = list(row.parts.values()) if len(row.parts) == len(names) else [unsure(row)] * len(names)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from headwater.tracking import tags
@@ -12,6 +11,7 @@ from headwater.tracking.adapters.databases.plans import SqlPlan
 from headwater.tracking.capture import conversions, patching, recording
 from headwater.tracking.capture.calls import Call, LibraryOperation, state
 from headwater.tracking.capture.hidden import SHOWN, hidden
+from headwater.tracking.capture.transactions import TableWrite
 from headwater.tracking.capture.wrappers import Function, observer_of, wrapper_of
 from headwater.tracking.flows import Columns
 from headwater.tracking.script import rows, sites
@@ -103,16 +103,13 @@ def _place(sql: str) -> tuple[str, int, int]:
     return (sql, frame.f_lasti, frame.f_back.f_lasti if frame.f_back else 0) if frame else (sql, 0, 0)
 
 
-def _repeated(args: tuple[Any, ...]) -> Callable[[Any], None] | None:
-    holder, sql = args[:2]
-    with suppress(Exception):
-        connection = connection_of(holder)
-        link = links.links[id(connection)]
-        if link.repeats and (seen := link.repeats.get(_place(sql))) and seen[0] == _standing(args):
-            return lambda result: link.repeat(
-                connection, seen[1], (result if holder is connection else holder).rowcount
-            )
-    return None
+def _repeated(args: tuple[Any, ...]) -> tuple[ConnectionLink, Any, TableWrite] | None:
+    try:
+        link = links.links[id(connection := connection_of(args[0]))]
+        seen = link.repeats and link.repeats.get(_place(args[1]))
+        return (link, connection, seen[1]) if seen and seen[0] == _standing(args) else None
+    except Exception:  # the full wrapper will meet the same error, and knows what to do
+        return None
 
 
 def _repeater_of(operation: LibraryOperation) -> Function:
@@ -121,22 +118,23 @@ def _repeater_of(operation: LibraryOperation) -> Function:
 
     @hidden
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        count = None
+        known = None
         try:
             if len(args) > 1 and type(args[1]) is str and not state.busy:
-                count = _repeated(args)
-            if count:
+                known = _repeated(args)
+            if known:
                 state.busy = True
                 result = original(*args, **kwargs)
                 try:
-                    count(result)
+                    link, connection, write = known
+                    link.repeat(connection, write, (result if args[0] is connection else args[0]).rowcount)
                 except Exception as error:
                     recording.fault("execute", error)
             else:
                 result = full(*args, **kwargs)
         finally:
             _ = SHOWN
-            if count:
+            if known:
                 state.busy = False
         return result
 

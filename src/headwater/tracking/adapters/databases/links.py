@@ -60,9 +60,10 @@ class ConnectionLink:
             transaction.end(is_kept=True)
 
     def repeat(self, connection: Any, write: TableWrite, rows: int) -> None:
-        again = replace(write, rows=None if write.rows is None else rows)
-        self.before(connection)
-        self.after(connection, partial(self.database.transaction.add, again))
+        transaction, count = self.database.transaction, None if write.rows is None else rows
+        if not (self.driver.in_transaction(connection) and transaction.add_rows(write, count)):
+            self.before(connection)
+            self.after(connection, partial(transaction.add, replace(write, rows=count)))
 
 
 links: dict[int, ConnectionLink] = {}

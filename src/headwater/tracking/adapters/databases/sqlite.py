@@ -23,9 +23,10 @@ class SqliteDriver(Driver):
         return locations.database_file(path, "sqlite") if path else None
 
     def in_transaction(self, connection: Any) -> bool:
-        with suppress(sqlite3.Error):
+        try:
             return bool(connection.in_transaction)
-        return False
+        except sqlite3.Error:
+            return False
 
     def columns(self, connection: Any, table: Table) -> recording.Schema | None:
         *above, name = quoted_parts(table)

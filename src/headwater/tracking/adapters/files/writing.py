@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from types import MethodType
+from types import FrameType, MethodType
 from typing import Any
 from weakref import ref
 
 from headwater.model.names.paths import is_data_file
 from headwater.sources.names.datasets import Dataset
+from headwater.tracking.adapters.files import csv_writers
 from headwater.tracking.capture import file_io, patching, recording, scratch
 from headwater.tracking.capture.calls import state
 from headwater.tracking.capture.hidden import SHOWN, hidden
@@ -25,6 +26,7 @@ _MOST_SEARCHES = 64
 class WrittenFile:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self._is_described = dataset, False
+        self._header: list[str] = []
         self._searched: dict[tuple[int, int, int], tuple[int, int, Flow]] = {}
         """By the place of the call and of its caller: how often, and how things stood the last time."""
 
@@ -44,18 +46,25 @@ class WrittenFile:
         is_same = count == escapes.count or (times > _MOST_SEARCHES and everything is escapes.everything)
         if is_same and times >= _ALWAYS_SEARCHED:
             return
-        self._searched[key] = times + 1, escapes.count, escapes.everything
+        is_first, self._searched[key] = not self._searched, (times + 1, escapes.count, escapes.everything)
         state.busy = True
         try:
-            if columns := file_io.columns_in(data):
-                recording.write(
-                    self.dataset, columns, [(name, None) for name, _ in columns.named], None, replaces=False
-                )
-            # A frame's writer has said what is in the file, and its library is only saving that.
-            elif not (_has_columns(self.dataset) and not sites.is_script(patching.caller_file("csv", "json"))):
-                record(self.dataset, contents.of_call(frame))
+            self._search(data, frame, is_first=is_first)
         finally:
             state.busy = False
+
+    def _search(self, data: object, frame: FrameType, *, is_first: bool) -> None:
+        if columns := file_io.columns_in(data):
+            return record_columns(self.dataset, columns)
+        if _has_columns(self.dataset) and not sites.is_script(patching.caller_file("csv", "json")):
+            return None  # a frame's writer has said what is in the file, and its library is only saving that
+        if is_first and (header := csv_writers.header_in(data, frame)):
+            self._header = header
+            return record(self.dataset, None)
+        flow = contents.of_call(frame)
+        if flow and (columns := csv_writers.columns_written(self._header, frame, flow)):
+            return record_columns(self.dataset, columns)
+        return record(self.dataset, flow)
 
 
 _files: dict[int, tuple[WrittenFile, object]] = {}
@@ -80,6 +89,10 @@ def record(dataset: Dataset, flow: Flow | None, *, replaces: bool = False, reaso
     assumed = NOTHING if flow is None else opaque(flow, FlowGap(sites.location(), reason))
     output = recording.write(dataset, Columns([], assumed), None, None, replaces=replaces)
     output.is_scratch |= not output.columns and scratch.has_scratch_name(dataset)
+
+
+def record_columns(dataset: Dataset, columns: Columns, *, replaces: bool = False) -> None:
+    recording.write(dataset, columns, [(name, None) for name, _ in columns.named], None, replaces=replaces)
 
 
 def opened(dataset: Dataset, file: object, mode: str) -> None:

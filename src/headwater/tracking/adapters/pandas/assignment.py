@@ -236,7 +236,7 @@ def made(call: Call) -> None:
     if isinstance(result, types.series):
         flows, kept = [origins.flow_of(any_value(found), is_data=True)], found.rows
     else:
-        flows, kept = rows.columns_of(found, result.columns.tolist())
+        flows, kept = rows.columns_of(found, result.columns.tolist(), data)
     labels = (origins.flow_of(found.keys),) if found.keys else ()
     return settle(result, FrameLineage(tuple(flows), kept, index or labels))
 

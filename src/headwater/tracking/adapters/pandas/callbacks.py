@@ -12,9 +12,9 @@ from headwater.tracking import tags
 from headwater.tracking.adapters.pandas.views import View, across, types, view
 from headwater.tracking.capture.calls import Call, known_flow, state
 from headwater.tracking.capture.wrappers import followed
-from headwater.tracking.flows import NOTHING, Flow, FrameLineage, derived
-from headwater.tracking.script import sites
-from headwater.tracking.script.found import Traced, holding
+from headwater.tracking.flows import NOTHING, Flow, FrameLineage, columns_in, derived
+from headwater.tracking.script import origins, sites
+from headwater.tracking.script.found import CONSTANT, Traced, holding
 
 _DEEPEST = 3
 
@@ -73,17 +73,25 @@ class Watch:
 
 def is_own(function: Any) -> bool:
     """A function of the script's. pandas knows others, such as `np.sum`, by their identity."""
+    return _is_in_script(unwrapped(_unbound(function)))
+
+
+def _unbound(function: Any) -> Any:
     while isinstance(function, functools.partial | MethodType):
         function = function.func if isinstance(function, functools.partial) else function.__func__
-    return type(function) is FunctionType and sites.is_script(unwrapped(function).__code__.co_filename)
+    return function
+
+
+def _is_in_script(function: Any) -> bool:
+    function = _unbound(function)
+    return type(function) is FunctionType and sites.is_script(function.__code__.co_filename)
 
 
 def unwrapped(function: Any) -> Any:
     """The script's function inside a library's wrapper, such as a progress bar's."""
-    if type(function) is not FunctionType or sites.is_script(function.__code__.co_filename) or watch_of(function):
+    if type(function) is not FunctionType or _is_in_script(function) or watch_of(function):
         return function
-    inner = [each for each in _enclosed(function) if type(each) is FunctionType]
-    own = [each for each in inner if sites.is_script(each.__code__.co_filename)]
+    own = list(filter(_is_in_script, _enclosed(function)))
     return own[0] if len(own) == 1 else function
 
 
@@ -180,13 +188,25 @@ def flow_of(call: Call, argument: Any) -> Flow:
     return watch.values | watch.rows if watch else call.flow(argument)
 
 
+def plain_values(function: Any) -> Flow:
+    """What a function takes from the numbers and dicts around it. Only its text shows that, even if it was watched."""
+    watch = watch_of(function)
+    if not sites.escapes.count or (watch and watch.by_label):  # a frame that it makes has traced them already
+        return NOTHING
+    own = watch.function if watch else unwrapped(function)
+    found = origins.of_result(_unbound(own), CONSTANT) if is_own(own) else None
+    seen = columns_in(watch.values | watch.rows) if watch else set()
+    is_seen = found and columns_in(found.flow) <= seen and (watch or not found.is_unsure)
+    return origins.flow_of(found) if found and not is_seen else NOTHING
+
+
 def uses_frames(function: Any, depth: int = 2) -> bool:
     """Whether it names a frame or a series of the script's, as a look-up would."""
-    if isinstance(function, functools.partial):
+    if isinstance(function := unwrapped(function), functools.partial):
         held = [*function.args, *function.keywords.values(), function.func]
     elif isinstance(function, MethodType):
         held = [*getattr(function.__self__, "__dict__", {}).values(), function.__func__]
-    elif is_own(function := unwrapped(function)):
+    elif is_own(function):
         held = [function.__globals__.get(name) for name in _names(function.__code__)]
         held += [*(function.__defaults__ or ()), *_enclosed(function)]
     else:

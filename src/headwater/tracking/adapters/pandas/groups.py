@@ -11,6 +11,7 @@ from headwater.tracking.adapters.pandas.views import (
     fitted,
     is_label,
     labels_of,
+    listed,
     settle,
     subject,
     types,
@@ -152,7 +153,14 @@ def _with_keys(groups: Grouped, result: Any, flow_of: Any) -> tuple[Flow, ...]:
 def _looked_up(groups: Grouped, function: Any) -> Flow:
     """What a function read beside the column that it was given."""
     watch = callbacks.watch_of(function)
-    return watch.values | watch.rows - groups.source.rows if watch else NOTHING
+    return callbacks.plain_values(function) | (watch.values | watch.rows - groups.source.rows if watch else NOTHING)
+
+
+def _named(name: Any, functions: list[Any]) -> Any:
+    """The function that a column of `agg` is named after, or else that name. pandas numbers the lambdas."""
+    lambdas = [each for each in functions if getattr(each, "__name__", "") == "<lambda>"]
+    known = {getattr(each, "__name__", None): each for each in functions}
+    return (known | {f"<lambda_{number}>": each for number, each in enumerate(lambdas)}).get(name, name)
 
 
 def reduced(call: Call) -> None:
@@ -169,7 +177,8 @@ def reduced(call: Call) -> None:
         elif isinstance(function, dict) and not _is_deep(label):
             how = function.get(label)
         elif isinstance(function, list | dict):
-            how = label[-1] if _is_deep(label) else label
+            given = listed(function.get(label[0])) if isinstance(function, dict) else function
+            how = _named(label[-1] if _is_deep(label) else label, given)
         if isinstance(how, str) and how in _ROW_COUNTS:
             return NOTHING
         flow = groups.column(column)
@@ -255,6 +264,7 @@ def selector_made(call: Call) -> None:
 def applied(call: Call) -> None:
     groups, result, function = _grouped(call), call.result, call.at(1, "func")
     watch = callbacks.watch_of(function)
+    around = callbacks.plain_values(function)
     is_aligned = len(result) == len(groups.source.axis) and result.index.nlevels == len(groups.source.index)
     is_aligned = is_aligned and list(result.index.names) == list(groups.source.axis.names)
 
@@ -264,6 +274,7 @@ def applied(call: Call) -> None:
             flow = call.gap(groups.source.values) if found is None else found | _looked_up(groups, function)
         else:
             flow = watch.by_label.get(label, watch.values) if isinstance(result, types.frame) else watch.values
+            flow |= around
         return flow if watch and watch.by_label else derived(flow) if is_aligned else aggregated(flow)
 
     rows = groups.rows | (watch.rows if watch else NOTHING)

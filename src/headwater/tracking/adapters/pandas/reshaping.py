@@ -229,5 +229,5 @@ def normalised(call: Call) -> None:
         flows, kept = [flow if direct_sources(flow) < 2 else call.gap(flow)] * width(result), NOTHING
     else:
         fields = [str(name).partition(call.get("sep", "."))[0] for name in result.columns]
-        flows, kept = rows.columns_of(call.traced(data), fields)
+        flows, kept = rows.columns_of(call.traced(data), fields, data)
     settle(result, FrameLineage(tuple(flows), kept))

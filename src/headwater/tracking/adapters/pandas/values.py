@@ -28,6 +28,7 @@ from headwater.tracking.flows import (
     aggregated,
     both,
     chosen,
+    columns_in,
     derived,
     direct_sources,
     through,
@@ -236,9 +237,8 @@ def _passed_on(call: Call) -> list[Any]:
 def _enclosed(call: Call, function: Any) -> Flow:
     """What a function takes from around it, such as a dict that was made from a frame."""
     watch = callbacks.watch_of(function)
-    if watch and callbacks.uses_frames(watch.function):
-        return NOTHING  # it was followed as it ran
-    return call.flow(function) | _passed(call, function)
+    is_followed = watch and callbacks.uses_frames(watch.function)
+    return (callbacks.plain_values(function) if is_followed else call.flow(function)) | _passed(call, function)
 
 
 def _passed(call: Call, function: Any) -> Flow:
@@ -278,7 +278,7 @@ def applied(call: Call) -> None:
     names, seen = labels_of(result), callbacks.fields_read(source, watch, by_position=isinstance(result, types.series))
     found = origins.of_result(watch.function, callbacks.row_of(source))
     around = _passed(call, function) | (NOTHING if found else _outside(source, call.flow(function)))
-    if found and not (found.is_unsure or found.is_frame) and _columns_in(seen) <= _columns_in(found.flow):
+    if found and not (found.is_unsure or found.is_frame) and columns_in(seen) <= columns_in(found.flow):
         flows = rows.columns_of(holding(item=found), names)[0] if isinstance(result, types.frame) else [found.flow]
         return source.pass_on(result, (derived(flow, around) for flow in flows))
     flow = seen | around | (_outside(source, origins.flow_of(found)) if found and not watch.by_label else NOTHING)
@@ -287,10 +287,6 @@ def applied(call: Call) -> None:
     if direct_sources(flow) > 1:
         flow = call.gap(flow, "The function gives several values at once, which can't be told apart.")
     return source.pass_on(result, (watch.by_label.get(name, flow) for name in names))
-
-
-def _columns_in(flow: Flow) -> set[object]:
-    return {origin[:2] for origin in flow if origin[1] is not None}
 
 
 def _outside(source: View, flow: Flow) -> Flow:
@@ -309,6 +305,7 @@ def summarised(call: Call) -> None:
     watch = callbacks.watch_of(function)
     own = {origin[:2] for origin in source.lineage.whole}
     other = frozenset(origin for origin in watch.values if origin[:2] not in own) if watch else NOTHING
+    other |= callbacks.plain_values(function)
 
     def flow_of(label: Any) -> Flow:
         found = source.column(label[0] if type(label) is tuple and source.column(label) is None else label)

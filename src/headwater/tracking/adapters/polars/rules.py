@@ -45,7 +45,8 @@ def _made(call: Call) -> None:
             return tags.put(result, FrameLineage((NOTHING,) * len(names)))
         if type(data) in (list, tuple, zip, GeneratorType) or type(data).__name__ == "ndarray":
             table = arrays.of_tag(known) if (known := tags.get(data)) else call.traced(data)
-            flows, kept = rows.columns_of(transposed(table) if _is_by_column(call, data, result) else table, names)
+            table = transposed(table) if _is_by_column(call, data, result) else table
+            flows, kept = rows.columns_of(table, names, data)
             return tags.put(result, FrameLineage(tuple(flows), kept))
         return conversions.converted(call, data)
     finally:
