@@ -52,6 +52,10 @@ CASES = {
         'measure: x { type: sum sql: a -- ${u}\n ;; filters: [s: "x"] } }',
         "v.a v.b",
     ),
+    "comments on one line choose the environment": (
+        "view: v { sql_table_name: -- if dev -- u -- if prod -- t ;; dimension: x {} }",
+        "t.x",
+    ),
     "every branch of Liquid": (
         "view: v { sql_table_name: {% if x._in_query %} t {% else %} u {% endif %} ;; dimension: x {} }",
         "t.x u.x",
@@ -243,3 +247,17 @@ def test_without_lookml_a_pull_reads_the_sql_of_each_query(local_hub, looker):
     looker.fault = lambda path, query: (404, "no")
     with pytest.raises(UsageError, match="refused the login"):
         local_hub.pull("looker", looker.url)
+
+
+def test_an_unmapped_connection_gives_its_line_whatever_the_dialect(local_hub, project):
+    edit(project / "shop.view.lkml", "sales.orders", "`acme-data.sales.orders`")
+    edit(project / "shop.view.lkml", "sales.customers", "acme-data.sales.customers")
+    assert any(each.startswith("customers: ") and "connection." in each for each in warnings(local_hub.ingest(project)))
+    assert columns(local_hub, "Revenue by week") == REVENUE
+
+
+def test_what_only_its_name_says_is_in_looker_is_a_report(local_hub):
+    names = ["custom:looker_studio.sales", "looker:acme.dashboard.7", "looker:view.shop.orders"]
+    for name in names:
+        local_hub.link("bigquery:p.d.t", to=name)
+    assert [local_hub.show(name).kind for name in names] == ["report", "report", "table"]

@@ -123,3 +123,11 @@ def test_a_pull_pages_and_ends_only_what_is_gone(local_hub, monkeypatch):
         local_hub.pull("metabase", service.url)
         assert [each.name for each in local_hub.impact("t").assets] == ["Question"]
         assert effect(local_hub, "Question", "t", "b") is None
+
+
+def test_a_questions_result_names_the_fields_of_a_table_that_has_not_been_read(local_hub, tmp_path):
+    query = {"query": {"source-table": 10, "breakout": [["field", 1, None]]}}
+    question = card(1, "Chart", query) | {"table_id": 10, "result_metadata": [{"id": 1, "name": "a"}]}
+    table = {"id": 10, "db_id": 1, "schema": "public", "name": "t", "db": DATABASE | {"tables": None}}
+    assert warnings(local_hub.ingest(write(tmp_path / "saved", {"card.json": question, "table.json": table}))) == []
+    assert columns(local_hub, "Chart") == "t.a"

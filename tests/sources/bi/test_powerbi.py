@@ -28,6 +28,10 @@ STEPS = {
     'Table.SplitColumn(T, "a", Splitter.SplitTextByDelimiter(","), {"x", "y"})': "t.a",
     'Value.NativeQuery(Db, "select ""a"" x -- b#(lf)from " & Name & " where c=\'" & Date.ToText(0) & "\'")': "u.a u.c",
     'let Load = (name) => Db{[Schema="s",Item=name]}[Data] in if Name = "u" then Load(Name) else T': "u.x",
+    'Table.InsertRows(Table.RenameColumns(T, {"a", "x"}), 0, {[x = -1]})': "t.a",
+    'Table.AddColumn(T, "x", each [a] * U{[id = 1]}[rate])': "t.a u.id u.rate",
+    'Table.Pivot(Table.SelectColumns(T, {"k", "a", "b"}), {"x", "y"}, "a", "b", List.Sum)': "t.a t.b t.k",
+    'Table.AggregateTableColumn(Table.NestedJoin(T, "k", U, "id", "n"), "n", {{"a", List.Sum, "x"}})': "t.k u.a u.id",
 }
 
 
@@ -75,6 +79,19 @@ def test_power_query(local_hub, tmp_path, query, expected):
 def test_a_step_that_is_not_followed_leaves_the_chart_possibly_affected(local_hub, tmp_path, query):
     assert warnings(local_hub.ingest(one_table(tmp_path, query)))
     assert effect(local_hub, "Chart", "s.t", "any") == "possibly"
+
+
+def test_an_expanded_foreign_key_leads_to_its_table(local_hub, tmp_path):
+    first = 'Table.ExpandRecordColumn(Table.SelectColumns(T, {"a", "s.u(k)"}), "s.u(k)", {"v"})'
+    [warning, *_] = warnings(local_hub.ingest(one_table(tmp_path, f'Table.ExpandRecordColumn({first}, "v", "b", "x")')))
+    assert "foreign key" in warning
+    assert columns(local_hub, "Chart") == "v.b"
+    assert effect(local_hub, "Chart", "s.u", "id") == "possibly"
+
+
+def test_a_database_whose_parameter_has_no_value_is_a_gap(local_hub, tmp_path):
+    query = 'GoogleBigQuery.Database(){[Name=Project]}[Data]{[Name="d"]}[Data]{[Name="t"]}[Data]'
+    assert "parameter with no value" in warnings(local_hub.ingest(one_table(tmp_path, query)))[0]
 
 
 @pytest.mark.parametrize(

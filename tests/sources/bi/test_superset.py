@@ -31,6 +31,7 @@ DATASET = {
 VIRTUAL = """SELECT x AS a, y AS b FROM u
     {% if filter_values('z') %} WHERE z IN {{ filter_values('z') | where_in }} {% endif %}"""
 CASES = [
+    ({"groupby": ["a"], "entity": "d"}, {}, "t.a"),
     ({"groupby": ["twice"], "metrics": ["a"]}, {}, "t.b t.c"),
     ({"query_mode": "raw", "all_columns": ["a"], "groupby": ["b"], "order_by_cols": ['["d", true]']}, {}, "t.a t.d"),
     ({"metric": {"aggregate": "MAX", "column": {"column_name": "a"}}, "granularity_sqla": "d"}, {}, "t.a"),

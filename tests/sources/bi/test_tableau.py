@@ -161,3 +161,25 @@ def test_a_pull_pages_and_a_partial_one_ends_nothing(local_hub, monkeypatch, fau
         extra, role = {}, "ServerAdministrator"
         local_hub.pull("tableau", service.url)
         assert "Board" not in [each.name for each in local_hub.impact("orders").assets]
+
+
+def test_a_dashboard_depends_on_the_sheets_in_its_tooltips(local_hub, tmp_path):
+    tooltip = '<customized-tooltip><run>&lt;Sheet name="Tip" maxwidth="300"&gt;</run></customized-tooltip></table>'
+    sheets = sheet("Alone", sales=["Amount"]).replace("</table>", tooltip) + sheet("Tip", sales=["tax"])
+    local_hub.ingest(write(tmp_path / "books", {"book.twb": workbook(SALES, sheets)}))
+    assert columns(local_hub, "Board") == "orders.amount orders.tax"
+
+
+@pytest.mark.parametrize(
+    "link", [{"remoteField": {"id": "f"}}, {"upstreamFields": [{"name": "Total", "datasource": {"id": "p"}}]}]
+)
+def test_an_answers_field_is_followed_into_its_published_data_source(local_hub, tmp_path, link):
+    database = {"name": "shop", "connectionType": "postgres", "hostName": "db"}
+    table = {"id": "t", "fullName": "[sales].[orders]", "database": database}
+    field = {"id": "f", "name": "Total", "upstreamColumns": [{"name": "amount", "table": table}]}
+    data = {
+        "publishedDatasources": [{"id": "p", "name": "Published", "fields": [field]}],
+        "sheets": [{"id": "s", "name": "Chart", "datasourceFields": [{"id": "g", "name": "Total"} | link]}],
+    }
+    assert warnings(local_hub.ingest(write(tmp_path / "saved", {"answer.json": {"data": data}}))) == []
+    assert columns(local_hub, "Chart") == "orders.amount"

@@ -29,7 +29,7 @@ _MODE_FIELDS = [
 ]
 _LOADED_IN_PARTS = re.compile(r"(?i)incremental|snapshot|scd|microbatch|append")
 _LOADED_WHOLE = re.compile(r"(?i)table|view|full|overwrite|truncate|create")
-_KINDS_OF_BI = ("report", "chart", "dataset")
+_KINDS_OF_BI = ("report", "chart", "dataset", "field")
 
 
 def recipes_for(session: Session, root: str, column: str | None) -> Recipes:

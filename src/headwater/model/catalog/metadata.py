@@ -19,6 +19,7 @@ _KINDS = {
     **dict.fromkeys(["stream"], "topic"),
 }
 _REPORTED_KINDS = ("table", "file", "topic", "report", "chart", "dataset", "field", "model")
+_LOOKER_REPORT = re.compile(r"custom:looker_studio\.|looker:(?!(?:view|explore|table|field|chart|look)\.)")
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _ADDRESS = re.compile(r"https?://[^\s<>]+|(?<![\w/])[#@][\w.-]+|\+\d[\d ()-]{6,20}\d")
 
@@ -31,6 +32,8 @@ def kind_named(text: str) -> str:
 def kind_by_name(asset: str) -> str:
     if asset.startswith(("kafka:", "pubsub:")):
         return "topic"
+    if _LOOKER_REPORT.match(asset):
+        return "report"
     if traits(asset).kind is Kind.PATH:
         return "bucket" if containers.is_bucket(asset) else "file"
     return "table"

@@ -102,6 +102,7 @@ class Connection:
         elif not namespace and (fallback := given.get("namespace")):
             namespace = fallback if not address.scheme or dialect_of(fallback) == dialect_of(address.scheme) else None
         self._is_mapped = bool(namespace)
+        self._is_platform_known = bool(namespace or address.scheme or "dialect" in given)
         stated = {"dialect": given["dialect"]} if "dialect" in given and not address.scheme else {}
         self.dialect = dialect_for({"namespace": namespace or address.scheme} | stated)
         name, schema = name or given.get("default_database"), schema or given.get("default_schema")
@@ -114,7 +115,7 @@ class Connection:
         server = "bigquery://PROJECT" if self.dialect == "bigquery" else f"{scheme or 'postgres'}://HOST:PORT"
         rest = "DATASET" if self.dialect == "bigquery" else "DATABASE/SCHEMA"
         server = server if self.dialect == "bigquery" else self._address.namespace or server
-        return f'Add this line to headwater.toml: connection.{key} = "{server}/{rest}"'
+        return f'Add this line to headwater.toml, above any [section]: connection.{key} = "{server}/{rest}"'
 
     def table(self, *parts: str | None, columns: Iterable[str] = ()) -> Relation:
         """A table whose name is spelled as the warehouse's catalog has it."""
@@ -137,7 +138,7 @@ class Connection:
         if (plain := _PLAIN_COLUMN.fullmatch(text)) and not is_unset(text):
             return [(plain[plain.lastindex or 0], "IDENTITY")], Lineage()
         if text not in self._expressions:
-            task = Task(f"SELECT (\n{text}\n) AS v FROM {BASE}", self.dialect, fills_result=True)
+            task = Task(f"SELECT (\n{text}\n) AS v FROM {BASE}", self._dialect_of(text), fills_result=True)
             self._expressions[text] = analyse_alone(task).analysis
         analysis, own, rest = self._expressions[text], list[tuple[str, str]](), []
         for statement in analysis.statements:
@@ -150,6 +151,10 @@ class Connection:
                 elif dataset := self._dataset(edge.source):
                     rest.append(column_of(dataset, edge.source_column).used(edge.subtype))
         return own, merged([*rest, self._gaps(analysis)])
+
+    def _dialect_of(self, text: str) -> str:
+        """Until the connection is mapped, the SQL's own quotes say how to parse it."""
+        return "bigquery" if "`" in text and not self._is_platform_known else self.dialect
 
     def _dataset(self, table: Table) -> Dataset | None:
         if table.parts[-1] in self._aliases:
@@ -170,9 +175,12 @@ class Connection:
     def _doubt(self, table: Table) -> Lineage:
         if table.parts[-1] in self._aliases or (self._is_mapped and self._naming.is_complete(table)):
             return Lineage()
+        return self._unplaced(table.parts[-1].lower())
+
+    def _unplaced(self, table: str | None) -> Lineage:
         what = "database or schema" if self._is_mapped else "server"
         cause = f"The connection {shortened(self._address.name)!r} does not say its {what}. {self._line}"
-        return Lineage(gaps=frozenset([Unknown(cause, is_unread=True, table=table.parts[-1].lower())]))
+        return Lineage(gaps=frozenset([Unknown(cause, is_unread=True, table=table)]))
 
     def _gaps(self, analysis: Analysis, *, passed: Iterable[Dataset] = ()) -> Lineage:
         """A star over the `passed` tables is no gap, since the fields say what they take from it."""
@@ -189,7 +197,7 @@ class Connection:
     def _analysed(self, text: str) -> Relation:
         if len(text) > limits.BI_FORMULA_CHARACTERS:
             return opaque(f"Its SQL has over {limits.BI_FORMULA_CHARACTERS:,} characters.", is_unread=True)
-        task = Task(text, self.dialect, self._naming.defaults, fills_result=True)
+        task = Task(text, self._dialect_of(text), self._naming.defaults, fills_result=True)
         [analysis] = analyse_in_order([Unit(task, self._dataset)], self._context, self._catalog)
         results = [each for each in analysis.statements if each.target == RESULT]
         made: dict[str | None, list[Lineage]] = {name: [] for each in results for name, _ in each.schema or ()}
@@ -208,6 +216,7 @@ class Connection:
         stars = tuple(dict.fromkeys(dataset for dataset, use in uses if use.passes))
         rows.append(self._gaps(analysis, passed=stars))
         rows += [] if results or analysis.problems else [unknown("Its SQL has no query.", is_unread=True)]
+        rows += [] if results or self._is_mapped else [self._unplaced(None)]  # in its own dialect, it may parse
         return Relation(
             {name: merged(each) for name, each in made.items() if name},
             merged(rows),

@@ -20,7 +20,7 @@ _TIMEFRAMES = """raw time time_of_day minute hour hour_of_day date day_of_week d
 _INTERVALS = "second minute hour day week month quarter year"
 _REFERENCE = re.compile(r"\$\{\s*([\w.]+)\s*\}")
 _OTHER_TABLE = re.compile(r"\$\{\s*(\w+)\.SQL_TABLE_NAME\s*\}")
-_ENVIRONMENT = re.compile(r"(?im)--\s*if (prod|dev)\s*--(.*)")
+_ENVIRONMENT = re.compile(r"(?im)--\s*if (prod|dev)\s*--(.*?)(?=--\s*if (?:prod|dev)\s*--|$)")
 _MARK = "__headwater_field_"
 _SQL_KEYS = ("sql", "sql_start", "sql_end", "sql_latitude", "sql_longitude", "sql_distinct_key")
 _FIELD_KEYS = ("start_location_field", "end_location_field", "order_by_field", "required_fields")

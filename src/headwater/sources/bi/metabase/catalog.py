@@ -1,5 +1,6 @@
 """Metabase's databases, tables and fields. The API refers to them by number, and an export by their names."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -9,6 +10,7 @@ from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.events import Json
 
 _SAVE = "Ingest /api/database/ID/metadata with it."
+_OTHER_TABLES = re.compile(r"'joins'|'source-field'|'source-card'|'card__")
 
 
 def key(reference: Any) -> Any:
@@ -36,10 +38,23 @@ class Catalog:
 
     def add_table(self, given: Json) -> None:
         self._tables[given["id"]] = given["db_id"], given.get("schema"), given["name"]
+        if database := given.get("db"):
+            self._databases.setdefault(given["db_id"], database)
         names = {each["id"]: each["name"] for each in given.get("fields") or ()}
         for each in given.get("fields") or ():
             self._add_field(each["id"], given["id"], each | {"name": names.get(each.get("parent_id"), each["name"])})
         self.segments |= {each["id"]: each for each in given.get("segments") or ()}
+
+    def add_shown_fields(self, card: Json) -> None:
+        """A question's result names the fields that it shows, which helps if their table's have not been read."""
+        listed, query = card.get("result_metadata") or (), str(card["dataset_query"])
+        names = {each["name"] for each in listed}
+        own = None if _OTHER_TABLES.search(query) else card.get("table_id")
+        for each in listed if card.get("query_type") != "native" else ():
+            first, _, number = each["name"].rpartition("_")
+            is_renamed = number.isdigit() and first in names
+            if isinstance(each.get("id"), int) and (table := each.get("table_id") or own) and not is_renamed:
+                self._fields.setdefault(each["id"], (table, (each.get("nfc_path") or [each["name"]])[0]))
 
     def _add_field(self, id: Any, table: Any, given: Json) -> None:
         name = (given.get("nfc_path") or [given["name"]])[0]

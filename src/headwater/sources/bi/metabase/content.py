@@ -52,6 +52,9 @@ class Content:
             self.catalog.snippets[given["name"]] = given["content"]
 
     def add_nodes(self) -> None:
+        for where, card in self.cards.values():
+            with self._snapshot.reading(where):
+                self.catalog.add_shown_fields(card)
         self.catalog.list_tables()
         for id in inputs_first(self.cards, self._cards_under, set()):
             self._card(id)

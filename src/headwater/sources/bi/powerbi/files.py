@@ -34,7 +34,7 @@ def read(snapshot: Snapshot, files: list[SourceFile]) -> None:
             elif folder or file.suffix in (".tmdl", ".bim", ".pbism"):
                 models[folder or _model_of(path)] = None
             else:
-                scans.append((file.name, document(file).json()))
+                scans.append((file.name, {"workspaces": list(document(file).json()["workspaces"])}))
     add_scans(snapshot, scans)
     for path in models:
         reader.model(path)

@@ -14,6 +14,8 @@ _SORTS = "timeseries_limit_metric series_limit_metric orderby"
 _SPATIAL = ("spatial", "start_spatial", "end_spatial")
 _RAW = ("all_columns", "order_by_cols")
 _AGGREGATE = ("groupby", "metrics", "percent_metrics", "timeseries_limit_metric")
+_OF_POINTS = ("entity", "x", "y", "size")
+_WITHOUT_POINTS = ("echarts_", "big_number", "table", "pivot_table", "pie", "box_plot", "sunburst", "treemap", "para")
 _TIME_SERIES = ("line", "bar", "area", "compare", "cal_heatmap", "horizon", "rose", "time_table", "time_pivot")
 
 
@@ -58,10 +60,14 @@ def uses_in(kind: str, params: Json, dataset: Json) -> Iterator[ParamUse]:
 
 
 def _in_force(kind: str, params: Json) -> Json:
-    """A table keeps the settings of the mode that it is not in."""
-    mode = params.get("query_mode") or ("raw" if params.get("all_columns") else "aggregate")
-    unused = (_AGGREGATE if mode == "raw" else _RAW) if "table" in kind or kind == "handlebars" else ()
-    return {key: value for key, value in params.items() if key not in unused or kind.startswith(("pivot", "time"))}
+    """A chart keeps the settings of the types that it has had, and a table those of the mode that it is not in."""
+    unused = [*(_OF_POINTS if kind.startswith(_WITHOUT_POINTS) else ())]
+    if kind.startswith("big_number"):
+        unused += ["groupby", "columns", "all_columns"]
+    elif ("table" in kind or kind == "handlebars") and not kind.startswith(("pivot", "time")):
+        mode = params.get("query_mode") or ("raw" if params.get("all_columns") else "aggregate")
+        unused += _AGGREGATE if mode == "raw" else _RAW
+    return {key: value for key, value in params.items() if key not in unused}
 
 
 def _use(value: Any, how: str, *, is_metric: bool = False) -> Iterator[ParamUse]:

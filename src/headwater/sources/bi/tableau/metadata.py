@@ -23,6 +23,10 @@ _SHOWN = ("datasourceFields", "sheetFieldInstances", "worksheetFields")
 _NO_JOINS = "The Metadata API does not say how its tables are joined. Ingest the workbook's file for that."
 
 
+def _source_of(field: Json) -> str | None:
+    return (field.get("datasource") or {}).get("id")
+
+
 class Metadata:
     def __init__(self, snapshot: Snapshot, scope: str = "", views: str | None = None) -> None:
         """`views` is the URL that a sheet's path is below."""
@@ -30,6 +34,9 @@ class Metadata:
         self._objects: dict[str, Json] = defaultdict(dict)
         self._places: dict[str, dict[str, str]] = defaultdict(dict)
         self._refs: dict[str, Ref] = {}
+        self._fields: dict[str | None, dict[str, Json]] = defaultdict(dict)
+        """By their data source's id, and their own."""
+        self._named: dict[tuple[str | None, str | None], Json] = {}
 
     def add(self, where: str, answer: Json) -> None:
         for error in answer.get("errors") or ():
@@ -52,18 +59,22 @@ class Metadata:
                 self._merge(where, key if name == "nodes" else name, each)
 
     def _all(self, owner: Json, *keys: str) -> list[Json]:
-        return [self._objects.get(each.get("id", ""), each) for key in keys for each in owner.get(key) or () if each]
+        """What it has under the keys, each of which holds one object or a list."""
+        lists = ([value] if isinstance(value, dict) else value or () for value in map(owner.get, keys))
+        return [self._objects.get(each.get("id", ""), each) for listed in lists for each in listed if each]
 
     def add_nodes(self) -> None:
-        fields = defaultdict(list)
+        for id in self._places["datasource"]:
+            self._fields[id] |= {each["id"]: each for each in self._all(self._objects[id], "fields")}
         for id in self._places["field"]:
-            fields[(self._objects[id].get("datasource") or {}).get("id")].append(self._objects[id])
+            self._fields[_source_of(self._objects[id])][id] = self._objects[id]
+        self._named = {(id, each.get("name")): each for id, own in self._fields.items() for each in own.values()}
         for kind in ("datasource", "sheet", "dashboard"):
             for id, where in self._places[kind].items():
                 with self._snapshot.reading(where, self._scope):
                     given, node = self._objects[id], self._node(kind, id, where)
                     if kind == "datasource":
-                        self._fill_dataset(node, given, [*self._all(given, "fields"), *fields[id]])
+                        self._fill_dataset(node, given)
                     elif kind == "sheet":
                         node.queries = [self._query(given)]
                     else:
@@ -81,9 +92,9 @@ class Metadata:
         node.updated = given.get("extractLastUpdateTime") or given.get("updatedAt")
         return node
 
-    def _fill_dataset(self, node: Node, given: Json, fields: list[Json]) -> None:
+    def _fill_dataset(self, node: Node, given: Json) -> None:
         used: dict[str, Relation] = {}
-        for field in {each["id"]: each for each in fields}.values():
+        for field in self._fields[given["id"]].values():
             name = field.get("name") or field["id"]
             node.fields[name], self._refs[field["id"]] = self._field(field, given, used), Ref(node.fqn, name)
         if not any("query" in self._objects.get(id, ()) for id in used):  # whose tables are among the upstream ones
@@ -94,10 +105,7 @@ class Metadata:
         rows = [each.rows for each in used.values()] + [unknown(_NO_JOINS)] * (len(known) > 1)
         rows += [] if used else [unknown("The answers do not say which tables it reads.", is_unread=True)]
         for each in given.get("datasourceFilters") or ():
-            rows += [
-                self._field(field, given, used).lineage.used("FILTER")
-                for field in self._all({"": [each.get("field")]}, "")
-            ]
+            rows += [self._field(field, given, used).lineage.used("FILTER") for field in self._all(each, "field")]
         node.relation = Relation(rows=merged(rows), named=frozenset(name for each in known for name in each.named))
 
     def _field(self, given: Json, source: Json, used: dict[str, Relation]) -> Field:
@@ -111,12 +119,18 @@ class Metadata:
                 parts.append(
                     relation.column(column["name"]) if column.get("name") else unknown("A column has no name.")
                 )
-            if not field.keys() & {"upstreamColumns", "upstreamFields", "columns"}:
+            if not field.keys() & {"upstreamColumns", "upstreamFields", "columns", "remoteField"}:
                 parts.append(unknown("The answers do not give the columns of one of its fields."))
             seen.add(id(field))
-            waiting += [each for each in self._all(field, "upstreamFields") if id(each) not in seen]
+            under = map(self._in_full, self._all(field, "upstreamFields", "remoteField"))
+            waiting += [each for each in under if id(each) not in seen]
         formula = given.get("formula")
         return Field((), merged(parts), formula, how_of(formula) if formula else "IDENTITY")
+
+    def _in_full(self, field: Json) -> Json:
+        """An answer may give a field only by its name and its data source."""
+        is_named = "id" not in field and _source_of(field)
+        return self._named.get((_source_of(field), field.get("name")), field) if is_named else field
 
     def _table(self, given: Json, source: Json) -> Relation:
         if not (given.get("query") or given.get("name") or given.get("fullName")):
@@ -146,7 +160,6 @@ class Metadata:
         for field in self._all(sheet, *_SHOWN):
             if ref := self._refs.get(field.get("id", "")):
                 query.fields[ref.name or ""] = shown(ref)
-
             else:
                 used: dict[str, Relation] = {}
                 query.fields[field.get("name") or field["id"]] = self._field(field, {}, used)

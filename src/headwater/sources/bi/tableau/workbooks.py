@@ -12,6 +12,7 @@ from headwater.sources.bi.tableau.datasources import Calculations, DataSource, h
 from headwater.sources.bi.tableau.tables import parts_of, renamed
 
 _FEATURE = re.compile(r"_\.fcp\.\w+\.(true|false)\.\.\.(.+)")
+_IN_TOOLTIP = re.compile(r'<Sheet name="([^"]*)"')
 _AGGREGATIONS = ("Sum", "Avg", "Min", "Max", "Count", "CountD", "Median", "Attribute", "Stdev", "Var")
 
 
@@ -31,16 +32,20 @@ def add_document(snapshot: Snapshot, root: Element, where: str) -> None:
     snapshot.damaged.add(id)  # until all of it has been read
     sources = {key: DataSource(snapshot, each, (id, key), id, where) for key, each in given.items()}
     made: dict[str, Node] = {}
+    tooltips: dict[str | None, list[str]] = {}
     for each in root.iterfind("worksheets/worksheet"):
         title = each.get("name", "")
         made[title] = Node(snapshot.name("chart", id, title), "chart", title, id, where)
         made[title].queries = list(_queries(each, sources))
+        tooltips[title] = _IN_TOOLTIP.findall(
+            "".join(run.text or "" for run in each.iterfind(".//customized-tooltip//run"))
+        )
     dashboards = {each.get("name", ""): each for each in root.iterfind("dashboards/dashboard")}
     made |= {title: Node(snapshot.name("dashboard", id, title), "dashboard", title, id, where) for title in dashboards}
     for title, each in dashboards.items():
-        names = {zone.get("name") for zone in each.iter("zone")} | {
-            p.get("captured-sheet") for p in each.iter("story-point")
-        }
+        names = {zone.get("name") for zone in each.iter("zone")}
+        names |= {point.get("captured-sheet") for point in each.iter("story-point")}
+        names |= {inner for name in names for inner in tooltips.get(name, ())}
         made[title].parts = sorted(made[name].fqn for name in names if name in made and name != title)
     for node in made.values():
         snapshot.add(node)

@@ -55,14 +55,8 @@ def with_links(event: Json, links: Iterable[EventLink]) -> Json:
         fields = {column: {"inputs": _distinct(each)} for column, each in origins.items()}
         entries.append(target.json | {"type": "DATASET", "inputs": whole, "fields": fields})
     job = event["job"] | {"facets": event["job"].get("facets", {}) | {"lineage": facet(entries=entries)}}
-    sides = {"inputs": [each.json for each in sorted(inputs)], "outputs": list(map(_output, sorted(into)))}
+    sides = {"inputs": [each.json for each in sorted(inputs)], "outputs": [each.json for each in sorted(into)]}
     return event | sides | {"job": job}
-
-
-def _output(name: OpenLineageName) -> Json:
-    """Google's lineage gives no kinds, but what it names in Looker is a report."""
-    is_report = name.name.startswith(("looker:", "looker_studio."))
-    return name.json | ({"facets": {"datasetType": facet(datasetType="REPORT")}} if is_report else {})
 
 
 def _distinct(origins: list[Json]) -> list[Json]:

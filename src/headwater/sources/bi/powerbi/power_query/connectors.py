@@ -42,6 +42,16 @@ class Server:
             return opaque(_NOT_KNOWN, is_unread=True)
         return snapshot.connection(self.address).query(text)
 
+    def in_schema(self, schema: str | None) -> "Server":
+        return replace(self, address=replace(self.address, schema=schema or self.address.schema))
+
+    def related(self, column: str) -> dict[str, str | None] | None:
+        """The table behind a column such as `Sales.Customer`, or `Date(ShipDateKey)` if several keys lead there."""
+        if self.address.scheme not in (*_WITH_DATABASE, "oracle"):
+            return None
+        schema, _, name = column.partition("(")[0].rpartition(".")
+        return {"Schema": schema or None, "Item": name}
+
     def item(self, snapshot: Snapshot, given: dict[str, Any]) -> "Server | Relation":
         """One step down, such as `{[Name="x", Kind="Schema"]}`."""
         address, kind = self.address, given.get("Kind")

@@ -12,6 +12,7 @@ from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.bi.powerbi.power_query.connectors import Server, connected
 from headwater.sources.bi.powerbi.power_query.parser import Syntax, parse
 from headwater.sources.bi.powerbi.power_query.steps import Function, Nested, Row, lineage_of, step, table_of
+from headwater.sources.names import Dataset
 
 _COMPUTING = re.compile(
     r"#|(?:Binary\w*|Byte|Character|Combiner|Comparer|Csv|Currency|Date\w*|Decimal|Double|Duration|Error|Function|Guid"
@@ -34,6 +35,8 @@ class Queries:
 
     def __init__(self, snapshot: Snapshot, texts: Mapping[str, str], servers: Mapping[str, Server]) -> None:
         self._snapshot, self._scope, self._work = snapshot, _Scope(texts, None, dict(servers)), 0
+        self._servers: dict[Dataset, Server] = {}
+        """Where each table was found, with its schema."""
 
     def value(self, text: str) -> Any:
         self._work = 0
@@ -112,17 +115,38 @@ class Queries:
 
     def _item(self, owner: Any, which: Any) -> Any:
         if isinstance(owner, Server) and isinstance(which, dict):
-            return {"Data": owner.item(self._snapshot, which)}
+            return {"Data": self._below(owner, which)}
         if isinstance(owner, Relation):
             names = which if isinstance(which, dict) else ()
-            return Row(owner.influenced(lineage_of([which, *map(owner.column, names)])))
+            return owner.influenced(lineage_of([which, *map(owner.column, names)]))  # the table of that one row
         return lineage_of([owner, which]) if not isinstance(owner, Server) else self.table(owner).rows
+
+    def _below(self, server: Server, which: dict[str, Any]) -> Server | Relation:
+        found = server.item(self._snapshot, which)
+        if isinstance(found, Relation):
+            self._servers |= dict.fromkeys(found.stars, server.in_schema(which.get("Schema")))
+        return found
+
+    def _with_related(self, table: Relation, name: str) -> Relation:
+        """A database's table has a column for each foreign key, which is named after the table that it leads to."""
+        origins = list(table.column(name).origins)
+        if len(origins) != 1 or origins[0].how != "IDENTITY":
+            return table
+        server, column = self._servers.get(origins[0].dataset), origins[0].column
+        if not (server and (which := server.related(column))):
+            return table.with_columns({name: unknown(f"It expands {shortened(name)}, which may be another table.")})
+        keys = unknown(f"It joins {shortened(column)} by a foreign key, whose columns are not known.")
+        other = table_of(self._below(server, which))
+        return table.with_columns({name: Nested(table=other)}).influenced(other.rows | keys)
 
     def _call(self, function: Syntax, arguments: list[Any], scope: _Scope) -> Any:
         if function[0] != "name" or self._has(function[1], scope):
             called = self._value(function, scope)
             return called.call(*arguments) if isinstance(called, Function) else lineage_of([called, *arguments])
         name, first = function[1], next(iter(arguments), None)
+        match name, arguments:
+            case "Table.ExpandRecordColumn" | "Table.ExpandTableColumn", [Relation() as table, str(column), *rest]:
+                arguments = [self._with_related(table, column), column, *rest]
         if name.startswith("Table."):
             return step(name.removeprefix("Table."), [self.table(a) if isinstance(a, Server) else a for a in arguments])
         if name == "Value.NativeQuery":

@@ -20,7 +20,7 @@ class Function:
 
 @dataclass(frozen=True)
 class Row:
-    """A row of a table, or all of those in a group."""
+    """Each row of a table in turn, or all of those in a group."""
 
     table: Relation
 
@@ -139,13 +139,24 @@ def _join(table: Relation, keys: Any, other: Any, other_keys: Any, *_: Any) -> R
 
 
 def _expand(table: Relation, name: str, names: Any, new_names: Any = None) -> Relation:
-    """A database's table has a column for each foreign key, which is no column there and leads to another table."""
     column, pairs = table.column(name), zip(_names(names), _names(new_names or names), strict=True)
     if isinstance(column, Nested) and column.table:
         return _without(table, name).with_columns({new: column.table.column(old) for old, new in pairs})
-    if not table.lists(name) and table.stars:
-        column = unknown(f"It expands {name}, which may lead to another table.")
+    if not table.lists(name) and len(table.stars) > 1:
+        column = unknown(f"It expands {name}, which may be another table.")
     return table.with_columns({new: column.used("TRANSFORMATION") for _, new in pairs})
+
+
+def _aggregate(table: Relation, name: str, made: Any) -> Relation:
+    inner = table_of(table.column(name))
+    return _without(table, name).with_columns({new: inner.column(old).used("AGGREGATION") for old, _, new in made})
+
+
+def _pivot(table: Relation, _: Any, attribute: str, value: str, *rest: Any) -> Relation:
+    """The new columns are named by the data, so they can be told from the old only if all of those are known."""
+    if table.stars:
+        raise TypeError
+    return replace(_without(table, [attribute, value]), is_opaque=True).influenced(merged(table.columns.values()))
 
 
 def _group(table: Relation, keys: Any, made: Any, *_: Any) -> Relation:
@@ -188,7 +199,11 @@ STEPS: dict[str, Callable[..., Any]] = {
     "CombineColumns": _merge,
     "NestedJoin": _nested_join,
     "AddJoinColumn": _nested_join,
+    "FuzzyNestedJoin": _nested_join,
     "Join": _join,
+    "AggregateTableColumn": _aggregate,
+    "InsertRows": lambda table, _, rows: table.influenced(lineage_of(rows)),
+    "Pivot": _pivot,
     "ExpandTableColumn": _expand,
     "ExpandRecordColumn": _expand,
     "ExpandListColumn": lambda table, name: table.influenced(_columns(table, name)),
