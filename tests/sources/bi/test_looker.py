@@ -5,6 +5,9 @@ import shutil
 import pytest
 
 from headwater import NotFoundError, UsageError
+from headwater.cli.render.sheet import sheet
+from headwater.model.catalog.metadata import kind_by_name
+from headwater.publish.dataplex.entries import entry_message
 from tests.support.bi import SHOP, column_edges, columns, effect, no_pauses, warnings, write  # noqa: F401
 from tests.support.checkout import ROOT
 from tests.support.stand_ins import standing_in
@@ -56,6 +59,17 @@ CASES = {
         "view: v { sql_table_name: -- if dev -- u -- if prod -- t ;; dimension: x {} }",
         "t.x",
     ),
+    "a join's table unnests a column": (
+        "view: v { dimension: items {} dimension: x { sql: 1 ;; } } view: i { dimension: price {} }"
+        "explore: +v { always_join: [i] join: i { sql_table_name: UNNEST(${v.items}) ;; } }",
+        "v.items",
+    ),
+    "a view's table unnests a column": (
+        "view: v { dimension: x { sql: ${i.price} ;; } dimension: y {} } explore: +v { join: i {} }"
+        "view: i { sql_table_name: UNNEST(${v.SQL_TABLE_NAME}.items) ;; dimension: price {} }",
+        "v.items",
+    ),
+    "a subquery reads an array": ("view: v { dimension: x { sql: (SELECT MAX(1) FROM ${TABLE}.a) ;; } }", "v.a"),
     "every branch of Liquid": (
         "view: v { sql_table_name: {% if x._in_query %} t {% else %} u {% endif %} ;; dimension: x {} }",
         "t.x u.x",
@@ -258,6 +272,19 @@ def test_an_unmapped_connection_gives_its_line_whatever_the_dialect(local_hub, p
 
 def test_what_only_its_name_says_is_in_looker_is_a_report(local_hub):
     names = ["custom:looker_studio.sales", "looker:acme.dashboard.7", "looker:view.shop.orders"]
-    for name in names:
-        local_hub.link("bigquery:p.d.t", to=name)
-    assert [local_hub.show(name).kind for name in names] == ["report", "report", "table"]
+    assert list(map(kind_by_name, names)) == ["report", "report", "table"]
+    local_hub.link("bigquery:p.d.t", to=names[0])
+    assert local_hub.show(names[0]).kind == "report"
+
+
+def test_a_view_that_no_query_names_is_not_taken_for_a_table(local_hub, tmp_path):
+    local_hub.ingest(
+        one_chart(tmp_path, "view: v { dimension: x {} } view: v__items { dimension: y {} }"), namespace=SHOP
+    )
+    assert [each.name for each in local_hub.search(kind="table").hits] == ["v"]
+
+
+def test_a_title_is_shown_and_published(local_hub, project):
+    local_hub.ingest(project, namespace=SHOP)
+    assert "  title         Weekly revenue" in sheet(local_hub.show("Weekly revenue"))
+    assert '"Weekly revenue"' in entry_message("looker:dashboard.7", display_name="Weekly revenue").body

@@ -99,6 +99,7 @@ def test_a_database_whose_parameter_has_no_value_is_a_gap(local_hub, tmp_path):
     [
         ('Sql.Databases("tcp:db,1433"){[Name="shop"]}[Data]{[Schema="dbo",Item="T"]}[Data]', "sqlserver:db.shop.dbo.t"),
         ('GoogleBigQuery.Database(){[Name="p"]}[Data]{[Name="d"]}[Data]{[Name="T"]}[Data]', "bigquery:p.d.T"),
+        ('Oracle.Database("ada/hunter2@db/shop"){[Schema="S"]}[Data]{[Name="T"]}[Data]', "oracle:`db:1521`.shop.S.T"),
         ('MySQL.Database("db", "shop"){[Schema="shop",Item="t"]}[Data]', "mysql:`db:3306`.shop.t"),
         (
             'Snowflake.Databases("a.snowflakecomputing.com", "WH")'

@@ -50,6 +50,7 @@ def sheet(description: Description) -> Iterator[str]:
     )
     yield from _facts(
         [
+            ("title", description.name if is_data and description.name != typed.title(description.fqn) else None),
             ("job", description.fqn if description.subject == "run" else None),
             ("also named", description.names[1:] or None),
             ("inside", description.container),

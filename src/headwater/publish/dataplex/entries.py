@@ -32,6 +32,7 @@ def entry_message(
     description: str | None = None,
     owners: Sequence[str] = (),
     tags: Sequence[str] = (),
+    display_name: str | None = None,
 ) -> Message:
     name, title = google_fqn(asset), typed.title(asset)
     readable = re.sub(r"[^a-z0-9]+", "-", title.lower())[:40].strip("-")
@@ -40,7 +41,7 @@ def entry_message(
         f"{readable or 'asset'}-{sha256(name.encode()).hexdigest()[:16]}",
         name,
         kind_by_name(asset),  # an entry's type is fixed for good, and a kind can be edited
-        shortened(title, 500),
+        shortened(display_name or title, 500),
         shortened(description or "", 2_000),
         fqn.platform_of(asset)[:64],
         {field: shortened(value, 4_000) for field, value in fields.items() if value},

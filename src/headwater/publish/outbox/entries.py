@@ -27,7 +27,7 @@ def due(session: Session, destination: Destination, assets: Iterable[str]) -> li
     outside = sorted(filter(is_outside_google, assets))
     entries = {
         key_of(pack((destination.catalog, asset))): entry_message(
-            asset, each.kind, each.description, each.owners, each.tags
+            asset, each.kind, each.description, each.owners, each.tags, each.title
         )
         for asset, each in metadata_of(session, outside).items()
     }

@@ -142,8 +142,11 @@ class Connection:
             self._expressions[text] = analyse_alone(task).analysis
         analysis, own, rest = self._expressions[text], list[tuple[str, str]](), []
         for statement in analysis.statements:
-            rest += [self._read(table) for table in statement.inputs if str(table).lower() != BASE]
-            for edge in statement.columns:
+            # In BigQuery, `FROM t.items` reads a column of t that holds an array.
+            arrays = [each for each in statement.inputs if each.parts[0].lower() == BASE and each.parts[1:]]
+            own += [(each.parts[1], "TRANSFORMATION") for each in arrays]
+            rest += [self._read(table) for table in statement.inputs if table.parts[0].lower() != BASE]
+            for edge in (edge for edge in statement.columns if edge.source not in arrays):
                 if is_unset(edge.source_column):
                     rest.append(unknown(_NO_NAME.format("column")))
                 elif str(edge.source).lower() == BASE:

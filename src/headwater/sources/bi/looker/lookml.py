@@ -1,5 +1,7 @@
 """What the parameters of a parsed view, field or explore say."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from headwater.sources.bi.core.model import Ref
@@ -20,6 +22,20 @@ def aliases_of(explore: Json) -> dict[str, str]:
     base = explore.get("from") or explore.get("view_name") or explore["name"]
     found = {(explore.get("view_name") or explore["name"]) if "from" in explore else base: base}
     return found | {each["name"]: each.get("from") or each["name"] for each in explore.get("joins", ())}
+
+
+def views_with_tables(explores: Iterable[Json]) -> set[str]:
+    """Those that a query names in FROM or JOIN. A join with `sql` is written out by hand."""
+    found = set()
+    for explore in explores:
+        written = {each["name"] for each in explore.get("joins", ()) if "sql" in each}
+        found |= {view for alias, view in aliases_of(explore).items() if alias not in written}
+    return found
+
+
+def unnests(view: Json) -> bool:
+    """Whether its table is an array of another view in the explore."""
+    return bool(re.match(r"(?is)\s*unnest\s*\((?!.*\bfrom\b)", view.get("sql_table_name", "")))
 
 
 def ref_to(name: str, own: str) -> Ref:

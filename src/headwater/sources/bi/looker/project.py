@@ -105,7 +105,7 @@ class Project:
             files = [
                 (self._opened(path).where, self._file(path)) for path in included if path.suffix.lower() == ".lkml"
             ]
-            connection = next((each["connection"] for _, each in reversed(files) if "connection" in each), name)
+            connection = next((each["connection"] for _, each in reversed(files) if each.get("connection")), name)
             model = LookmlModel(name, self._opened(first[0]).where if starts else str(self.root), connection)
             model.views, model.explores = _combined(files, "views"), _combined(files, "explores")
             _add_joins_own_tables(model)

@@ -11,7 +11,16 @@ from headwater.sources.bi.core.lineage import Lineage, Relation, merged, opaque,
 from headwater.sources.bi.core.model import Field, Join, Node, Query, Ref, SemanticModel, filtered_by, shown
 from headwater.sources.bi.core.ordering import inputs_first
 from headwater.sources.bi.core.snapshot import Snapshot, asset
-from headwater.sources.bi.looker.lookml import aliases_of, filter_fields, is_native, listed, reads_columns, ref_to
+from headwater.sources.bi.looker.lookml import (
+    aliases_of,
+    filter_fields,
+    is_native,
+    listed,
+    reads_columns,
+    ref_to,
+    unnests,
+    views_with_tables,
+)
 from headwater.sources.bi.looker.project import LookmlModel
 from headwater.sources.events import Json
 
@@ -37,8 +46,7 @@ class Views:
         self._relations: dict[str, Relation] = {}
         self._aliased = {alias: view for each in model.explores.values() for alias, view in aliases_of(each).items()}
         self._started: set[str] = set()
-        joins = (join for each in model.explores.values() for join in each.get("joins", ()))
-        self._joined_by_sql = {join.get("from", join["name"]) for join in joins if "sql" in join}
+        self._with_tables = views_with_tables(model.explores.values()) if model.explores else set(model.views)
         self.added: set[str] = set()
         self._waiting: list[str] = []
 
@@ -94,7 +102,7 @@ class Views:
         return [each["value"] for each in parameter.get("allowed_values", ()) if "value" in each] or None
 
     def _view_of(self, alias: str) -> str:
-        return alias if alias in self._model.views else self._aliased.get(alias, alias)
+        return alias if alias in self._with_tables else self._aliased.get(alias, alias)
 
     def _relation(self, name: str) -> Relation:
         for each in inputs_first([name], self._tables_under, self._started):
@@ -111,7 +119,8 @@ class Views:
             return table_relation(asset(self._add_table(name, Relation())))
         if view.get("is_missing") and not (derived or "sql_table_name" in view):
             return opaque(f"The definition of the view {name} has not been read.", is_unread=True)
-        if not (derived or "sql_table_name" in view) and (name in self._joined_by_sql or not reads_columns(view)):
+        is_table = derived or "sql_table_name" in view or (name in self._with_tables and reads_columns(view))
+        if not is_table or unnests(view):
             return Relation(is_opaque=True)  # it unnests a column that its join names, or only holds formulas
         if derived and "sql" not in derived:
             return opaque("Its derived table is made by statements that are not followed.")
@@ -234,9 +243,11 @@ class Views:
         for join in explore.get("joins", ()):
             alias = join["name"]
             refs = self._condition(join, ("sql_on", "sql", "sql_where", "sql_foreign_key"), alias, tables)
+            if unnests(view := self._model.views.get(aliases[alias], {})):
+                refs += self._condition(view, ("sql_table_name",), alias, tables)
             refs += [Ref(each) for each in join.get("required_joins", ())]
             if "foreign_key" in join:
-                fields = self._model.views.get(aliases[alias], {}).get("dimensions", ())
+                fields = view.get("dimensions", ())
                 refs += [Ref(alias, each["name"]) for each in fields if each.get("primary_key") == "yes"]
                 refs.append(ref_to(join["foreign_key"], root))
             joins.append(Join(root, alias, refs))
@@ -250,7 +261,8 @@ class Views:
         refs = []
         for text in (text for key in keys if owner.get(key) for text in self._texts(owner[key], self._view_of(own))):
             text = re.sub(r"(?s)--[^\n]*|/\*.*?\*/|'[^']*'", " ", text).replace("${TABLE}", own)
-            refs += [ref_to(name, own) for name in _REFERENCE.findall(text) if not name.endswith("SQL_TABLE_NAME")]
+            text = _OTHER_TABLE.sub(r"\1", text)
+            refs += [ref_to(name, own) for name in _REFERENCE.findall(text)]
             for alias, column in re.findall(r'(\w+)\.["`]?(\w+)', _REFERENCE.sub(" ", text)):
                 if node := self._snapshot.nodes.get(tables.get(alias, "")):
                     field = Field(lineage=node.relation.column(column))

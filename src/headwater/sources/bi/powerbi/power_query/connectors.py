@@ -82,6 +82,7 @@ def connected(snapshot: Snapshot, function: str, arguments: list[Any]) -> Server
     elif platform in ("bigquery", "athena"):  # whose argument is a DSN, or nothing
         address = Address(first or family, platform)
     else:
+        first = first and re.sub(r"(?s).*@|;.*", "", first)  # it names the connection, so it must hold no login
         host, _, service = (first or "").partition("/") if platform == "oracle" else (first, "", "")
         database = second if platform in _WITH_DATABASE else service or options.get("Catalog") or None
         address = Address(host or family, platform, host or None, None, database if isinstance(database, str) else None)
