@@ -2,6 +2,7 @@
 
 import pytest
 
+from headwater.sql import limits
 from headwater.sql.analyser import parse
 from headwater.sql.results import Definition, Table
 
@@ -217,3 +218,14 @@ def test_calls_that_multiply_are_cut_off_only_if_they_carry_data(argument, kinds
     text = "create procedure p0(n int) as $$ delete from kpi $$;"
     text += "".join(f"create procedure p{n + 1}(n int) as $$ {f'call p{n}({argument});' * 9} $$;" for n in range(9))
     assert {problem.kind for problem in analysed(text, "postgres").problems} == kinds
+
+
+def test_a_routine_that_is_first_called_past_the_limit_still_counts(monkeypatch):
+    monkeypatch.setattr(limits, "CALLED_STATEMENTS", 10)
+    note = "create procedure note(n int) as $$ insert into log (who) values (n) $$"
+    fill = "create procedure fill() as $$ insert into kpi select amount from pay $$"
+    known = [Definition(Table((name,), (False,)), text, "postgres") for name, text in [("note", note), ("fill", fill)]]
+    analysis = analysed("call note((select id from cust));" * 40 + "call fill()", "postgres", known)
+    assert edges(analysis) == {"cust.id>log.who", FILL}
+    assert [each.kind for each in analysis.problems] == ["limit"]
+    assert len(analysis.statements) < 20

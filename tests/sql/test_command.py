@@ -32,3 +32,11 @@ def test_wrong_use_is_explained(tmp_path, arguments):
     (tmp_path / "a.sql").write_text("SELECT 1")
     done = run(tmp_path, *arguments.split())
     assert (done.returncode, done.stderr[:6]) == (2, b"error:")
+
+
+def test_a_model_needs_no_dialect(tmp_path):
+    (tmp_path / "o.sqlx").write_text('config { schema: "d", type: "table" } SELECT a FROM `p.d.t`')
+    (tmp_path / "m.sql").write_text("MODEL (name d.m, dialect tsql); SELECT TOP 1 a FROM [d].[t]")
+    answers = map(json.loads, run(tmp_path, "o.sqlx", "m.sql", "--json").stdout.splitlines())
+    found = {(*each["inputs"], *each["outputs"], *each["problems"]) for each in answers}
+    assert found == {("p.d.t", "d.o"), ("d.t", "d.m")}

@@ -55,3 +55,10 @@ def test_a_federated_table_is_not_taken_for_one_of_this_server(hub, tmp_path):
     assert hub.ingest(file, dialect="bigquery", default_database="acme").problems == []
     [edge] = hub.upstream("totals").edges
     assert (edge.source, edge.target) == ("custom:acme.eu.shop.sales.orders", "bigquery:acme.mart.totals")
+
+
+def test_a_caller_follows_a_later_routine_through_any_hub(any_hub, folder):
+    any_hub.ingest(folder / "priced.sql", **ORACLE)
+    assert shortened(column_pairs(any_hub.upstream("priced", column="gross"))) == {"orders.amount>priced.gross"}
+    any_hub.ingest([folder / "rates.pks", folder / "rates.pkb"], **ORACLE)
+    assert shortened(column_pairs(any_hub.upstream("priced", column="gross"))) == EDGES

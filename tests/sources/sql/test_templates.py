@@ -132,3 +132,34 @@ def test_warnings_are_grouped_by_cause(local_hub, write):
     groups = [(each.count, each.where.rpartition("/")[2], each.cause[:10]) for each in report.warning_groups]
     assert groups == [(3, "a.sql:1", "A star can"), (3, "a.sql:2", "The call o"), (1, "d.sql:1", "t has no v")]
     assert len(report.problems) == report.warnings == 7
+
+
+@pytest.mark.parametrize(
+    ("dialect", "include", "definition", "placeholder"),
+    [
+        ("tsql", ':r "..\\env\\names.sql"', ":setvar zone raw", "$(zone)"),
+        ("oracle", "@@../env/names", "DEFINE zone = raw", "&zone."),
+        ("postgres", "\\i env/names.sql", "\\ir zone.sql", ":zone"),
+        ("snowflake", "!source env/names.sql", "!define zone=raw\n!source env/names.sql", "&zone"),
+        ("hive", "source env/names.sql;", "SET hivevar:zone=raw;", "${zone}"),
+    ],
+)
+def test_an_included_file_defines_placeholders(local_hub, write, dialect, include, definition, placeholder):
+    script = f"{include}\nINSERT INTO mart.totals (x) SELECT x FROM {placeholder}.orders;"
+    files = {"jobs/a.sql": script, "env/names.sql": definition, "env/zone.sql": "\\set zone raw", ".git/HEAD": ""}
+    assert local_hub.ingest(write(files) / "jobs", dialect=dialect).problems == []
+    assert [each.source for each in local_hub.upstream("totals").edges] == ["custom:raw.orders"]
+
+
+def test_a_file_outside_the_repository_is_not_included(local_hub, write):
+    script = "\\i ../names.sql\nINSERT INTO totals (x) SELECT x FROM :zone.orders;"
+    folder = write({"repo/a.sql": script, "repo/.git/HEAD": "", "names.sql": "\\set zone raw"})
+    [problem] = local_hub.ingest(folder / "repo", dialect="postgres").problems
+    assert "--var zone=" in problem.cause
+
+
+def test_a_query_reads_from_the_database_that_its_path_names(local_hub, write):
+    folder = write({"shop/dw/paid.sql": "SELECT x FROM raw.orders", "shop/dw/totals.sql": "SELECT x FROM dw.paid"})
+    assert local_hub.ingest(folder, dialect="bigquery", target="{database}/{schema}/{table}.sql").problems == []
+    sources = {each.source for each in local_hub.upstream("totals").edges}
+    assert sources == {"bigquery:shop.dw.paid", "bigquery:shop.raw.orders"}

@@ -42,15 +42,14 @@ def render(text: str, variables: Mapping[str, str], folders: Sequence[Path] = ()
 
 def plain_sql(script: str, dialect: str, variables: Mapping[str, str], path: Path | None = None) -> Rendered:
     """A file's SQL, with its placeholders of every form filled in, and without its client's directives."""
-    from headwater.sources.names.checkouts import repository_of
+    from headwater.sources.analysis.includes import folders_around, reader_beside
     from headwater.sql.dialects import traits_of
     from headwater.sql.text import client
 
-    folders = []
-    if path and "{%" in script:
-        top = repository_of(path.absolute().parent) or path.absolute().parent
-        folders = [folder for folder in path.absolute().parents if folder.is_relative_to(top)]
-    text, problems = render(script, variables, folders)
+    text, problems = render(script, variables, folders_around(path) if path and "{%" in script else [])
     if text is not None:
-        text = SEPARATOR.join(client.plain_sql(each, traits_of(dialect), variables) for each in text.split(SEPARATOR))
+        text = SEPARATOR.join(
+            client.plain_sql(each, traits_of(dialect), variables, path and reader_beside(path))
+            for each in text.split(SEPARATOR)
+        )
     return Rendered(text, problems)

@@ -65,14 +65,16 @@ class _Projects(Source):
             if file.is_named or not any(map(path.is_relative_to, whole)):  # else it may be older than the files
                 yield self.from_compiled(file, settings)
 
-    def compiled_alone(self, file: SourceFile, settings: Mapping[str, str]) -> tuple[str, list[str]]:
-        """The plain SQL of one file's models, and what stood in the way of that."""
+    def compiled_alone(self, file: SourceFile, settings: Mapping[str, str]) -> tuple[str, str, list[str]]:
+        """The plain SQL of one file's models, its dialect, and what stood in the way of that."""
         [project] = self.projects([file], (), settings)
         path = absolute(file.path or "stdin")
         own = [each for each in project.models if project.root / each.path == path]
         causes = [each.cause for each in project.items if path == absolute(each.where)]
         own = [each for each in own if each.kind != "TEST"] or own
-        return "\n;\n".join(each.sql for each in own), causes + [gap.message for each in own for gap in each.problems]
+        causes += [gap.message for each in own for gap in each.problems]
+        dialect = next((each.dialect for each in own if each.dialect), project.dialect)
+        return "\n;\n".join(each.sql for each in own), dialect, causes
 
 
 class Dataform(_Projects):

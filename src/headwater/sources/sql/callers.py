@@ -22,6 +22,13 @@ class FileNaming(msgspec.Struct):
     schema: str | None
     target: Table | None
 
+    def unit(self, text: str, dialect: str, folders: tuple[Path, ...] = ()) -> Unit:
+        """A query runs in the database that its path names, unless another is given."""
+        of_path = self.target.parts[0] if self.target and len(self.target.parts) == 3 else None
+        naming = Naming(self.namespace, dialect, self.database or of_path, self.schema)
+        task = Task(text, dialect, naming.defaults, target=self.target)
+        return Unit(task, cache(partial(_dataset_of, naming, folders)))
+
 
 def naming_facet(naming: FileNaming, analysis: Analysis) -> Json:
     """There is none for a file that calls nothing, or whose relative paths depend on where it is."""
@@ -59,15 +66,10 @@ def redeclared(callers: list[Json], units: list[Unit], context: Context) -> Iter
 
 def _unit(event: Json) -> Unit:
     facets = event["job"]["facets"]
-    stored, dialect = msgspec.convert(facets[_FACET], FileNaming), facets["sql"]["dialect"]
-    naming = Naming(stored.namespace, dialect, stored.database, stored.schema)
-    return Unit(
-        Task(facets["sql"]["query"], dialect, naming.defaults, target=stored.target),
-        cache(partial(dataset_of, naming, ())),
-    )
+    return msgspec.convert(facets[_FACET], FileNaming).unit(facets["sql"]["query"], facets["sql"]["dialect"])
 
 
-def dataset_of(naming: Naming, folders: tuple[Path, ...], table: Table) -> Dataset | None:
+def _dataset_of(naming: Naming, folders: tuple[Path, ...], table: Table) -> Dataset | None:
     name = str(table)
     if templates.is_unset(name) or not all(table.parts[-1:]):
         return None

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -19,7 +18,6 @@ from headwater.sources.analysis import (
     ProblemKind,
     Table,
     Target,
-    Task,
     Unit,
     analyse_in_order,
     analysis_facet,
@@ -33,7 +31,7 @@ from headwater.sources.events import Json, envelope, job_event, origin_facet, sq
 from headwater.sources.io import READ_ERRORS, absolute, read_failure, without_holders
 from headwater.sources.names import Naming, as_text, fqn, title
 from headwater.sources.names.deployments import PROPOSED
-from headwater.sources.sql.callers import FileNaming, dataset_of, naming_facet, redeclared, stored_callers
+from headwater.sources.sql.callers import FileNaming, naming_facet, redeclared, stored_callers
 from headwater.sources.sql.jobs import FileJobs, ScriptFile
 from headwater.sources.sql.parts import is_part_of, parts_of
 from headwater.sources.sql.paths import TargetPattern
@@ -78,8 +76,7 @@ def declarations(files: Sequence[SourceFile], folders: Sequence[Path], context: 
         yield from (Gap(f"{file.name}:{line}", cause) for line, cause in problems[: -1 if text is None else None])
         beside = (file.path.parent, Path()) if file.path else (Path(),)
         target = pattern.table_of(absolute(file.path)) if pattern and file.path else None
-        task = Task(template if text is None else text, dialect, naming.defaults, target=target)
-        unit = Unit(task, cache(partial(dataset_of, naming, beside)))
+        unit = FileNaming(namespace, *levels, target).unit(template if text is None else text, dialect, beside)
         if text is None:
             unread.append(template)
             unfilled.append(_analysed(file, unit, {}, _unfilled(template, *problems[-1])))

@@ -9,6 +9,7 @@ from headwater.sql import limits
 from headwater.sql.dialects import Traits
 from headwater.sql.flows.graph import AGGREGATION, IDENTITY, MASKED, READ, ROWS, THROUGH, Flow, FlowOrigin, Unresolved
 from headwater.sql.gaps import past_limit
+from headwater.sql.parsing.internals import copy_to_print
 from headwater.sql.results import ColumnEdge, Subtype, Table
 
 _SUBTYPES: tuple[Subtype, ...] = (
@@ -112,7 +113,9 @@ class Tracer:
 
     def _printed(self, node: exp.Expr) -> str:
         try:
-            return node.sql(self._traits.grammar, comments=False, unsupported_level=ErrorLevel.IGNORE)
+            return copy_to_print(node).sql(
+                self._traits.grammar, copy=False, comments=False, unsupported_level=ErrorLevel.IGNORE
+            )
         except Exception:  # sqlglot can't print all that it parses, and the edge stands without it
             return ""
 

@@ -29,6 +29,7 @@ class Recorder:
         self.line = 1
         self.guards: list[Flow] = []
         """The conditions of the blocks around the statement. The tables that they read are its inputs."""
+        self.is_planning = False
         self.statements: list[Statement] = []
         self.problems: dict[AnalysisProblem, None] = {}
         self.is_nullable: dict[tuple[Table, str], bool] = {}
@@ -90,6 +91,8 @@ class Recorder:
         schema: Schema | None = None,
         renamed_from: Table | None = None,
     ) -> None:
+        if self.is_planning:
+            return
         tracer = Tracer(self.session.traits, keeps_logic=self.session.keeps_logic)
         by_name: dict[str, list[Column]] = {}
         rows = Flow([(IDENTITY, written.rows), *((READ, guard) for guard in self.guards)])

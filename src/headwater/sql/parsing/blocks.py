@@ -6,14 +6,15 @@ from sqlglot import exp
 
 from headwater.sql import limits
 from headwater.sql.dialects import Traits
-from headwater.sql.gaps import StatementError, explained, past_limit, unparsable, unsupported
+from headwater.sql.gaps import StatementError, explained, past_limit, unparsable
 from headwater.sql.parsing.boundaries import is_batch_end
 from headwater.sql.parsing.commands.dispatch import read_statement
 from headwater.sql.parsing.internals import TokenType
 from headwater.sql.parsing.parser import parse_value
 from headwater.sql.parsing.procedural import calls, cursors, routines, variables
 from headwater.sql.parsing.reader import TokenReader
-from headwater.sql.parsing.steps import Assign, Branches, Loop, Step
+from headwater.sql.parsing.repairs.patterns import matched
+from headwater.sql.parsing.steps import Assign, Branches, Loop, Plan, Step
 from headwater.sql.parsing.tokens import Tokens, tokenise
 from headwater.sql.parsing.unfilled import read_around_placeholders
 from headwater.sql.results import AnalysisProblem
@@ -34,6 +35,8 @@ _TRANSACTION = frozenset(
     ]
 )
 _BRANCH_ENDS = frozenset(["ELSEIF", "ELSIF", "ELSE", "WHEN", "END"])
+_QUERIES = ("SELECT", "WITH")
+_WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE", "CREATE")
 _LOOPS = frozenset(["WHILE", "LOOP", "REPEAT", "FOR", "FOREACH"])
 
 
@@ -125,25 +128,33 @@ class BlockReader(TokenReader):
             return self._forall(line)
         if word in ("CREATE", "ALTER", "REPLACE") and (defined := routines.definition(self)) is not None:
             return defined
-        statement = self.take(self.end())
+        local, statement = routines.in_with_clause(self, self.end())
         if word in ("DO", "EXECUTE", "EXEC"):
             return self._dynamic(statement)
-        if word in ("RAISE", "PRINT", "EXPLAIN"):
+        if word in ("RAISE", "PRINT"):
             return self._mentions(statement)
+        return local + (self._explain(statement) if word == "EXPLAIN" else self._simple(statement))
+
+    def _simple(self, statement: Tokens) -> list[Step]:
         return read_around_placeholders(statement, lambda each: read_statement(each, self.traits, self.declared))
 
+    def _explain(self, statement: Tokens) -> list[Step]:
+        """With ANALYZE, a write is really run."""
+        start, write = statement.find([*_QUERIES, *_WRITES]), statement.find(_WRITES)
+        if start == len(statement):
+            return self._mentions(statement)
+        is_run = matched(r".*?ANALY[SZ]E (?!FALSE |OFF |0 )", statement[:start]) and self.traits.family != "mysql"
+        if is_run and write < statement.find(["SELECT"]):
+            return self._simple(statement[start:])
+        start = statement.find(_QUERIES) if statement.word(start) == "CREATE" else start
+        return [Plan(statement.line(), self._simple(statement[start:]))] if start < len(statement) else []
+
     def _mentions(self, statement: Tokens) -> list[Step]:
-        """A message or a plan makes no lineage, but needs the columns that it names, as a condition does."""
+        """A message makes no lineage, but needs the columns that it names, as a condition does."""
         values = [statement[1:]]
         if statement.word(0) == "RAISE":
             message, *options = statement.split("USING")
             values = message.split()[1:] + [option[2:] for each in options for option in each.split()]
-        elif statement.word(0) == "EXPLAIN":
-            writes = ["UPDATE", "DELETE", "MERGE", "EXECUTE", *["INSERT", "CREATE"] * ("ANALYZE" in statement.words)]
-            if statement.find(writes) < len(statement):
-                raise unsupported("EXPLAIN of a write")
-            start = statement.find(["SELECT", "WITH"])
-            values = [statement[start:]] if start < len(statement) else values
         steps: list[Step] = []
         conditions = [each for value in values for each in self._conditions(value, steps)]
         return [*steps, Branches(statement.line(), conditions, [[]])] if conditions else steps

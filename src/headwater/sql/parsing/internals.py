@@ -50,6 +50,24 @@ def parse_within_limits(grammar: Dialect, tokens: list[Token], text: str) -> exp
     return grammar.parser(max_nodes=20_000 + 20 * len(tokens)).parse(tokens, metered)[0]
 
 
+def copy_to_print(node: exp.Expr) -> exp.Expr:
+    """Printing may change a tree. sqlglot's own copy is slow, since it also copies each node's place in the text."""
+    pending = [(node, root := type(node)())]
+    while pending:
+        old, new = pending.pop()
+        new._meta, new._type = old._meta, old._type
+        for key, value in old.args.items():
+            if isinstance(value, exp.Expr):
+                new.set(key, twin := type(value)())
+                pending.append((value, twin))
+            elif type(value) is list:
+                new.set(key, twins := [type(each)() if isinstance(each, exp.Expr) else each for each in value])
+                pending += [pair for pair in zip(value, twins, strict=True) if isinstance(pair[0], exp.Expr)]
+            else:
+                new.args[key] = value
+    return root
+
+
 def is_past_node_limit(error: ParseError) -> bool:
     return "Maximum number of AST nodes" in str(error)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import accumulate, repeat
 
 from sqlglot import exp
 from sqlglot.errors import ParseError
@@ -19,6 +20,7 @@ from headwater.sql.parsing.repairs.forms import without_misread_forms, without_r
 from headwater.sql.parsing.tokens import CLOSING, OPENING, Tokens, tokenise
 from headwater.sql.results import ProblemKind
 
+_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _DEEPER = OPENING | {TokenType.CASE}
 _SHALLOWER = CLOSING | {TokenType.END}
 _BREAKS = frozenset(TokenType[name] for name in ["COMMA", "AND", "OR", "WHEN", "SELECT", "ON", "USING", "DPIPE"])
@@ -136,6 +138,13 @@ def _check_limits(tokens: Tokens, traits: Traits) -> None:
         _check_placeholders(tokens)
     if _bare_joins(tokens.words) > limits.NESTING:
         raise past_limit(f"has over {limits.NESTING} joins without a condition")
+    depths = list(accumulate(map(_BRACKETS.get, tokens.words, repeat(0)), initial=0))
+    is_shallow = max(depths) - min(depths) <= min(limits.TYPE_NESTING, limits.NESTING - tokens.words.count("CASE"))
+    if not is_shallow or len(tokens) > limits.UNBROKEN_TOKENS:
+        _check_nesting(tokens, traits)
+
+
+def _check_nesting(tokens: Tokens, traits: Traits) -> None:
     type_names = internals.type_tokens(traits.grammar)
     enclosing: list[tuple[int, int, int]] = []
     unbroken = floor = types = 0

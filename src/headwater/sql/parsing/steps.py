@@ -77,6 +77,14 @@ class Capture:
 
 
 @dataclass
+class Plan:
+    """A statement that is explained, and not run."""
+
+    line: int
+    body: list["Step"]
+
+
+@dataclass
 class OutputInto:
     """A write whose changed rows go on to a second table."""
 
@@ -276,7 +284,7 @@ class Return:
     value: exp.Expr | None
 
 
-Block = Branches | Loop | Routine | Trigger | Package | Capture
+Block = Branches | Loop | Routine | Trigger | Package | Capture | Plan
 Step = (
     Plain
     | Assign

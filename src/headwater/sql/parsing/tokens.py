@@ -1,7 +1,7 @@
 """Turns a script into tokens, carrying on past an unclosed quote."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -16,6 +16,7 @@ OPENING = frozenset([TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE])
 CLOSING = frozenset([TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE])
 
 _QUOTED = STRINGS | {TokenType.IDENTIFIER}
+_STRUCTURE = OPENING | CLOSING | {TokenType.SEMICOLON}
 _BEFORE_A_NAME = frozenset([TokenType.DOT, TokenType.PARAMETER, TokenType.HASH])
 _STATEMENT_END = re.compile(r";[ \t]*\n")
 
@@ -66,6 +67,8 @@ class Tokens:
         depth = cases = 0
         for index in range(start, len(self.items)):
             kind = self.items[index].token_type
+            if depth > 0 and kind not in _STRUCTURE:
+                continue
             if kind in CLOSING:
                 depth -= 1
             if kind is TokenType.SEMICOLON:
@@ -79,8 +82,10 @@ class Tokens:
             if kind in OPENING:
                 depth += 1
 
-    def find(self, wanted: Container[str], start: int = 0) -> int:
+    def find(self, wanted: Collection[str], start: int = 0) -> int:
         """The first outermost index with one of these words, or else the length."""
+        if not start and frozenset(wanted).isdisjoint(self.words):
+            return len(self.items)
         return next((index for index in self.outermost(start) if self.words[index] in wanted), len(self.items))
 
     def inside(self, opening: int) -> "Tokens":

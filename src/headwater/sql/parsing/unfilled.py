@@ -19,9 +19,9 @@ _BEFORE_A_NAME = frozenset([
 
 def read_around_placeholders(tokens: Tokens, read: Callable[[Tokens], list[Step]]) -> list[Step]:
     """A placeholder that may be a whole clause is a gap, and the rest of its statement still counts."""
-    marks = [i for i, word in enumerate(tokens.words) if "${" in word]
-    if not marks:
+    if "${" not in " ".join(tokens.words):
         return read(tokens)
+    marks = [i for i, word in enumerate(tokens.words) if "${" in word]
     clauses = [
         index
         for index in marks

@@ -1,5 +1,7 @@
 """The texts that an expression can have, if it is built from literals alone."""
 
+import re
+from collections.abc import Callable, Sequence
 from itertools import product
 
 from sqlglot import exp
@@ -8,6 +10,9 @@ from headwater.sql import limits
 from headwater.sql.flows.graph import Flow, Texts, one_of
 
 _WRAPPERS = (exp.Paren, exp.Cast, exp.Trim, exp.Subquery)
+_QUOTES = {"quotename": "[]", "quote_ident": '""', "quote_literal": "''", "I": '""', "L": "''", "s": ""}
+"""By the function, or the place in a format, that adds them."""
+_PLACE = re.compile(r"%([sIL])")
 
 
 def texts_of(node: exp.Expr, variables: dict[str, Flow]) -> Texts:
@@ -23,11 +28,16 @@ def texts_of(node: exp.Expr, variables: dict[str, Flow]) -> Texts:
     if isinstance(node, exp.Case) and node.args.get("default"):
         results = [*(each.args["true"] for each in node.args["ifs"]), node.args["default"]]
         return one_of([texts_of(each, variables) for each in results])
+    if isinstance(node, exp.Anonymous) and node.name.lower() in _QUOTES and len(node.expressions) == 1:
+        texts = texts_of(node.expressions[0], variables)
+        return texts and tuple(_quoted(each, _QUOTES[node.name.lower()]) for each in texts)
+    if isinstance(node, exp.Format):
+        return _combined([node.this, *node.expressions], variables, _formatted)
     if isinstance(node, exp.DPipe | exp.Add):
         return _combined(list(node.flatten()), variables)
     if isinstance(node, exp.Concat):
         return _combined(node.expressions, variables)
-    return _combined(list(node.iter_expressions()), variables, replaces=True) if isinstance(node, exp.Replace) else None
+    return _combined(list(node.iter_expressions()), variables, _replaced) if isinstance(node, exp.Replace) else None
 
 
 def with_texts(flow: Flow, node: exp.Expr, variables: dict[str, Flow]) -> Flow:
@@ -39,18 +49,34 @@ def with_texts(flow: Flow, node: exp.Expr, variables: dict[str, Flow]) -> Flow:
     return constant
 
 
-def _combined(operands: list[exp.Expr], variables: dict[str, Flow], *, replaces: bool = False) -> Texts:
+def _combined(
+    operands: list[exp.Expr], variables: dict[str, Flow], combine: Callable[[Sequence[str]], str | None] | None = None
+) -> Texts:
     choices, count = [], 1
     for operand in operands:
         texts = texts_of(operand, variables)
         if not texts or (count := count * len(texts)) > limits.CONSTANT_TEXTS:
             return None
         choices.append(texts)
-    longest = [max(map(len, each)) for each in choices]
-    if (
-        longest[0] * max(1, longest[-1]) // max(1, longest[1]) if replaces else sum(longest)
-    ) > limits.CONSTANT_CHARACTERS:
+    if sum(max(map(len, each)) for each in choices) > limits.CONSTANT_CHARACTERS:
         return None
-    return tuple(
-        each[0].replace(each[1], "".join(each[2:])) if replaces else "".join(each) for each in product(*choices)
-    )
+    results = [(combine or "".join)(each) for each in product(*choices)]
+    return None if None in results else tuple(each or "" for each in results)
+
+
+def _replaced(texts: Sequence[str]) -> str | None:
+    text, old, new = texts[0], texts[1], "".join(texts[2:])
+    return text.replace(old, new) if len(text) + text.count(old) * len(new) <= limits.CONSTANT_CHARACTERS else None
+
+
+def _formatted(texts: Sequence[str]) -> str | None:
+    """For a format whose places are filled in order."""
+    start, *rest = _PLACE.split(texts[0])
+    if len(rest) != 2 * len(texts[1:]) or "%" in "".join([start, *rest]):
+        return None
+    pieces = zip(texts[1:], rest[::2], rest[1::2], strict=True)
+    return start + "".join(_quoted(value, _QUOTES[place]) + after for value, place, after in pieces)
+
+
+def _quoted(text: str, quotes: str) -> str:
+    return quotes[0] + text.replace(quotes[1], quotes[1] * 2) + quotes[1] if quotes else text

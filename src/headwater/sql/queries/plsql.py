@@ -12,7 +12,7 @@ _COLLECTION_METHODS = frozenset(["count", "first", "last", "limit"])
 def named(node: exp.Column, scope: Scope) -> Flow | None:
     """A name that is no column is a function without brackets, or a package's variable. None for any other."""
     parts, variables = [part.name.lower() for part in node.parts], scope.session.state.variables
-    if parts[-1] in ("rowid", "ora_rowscn", "nextval", "currval"):
+    if parts[-1] in ("rowid", "ora_rowscn", "nextval", "currval") or parts[0].startswith("$$"):
         return Flow()
     if variable := variables.get(parts[0]):
         is_counted = len(parts) > 1 and parts[-1] in _COLLECTION_METHODS and not scope.source(parts[:1])

@@ -42,7 +42,7 @@ _BUILT_IN = frozenset(
     ]
 )
 _BUILT_IN_BY_FAMILY = {
-    "oracle": ("user", "uid", "dbtimezone", "sessiontimezone", "connect_by_isleaf", "connect_by_iscycle"),
+    "oracle": ("user", "uid", "level", "dbtimezone", "sessiontimezone", "connect_by_isleaf", "connect_by_iscycle"),
     "postgres": ("user",),
     "tsql": ("user",),
     "snowflake": ("sqlid", "sqlfound", "sqlnotfound", "activity_count"),

@@ -17,9 +17,11 @@ from headwater.sql.flows.relations import (
 )
 from headwater.sql.parsing.commands.transfers import topic_locations
 from headwater.sql.parsing.parser import table_named
+from headwater.sql.parsing.repairs.forms import MODELLED, SCORED
 from headwater.sql.queries.built_ins import is_built_in
 from headwater.sql.queries.expressions import decide_rows, feed, value_of
 from headwater.sql.queries.federated import federated
+from headwater.sql.queries.models import model_output
 from headwater.sql.queries.scopes import FromItem, Scope
 from headwater.sql.queries.stars import fields_of
 
@@ -31,7 +33,6 @@ _KNOWN_COLUMNS = {
     **dict.fromkeys(["split_to_table", "strtok_split_to_table"], ("seq", "index", "value")),
     **dict.fromkeys(["variant_explode", "variant_explode_outer"], ("pos", "key", "value")),
     **dict.fromkeys(["st_dump", "st_dumppoints", "st_dumprings", "st_dumpsegments"], ("path", "geom")),
-    **dict.fromkeys(["variant_explode", "variant_explode_outer"], ("pos", "key", "value")),
     "openjson": ("key", "value", "type"),
 }
 _ONE_COLUMN = frozenset(
@@ -160,6 +161,8 @@ def called(call: exp.Expr | None, name: str, names: list[str], scope: Scope) -> 
     qualifiers = [each.name.lower() for each in place]
     if relation := federated(kind, function, qualifiers, scope) or _stored(kind, function, scope):
         return FromItem(name, scope.session.uses.renamed(relation, names))
+    if kind.upper() in (SCORED, MODELLED):
+        return FromItem(name, model_output(function, scope, keeps_input=kind.upper() == SCORED))
     if kind in _FILE_READERS and (files := _files(function)):
         relations = [scope.session.stored(scope.session.file(file)) for file in files]
         return FromItem(name, (relations[0] if len(files) == 1 else union_by_name(relations)).renamed(names))
@@ -217,7 +220,9 @@ def _stored(kind: str, call: exp.Expr, scope: Scope) -> Relation | None:
             if isinstance(e, exp.Kwarg) and e.expression.is_string
         }
         topics = topic_locations(given.get("bootstrapservers", ""), given.get("subscribe", ""))
-        return union_by_name([session.stored(session.file(each)) for each in topics]) if topics else None
+        if not topics:
+            return opaque("A topic whose name or server is decided at run time", anywhere=True)
+        return union_by_name([session.stored(session.file(each)) for each in topics])
     if kind == "table_changes" and first and first.is_string:
         return session.read(exp.to_table(first.name, dialect=session.traits.grammar))
     if session.traits.family != "clickhouse" or not first:
@@ -250,7 +255,10 @@ def _collection(node: exp.Expr, name: str, names: list[str], scope: Scope) -> Fr
         return FromItem(
             name, Relation([Unlisted(value.field, is_fields=True, is_sourceless=not value.has_source)], Flow())
         )
-    return FromItem(name, relation_of(value).renamed(names))
+    # A query of one column may have filled a collection of records or of plain values. Only its use shows which.
+    named = (each.name.lower() for each in node.root().find_all(exp.Column))
+    is_plain = len(value.fields or ()) == 1 and "column_value" in named
+    return FromItem(name, relation_of(value).renamed(names or ["column_value"] * is_plain))
 
 
 def semantic_query(node: exp.SemanticView, outer: Scope) -> Relation:

@@ -1,5 +1,6 @@
 """Follows a call into the body of a procedure or a function, as if the body stood in its place."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
@@ -58,7 +59,9 @@ class Calls:
         self._results: dict[tuple[Routine, object], _Outcome] = {}
         self._summaries: dict[Routine, dict[tuple[str | None, ...], Summary | None]] = {}
         """Of the routines that have been seen to touch no table, by the names that a call gives its arguments."""
-        self._count = 0
+        self.statements_run = 0
+        """Of called bodies and dynamic SQL."""
+        self._late_calls: Counter[Routine | None] = Counter()
         self._last_unknown: exp.Expr | None = None
 
     @property
@@ -174,10 +177,14 @@ class Calls:
         if result.items:
             results.append(Relation(_decided_by(result, conditions), result.rows))
 
-    def count(self) -> None:
-        self._count += 1
-        if self._count > limits.CALLS or len(self._running) >= limits.CALL_DEPTH:
-            raise past_limit(f"makes over {limits.CALLS:,} calls, or nests them over {limits.CALL_DEPTH} deep")
+    def count(self, routine: Routine | None = None) -> None:
+        """Past the limit, each routine is followed a few times more, so that its tables still count."""
+        if len(self._running) >= limits.CALL_DEPTH:
+            raise past_limit(f"nests calls over {limits.CALL_DEPTH} deep")
+        if self.statements_run > limits.CALLED_STATEMENTS:
+            self._late_calls[routine] += 1
+            if self._late_calls[routine] > limits.LATE_CALLS:
+                raise past_limit(f"repeats a call after {limits.CALLED_STATEMENTS:,} statements of called code")
 
     def forget(self) -> None:
         """After a rehearsal, whose records are dropped."""
@@ -231,7 +238,7 @@ class Calls:
 
     def _follow_body(self, callee: Callee, arguments: list[Argument]) -> _Outcome:
         name, routine, package = callee
-        self.count()
+        self.count(routine)
         results: list[Relation] = []
         self._running.append((routine, results, len(self._recorder.guards)))
         self.foreign_texts += 1

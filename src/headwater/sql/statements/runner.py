@@ -29,6 +29,7 @@ from headwater.sql.parsing.steps import (
     Package,
     PipelineView,
     Plain,
+    Plan,
     Rename,
     Return,
     Routine,
@@ -80,6 +81,7 @@ class Runner:
         for step in steps:
             # What a called body does is reported at the call, since the body may be in another text.
             line = self._recorder.line = self._recorder.line if self.calls.foreign_texts else step.line
+            self.calls.statements_run += bool(self.calls.foreign_texts)
             self._session.uses.begin_statement()
             try:
                 self._run(step)
@@ -116,9 +118,11 @@ class Runner:
                 session.use(step.database, step.schema, step.later_schemas)
             case Load():
                 definitions.load(step, self._scope(), recorder)
+                session.last_result = sourceless()
             case Unload():
                 kind = StatementKind.UNLOAD if step.file else StatementKind.SELECT
                 recorder.record(kind, session.file(step.file) if step.file else None, self._scope().query(step.query))
+                session.last_result = sourceless()
             case Rename():
                 definitions.rename(step.old, step.new, recorder)
             case Attach():
@@ -148,6 +152,8 @@ class Runner:
                 run_dynamic(step, self._scope(), self.calls, self.run)
             case Capture():
                 self._capture(step)
+            case Plan():
+                self._plan(step)
             case OutputInto():
                 output_into(step, with_ctes(step.write, self._scope()), recorder)
             case Listing():
@@ -197,6 +203,13 @@ class Runner:
             self._set(step.into, assignments.row_of(rows), self._scope())
         else:
             writes.insert(exp.Insert(this=step.into.copy()), self._scope(), self._recorder, rows)
+
+    def _plan(self, step: Plan) -> None:
+        """It makes no lineage, but it needs the columns that it names."""
+        session, recorder = self._session, self._recorder
+        before, recorder.is_planning = session.state.copy(), True
+        self.run(step.body)
+        session.state, session.last_result, recorder.is_planning = before, sourceless(), False
 
     def _call(self, step: RoutineCall) -> None:
         scope, variables = self._scope(), self._session.state.variables

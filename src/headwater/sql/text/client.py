@@ -4,12 +4,15 @@ The result reads the same a second time, so it can be stored in place of the scr
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from headwater.sql.dialects import Traits, traits_of
 from headwater.sql.text import cells, constants, directives, placeholders
+
+FileReader = Callable[[str], tuple[str, "FileReader | None"]]
+"""Gives the text at a path, and the reader of the paths in that text."""
 
 _DOLLAR_QUOTES = {
     **dict.fromkeys(["postgres", "duckdb"], r"(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z)"),
@@ -37,6 +40,8 @@ _BLOCK = re.compile(
 )
 _BLOCK_END = re.compile(r"(?im)^end\b(?!\s+(?:if|loop|case)\b)")
 _PATH = re.compile(r"'(?:@|\w+://)[^?]*$")
+_MAY_BEGIN = r"[^\w\s,.()=]|^|(?<=;)|[enqr]q?'|identifier|table"
+"""Where a lexeme can begin. Trying them all at every other place would cost a third as much as parsing."""
 _SPACE = re.compile(r"\s*")
 
 
@@ -62,23 +67,32 @@ def _syntax(dialect: str, delimiter: str) -> _Syntax:
         "bound": _BOUND if family in ("postgres", "ansi", "duckdb") else "",
         "named": _NAMED if family in ("postgres", "ansi", "bigquery", "spark", "trino") else "",
     }
-    lexeme = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items() if pattern)
+    choices = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items() if pattern)
+    lexeme = f"(?={_MAY_BEGIN}|{re.escape(delimiter)})(?:{choices})"
     patterns = lexeme, directives.between_statements(family), placeholders.forms(family)
     return _Syntax(*(re.compile(each, re.IGNORECASE | re.MULTILINE) for each in patterns))
 
 
-def plain_sql(script: str, traits: Traits, given: Mapping[str, str]) -> str:
+def plain_sql(script: str, traits: Traits, given: Mapping[str, str], read_file: FileReader | None = None) -> str:
+    """`read_file` gives the scripts that it includes, of which only the definitions count."""
     script = re.sub(r"\r(?!\n)", "\n", script)
-    client = _Client(script, traits, placeholders.Variables(given))
+    client = _Client(script, traits, placeholders.Variables(given), read_file)
     return "".join(map(client.read, cells.cells_of(script)))
 
 
 class _Client:
     def __init__(
-        self, script: str, traits: Traits, variables: placeholders.Variables, *, is_body: bool = False
+        self,
+        script: str,
+        traits: Traits,
+        variables: placeholders.Variables,
+        read_file: FileReader | None = None,
+        *,
+        is_body: bool = False,
     ) -> None:
         """The body of a routine has no directives."""
         self._script, self._traits, self._variables, self._is_body = script, traits, variables, is_body
+        self._read_file = read_file
         self._syntax = _syntax(traits.name, ";")
         self._is_in_block = False
         """In PL/SQL, where a word such as EXIT is not for the client."""
@@ -126,6 +140,8 @@ class _Client:
             self._constants.assign(found, self._fill(found["value"]))
 
     def _fill(self, text: str, *, is_prose: bool = False) -> str:
+        if not placeholders.SIGNS.search(text):
+            return text
         return self._variables.fill(text, self._syntax.placeholder, is_prose=is_prose)
 
     def _replacement(self, kind: str | None, found: re.Match[str]) -> str:
@@ -187,6 +203,9 @@ class _Client:
         if definition := directives.definition_in(text):
             is_default = definition.is_default or self._open_conditions > 0
             self._variables.define(definition.name, definition.value, is_default=is_default)
+        if self._read_file and (path := directives.included_by(text)):
+            included, read_file = self._read_file(path)
+            _Client(included, self._traits, self._variables, read_file).read(included)
         return directives.as_sql(text)
 
     def _argument(self, found: re.Match[str]) -> str:

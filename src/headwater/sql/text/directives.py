@@ -31,7 +31,7 @@ _WITHIN = {
 }
 _GO = r"^[ \t]*go[ \t\r]*$"
 
-SETTING = re.compile(rf"(?i)set\s+(?!var(?:iable)?\s)(?P<name>[\w.:-]+)\s*=(?P<value>{_REST})")
+SETTING = re.compile(rf"(?i)set\s+(?!var(?:iable)?\s)`?(?P<name>[\w.:-]+)`?\s*=(?P<value>{_REST})")
 """Hive's and Spark's, whose value is plain text."""
 COPY_FROM_STDIN = re.compile(r"(?is)\\?copy\b[^;]*?\bfrom\s+stdin\b")
 
@@ -49,6 +49,10 @@ _DEFINITIONS = [
 _COPY = re.compile(r"(?i)\\(copy\b.*?);?")
 _UNQUOTED_FILE = re.compile(
     r"(?i)\b((?:from|to)\s+)(?!p?std(?:in|out)\b|program\b)([^\s'();]+)(?=[^()]{0,500}+(?:\([^()]*+\))?$)"
+)
+_INCLUDE = re.compile(
+    r"""(?i)(?:@@?\s*|(?::r|\\ir?|\\include\w*|!source|!load|!run|\.read|source|start?)\s+)"""
+    r"""(?:"([^"]+)"|'([^']+)'|([^\s;]+))"""
 )
 _EXECUTE = re.compile(r"(?is)exec(?:ute)?\s+(.*?);?")
 _ENDS_STATEMENT = re.compile(r"(?i)\\(?:g|gx|gset|gdesc|watch|crosstabview)\b|go$|delimiter\s")
@@ -85,6 +89,12 @@ def definition_in(directive: str) -> VariableDefinition | None:
     return VariableDefinition(found["name"], value, "default" in groups)
 
 
+def included_by(directive: str) -> str | None:
+    """The path of the script that it runs."""
+    found = _INCLUDE.match(directive)
+    return found and "".join(found.groups("")).replace("\\", "/")
+
+
 def _unquoted(text: str) -> str:
     return text[1:-1].replace(text[0] * 2, text[0])
 
@@ -97,6 +107,8 @@ def as_sql(directive: str) -> str:
         return "BEGIN " + re.sub(r"-[ \t\r]*\n", "\n", execute[1]).partition("--")[0].rstrip("; \t") + "; END;"
     if directive.startswith("\\gexec"):
         return "; EXECUTE IMMEDIATE each_result;"
+    if re.match(r"(?i)(?:list|ls)\s", directive):  # RESULT_SCAN may read it
+        return "LIST;"
     return ";/" if directive == "/" else ";" * bool(_ENDS_STATEMENT.match(directive))
 
 

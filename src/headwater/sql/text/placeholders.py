@@ -40,6 +40,8 @@ _BY_FAMILY = {
     **dict.fromkeys(["spark", "trino", "mysql", "clickhouse"], (_DOLLAR,)),
 }
 CERTAIN = re.compile("|".join(_CERTAIN))
+SIGNS = re.compile(r"[$&#@{<%]")
+"""Every form begins with one of these."""
 
 
 def forms(family: str) -> str:

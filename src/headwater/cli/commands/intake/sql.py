@@ -37,17 +37,16 @@ def sql(
     from headwater.sql.analyser import dialect_named, parse
 
     of_source = path_groups(paths, {})[0].flags
-    if not (dialect := dialect or of_source.get("dialect")):
-        raise UsageError("The SQL's dialect is not known.", hint="Give --dialect, such as postgres.")
-    dialect, encoding = dialect_named(dialect), encoding or of_source.get("encoding")
+    dialect, encoding = dialect or of_source.get("dialect"), encoding or of_source.get("encoding")
+    dialect = dialect and dialect_named(dialect)
     variables = {key.removeprefix("var."): value for key, value in of_source.items() if key.startswith("var.")}
     known = _read_schema(schema, encoding) if schema is not None else SchemaFile({})
     files = [file for file in find_files(paths, lambda _: None, encoding) if file.is_named or file.suffix in _SUFFIXES]
     if not files:
         raise UsageError("There are no .sql files here.", where=", ".join(paths), hint="Name the files themselves.")
     for file in files:
-        text, faults = _plain_sql(file, dialect, variables | pairs("--var", var))
-        analysis = parse(text or "", dialect).analyse(known.columns)
+        text, own_dialect, faults = _plain_sql(file, dialect, variables | pairs("--var", var))
+        analysis = parse(text or "", own_dialect).analyse(known.columns)
         problems = (AnalysisProblem(line, ProblemKind.PARSE, cause) for line, cause in faults)
         analysis = msgspec.structs.replace(analysis, problems=(*problems, *analysis.problems))
         if as_json:
@@ -56,19 +55,27 @@ def sql(
             _draw(file.name, analysis)
 
 
-def _plain_sql(file: SourceFile, dialect: str, variables: dict[str, str]) -> tuple[str | None, list[tuple[int, str]]]:
+def _plain_sql(
+    file: SourceFile, dialect: str | None, variables: dict[str, str]
+) -> tuple[str | None, str, list[tuple[int, str]]]:
+    """With its dialect, which a model's project can give."""
     from headwater.sources.analysis import templates
     from headwater.sources.projects.source import Dataform, SqlMesh
 
-    settings = {"dialect": dialect} | {f"var.{name}": value for name, value in variables.items()}
     try:
         tool = next((each for each in (Dataform(), SqlMesh()) if each.is_model(file)), None)
     except READ_ERRORS as error:
         raise UsageError(read_failure(error), where=file.name) from error
-    if tool is None:
-        return templates.plain_sql(_text(file), dialect, variables, file.path)
-    text, causes = tool.compiled_alone(file, settings)
-    return text, [(1, cause) for cause in causes]
+    if tool:
+        settings = {f"var.{name}": value for name, value in variables.items()} | (
+            {"dialect": dialect} if dialect else {}
+        )
+        compiled, dialect, causes = tool.compiled_alone(file, settings)
+        return compiled, dialect, [(1, cause) for cause in causes]
+    if not dialect:
+        raise UsageError("The SQL's dialect is not known.", hint="Give --dialect, such as postgres.")
+    text, problems = templates.plain_sql(_text(file), dialect, variables, file.path)
+    return text, dialect, problems
 
 
 def _text(file: SourceFile) -> str:

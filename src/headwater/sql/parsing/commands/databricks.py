@@ -1,5 +1,7 @@
 """Reads the statements of Databricks' declarative pipelines."""
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from headwater.sql.dialects import Traits
@@ -26,8 +28,7 @@ def read(tokens: Tokens, traits: Traits) -> list[Step] | None:
         return None
     if metrics := matched(r"CREATE (?:OR REPLACE )?VIEW (?:IF NOT EXISTS )?(<name> ).*WITH METRICS .*AS ' $", tokens):
         return [metric_view(metrics[1], tokens.items[-1].text, traits)]
-    # LIVE is not a schema, but the pipeline itself.
-    own = rewritten(tokens, [(r"(?<!\. )LIVE \. ", "")]) if "LIVE" in tokens.words else tokens
+    own = _without_live(tokens)
     if flow := matched(r"CREATE (?:OR (?:REFRESH|REPLACE) )?FLOW <name> (?:COMMENT ' )?(?:AS )?(.+)", own):
         return _flow(flow[1], own[:0], traits)
     if tokens.word(0) != "CREATE":
@@ -36,7 +37,7 @@ def read(tokens: Tokens, traits: Traits) -> list[Step] | None:
         return None
     marks, kind = {*found[0].words}, len(found[0]) - 1
     is_temporary_view = own.word(kind) == "VIEW" and "MATERIALIZED" not in marks and bool(found[1])
-    reads_pipeline = own is not tokens or "STREAM" in own.words
+    reads_pipeline = len(own) < len(tokens) or "STREAM" in own.words
     if marks.isdisjoint(["REFRESH", "STREAMING", "LIVE", "PRIVATE", "MATERIALIZED"]) and not (
         is_temporary_view and reads_pipeline
     ):
@@ -53,6 +54,14 @@ def read(tokens: Tokens, traits: Traits) -> list[Step] | None:
         step.tree.set("properties", None)
         return [PipelineView(step.line, step.tree) if step.tree.expression else step]
     return [step]
+
+
+def _without_live(tokens: Tokens) -> Tokens:
+    """LIVE is not a schema, but the pipeline itself. It may be in quotes."""
+    words = [
+        "LIVE" if each.text.upper() == "LIVE" else word for each, word in zip(tokens.items, tokens.words, strict=True)
+    ]
+    return rewritten(replace(tokens, words=words), [(r"(?<!\. )LIVE \. ", "")]) if "LIVE" in words else tokens
 
 
 def _flow(tokens: Tokens, table: Tokens, traits: Traits) -> list[Step]:

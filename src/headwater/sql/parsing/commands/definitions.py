@@ -91,6 +91,11 @@ def _other_object(tokens: Tokens, kind: int, traits: Traits) -> list[Step]:
     if word == "SYNONYM" and (found := matched(r"(?:IF NOT EXISTS )?(<name> )FOR (<name> )", tokens[kind + 1 :])):
         name, source = (parse_table(each, traits) for each in found[1:])
         return [Mirror(tokens.line(), name, source, may_be_other=True)]
+    if word == "MODEL" and traits.family == "bigquery" and has_query(tokens):  # its columns are what it learns from
+        query = tokens[tokens.find(["AS"]) + 1 :]
+        if parts := matched(r"\( TRAINING_DATA AS ", query):
+            query = query.inside(len(parts[0]))
+        return [plain(filled(r"CREATE TABLE \1 AS \2", tokens, tokens[created_name(tokens, kind)], query), traits)]
     if word in _OTHER_OBJECTS:
         holds_lineage = "CLONE" in tokens.words
     else:

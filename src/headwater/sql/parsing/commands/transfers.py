@@ -79,9 +79,10 @@ def _locations(tokens: Tokens, index: int) -> list[str]:
 
 
 def _option(tokens: Tokens, name: str) -> list[str]:
-    if name not in tokens.words:
+    keys = [each.text.upper() for each in tokens.items]  # a key may be in quotes
+    if name not in keys:
         return []
-    index = tokens.words.index(name) + 1
+    index = keys.index(name) + 1
     while tokens.word(index) in ("=", "["):
         index += 1
     return _locations(tokens, index)

@@ -65,6 +65,20 @@ def declarations(reader: TokenReader) -> list[Step]:
     return steps
 
 
+def in_with_clause(reader: TokenReader, end: int) -> tuple[list[Step], Tokens]:
+    """Takes a statement, apart from the routines in Oracle's WITH FUNCTION. `end` is where it seems to end."""
+    start, statement = reader.at, reader.take(end)
+    pattern = r"(.*?)(?<![^ ])WITH (?=(?:FUNCTION|PROCEDURE) (?!AS )<word> )"
+    if reader.traits.family != "oracle" or "WITH" not in statement.words or not (found := matched(pattern, statement)):
+        return [], statement
+    reader.at, steps = start + len(found[0]), []
+    while reader.word() in ("FUNCTION", "PROCEDURE"):
+        steps += _routine(reader, reader.at, is_local=True)
+        reader.skip(";")
+    rest = reader.take(reader.tokens.find([";"], reader.at))
+    return steps, found[1 if rest.word(0) == "SELECT" else 0] + rest
+
+
 def _redefines_task(tokens: Tokens, kind: int) -> bool:
     end = tokens.name_end(kind + 1)
     return tokens.word(kind) == "TASK" and tokens.words[end : end + 2] == ["MODIFY", "AS"]

@@ -4,13 +4,27 @@ from headwater.sql.dialects import Traits
 from headwater.sql.parsing.repairs.patterns import rewritten
 from headwater.sql.parsing.tokens import Tokens
 
+SCORED, MODELLED = "__SCORED__", "__MODELLED__"
+"""Stand for BigQuery's functions of a model: those that add columns to their input, and the others."""
+
+_MODEL = r"\( MODEL (<name> (?:- <name> )*+)"
 _SOURCE = "((?:FROM|JOIN|USING|,) )"
 
 # sqlglot would accept these, with another meaning. Each is looked for only in a statement that has its key word.
 _MISREAD: dict[str, dict[str, list[tuple[str, str]]]] = {
     "oracle": {
         "%": [(r"<name> % (?:BULK_ROWCOUNT <brackets> |BULK_EXCEPTIONS (?:<brackets> )?\. <word> |<word> )", "NULL")],
+        "VECTOR_DISTANCE": [(r", (?:COSINE|DOT|EUCLIDEAN(?:_SQUARED)?|MANHATTAN|HAMMING|JACCARD) \) ", ")")],
         ":": [(r": ((?:NEW|OLD) \. )", r"\1")],
+    },
+    "bigquery": {
+        "MODEL": [
+            (
+                rf"(?:ML|AI) \. (?:PREDICT|EXPLAIN_PREDICT|DETECT_ANOMALIES|GENERATE_\w+) {_MODEL}",
+                rf"{SCORED} ( ( SELECT * FROM \1 )",
+            ),
+            (rf"(?:ML|AI) \. <word> {_MODEL}", rf"{MODELLED} ( ( SELECT * FROM \1 )"),
+        ],
     },
     "postgres": {"PROPERTIES": [(r"TABLE PROPERTIES <brackets> ", "")]},
     "spark": {
@@ -44,6 +58,8 @@ _REJECTED = {
         (r"DEFAULT (?:<word> |' )ON CONVERSION ERROR ", ""),
         (r"AS OF (?:SCN|TIMESTAMP) (?:<name> (?:<brackets> )?|<brackets> )", ""),
         (r"([<>!^] )= ", "="),
+        (r"((?:PREDICTION|CLUSTER_|FEATURE_|ORA_DM_|VECTOR_EMBEDDING)\w* \( )[^()]*?USING ", r"\1"),
+        (r"RETURNING <word> (?:<brackets> )?(?:PRETTY )?(?=\) )|PRETTY (?=\) )", ""),
         (r"NEW (<name> \( )", r"\1"),
     ],
     "tsql": [
@@ -53,7 +69,7 @@ _REJECTED = {
         (r"OPENROWSET \( BULK ", "OPENROWSET ("),
         (r"((?:OPENROWSET|OPENXML) <brackets> )WITH <brackets> ", r"\1"),
         (r"(OPENROWSET \( ' , )(?:' ; )++", r"\1"),
-        (r"\( NOLOCK \) ", ""),
+        (r"(?:WITH )?\( NOLOCK \) ", ""),
         (r"COLLATE <word> ", ""),
         (r"WITH CHECK OPTION ", ""),
         (r"WITH XMLNAMESPACES <brackets> , ", "WITH"),
@@ -70,9 +86,8 @@ _REJECTED = {
         (r"\[ (?:NO)?(?:SHUFFLE|BROADCAST|CLUSTERED) \] ", ""),
     ],
     "bigquery": [
-        (r"((?:\(|,|=>) )TABLE (<name> )(?=[,)])", r"\1 ( SELECT * FROM \2 )"),
+        (r"((?:\(|,|=>) )TABLE (<name> (?:- <name> )*+)(?=[,)])", r"\1 ( SELECT * FROM \2 )"),
         (r"WITH (?:CONNECTION (?:<name> (?:- <name> )*+)|PARTITION COLUMNS (?:<brackets> )?)", ""),
-        (r"(ML \. <word> \( )MODEL <name> (?:- <name> )*+(?=\) )", r"\1 NULL"),
         (r"AS REPLICA OF ", "AS SELECT * FROM"),
     ],
     "mysql": [
