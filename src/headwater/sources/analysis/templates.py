@@ -49,7 +49,7 @@ def plain_sql(script: str, dialect: str, variables: Mapping[str, str], path: Pat
     text, problems = render(script, variables, folders_around(path) if path and "{%" in script else [])
     if text is not None:
         text = SEPARATOR.join(
-            client.plain_sql(each, traits_of(dialect), variables, path and reader_beside(path))
+            client.plain_sql(each, traits_of(dialect), variables, reader_beside(path) if path else None)
             for each in text.split(SEPARATOR)
         )
     return Rendered(text, problems)
