@@ -80,6 +80,13 @@ def test_a_message_that_failed_or_whose_sender_died_is_sent_later(local_hub, web
     assert list(told(local_hub, webhook)) == ["/bo"]
 
 
+def test_an_owner_who_may_have_been_told_hears_that_it_is_resolved(local_hub, webhook):
+    broken(local_hub)
+    assert local_hub.backend.run(DeliveryRequest(local_hub.status().incidents[0].id, "bo", False, "claim"))
+    send(local_hub, run("load", 2.1, [], "orders"))
+    assert [(path, "Resolved" in text) for path, text in told(local_hub, webhook).items()] == [("/bo", True)]
+
+
 def test_acknowledging_and_muting_stop_alerts_and_outlast_a_rebuild(hub, webhook, clock):
     clock(3)
     broken(hub)

@@ -75,9 +75,10 @@ def _add_responses(session: Session, found: list[Incident], made: list[LoggedEdi
         for each in made
         if isinstance(edit := each.edit, Acknowledge)
     }
-    sent = defaultdict(list)
+    sent, resolved = defaultdict(list), {each.id for each in found if each.resolved_at}
     for delivery in incidents.deliveries(session):
-        if delivery.claimed_until is None:
+        # A sender that died may have got its message out, and then the owner must hear the end too.
+        if delivery.claimed_until is None or (delivery.incident in resolved and not delivery.is_resolution):
             sent[delivery.incident, delivery.is_resolution].append(delivery.owner)
     for incident in found:
         ids = [incident.id, *incident.absorbed]
