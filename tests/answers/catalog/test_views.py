@@ -8,6 +8,7 @@ import pytest
 import headwater
 from headwater.model import limits
 from tests.support import odd_estate
+from tests.support.checkout import ROOT
 from tests.support.events import declaration, run, send, short
 from tests.support.odd_estate import FAN, ago, daily, table
 
@@ -132,3 +133,9 @@ def test_raw_events(remote, ask, monkeypatch):
     assert {(len(each["body"]), each["truncated"]) for each in cut["events"]} == {(10, True)}
     ask("raw-events", 400)
     ask("raw-events", 404, run="none")
+
+
+def test_a_node_has_its_title(remote, ask):
+    remote.ingest(ROOT / "examples/looker", namespace="postgres://db:5432/shop")
+    names = {each["name"] for each in ask("graph", asset="Weekly revenue")["nodes"]}
+    assert names >= {"Weekly revenue", "Revenue by week"}

@@ -27,7 +27,7 @@ export function AssetPage({ asset }: { asset: string }) {
   const shown = useAsset(asset).data;
   if (lookUp.error && !lookUp.data) return <Failure error={lookUp.error} retry={lookUp.refetch} />;
   const fqn = lookUp.data ?? asset;
-  const { title, whereabouts } = nameOf(fqn);
+  const { title, whereabouts } = nameOf(fqn, shown?.name);
   const current = VIEWS.find(({ view }) => view === place.view)?.view;
   return (
     <div className="asset-page">

@@ -27,7 +27,11 @@ const outcome = (each: Affected | AffectedJob) => OUTCOMES[each.effect];
 const through = (each: Affected) => (each.depth > 1 ? titleOf(each.path.at(-2) ?? "") : "");
 
 const COLUMNS: Column<Affected>[] = [
-  { title: "Asset", cell: (each) => <AssetLink fqn={each.fqn} kind={each.kind} />, value: (each) => titleOf(each.fqn) },
+  {
+    title: "Asset",
+    cell: (each) => <AssetLink fqn={each.fqn} kind={each.kind} name={each.name} />,
+    value: (each) => titleOf(each.fqn),
+  },
   { title: "Kind", cell: (each) => sentence(each.kind), value: (each) => each.kind },
   { title: "Affects", cell: effect, value: effect },
   { title: "Without it", cell: outcome, value: outcome },

@@ -13,7 +13,7 @@ import { type Box, stateOf } from "./scene";
 export function AssetNode({ box, node }: { box: Box; node: GraphNode }) {
   const place = usePlace();
   const hold = use(Anchor);
-  const { title, brief } = nameOf(node.fqn);
+  const { title, brief } = nameOf(node.fqn, node.name);
   const state = stateOf(node);
   const isOpen = Boolean(box.others);
   const marks = {

@@ -51,7 +51,7 @@ const COLUMNS: Column<Row>[] = [
     title: "Asset",
     cell: ({ node }) => (
       <button type="button" className="asset-link" title={node.fqn} onClick={() => select({ node: node.fqn })}>
-        <AssetLabel fqn={node.fqn} kind={node.kind} />
+        <AssetLabel fqn={node.fqn} kind={node.kind} name={node.name} />
       </button>
     ),
     value: ({ node }) => titleOf(node.fqn),

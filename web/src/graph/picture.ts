@@ -56,7 +56,7 @@ function drawn(box: Box): SVGElement {
   );
   if (fold) group.append(label(`${count(fold.count)} more ${fold.direction}`, 14, 26, width - 28, { size: 12 }));
   if (!node) return group;
-  const { title, brief, platform } = nameOf(node.fqn);
+  const { title, brief, platform } = nameOf(node.fqn, node.name);
   const state = STATES[stateOf(node) as keyof typeof STATES];
   const flags = [box.rank && `Suspect ${box.rank}`, box.isChanged && "Changed", state.label]
     .filter(Boolean)

@@ -111,7 +111,7 @@ function carriersOf({ graph, path }: Lineage): Set<string> {
 }
 
 function widthOf(node: GraphNode, columns: string[]): number {
-  const { title, brief } = nameOf(node.fqn);
+  const { title, brief } = nameOf(node.fqn, node.name);
   const footer = [ownerName(node.owners[0] ?? ""), node.tags[0] ?? ""].join(" ");
   const widths = [
     textWidth(title, 13, 600) + 64,

@@ -20,7 +20,12 @@ function columnsFor(text: string): Column<SearchHit>[] {
     {
       title: "Asset",
       cell: (hit) => (
-        <AssetLink fqn={hit.fqn} kind={hit.kind} to={{ asset: hit.fqn, column: columnMeant(hit, text) }} />
+        <AssetLink
+          fqn={hit.fqn}
+          kind={hit.kind}
+          name={hit.name}
+          to={{ asset: hit.fqn, column: columnMeant(hit, text) }}
+        />
       ),
     },
     {

@@ -52,7 +52,7 @@ function Reports() {
       <ul className="card rows">
         {found.hits.map((hit) => (
           <li key={hit.fqn}>
-            <AssetLink fqn={hit.fqn} kind={hit.kind} />
+            <AssetLink fqn={hit.fqn} kind={hit.kind} name={hit.name} />
           </li>
         ))}
       </ul>

@@ -21,7 +21,7 @@ export function AssetPanel({ asset, graph }: { asset: string; graph: Neighbourho
   const query = useAsset(asset);
   const fqn = query.data?.fqn ?? (place.node ? asset : graph.root);
   const node = graph.nodes.find((each) => each.fqn === fqn);
-  const { title, whereabouts } = nameOf(fqn);
+  const { title, whereabouts } = nameOf(fqn, node?.name);
   const tab = TABS.find((each) => each === place.tab) ?? "about";
   return (
     <>

@@ -17,6 +17,7 @@ const LABELS = new Map(
     looker_studio: "Looker Studio",
     mysql: "MySQL",
     postgresql: "PostgreSQL",
+    powerbi: "Power BI",
     pubsub: "Pub/Sub",
     sftp: "SFTP",
     sqlite: "SQLite",
@@ -37,6 +38,7 @@ const HUES = new Map(
   }),
 );
 const HOLDS_PATHS = new Set(["s3", "gcs", "abs", "hdfs", "dbfs", "filesystem"]);
+const BI_TOOLS = new Set(["looker", "tableau", "powerbi", "metabase", "superset"]);
 const PREFIX = /^(pubsub:(?:topic|subscription)|aws_glue:table|bigquery:(?:sharded|routine)|[a-z][a-z0-9_]*):(?!\/\/)/;
 const SEGMENT = /`((?:[^`]|``)*)`(?=\.|$)|[^.]+/g;
 
@@ -52,7 +54,8 @@ export type Name = {
   likelyKind: string;
 };
 
-export function nameOf(fqn: string): Name {
+/** A BI tool's FQN is an id, so the name that the hub has `given` is used. */
+export function nameOf(fqn: string, given?: string | null): Name {
   const prefix = PREFIX.exec(fqn)?.[0] ?? "";
   let platform = prefix.split(":")[0] || "custom";
   let parts = [...fqn.slice(prefix.length).matchAll(SEGMENT)].map((each) => each[1]?.replaceAll("``", "`") ?? each[0]);
@@ -68,7 +71,7 @@ export function nameOf(fqn: string): Name {
   const above = parts.slice(0, -own);
   // A server's address is long, and says less than the database and schema on it.
   if (above.length > 1 && /:\d+$/.test(above[0] ?? "")) above.shift();
-  const title = parts.slice(-own).join("/") || fqn;
+  const title = (BI_TOOLS.has(platform) && given) || parts.slice(-own).join("/") || fqn;
   const under = (place?: string) => [platformLabel(platform), place].filter(Boolean).join(" · ");
   return {
     platform,

@@ -2,7 +2,15 @@ import { Archive, Box, Brain, ChartColumn, FileText, type LucideIcon, Radio, Tab
 import { hueOf, nameOf } from "../text/names";
 
 const ICONS = new Map<string, LucideIcon>(
-  Object.entries({ table: Table2, file: FileText, bucket: Archive, topic: Radio, report: ChartColumn, model: Brain }),
+  Object.entries({
+    table: Table2,
+    file: FileText,
+    bucket: Archive,
+    topic: Radio,
+    report: ChartColumn,
+    chart: ChartColumn,
+    model: Brain,
+  }),
 );
 
 /** Its shape is the asset's kind, and its colour the platform. */

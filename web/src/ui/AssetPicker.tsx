@@ -109,7 +109,7 @@ export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText,
 }
 
 function Hit({ hit, column }: { hit: SearchHit; column?: string }) {
-  const name = nameOf(hit.fqn);
+  const name = nameOf(hit.fqn, hit.name);
   return (
     <>
       <AssetIcon fqn={hit.fqn} kind={hit.kind} />

@@ -13,23 +13,25 @@ export function Link({ to, ...rest }: { to: Place } & ComponentProps<"a">) {
   return <a href={hrefOf(to)} onClick={onClick} {...rest} />;
 }
 
-export function AssetLink({ fqn, kind, to }: { fqn: string; kind?: string; to?: Place }) {
+type Labelled = { fqn: string; kind?: string; name?: string | null };
+
+export function AssetLink({ fqn, kind, name, to }: Labelled & { to?: Place }) {
   const place = usePlace();
   return (
     <Link to={to ?? around(place, fqn)} className="asset-link" title={fqn}>
-      <AssetLabel fqn={fqn} kind={kind} />
+      <AssetLabel fqn={fqn} kind={kind} name={name} />
     </Link>
   );
 }
 
-export function AssetLabel({ fqn, kind }: { fqn: string; kind?: string }) {
-  const name = nameOf(fqn);
+export function AssetLabel({ fqn, kind, name }: Labelled) {
+  const { title, whereabouts } = nameOf(fqn, name);
   return (
     <>
       <AssetIcon fqn={fqn} kind={kind} />
       <span className="two-lines">
-        <strong>{name.title}</strong>
-        <small>{name.whereabouts}</small>
+        <strong>{title}</strong>
+        <small>{whereabouts}</small>
       </span>
     </>
   );

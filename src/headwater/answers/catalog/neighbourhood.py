@@ -150,6 +150,7 @@ class Explorer:
                 hidden[asset, "upstream"],
                 hidden[asset, "downstream"],
                 columns.get(asset),
+                metadata.title,
             )
             for asset, metadata in self._metadata(shown).items()
         ]

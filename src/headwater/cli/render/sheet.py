@@ -44,13 +44,14 @@ _BASES = {
 def sheet(description: Description) -> Iterator[str]:
     is_data = description.subject in ("asset", "column")
     title = description.name if description.subject == "run" else with_column(description.fqn, description.column)
+    has_title = description.subject == "asset" and description.name != typed.title(description.fqn)
     notes = ["column" if description.column else description.kind, "dropped" * description.dropped]
     yield typer.style(printable(title), bold=True) + typer.style(
         printable("  " + " · ".join(filter(None, notes))), dim=True
     )
     yield from _facts(
         [
-            ("title", description.name if is_data and description.name != typed.title(description.fqn) else None),
+            ("title", description.name if has_title else None),
             ("job", description.fqn if description.subject == "run" else None),
             ("also named", description.names[1:] or None),
             ("inside", description.container),

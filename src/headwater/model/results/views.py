@@ -37,6 +37,8 @@ class GraphNode(Struct):
     hidden_upstream: int
     hidden_downstream: int
     columns: list[ColumnType] | None
+    name: str | None = None
+    """Its title, if its FQN is an id."""
 
 
 class Fold(Struct):
