@@ -126,8 +126,11 @@ class ColumnMetrics:
         latest = [each for each in _compared(loads[:start], loads[start:]) if each.reading.excess >= _WORTH_A_LOOK]
         found = [each for each in oddities(loads) if each.reading.excess >= 1] if latest else []
         # Each is as it was when it first showed, and may have grown worse since.
-        earlier = {each.reading[:2] for each in found if each.began < loads[-1].time}
-        return found + [each for each in latest if each.reading[:2] in earlier]
+        worse = {each.reading[:2]: each.reading.excess for each in sorted(latest, key=lambda e: e.reading.excess)}
+        for number, each in enumerate(found):
+            if each.began < loads[-1].time and (excess := worse.get(each.reading[:2], 0)) > each.reading.excess:
+                found[number] = each._replace(reading=each.reading._replace(excess=excess))
+        return found
 
     def still_odd(self, spell: Spell, keep: Keep) -> list[OddColumn] | None:
         before = self._loads([each for each in self._measured if each.time < spell.began and keep(each.time)])
