@@ -102,6 +102,14 @@ def test_a_view_whose_sql_is_unknown_may_read_anything(local_hub):
     assert unused(local_hub) == ("", "b")
 
 
+@pytest.mark.parametrize("name", ["v_sales", "sales_vw", "views.sales"])
+def test_so_may_an_unknown_table_that_is_named_like_a_view(local_hub, name):
+    read(local_hub, postgres_log(*TABLES, "SELECT * FROM a, reviews"))
+    assert unused(local_hub) == ("b", "")
+    read(local_hub, postgres_log(f"SELECT * FROM {name}", start=1))
+    assert unused(local_hub) == ("", "b")
+
+
 def test_what_a_report_reads_or_has_no_history_is_not_unused(local_hub):
     read(local_hub, snowflake_rows(*TABLES, "SELECT * FROM a"))
     ev.send(local_hub, [ev.declaration("board", 0, [ev.dataset("SHOP.PUBLIC.B", SNOWFLAKE)], "elsewhere")])

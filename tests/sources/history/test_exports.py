@@ -176,3 +176,49 @@ def test_names_are_those_of_other_sources(local_hub, tmp_path):
     before = assets(local_hub)
     read(local_hub, snowflake_rows('INSERT INTO shop.public."Mixed" SELECT n FROM s, snowflake.account_usage.tables'))
     assert (assets(local_hub), tables(local_hub)) == (before, {"mixed", "s"})
+
+
+def clickhouse_row(number, sql, *names):
+    row = {"type": "QueryFinish", "event_time": str(day(number / 100)), "query_id": f"q{number}", "query": sql}
+    return row | {"current_database": "d", "tables": list(names)}
+
+
+@pytest.mark.parametrize("layout", ["FORMAT JSON", "an editor's JSON", "Parquet"])
+def test_clickhouses_temporary_table_that_is_created_empty(local_hub, tmp_path, layout):
+    own, path = "_temporary_and_external_tables.`_tmp_1`", tmp_path / "log.json"
+    rows = [
+        clickhouse_row(0, "CREATE TEMPORARY TABLE a (n Int32)", "d.a"),
+        clickhouse_row(1, "INSERT INTO a (n) SELECT n FROM s", own, "d.s"),
+        clickhouse_row(2, "INSERT INTO t (n) SELECT n FROM a", own, "d.t"),
+    ]
+    if layout == "Parquet":  # which has enums as bytes
+        path = save(tmp_path / "log.parquet", [row | {"type": b"QueryFinish"} for row in rows])
+    elif layout == "FORMAT JSON":
+        save(path, {"meta": [{"name": "type"}], "data": rows, "rows": 3, "statistics": {"elapsed": 1}})
+    else:
+        save(path, {"SELECT * FROM system.query_log": rows})
+    assert local_hub.ingest(path, namespace="clickhouse://ch:8123").problems == []
+    assert (tables(local_hub), edges(local_hub), origins(local_hub, "t", "n")) == ({"s", "t"}, ["s>t"], {"s.n"})
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        ([f"USE d; {LOAD} WHERE n <> ';'; SELECT 1", f"{LOAD} WHERE n <> ';'; SELECT 1", "SELECT 1"], ["s>t"]),
+        ([f"PREPARE p FROM '{LOAD} WHERE n <> ''x'' '", "EXECUTE p", "PREPARE q FROM 'DELETE FROM t'"], ["s>t"]),
+        (["BEGIN", "CREATE TEMPORARY TABLE s AS SELECT n FROM undone", "ROLLBACK", LOAD], []),
+    ],
+)
+def test_the_performance_schemas_statements(local_hub, texts, expected):
+    shared = {"thread_id": 1, "current_schema": "d"}
+    rows = [shared | {"event_id": number, "sql_text": sql} for number, sql in enumerate(texts, 1)]
+    read(local_hub, rows, namespace="mysql://db:3306")
+    assert (edges(local_hub), states(local_hub, "t")) == (expected, ["COMPLETE"])
+
+
+def test_databricks_lineage_of_a_statement_that_an_earlier_ingest_saw_fail(local_hub):
+    history = {"statement_id": "1", "statement_text": LOAD, "execution_status": "FAILED", "end_time": str(day(0))}
+    lineage = {"statement_id": "1", "source_table_full_name": "c.d.s", "target_table_full_name": "c.d.t"}
+    for row in (history, lineage | {"event_time": str(day(0))}):
+        read(local_hub, [row], namespace="databricks://acme", default_database="c", default_schema="d")
+    assert (edges(local_hub), states(local_hub, "t")) == ([], ["FAIL"])

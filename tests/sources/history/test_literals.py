@@ -45,3 +45,12 @@ def test_none_is_in_the_hubs_bytes(location):
         assert edges(hub) == ["s>t", "s>t"]
         assert hub.show("snowflake:acme-prod.SHOP.PUBLIC.T").operational.runs[-1].error.startswith("invalid input")
     assert leaks.leaks(leaks.stored(location), [*(f"Zq{n}x" for n in range(10)), "7654321"]) == {}
+
+
+def test_an_open_session_keeps_none_and_its_user_can_be_redacted(location):
+    with headwater.connect(location) as hub:
+        read(
+            hub, postgres_log("BEGIN", "INSERT INTO t SELECT 'Zq1x' FROM s", "PREPARE TRANSACTION 'Zq2x'", user="zq3x")
+        )
+        hub.redact("zq3x")
+    assert leaks.leaks(leaks.stored(location), ["Zq1x", "Zq2x", "zq3x"]) == {}

@@ -4,7 +4,17 @@ import pytest
 
 from headwater.sql import analyser
 from tests.support import events as ev
-from tests.support.query_history import POSTGRES, edges, origins, postgres_log, read, snowflake_rows, states, tables
+from tests.support.query_history import (
+    POSTGRES,
+    edges,
+    origins,
+    postgres_log,
+    read,
+    reads,
+    snowflake_rows,
+    states,
+    tables,
+)
 
 LOAD = "INSERT INTO t (n) SELECT n FROM s"
 FAILED = {"execution_status": "FAIL", "error_message": "Division by zero"}
@@ -28,6 +38,12 @@ def failing(sql):
         (failing(f"{LOAD}; SELECT 1/0"), "FAIL"),
         ([f"BEGIN; {LOAD}; ROLLBACK;"], "FAIL"),
         (["BEGIN", LOAD, "LOG:  disconnection: session time: 0:00:01"], "FAIL"),
+        ([LOAD, "ROLLBACK"], "FAIL"),
+        ([LOAD, "ROLLBACK", "WARNING:  there is no transaction in progress"], "COMPLETE"),
+        ([LOAD, "WARNING:  there is no transaction in progress", "LOG:  duration: 1 ms  statement: ABORT"], "COMPLETE"),
+        (["BEGIN", "COMMIT", LOAD, "ROLLBACK"], "COMPLETE"),
+        (["BEGIN", LOAD, "PREPARE TRANSACTION 'a'", "BEGIN", "COMMIT", "ROLLBACK PREPARED 'a'"], "FAIL"),
+        (["BEGIN", LOAD, "PREPARE TRANSACTION 'a'", "DISCARD ALL", "COMMIT PREPARED 'a'"], "COMPLETE"),
         ([LOAD, "ERROR:  syntax error", "STATEMENT:  SELEKT 1"], "COMPLETE"),
         ([f"LOG:  duration: 1.5 ms  {step} <unnamed>: {LOAD}" for step in ("parse", "bind", "execute")], "COMPLETE"),
         ([f"PREPARE p AS {LOAD}", "EXECUTE p", f"DETAIL:  prepare: PREPARE p AS {LOAD}"], "COMPLETE"),
@@ -38,6 +54,29 @@ def failing(sql):
 def test_only_committed_work_makes_edges(local_hub, statements, state):
     read(local_hub, postgres_log(*statements))
     assert (states(local_hub, "t"), edges(local_hub)) == ([state], ["s>t"] * (state == "COMPLETE"))
+
+
+def test_statements_that_end_at_one_time_keep_the_logs_order(local_hub):
+    steps = [(0.1, "BEGIN"), (9, LOAD), (0.2, "ROLLBACK")]
+    log = (f"2026-03-02 02:00:00 UTC [7] etl@shop LOG:  duration: {ms} ms  statement: {sql}\n" for ms, sql in steps)
+    read(local_hub, "".join(log))
+    assert (states(local_hub, "t"), edges(local_hub)) == (["FAIL"], [])
+
+
+@pytest.mark.parametrize("cut", range(1, 7))
+def test_sessions_go_on_from_one_ingest_to_the_next(local_hub, cut):
+    staged = ["CREATE TEMP TABLE a AS SELECT n FROM s", "BEGIN", "INSERT INTO t (n) SELECT n FROM a", "COMMIT"]
+    lines = postgres_log(*staged, "BEGIN", "INSERT INTO u (n) SELECT n FROM s", "ROLLBACK").splitlines(keepends=True)
+    for part in (lines[:cut], lines[cut:]) * 2:
+        read(local_hub, "".join(part))
+    assert (edges(local_hub), states(local_hub, "t"), states(local_hub, "u")) == (["s>t"], ["COMPLETE"], ["FAIL"])
+    assert reads(local_hub, "s") == {"etl": 2}
+
+
+def test_a_transaction_does_not_go_on_over_a_gap_in_the_history(local_hub):
+    read(local_hub, snowflake_rows("BEGIN", LOAD, session_id=1))
+    read(local_hub, snowflake_rows("COMMIT", start=0.2, session_id=1))
+    assert edges(local_hub) == []
 
 
 def test_an_open_transaction_is_a_warning_and_no_run(local_hub):

@@ -1,5 +1,6 @@
 """`unused`: the tables and columns that nothing reads, apart from those whose reads the history could have missed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -21,6 +22,8 @@ from headwater.store.graph.graph import Graph
 
 USUAL_DAYS = 90
 
+_LIKE_A_VIEW = re.compile(r"(?i)(?:postgresql|mysql|redshift):.*[._](?:v|vw|views?)(?:[._].*)?")
+"""In the systems whose history never says what is behind a view."""
 _NO_QUERIES = "Its history has no statement that only reads, so queries may not be logged."
 _NO_COLUMNS = "The history does not show which columns some of its reads used."
 
@@ -105,9 +108,10 @@ class _Judge:
         unwritten = set(read).difference(edge.target for edge in self._graph.edges_into(read))
         said = properties.latest(self._session, list(map(name_key, unwritten)))
         views = {each.name for each in said if each.aspect is Aspect.KIND and "view" in (each.value or "")}
+        undescribed = sorted(unwritten - Graph(self._session, ever=True).schemas(unwritten).keys())
+        views.update(name_key(each) for each in undescribed if _LIKE_A_VIEW.fullmatch(each))
         for view in sorted(each for each in unwritten if name_key(each) in views):
             self._doubts.setdefault(self._found[view].window.scope, f"It may be behind {view}, whose SQL is not known.")
-        undescribed = sorted(unwritten - Graph(self._session, ever=True).schemas(unwritten).keys())
         # A name with no schema is taken to be in the usual one, though the user's search path may have led elsewhere.
         bare = {_leaf(each): each for each in undescribed if fqn.split(each)[1][-2:-1] == ["public"]}
         for table in tables:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from headwater.sources import SourceFile
+from headwater.sources import SourceFile, times
 
 DISCONNECT = "DISCONNECT"
 """The text that stands for the end of a session."""
@@ -48,6 +48,8 @@ class Execution(Struct, array_like=True, gc=False):
     reported: tuple[ReportedEdge, ...] = ()
     scopes: tuple[str, ...] = ()
     """In a system with no sessions, the ids of the temporary tables that it used."""
+    temporaries: tuple[str, ...] = ()
+    """And the names that may be theirs."""
     calls: tuple[int, int] | None = None
     """For a counter of statements, which has no times: the count before and after."""
     logs_calls: bool = True
@@ -66,6 +68,8 @@ class Warehouse:
     ddl_commits: bool = False
     error_aborts: bool = False
     """Whether an error undoes the whole transaction."""
+    longest_idle: int = times.DAY
+    """After which a session is taken to have ended."""
     system_tables: str = "information_schema"
     """A pattern for a part of their names."""
     sort_key: Callable[[Execution], Any] | None = None

@@ -18,8 +18,8 @@ from headwater.sources import (
     times,
 )
 from headwater.sources.history.executions import Execution
-from headwater.sources.history.exports.cells import Clock, Row
-from headwater.sources.history.exports.rows import Fits, filled, rows_of
+from headwater.sources.history.exports.cells import Clock
+from headwater.sources.history.exports.rows import Fits, Row, filled, rows_of
 from headwater.sources.masking import mask_error
 
 RowReader = Callable[[str, Row, Clock], Execution | list[Execution] | None]

@@ -3,15 +3,49 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Protocol
+from itertools import chain, islice
+from typing import Protocol, TypeVar
 
 import msgspec
+from msgspec import Struct
 
-from headwater.sources import Checkpoint, Context, Item, Rejected, SourceFile, since_of, times
+from headwater.sources import Checkpoint, Context, Item, Rejected, SourceFile, limits, since_of, times
 from headwater.sources.history.executions import Execution, Warehouse
 from headwater.sources.history.fetching import Fetch, HistoryInput, Service
-from headwater.sources.history.reader import HistoryReader, Position
+from headwater.sources.history.reader import HistoryReader, Position, Sessions, in_order
 from headwater.sources.io import READ_ERRORS, read_failure
+
+_Saved = TypeVar("_Saved", bound=Struct)
+_LONGEST_GAP = 60 * times.MINUTE
+_STRETCHES_KEPT = 8
+_LARGEST_SESSIONS = limits.MIB
+
+
+class Stretch(Struct):
+    """The time that one ingest covered, and the sessions that were open at its end."""
+
+    first: int
+    last: int
+    sessions: msgspec.Raw
+
+
+class Ingested(Struct):
+    """What the ingests of one server's history leave for those after them."""
+
+    stretches: list[Stretch] = []
+    rows: dict[str, list[Execution]] = {}
+
+    def sessions_before(self, time: int) -> Sessions:
+        """After a longer gap, a part of the history may be missing, and with it a ROLLBACK."""
+        earlier = [each for each in self.stretches if each.first < time and 0 <= time - each.last < _LONGEST_GAP]
+        return _decoded(max(earlier, key=lambda each: each.last).sessions if earlier else None, Sessions)
+
+    def keep(self, first: int, last: int, sessions: Sessions) -> None:
+        others = [each for each in self.stretches if (each.first, each.last) != (first, last)]
+        sessions.episodes = {key: each for key, each in sessions.episodes.items() if last - each.ended < _LONGEST_GAP}
+        encoded = msgspec.json.encode(sessions)
+        if len(encoded) < _LARGEST_SESSIONS:
+            self.stretches = [*others, Stretch(first, last, msgspec.Raw(encoded))][-_STRETCHES_KEPT:]
 
 
 class Adapter(Protocol):
@@ -39,14 +73,17 @@ def file_items(adapter: Adapter, files: Sequence[SourceFile], context: Context) 
                 reading.reject(file.name, read_failure(error))
             file.forget_head()
 
-    warehouse, key = adapter.WAREHOUSE, f"ingest history {namespace}"
-    reader = HistoryReader(_for_files(warehouse, files), namespace, context, reading)
-    if not warehouse.with_earlier:
-        yield from reader.items(executions())
-        return
-    kept = msgspec.json.decode(context.position(key) or "{}", type=dict[str, list[Execution]])
-    yield from reader.items(warehouse.with_earlier(executions(), kept))
-    yield Checkpoint(key, msgspec.json.encode(kept).decode())
+    warehouse, key = _for_files(adapter.WAREHOUSE, files), f"ingest history {namespace}"
+    ingested = _decoded(context.position(key), Ingested)
+    rows = warehouse.with_earlier(executions(), ingested.rows) if warehouse.with_earlier else executions()
+    ordered = in_order(rows, warehouse, reading)
+    opening = list(islice(ordered, 1))
+    first = (opening[0].ended or 0) if opening else 0
+    reader = HistoryReader(warehouse, namespace, context, reading, Position(sessions=ingested.sessions_before(first)))
+    yield from reader.items(chain(opening, ordered))
+    if (end := reader.next_position) and end.start:
+        ingested.keep(first, end.start, end.sessions)
+    yield Checkpoint(key, msgspec.json.encode(ingested).decode())
 
 
 def pulled_items(adapter: Adapter, context: Context) -> Iterator[Item]:
@@ -54,13 +91,14 @@ def pulled_items(adapter: Adapter, context: Context) -> Iterator[Item]:
     with adapter.connect(context.settings) as service:
         namespace = context.settings.get("namespace") or service.namespace
         key, now, since = f"pull history {service.namespace} {namespace}", times.now(), since_of(context)
-        position = _decoded(context.position(key))
+        position = _decoded(context.position(key), Position)
         if since is not None:
             position = Position(since, counters=position.counters)
         fetch = Fetch(context.settings, position.start, position.counters)
-        reader = HistoryReader(_for_files(adapter.WAREHOUSE, []), namespace, context, fetch, position)
+        warehouse = _for_files(adapter.WAREHOUSE, [])
+        reader = HistoryReader(warehouse, namespace, context, fetch, position)
         resume_at = max(now - service.lag, min(position.start or 0, now))
-        yield from reader.items(service.executions(fetch), resume_at)
+        yield from reader.items(in_order(service.executions(fetch), warehouse, fetch, position.start), resume_at)
     if following := reader.next_position:
         following.counters = fetch.counters
         yield Checkpoint(key, msgspec.json.encode(following).decode())
@@ -71,5 +109,9 @@ def _for_files(warehouse: Warehouse, files: Sequence[SourceFile]) -> Warehouse:
     return replace(warehouse, sort_key=None) if is_needless else warehouse
 
 
-def _decoded(saved: str | None) -> Position:
-    return msgspec.json.decode(saved, type=Position) if saved else Position()
+def _decoded(saved: str | msgspec.Raw | None, kind: type[_Saved]) -> _Saved:
+    """A redaction may have changed it past reading, and then the history is read afresh."""
+    try:
+        return msgspec.json.decode(saved or "{}", type=kind)
+    except msgspec.DecodeError:
+        return kind()

@@ -40,7 +40,7 @@ class Sessions(Struct):
 
 
 class Position(Struct):
-    """Where a pull goes on."""
+    """Where a later read goes on."""
 
     start: int | None = None
     sessions: Sessions = msgspec.field(default_factory=Sessions)
@@ -49,6 +49,26 @@ class Position(Struct):
     created: set[Dataset] = set()
     """The tables that those created."""
     counters: dict[str, int] = {}
+
+
+def in_order(
+    executions: Iterable[Execution], warehouse: Warehouse, reading: HistoryInput, start: int | None = None
+) -> Iterator[Execution]:
+    """Each once, though exports may overlap."""
+
+    def is_wanted(execution: Execution) -> bool:
+        if execution.ended is None and execution.part:
+            reading.warn(execution.where, execution.part)
+        return execution.ended is not None and (start is None or execution.ended >= start)
+
+    if key := warehouse.sort_key:
+        executions = warehouse.combine(sorted_executions(executions, key))
+    ordered = sorted_executions(filter(is_wanted, executions), lambda each: (each.ended, each.order, each.started or 0))
+    for _, at_once in groupby(ordered, attrgetter("ended")):
+        found: dict[str, Execution] = {}
+        for each in at_once:
+            found[each.id] = merged([found[each.id], each]) if each.id in found else each
+        yield from found.values()
 
 
 class HistoryReader:
@@ -75,48 +95,28 @@ class HistoryReader:
         self._day = 0
 
     def items(self, executions: Iterable[Execution], resume_at: int | None = None) -> Iterator[Item]:
-        """With `resume_at`, `next_position` is then what a pull needs to go on from that time."""
-        hour = 0
-        for execution in self._in_order(executions):
+        """They must be `in_order`. `next_position` then serves to go on from `resume_at`, or from the end."""
+        hour = time = 0
+        for execution in executions:
             time = execution.ended or 0
             if resume_at is not None and time >= resume_at and not self.next_position:
                 yield from self._mark(resume_at)
             steps = self._transactions.settle(execution)
             if time // _HOUR != hour:
                 hour = time // _HOUR
-                steps += self._transactions.forget_idle(
-                    time - (7 if self._warehouse.dialect in ("postgres", "mysql") else 1) * times.DAY
-                )
+                steps += self._transactions.forget_idle(time - self._warehouse.longest_idle)
             for step in steps:
                 self._lifetimes.add(step)
             if self._lifetimes.is_full:
                 yield from self._pass_on(every=False)
-        if resume_at is not None and not self.next_position:
-            yield from self._mark(resume_at)
+        if not self.next_position:
+            yield from self._mark(time if resume_at is None else resume_at)
         for step in self._transactions.unfinished():
             self._lifetimes.add(step)
         yield from self._pass_on(every=True)
         yield from self._runs.events(times.AFTER_ALL)
         yield from self._usage.events()
         yield from self._reading.problems()
-
-    def _in_order(self, executions: Iterable[Execution]) -> Iterator[Execution]:
-        """Each once, though exports may overlap."""
-        if key := self._warehouse.sort_key:
-            executions = self._warehouse.combine(sorted_executions(executions, key))
-        start = self._position.start or times.BEFORE_ALL
-        wanted = (each for each in executions if self._is_dated(each) and (each.ended or 0) >= start)
-        ordered = sorted_executions(wanted, lambda each: (each.ended, each.started or 0, each.order))
-        for _, at_once in groupby(ordered, attrgetter("ended")):
-            found: dict[str, Execution] = {}
-            for each in at_once:
-                found[each.id] = merged([found[each.id], each]) if each.id in found else each
-            yield from found.values()
-
-    def _is_dated(self, execution: Execution) -> bool:
-        if execution.ended is None and execution.part:
-            self._reading.warn(execution.where, execution.part)
-        return execution.ended is not None
 
     def _mark(self, time: int) -> Iterator[Item]:
         yield from self._pass_on(every=True)

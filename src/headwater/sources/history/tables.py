@@ -70,6 +70,8 @@ class HiddenTables:
             return Followed([], [])
         visible = self._visible(shape, owners, is_kept) if self._by_word else {}
         temporaries = frozenset([table for table in visible if table.namespace == TEMPORARY]) if visible else _NONE
+        if execution.temporaries:
+            temporaries |= {Dataset(TEMPORARY, name.lower()) for name in execution.temporaries}
         setup = Setup(shape, step.database, step.schema, execution.reported, temporaries, execution.logs_calls)
         resolved, followed = self._resolver.resolve(setup, visible), Followed([], [], tuple(visible))
         if resolved.lacks_database:
@@ -80,6 +82,8 @@ class HiddenTables:
             if step.outcome != "failed" and not flow.renamed_from:
                 followed.reads.append(flow)
             joined = flows.through(flow, contents) if contents and not flow.renamed_from else flow
+            if step.outcome == "undone" and shape.outlives_rollback:
+                joined, is_kept = flows.emptied(joined), True
             if flow.target:
                 filling = Filling(joined, execution.started or step.time, step.tag, execution.rows, not is_kept)
                 for table in contents:  # dbt tags only some of a model's statements

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Literal
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -101,14 +102,13 @@ class Transactions:
 
     def _work(self, connection: SessionState, shape: SqlShape, step: RanStatement) -> list[RanStatement]:
         warehouse, execution = self._warehouse, step.execution
-        is_temporary = shape.is_temporary and warehouse.dialect == "mysql"
-        commits = shape.is_ddl and warehouse.ddl_commits and not is_temporary
+        commits = shape.is_ddl and warehouse.ddl_commits and not shape.outlives_rollback
         if commits or (shape.verb == "TRUNCATE" and warehouse.dialect in ("mysql", "redshift") and not step.error):
             return [*_committed(connection), step]
         if connection.pending is None and not connection.autocommits:
             _begin(connection)
         if connection.pending is None:
-            if execution.transaction:
+            if execution.transaction and (shape.writes or execution.reported):
                 self._recall(step)
             return [step]
         connection.is_aborted |= bool(step.error) and warehouse.error_aborts
@@ -122,6 +122,7 @@ class Transactions:
         if not steps or steps[0].execution.transaction != step.execution.transaction:
             steps = []
         steps.append(step)
+        del steps[:-_MOST_RECALLED]
         self._begun_earlier.put(step.execution.session, steps)
 
     def _control(self, connection: SessionState, shape: SqlShape, step: RanStatement, sql: str) -> list[RanStatement]:
@@ -137,6 +138,14 @@ class Transactions:
                 )
                 if argument:  # AND CHAIN
                     _begin(connection)
+            case "prepare" if not (step.error or connection.is_aborted):  # any session may now finish it
+                self.connections[_prepared(sql)] = SessionState(step.time, pending=connection.pending)
+                connection.pending, connection.savepoints = None, {}
+            case "prepare":
+                settled = _ended(connection, "undone", _ROLLED_BACK)
+            case "finish prepared" if not step.error:
+                held = self.connections.pop(_prepared(sql), SessionState())
+                settled = _committed(held) if argument.upper() == "COMMIT" else _ended(held, "undone", _ROLLED_BACK)
             case "disconnect":
                 settled = [*_ended(connection, "undone", _NEVER_COMMITTED), step]
                 connection.database, connection.schema, connection.autocommits = None, None, True
@@ -179,6 +188,12 @@ class Transactions:
             connection.database, connection.schema = names[0], None
         else:
             connection.schema = names[0]
+
+
+def _prepared(sql: str) -> str:
+    """The key of a prepared transaction, whose name is a literal."""
+    name = "".join(re.findall(r"(?i)\b(?:TRANSACTION|PREPARED)\s+'([^']*)'", sql)[-1:])
+    return f"prepared {crc32(name.encode(errors='replace'))}"
 
 
 def _begin(connection: SessionState) -> None:

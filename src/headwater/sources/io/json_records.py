@@ -44,7 +44,7 @@ class JsonRecords:
         self._text, self._at, self._line = "", 0, 1
         self._ended = False
         self._failure: Exception | None = None
-        self._in_array = False
+        self.in_array = False
         self._crowded_line = 0
         self._has_bare_records = False
         self._first_keys = {"eventTime"}
@@ -54,11 +54,11 @@ class JsonRecords:
     def __iter__(self) -> Iterator[Cut]:
         last: Cut | None = None
         while first := self._next_character():
-            if first == "]" and self._in_array:
-                self._in_array, self._at = False, self._at + 1
-            elif first == "[" and not self._in_array and _ARRAY.match(self._text, self._at):
-                self._in_array, self._at = True, self._at + 1
-            elif first == "{" or self._in_array:
+            if first == "]" and self.in_array:
+                self.in_array, self._at = False, self._at + 1
+            elif first == "[" and not self.in_array and _ARRAY.match(self._text, self._at):
+                self.in_array, self._at = True, self._at + 1
+            elif first == "{" or self.in_array:
                 self._has_bare_records = True
                 last = self._whole_line() or self._value()
                 is_cut_by_failure = self._failure and isinstance(last, Rejected) and self._at == len(self._text)
@@ -68,7 +68,7 @@ class JsonRecords:
                 yield (last := self._other_line())
         if self._failure:
             yield Rejected(self._where, read_failure(self._failure))
-        elif self._in_array and not isinstance(last, Rejected):
+        elif self.in_array and not isinstance(last, Rejected):
             yield Rejected(self._where, "The file ends before its array does, so it may be cut off. Copy it again.")
 
     @property
@@ -149,10 +149,10 @@ class JsonRecords:
     def _skip(self, cause: str) -> Rejected:
         """A broken record ends where a line is no deeper than its first, or where something opens as records do."""
         margin = self._text[self._text.rfind("\n", 0, self._at) + 1 : self._at]
-        indent = min(len(margin), 8) if self._in_array or margin.isspace() else 0
+        indent = min(len(margin), 8) if self.in_array or margin.isspace() else 0
         own_key = _FIRST_KEY.match(self._text, self._at)
         keys = "|".join(map(re.escape, self._first_keys.union(own_key.groups() if own_key else ())))
-        next_line = r"\{" if self._in_array else r'[^\s"}\]]'
+        next_line = r"\{" if self.in_array else r'[^\s"}\]]'
         following = re.compile(
             rf"\n(?=[ \t]{{0,{indent}}}{next_line})|(?<=\n)\](?=\s*$)"
             rf'|\{{\s*"eventT(?:ime|ype)"|(?:(?<=\}})|(?<=\}},)|(?<=\}}, ))\{{\s*"(?:{keys})"'

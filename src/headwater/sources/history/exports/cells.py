@@ -8,42 +8,32 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from headwater.sources import times
+from headwater.sources.history.exports.rows import Row
 from headwater.sources.io.dates import Dates
-
-Row = Mapping[str, Any]
-"""By its column's name in lower case. An empty cell is left out."""
 
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d[\d:.]*) ?([+-][\d:]+)? ?([A-Za-z]{1,5}|\w+/[\w/-]+)?")
 _EPOCH = re.compile(r"\d{10,19}(?:\.\d*)?")
 # CST and IST are left out, since each names several zones.
-_HOURS = dict.fromkeys(["Z", "UTC", "GMT", "WET"], 0.0) | {
-    "BST": 1,
-    "WEST": 1,
-    "CET": 1,
-    "CEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    "SAST": 2,
-    "MSK": 3,
-    "HKT": 8,
-    "SGT": 8,
-    "JST": 9,
-    "KST": 9,
-    "AWST": 8,
-    "ACST": 9.5,
-    "AEST": 10,
-    "AEDT": 11,
-    "NZST": 12,
-    "NZDT": 13,
-    "EST": -5,
-    "EDT": -4,
-    "CDT": -5,
-    "MST": -7,
-    "MDT": -6,
-    "PST": -8,
-    "PDT": -7,
-    "HST": -10,
+_ZONES = {
+    0: "Z UTC GMT WET",
+    1: "BST WEST CET",
+    2: "CEST EET SAST",
+    3: "EEST MSK",
+    8: "HKT SGT AWST",
+    9: "JST KST",
+    9.5: "ACST",
+    10: "AEST",
+    11: "AEDT",
+    12: "NZST",
+    13: "NZDT",
+    -4: "EDT",
+    -5: "EST CDT",
+    -6: "MDT",
+    -7: "MST PDT",
+    -8: "PST",
+    -10: "HST",
 }
+_HOURS = {name: hours for hours, names in _ZONES.items() for name in names.split()}
 
 
 class Clock:
@@ -102,8 +92,7 @@ def text_in(row: Row, name: str) -> str | None:
 
 
 def sql_in(row: Row, name: str) -> str:
-    value = row.get(name, "")
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return str(row.get(name, ""))
 
 
 def needed(row: Row, *names: str) -> Any:

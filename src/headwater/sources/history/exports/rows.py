@@ -1,7 +1,7 @@
 """The columns and rows of an export: delimited text, JSON in any layout, or Parquet."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -9,13 +9,16 @@ from typing import Any
 import msgspec
 
 from headwater.sources import JsonRecord, Rejected, SourceFile
-from headwater.sources.history.exports.cells import Row
 from headwater.sources.io import JsonRecords, tabular
 
+Row = Mapping[str, Any]
+"""By its column's name in lower case. An empty cell is left out."""
 Fits = Callable[[Collection[str]], bool]
 
 _NULLS = frozenset(["", "NULL", "null", "\\N"])
 _OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_WRAPPER = re.compile(r'(?s)\s*+\{\s*+(?:"meta"\s*+:\s*+\[.*?\]\s*+,\s*+)?"(?:[^"\\]|\\.)*+"\s*+:\s*+(?=\[\s*+\{)')
+"""What ClickHouse's FORMAT JSON and some SQL editors put before the array of rows."""
 _LIKELY_HEADER = re.compile(
     r"(?i)(?:query|statement|transaction|thread|user|db).?id|(?:source|view).?(?:table|query)|severity|digest"
 )
@@ -36,7 +39,7 @@ def has_columns(file: SourceFile, fits: Fits) -> bool:
         except (pyarrow.ArrowException, OSError):
             return False
     if _OPENS_AS_JSON.match(file.head):
-        return fits(_json_keys(file))
+        return fits(_json_keys(file)) or bool(_wrapper_of(file, fits))
     is_likely = bool(_LIKELY_HEADER.search(file.head, 0, 8_000))  # which is far quicker than looking for a header
     return is_likely and tabular.header_of(file, fits) is not None
 
@@ -46,14 +49,15 @@ def rows_of(file: SourceFile, fits: Fits, *, escapes_tabs: bool) -> Iterator[tup
     if _is_parquet(file):
         return _parquet_rows(file)
     if _OPENS_AS_JSON.match(file.head):
-        return json_rows(file.name, file.chunks())
+        wrapper = _wrapper_of(file, fits)
+        return json_rows(file.name, _after(wrapper, file.chunks()), is_wrapped=bool(wrapper))
     return _delimited_rows(file, fits, escapes_tabs)
 
 
 def filled(cells: Any) -> Row:
     """From pairs of a column's name and a value."""
     return {
-        _key(name): value
+        _key(name): value.decode(errors="replace") if type(value) is bytes else value
         for name, value in cells
         if value is not None and (value not in _NULLS if type(value) is str else value == value)
     }
@@ -63,17 +67,31 @@ def _is_parquet(file: SourceFile) -> bool:
     return file.path is not None and file.head.startswith("PAR1") and "\0" in file.head
 
 
+def _wrapper_of(file: SourceFile, fits: Fits) -> str:
+    found = _WRAPPER.match(file.head)
+    return found[0] if found and fits(_keys_in(iter([file.head[found.end() :]]))) else ""
+
+
+def _after(start: str, chunks: Iterator[str]) -> Iterator[str]:
+    """The lines keep their numbers."""
+    left = len(start)
+    for chunk in chunks:
+        yield "\n" * chunk.count("\n", 0, left) + chunk[left:]
+        left = max(0, left - len(chunk))
+
+
+def _keys_in(chunks: Iterator[str]) -> set[str]:
+    """Of several records, since some tools leave out a null."""
+    records = islice(JsonRecords("", chunks), _RECORDS_SAMPLED)
+    return {_key(key) for record in records if isinstance(record, JsonRecord) for key in record.keys}
+
+
 @lru_cache(maxsize=1)
 def _json_keys(file: SourceFile) -> set[str]:
-    """Of several records, since some tools leave out a null. The first may be longer than the head."""
-
-    def keys_in(chunks: Iterator[str]) -> set[str]:
-        records = islice(JsonRecords("", chunks), _RECORDS_SAMPLED)
-        return {_key(key) for record in records if isinstance(record, JsonRecord) for key in record.keys}
-
-    keys = keys_in(iter([file.head]))
+    """The first record may be longer than the head."""
+    keys = _keys_in(iter([file.head]))
     if not keys and file.path and file.path.is_file() and _LIKELY_KEY.search(file.head, 0, 2_000):
-        return keys_in(file.chunks())
+        return _keys_in(file.chunks())
     return keys
 
 
@@ -99,8 +117,11 @@ def _in_microseconds(column: Any) -> Any:
     return column.cast(pyarrow.timestamp("us", column.type.tz), safe=False) if is_time else column
 
 
-def json_rows(name: str, chunks: Iterator[str]) -> Iterator[tuple[str, Row] | Rejected]:
-    for record in JsonRecords(name, chunks):
+def json_rows(name: str, chunks: Iterator[str], *, is_wrapped: bool = False) -> Iterator[tuple[str, Row] | Rejected]:
+    records = JsonRecords(name, chunks)
+    for record in records:
+        if is_wrapped and not records.in_array:
+            return
         if isinstance(record, Rejected):
             yield Rejected(record.where, record.cause)  # its body would hold literals
         elif isinstance(record, JsonRecord):

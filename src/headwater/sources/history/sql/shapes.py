@@ -16,6 +16,8 @@ _CONTROLS = {
     "begin": r"(?:BEGIN(?:\s+(?:WORK|TRANSACTION|ISOLATION|READ|NAME|DEFERRABLE|NOT DEFERRABLE)\b.*)?"
     r"|START\s+TRANSACTION.*|XA\s+START.*)",
     "rollback to": r"ROLLBACK\s+(?:WORK\s+|TRANSACTION\s+)?TO\s+(?:SAVEPOINT\s+)?(.+)",
+    "prepare": r"PREPARE\s+TRANSACTION\s.*",
+    "finish prepared": r"(COMMIT|ROLLBACK)\s+PREPARED\s.*",
     "commit": r"(?:COMMIT|END|XA\s+COMMIT)\b.*?(AND\s+CHAIN)?",
     "rollback": r"(?:ROLLBACK|ABORT|XA\s+ROLLBACK)\b.*?(AND\s+CHAIN)?",
     "savepoint": r"SAVEPOINT\s+(.+)",
@@ -78,6 +80,7 @@ class SqlShape:
             body, marks = _TEMPORARY.subn("", body, count=1)
             self.is_temporary = bool(marks or re.match(rf"(?is)CREATE\s[\w\s]+{_TEMPORARY_SCHEMA.pattern[4:]}", body))
             body = _TEMPORARY_SCHEMA.sub("", body)
+        self.outlives_rollback = self.is_temporary and dialect == "mysql"  # though its rows don't
         if dialect == "redshift":
             body = re.sub(r"#(?=\w)", TEMPORARY_PREFIX, body)
         swap = _SWAP.fullmatch(body)

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from headwater.sources import SourceFile, UsageError, times
 from headwater.sources.history.executions import Execution, ReportedEdge, Warehouse
-from headwater.sources.history.exports.cells import Clock, Row, is_false, needed, number_in, sql_in, text_in
+from headwater.sources.history.exports.cells import Clock, is_false, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import is_clickhouse
-from headwater.sources.history.exports.rows import filled
+from headwater.sources.history.exports.rows import Row, filled
 from headwater.sources.history.fetching import Fetch, HistoryInput, Service, calling, host_of, importing, server_url
 
 _LAG = 5 * times.MINUTE
@@ -20,6 +20,7 @@ _LONGEST_TEXT = 100_000
 _STARTS, _FINISHES = ("querystart", "1"), ("queryfinish", "2")
 _TEMPORARY = "_temporary_and_external_tables."
 _LISTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+_BARE_TABLE = re.compile(r'(?i)\b(?:INTO|FROM|JOIN|IN|TRUNCATE)\s++(?:TABLE\s++)?[`"]?(\w++)[`"]?+(?!\.)')
 _COMMENTS = r"(?:\s|/\*.*?\*/|--[^\n]*)*+"
 _CLUSTER = r"(?:\s+ON\s+CLUSTER\s+\S+)?"
 _VIEW_WITH_TARGET = re.compile(
@@ -79,6 +80,7 @@ def _execution(where: str, row: Row, clock: Clock) -> Execution | list[Execution
         if name.startswith(f"{table}.")
     ]
     duration = number_in(row, "query_duration_ms")
+    scopes = tuple(each for each in tables if each.startswith(_TEMPORARY))
     query = Execution(
         where,
         id,
@@ -96,9 +98,16 @@ def _execution(where: str, row: Row, clock: Clock) -> Execution | list[Execution
             ReportedEdge(table, column.strip("`") or None, None)
             for table, column in [*columns, *((each, "") for each in read)]
         ),
-        scopes=tuple(each for each in tables if each.startswith(_TEMPORARY)) or (id,),
+        scopes=scopes or (id,),
+        temporaries=_unlisted(sql, tables) if scopes else (),
     )
     return [query, *_fired(query, tables, views)] if views and kind == "insert" and not error else query
+
+
+def _unlisted(sql: str, tables: list[str]) -> tuple[str, ...]:
+    """A temporary table that is created empty has no id yet, so it is known by a name that `tables` lacks."""
+    listed = {each.partition(".")[2].strip("`") for each in tables}
+    return tuple(name for name in _BARE_TABLE.findall(sql) if name not in listed)
 
 
 def _fired(insert: Execution, tables: list[str], views: list[str]) -> Iterator[Execution]:
@@ -133,7 +142,9 @@ def _standard(sql: str) -> tuple[str, str | None]:
 
 def _listed(row: Row, name: str) -> list[str]:
     value = row.get(name, [])
-    return ["".join(each) for each in _LISTED.findall(value)] if isinstance(value, str) else list(value)
+    if isinstance(value, str):
+        return ["".join(each) for each in _LISTED.findall(value)]
+    return [each.decode(errors="replace") if isinstance(each, bytes) else each for each in value]
 
 
 @contextmanager

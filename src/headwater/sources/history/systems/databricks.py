@@ -7,13 +7,17 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from headwater.sources import HeadwaterError, SourceFile, UnavailableError, UsageError, times
 from headwater.sources.history.executions import Execution, ReportedEdge, Warehouse, merged
-from headwater.sources.history.exports.cells import Clock, Row, is_false, json_in, needed, number_in, sql_in, text_in
+from headwater.sources.history.exports.cells import Clock, is_false, json_in, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import is_databricks
-from headwater.sources.history.exports.rows import filled
+from headwater.sources.history.exports.rows import Row, filled
 from headwater.sources.history.fetching import Fetch, HistoryInput, Service, calling, importing, said
+from headwater.sources.history.sql.shapes import Shapes
 from headwater.sources.history.sql.tags import tag_in
+from headwater.sources.history.systems.apart import EARLIER, MOST_KEPT, ONLY_READS, mask
 from headwater.sources.io import http
 
 if TYPE_CHECKING:
@@ -42,12 +46,29 @@ def _combined(rows: Iterable[Execution]) -> Iterator[Execution]:
         yield execution
 
 
+def _with_earlier(rows: Iterable[Execution], kept: dict[str, list[Execution]]) -> Iterator[Execution]:
+    """Lineage that comes alone is joined to the last history, which knows of failures and renames."""
+    writes, has_history = list[Execution](), False
+    for row in rows:
+        if row.text is not None:
+            has_history = True
+            if len(writes) <= MOST_KEPT and not ONLY_READS.match(row.text):
+                writes.append(replace(row, where=EARLIER))
+        yield row
+    if has_history:
+        shapes = Shapes(WAREHOUSE.dialect)
+        kept["history"] = [mask(row, shapes) for row in writes] if len(writes) <= MOST_KEPT else []
+    else:
+        yield from (replace(row) for row in kept.get("history", ()))
+
+
 WAREHOUSE = Warehouse(
     "databricks",
     "databricks://acme.cloud.databricks.com",
     system_tables=r"system\..+\..+|(?:.+\.)?information_schema\..+",
     sort_key=lambda each: (each.id, each.text is None, each.ended),
     combine=_combined,
+    with_earlier=_with_earlier,
 )
 
 

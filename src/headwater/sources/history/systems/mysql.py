@@ -11,9 +11,9 @@ from urllib.parse import parse_qsl, unquote
 
 from headwater.sources import SourceFile, UsageError, times
 from headwater.sources.history.executions import DISCONNECT, Execution, Warehouse
-from headwater.sources.history.exports.cells import Clock, Row, needed, number_in, sql_in, text_in
+from headwater.sources.history.exports.cells import Clock, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import is_mysql
-from headwater.sources.history.exports.rows import has_columns
+from headwater.sources.history.exports.rows import Row, has_columns
 from headwater.sources.history.fetching import (
     Fetch,
     HistoryInput,
@@ -41,6 +41,12 @@ _HIDES_FAILURES = "The general log does not show which statements failed, so all
 _FORGOTTEN = "The performance schema keeps only its latest statements, so some are missing. Turn on the general log."
 _SMALLEST_RING = 900
 _WRITES = re.compile(r"(?i)\s*(?:INSERT|REPLACE|UPDATE|DELETE|CREATE|LOAD)\b")
+_FIRST_STATEMENT = re.compile(
+    r"""(?s)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`|/\*.*?\*/|(?:--\s|#)[^\n]*+|[^;'"`])*+(?=;)"""
+)
+_HAS_A_BODY = re.compile(r"(?i)\bBEGIN\s++\w")
+_PREPARE = re.compile(r"(?is)\s*PREPARE\s+(\S+)\s+FROM\s+(?:(['\"])(.*)\2\s*$)?")
+_EXECUTE = re.compile(r"(?i)\s*EXECUTE\s+(\S+)")
 _PRIVILEGE = "SELECT on mysql.general_log, or on performance_schema.events_statements_history_long"
 _STATE = """
     SELECT @@general_log AND @@log_output LIKE '%TABLE%' AS has_table, @@performance_schema AS has_events,
@@ -58,6 +64,7 @@ WAREHOUSE = Warehouse(
     has_schemas=False,
     temporaries_have_schemas=True,
     ddl_commits=True,
+    longest_idle=times.WEEK,
     system_tables=r"(?:information_schema|performance_schema|mysql|sys)\..+|dual",
 )
 
@@ -65,7 +72,8 @@ WAREHOUSE = Warehouse(
 def read_file(file: SourceFile, reading: HistoryInput) -> Iterator[Execution]:
     if has_columns(file, lambda keys: is_mysql(keys) and "sql_text" in keys):
         events = list(reading.exported(file, is_mysql, _event, escapes_tabs=True))
-        yield from _dated(events, saved_at(file) - max((each.ended or 0 for each in events), default=0))
+        booted = saved_at(file) - max((each.ended or 0 for each in events), default=0)
+        yield from _with_prepared(_dated(events, booted))
     elif has_columns(file, lambda keys: is_mysql(keys) and "argument" not in keys):
         reading.reject(file.name, "A digest is not SQL. Export events_statements_history_long, or mysql.general_log.")
     else:
@@ -121,6 +129,9 @@ def _event(where: str, row: Row, clock: Clock) -> Execution | None:
     sql, name, thread = sql_in(row, "sql_text"), text_in(row, "event_name") or "", text_in(row, "thread_id")
     if not sql and not name.lower().endswith("/quit"):
         return None
+    # Of several statements that were sent at once, each has a row, whose text goes on to the end of them all.
+    if ";" in sql and (first := _FIRST_STATEMENT.match(sql)) and not _HAS_A_BODY.search(first[0]):
+        sql = first[0]
     number, timer = number_in(row, "event_id") or 0, number_in(row, "timer_start")
     has_failed = number_in(row, "mysql_errno") if number_in(row, "errors") is None else number_in(row, "errors")
     return Execution(
@@ -143,6 +154,18 @@ def _dated(events: list[Execution], booted: int) -> list[Execution]:
     for event in events:
         event.ended = booted + (event.ended or 0)
     return events
+
+
+def _with_prepared(events: list[Execution]) -> Iterator[Execution]:
+    """An EXECUTE is given the text that its session prepared."""
+    prepared: dict[tuple[str, str], str] = {}
+    for event in sorted(events, key=lambda each: each.order):
+        if found := _PREPARE.match(event.text or ""):
+            quote, code = found[2] or "'", found[3] or ""
+            prepared[event.session, found[1].lower()] = re.sub(rf"[\\{quote}]{quote}", quote, code)
+        elif found := _EXECUTE.match(event.text or ""):
+            event.text = prepared.get((event.session, found[1].lower())) or event.text
+        yield event
 
 
 def _with_outcomes(logged: Iterable[Execution], events: list[Execution], fetch: Fetch) -> Iterator[Execution]:
@@ -202,7 +225,7 @@ def connect(settings: Mapping[str, str]) -> Iterator[Service]:
         else:
             if len(events) >= _SMALLEST_RING and min(each.ended or 0 for each in events) > (fetch.start or 0) + _LAG:
                 fetch.miss(namespace, _FORGOTTEN)
-            yield from events
+            yield from _with_prepared(events)
 
     def is_passing(error: Exception) -> bool:
         return not error.args or not isinstance(error.args[0], int) or error.args[0] >= 2000  # the client's own codes

@@ -11,9 +11,9 @@ from zlib import crc32
 
 from headwater.sources import Rejected, SourceFile, UsageError, times
 from headwater.sources.history.executions import Execution, Warehouse
-from headwater.sources.history.exports.cells import Clock, Row, number_in, sql_in, text_in
+from headwater.sources.history.exports.cells import Clock, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import POSTGRES_CSVLOG, is_postgres
-from headwater.sources.history.exports.rows import has_columns, json_rows
+from headwater.sources.history.exports.rows import Row, has_columns, json_rows
 from headwater.sources.history.fetching import Fetch, HistoryInput, Service, calling, importing, query_rows
 from headwater.sources.history.systems import postgres_logs
 from headwater.sources.history.systems.logs import saved_at
@@ -52,6 +52,7 @@ WAREHOUSE = Warehouse(
     "postgres",
     "postgres://db.example.com:5432",
     error_aborts=True,
+    longest_idle=times.WEEK,
     system_tables=r"(?:.+\.)?(?:information_schema|pg_catalog)\..+|pg_\w+",
     sort_key=lambda each: (each.session, each.ended, each.order),
     combine=postgres_logs.statements,

@@ -9,19 +9,15 @@ from typing import Any
 
 from headwater.sources import Rejected
 from headwater.sources.history.executions import DISCONNECT, Execution
-from headwater.sources.history.exports.cells import Clock, Row, needed, number_in, sql_in, text_in
+from headwater.sources.history.exports.cells import Clock, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import POSTGRES_LINE
+from headwater.sources.history.exports.rows import Row
 from headwater.sources.history.systems.logs import LogIds
 from headwater.sources.io import tabular
 
-_LOGGED, _FINISHED, _ERROR, _EARLY_ERROR, _FATAL, _CONNECTED = (
-    "logged",
-    "finished",
-    "error",
-    "early error",
-    "fatal",
-    "connected",
-)
+_LOGGED, _FINISHED, _ERROR, _EARLY_ERROR, _FATAL = "logged", "finished", "error", "early error", "fatal"
+_CONNECTED, _NO_TRANSACTION = "connected", "no transaction"
+_BOUNDARY = re.compile(rf"(?i)\s*(?:BEGIN|START|COMMIT|END|ROLLBACK(?!.*\bTO\b)|ABORT|{DISCONNECT})\b")
 _CSV_FIELDS = (
     *("timestamp", "user", "dbname", "pid", "client", "session_id", "line_num", "ps", "session_start", "vxid", "txid"),
     *("error_severity", "state_code", "message", "detail", "hint", "inner", "position", "context", "statement"),
@@ -135,6 +131,8 @@ def entry(where: str, row: Row, clock: Clock) -> Execution | None:
         sql, part, (user, database) = DISCONNECT, _CONNECTED, found.groups()
     elif message.startswith(("disconnection: ", "unexpected EOF on client connection")):
         sql, part = DISCONNECT, _FINISHED
+    elif message.startswith("there is no transaction in progress"):
+        sql, part = "", _NO_TRANSACTION
     else:
         return None
     if not ("timestamp" in row or "log_time" in row):
@@ -164,7 +162,7 @@ def statements(entries: Iterable[Execution]) -> Iterator[Execution]:
     for _, of_session in groupby(entries, attrgetter("session")):
         held: Execution | None = None
         ids, user, database = LogIds(), None, None
-        for each in _once_each(of_session):
+        for each in _with_first_transaction(_once_each(of_session)):
             if each.calls:  # a counter, which is no entry of a log
                 yield each
                 continue
@@ -175,6 +173,8 @@ def statements(entries: Iterable[Execution]) -> Iterator[Execution]:
             is_same = held and held.part == _LOGGED and each.text in ("", held.text)
             if held and is_same and (each.part == _ERROR or (each.part == _FATAL and each.text)):
                 held.error, held.part, each.text = each.error, _ERROR, ""
+            if held and held.part == _LOGGED and each.part == _NO_TRANSACTION:
+                held.transaction = None
             if held:
                 yield held
             if is_other:  # another session has the process's number now
@@ -192,6 +192,16 @@ def statements(entries: Iterable[Execution]) -> Iterator[Execution]:
             held = each if each.text else None
         if held:
             yield held
+
+
+def _with_first_transaction(entries: Iterator[Execution]) -> Iterator[Execution]:
+    """A log may begin inside a transaction. A ROLLBACK then undoes all before it, unless the server warns of none."""
+    transaction = "first"
+    for each in entries:
+        transaction = each.transaction = each.transaction or transaction
+        yield each
+        if each.part == _NO_TRANSACTION or _BOUNDARY.match(each.text or ""):
+            yield from entries
 
 
 def _once_each(entries: Iterable[Execution]) -> Iterator[Execution]:

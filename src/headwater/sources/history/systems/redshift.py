@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from headwater.sources import SourceFile, times
 from headwater.sources.history.executions import Execution, Warehouse
-from headwater.sources.history.exports.cells import Clock, Row, is_false, needed, number_in, sql_in, text_in
+from headwater.sources.history.exports.cells import Clock, is_false, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import is_redshift
+from headwater.sources.history.exports.rows import Row
 from headwater.sources.history.fetching import (
     Fetch,
     HistoryInput,
@@ -24,9 +25,8 @@ from headwater.sources.history.fetching import (
     query_rows,
     server_url,
 )
-from headwater.sources.history.sql.masking import masked_error
 from headwater.sources.history.sql.shapes import Shapes
-from headwater.sources.history.sql.tags import tag_in
+from headwater.sources.history.systems.apart import EARLIER, MOST_KEPT, ONLY_READS, mask
 
 _LAG = 15 * times.MINUTE
 _WIDTH = 4_000
@@ -34,9 +34,6 @@ _NEARLY_FULL = 3_950
 """An export that trims its cells hides where a text was cut."""
 _OWN_USER = "1"
 _TRANSACTION, _PIECE = "transaction", "piece"
-_EARLIER = "an earlier ingest"
-_MOST_KEPT = 10_000
-_ONLY_READS = re.compile(r"(?is)\s*SELECT\b(?!.*\bINTO\b)")
 _BREAKS = re.compile(r"\\[nr]")
 _SWALLOWED = re.compile(r"(?i)--[^\n]*\b(?:SELECT|FROM|JOIN|INSERT|WHERE)\b[^\n]*\Z")
 _NO_QUERY = "SYS_QUERY_TEXT has no outcomes, so its rows count only once SYS_QUERY_HISTORY is ingested."
@@ -73,7 +70,7 @@ def _combined(rows: Iterable[Execution]) -> Iterator[Execution]:
             query.is_committed = is_committed.get(query.transaction, False)
             query.is_undone = not is_committed.get(query.transaction, True)
             yield query
-        elif pieces and row.where != _EARLIER:
+        elif pieces and row.where != EARLIER:
             yield Execution(row.where, row.id, None, part=_NO_QUERY)
 
 
@@ -96,16 +93,16 @@ def _with_earlier(rows: Iterable[Execution], kept: dict[str, list[Execution]]) -
     for row in rows:
         own, sql = given.setdefault(row.part, []), row.text or ""
         is_short_piece = row.part == _PIECE and not row.order and len(sql.encode()) < _NEARLY_FULL
-        if len(own) <= _MOST_KEPT and not (
-            row.is_committed or is_short_piece or (not row.part and _ONLY_READS.match(sql))
+        if len(own) <= MOST_KEPT and not (
+            row.is_committed or is_short_piece or (not row.part and ONLY_READS.match(sql))
         ):
-            own.append(replace(row, where=_EARLIER))
+            own.append(replace(row, where=EARLIER))
         yield row
     for part in kept.keys() - given.keys():
         yield from (replace(row) for row in kept[part])
     shapes = Shapes(WAREHOUSE.dialect)
     for part, own in given.items():
-        kept[part] = list(_masked(own, shapes)) if len(own) <= _MOST_KEPT else []
+        kept[part] = list(_masked(own, shapes)) if len(own) <= MOST_KEPT else []
     if len(given) == 3:
         kept.clear()
 
@@ -117,10 +114,8 @@ def _masked(rows: list[Execution], shapes: Shapes) -> Iterator[Execution]:
             yield from (row, *others)
             continue
         _give_text(row, {each.order: each.text or "" for each in (row, *others) if each.part == _PIECE})
-        texts, tag = shapes.split(sql := row.text or "")
-        row.text, row.order = "; ".join(texts) + ";" * (not row.is_cut), 0 if row.part else row.order
-        row.job, row.label = tag_in(row.label or "") or tag, None
-        row.error = row.error and masked_error(row.error, sql, row.text)
+        mask(row, shapes)
+        row.text, row.order = f"{row.text}{';' * (not row.is_cut)}", 0 if row.part else row.order
         if not (row.part and row.is_cut):
             yield row
 

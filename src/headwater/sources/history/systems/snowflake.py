@@ -12,9 +12,9 @@ import msgspec
 
 from headwater.sources import SourceFile, times
 from headwater.sources.history.executions import Execution, ReportedEdge, Warehouse, merged
-from headwater.sources.history.exports.cells import Clock, Row, json_in, needed, number_in, sql_in, text_in
+from headwater.sources.history.exports.cells import Clock, json_in, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import is_snowflake
-from headwater.sources.history.exports.rows import has_columns
+from headwater.sources.history.exports.rows import Row, has_columns
 from headwater.sources.history.fetching import (
     Fetch,
     HistoryInput,
