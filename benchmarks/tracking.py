@@ -52,6 +52,10 @@ LOOPS = {
     "pandas-cells": (_PANDAS, 'd.at[n % 20, "price"] = d.at[n % 20, "units"] * 1.5'),
     "polars-columns": (_POLARS, 'd = d.with_columns(total=pl.col("units") * pl.col("price") + n)'),
     "polars-series": (_POLARS, 'total = (d["units"] * d["price"]).sum()'),
+    "csv-rows": (
+        'import csv, pandas as pd\nw = csv.writer(open("o.csv", "w"))\n{loop}',
+        "w.writerow((n, n * 2, 'some text'))",
+    ),
     "sqlite-inserts": (
         'import pandas as pd, sqlite3\nc = sqlite3.connect("o.db")\nc.execute("CREATE TABLE IF NOT EXISTS t (a, b)")\n'
         "{loop}\nc.execute('DELETE FROM t')\nc.commit()",

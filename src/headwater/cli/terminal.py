@@ -6,16 +6,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import typer
 
-from headwater.hub import Hub, connect, location_of
+from headwater.hub import connect, location_of
 from headwater.model.errors import UsageError, shortened
 from headwater.model.messages import pruned_in_words
 
+if TYPE_CHECKING:
+    from headwater.hub.hub import Hub
 
-def existing_hub(context: typer.Context) -> Hub:
+
+def existing_hub(context: typer.Context) -> "Hub":
     """A mistyped path must not leave an empty hub behind."""
     location = location_of(context.obj)
     if _is_absent(location):
@@ -25,7 +29,7 @@ def existing_hub(context: typer.Context) -> Hub:
 
 
 @contextmanager
-def hub_to_write(context: typer.Context, *, dry_run: bool) -> Iterator[Hub]:
+def hub_to_write(context: typer.Context, *, dry_run: bool) -> Iterator["Hub"]:
     """A dry run must not leave a new hub behind either."""
     with ExitStack() as stack:
         location = location_of(context.obj)

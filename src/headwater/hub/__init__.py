@@ -1,8 +1,10 @@
 """One interface to a hub, embedded or remote: `Hub`, and the backend and operations beneath it."""
 
 import os
+from typing import TYPE_CHECKING
 
-from headwater.hub.hub import Hub
+if TYPE_CHECKING:
+    from headwater.hub.hub import Hub
 
 DEFAULT_HUB = "headwater.db"
 
@@ -15,11 +17,13 @@ def is_remote(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
 
 
-def connect(hub: str | os.PathLike[str] | None = None) -> Hub:
+def connect(hub: str | os.PathLike[str] | None = None) -> "Hub":
     """Open a SQLite file, a `postgresql://` database or a server's `http(s)://` URL.
 
     The default is `HEADWATER_HUB`, and then `headwater.db`. A hub that doesn't exist yet is made.
     """
+    from headwater.hub.hub import Hub
+
     location = location_of(hub)
     if is_remote(location):
         from headwater.hub.remote import RemoteBackend
@@ -28,6 +32,3 @@ def connect(hub: str | os.PathLike[str] | None = None) -> Hub:
     from headwater.hub.embedded import EmbeddedBackend
 
     return Hub(EmbeddedBackend(location))
-
-
-__all__ = ["Hub", "connect"]

@@ -1,6 +1,5 @@
 """What an embedded hub and a remote one do differently. `Hub` and the server are both built on this."""
 
-import getpass
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -65,10 +64,3 @@ class Backend(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def local_user() -> str | None:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user often has no name
-        return None

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from headwater.answers.catalog import tables
 from headwater.answers.catalog.tables import Chunk
-from headwater.hub.backend import Backend, Storing, local_user
+from headwater.hub.backend import Backend, Storing
 from headwater.hub.operation import Operation, Query
+from headwater.hub.user import local_user
 from headwater.ingest.tally import Tally
 from headwater.receipts.sealing import seal_after_writing
 from headwater.sources import Item

@@ -12,8 +12,9 @@ import tenacity
 
 from headwater.answers.catalog.tables import Cell, Chunk
 from headwater.hub import payloads
-from headwater.hub.backend import Backend, local_user
+from headwater.hub.backend import Backend
 from headwater.hub.operation import Operation
+from headwater.hub.user import local_user
 from headwater.ingest.batch import json_of, report_of
 from headwater.ingest.tally import Tally
 from headwater.model import limits

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from pydantic import Field
 
-from headwater.hub import Hub
+from headwater.hub.hub import Hub
 from headwater.model import limits
 from headwater.model.errors import HeadwaterError, UsageError
 

@@ -15,7 +15,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from headwater.hub import Hub
+from headwater.hub.hub import Hub
 from headwater.hub.operation import Argument, Query, Tool
 from headwater.hub.operations import by_route
 from headwater.mcp_server.bounds import bounded

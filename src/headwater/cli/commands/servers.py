@@ -19,7 +19,8 @@ from headwater.cli.commands.questions.why import diagnosis_in_words
 from headwater.cli.options import KafkaServer, ProjectNumber, flags
 from headwater.cli.render.tree import tree
 from headwater.cli.terminal import existing_hub, show, tell
-from headwater.hub import Hub, connect, is_remote, location_of
+from headwater.hub import connect, is_remote, location_of
+from headwater.hub.hub import Hub
 from headwater.model.errors import UsageError, missing_extra
 from headwater.model.names.credentials import without_credentials
 from headwater.settings import Settings, load

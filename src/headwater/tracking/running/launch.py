@@ -27,6 +27,8 @@ _INTERRUPTED = 130
 _BOOT = f"""\
 try:
     if not __import__('sys').flags.safe_path: del __import__('sys').path[0]
+    __import__('gc').disable()
+    __import__('headwater.hub.hub')
     __import__({__name__!r}, fromlist='_').main()
 except BaseException:
     __import__('sys').exc_info()[1].__traceback__ = __import__('sys').exc_info()[2].tb_next
@@ -119,6 +121,7 @@ def _arrange(plan: Launch) -> _Ending | None:
         sys.path.insert(0, os.getcwd() if plan.is_module else folder)
     runs.whole_process.append(plan.run)
     gc.freeze()  # so that the script's collections don't go through all that Headwater has imported
+    gc.enable()  # it was off while Headwater was imported, which leaves no garbage
     made: list[_Ending] = []
     blocks.guarded(lambda: made.append(_Ending(plan)))
     for ending in made:  # registered first, so it runs after the script's threads and its own handlers

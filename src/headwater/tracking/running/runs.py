@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from headwater.hub.backend import local_user
+from headwater.hub.user import local_user
 from headwater.model import times
 from headwater.model.errors import UsageError
 from headwater.sources.events import runs

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from headwater.hub import connect, is_remote, location_of
-from headwater.hub.operations.intake.spool import folder_name, spool_folder
+from headwater.hub.spool import folder_name, spool_folder
 from headwater.model.errors import AmbiguousNameError, HeadwaterError, InvalidEventError, NotFoundError, UsageError
 from headwater.model.events import documents
 from headwater.model.masking import mask_text

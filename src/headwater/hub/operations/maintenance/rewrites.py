@@ -75,7 +75,7 @@ class RewriteMethods(HubBase):
 
         Events that wait for this hub in this machine's spool lose it too.
         """
-        from headwater.hub.operations.intake import spool
+        from headwater.hub import spool
 
         report = self.backend.call(RedactRequest(text, dry_run))
         report.spooled = spool.redact(self.backend.address, text, report.marker, dry_run=dry_run)

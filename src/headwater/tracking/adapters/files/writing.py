@@ -1,6 +1,7 @@
 """Any file object that is open for writing. Whoever calls its `write`, the script's call says what goes in."""
 
 import os
+import sys
 from collections.abc import Callable
 from functools import partial
 from types import FrameType, MethodType
@@ -27,12 +28,16 @@ class WrittenFile:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self._is_described = dataset, False
         self._header: list[str] = []
+        self._settled: object = None
+        """The script's latest call that needed no search."""
         self._searched: dict[tuple[int, int, int], tuple[int, int, Flow]] = {}
         """By the place of the call and of its caller: how often, and how things stood the last time."""
 
     def note_write(self, data: object) -> None:
         """A loop's call is searched again only if other data has left a frame since."""
-        if (frame := sites.script_frame()) is None:
+        frame: Any = sys._getframe(1)  # the wrapper is hidden
+        place = frame.f_code, frame.f_lasti, frame.f_back and frame.f_back.f_lasti, sites.escapes.count
+        if (place == self._settled and not _waiting) or (frame := sites.script_frame(frame)) is None:
             return
         while _waiting and (waiting := _waiting.pop(0)):
             if waiting[0] == (frame.f_code, frame.f_lineno):
@@ -45,6 +50,7 @@ class WrittenFile:
         times, count, everything = self._searched.get(key, (0, 0, NOTHING))
         is_same = count == escapes.count or (times > _MOST_SEARCHES and everything is escapes.everything)
         if is_same and times >= _ALWAYS_SEARCHED:
+            self._settled = place if place[0] is frame.f_code else None
             return
         is_first, self._searched[key] = not self._searched, (times + 1, escapes.count, escapes.everything)
         state.busy = True
