@@ -78,3 +78,14 @@ def test_sheets_that_share_a_name_stay_apart():
     with headwater.connect() as hub:
         assert sources(hub, "out.csv", "x") == {"book.xlsx:new.x", "new.jsonl:a"}
         assert sources(hub, "book.xlsx", "x") == {"past.csv:x", "past.csv:y"}
+
+
+def test_a_sheet_that_a_later_script_adds_stays_apart_in_polars_too():
+    start = "import pandas as pd, polars as pl\n"
+    run("write.py", start + "pd.read_csv('past.csv')[['x']].to_excel('book.xlsx', index=False)")
+    adding = "with pd.ExcelWriter('book.xlsx', mode='a') as book:\n"
+    run("add.py", start + adding + "  pd.read_csv('new.csv')[['x']].to_excel(book, sheet_name='new', index=False)")
+    run("read.py", start + "pl.read_excel('book.xlsx', sheet_name='new', engine='openpyxl').write_csv('out.csv')")
+    with headwater.connect() as hub:
+        assert sources(hub, "out.csv", "x") == {"book.xlsx:new.x", "new.csv:x"}
+        assert sources(hub, "book.xlsx", "x") == {"past.csv:x"}

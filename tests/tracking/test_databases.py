@@ -196,3 +196,11 @@ def test_duckdbs_default_connection_and_quoted_paths():
             connection.execute("CREATE TABLE one (x int, y int)")
             connection.executemany("INSERT INTO one VALUES ($2, $1)", pd.read_csv("in.csv").values.tolist())
     assert (lineage(), block.gaps) == ({"out": {"due": "in.b rates.rate"}, "one": SWAPPED}, [])
+
+
+def test_rows_from_a_connections_own_execute(url):
+    with headwater.track("job") as block, psycopg.connect(url) as connection:
+        (factor,) = connection.execute("SELECT max(factor) FROM bands").fetchone()
+        dues = [owed * factor for _, owed in connection.execute("SELECT reader, owed FROM readers")]
+        pd.DataFrame({"due": dues}).to_csv("out.csv", index=False)
+    assert (lineage(), block.gaps) == ({"out": {"due": "bands.factor readers.owed"}}, [])

@@ -10,6 +10,10 @@ price, age = dict(zip(books["book"], books["price"], strict=True)), members.set_
 top = float(books["price"].max())
 
 
+def doubled(values):
+    return float(values.sum()) * 2
+
+
 def scaled(factor, row):
     return row["days"] * factor
 
@@ -25,8 +29,13 @@ a.to_csv("out_a.csv", index=False)
 b = loans.groupby("desk").agg(x=("days", lambda days: days.sum() * top), y=("fee", lambda fee: fee.sum()))
 b["z"] = loans.groupby("desk")[["days", "fee"]].apply(lambda part: part["days"].sum() * top)
 b["w"] = loans.groupby("desk").agg({"days": ["sum", lambda days: days.max() * top]}).iloc[:, 1]
+b["v"] = loans.groupby("desk")["days"].agg(lambda days, factor: days.sum() * factor, top)
+b["u"] = loans.pivot_table("days", "desk", aggfunc=lambda days: days.sum() * top)["days"]
+doubled(members["age"])
+b["t"] = loans.groupby("desk")["days"].agg(doubled)
 b.to_csv("out_b.csv", index=False)
 # out_b: x=loans.days,books.price y=loans.fee z=loans.days,books.price w=loans.days,books.price
+# out_b: v=loans.days,books.price u=loans.days,books.price t=loans.days
 
 with open("loans.csv") as source, open("out_c.csv", "w", newline="") as target:
     writer = csv.DictWriter(target, ["place", "days"], extrasaction="ignore")
@@ -41,6 +50,9 @@ with open("out_d.csv", "w", newline="") as target:
     plain.writerow(["who", "years"])
     plain.writerows(members[["name", "age"]].itertuples(index=False))
 # out_d: who=members.name years=members.age
+
+loans.sort_values("book", key=lambda book: book.map(price)).head(5)[["loan"]].to_csv("out_f.csv", index=False)
+# out_f: loan=loans.loan
 
 loans.melt(id_vars="loan", value_vars=["days", "book"]).to_csv("long.csv", index=False)
 pd.read_csv("long.csv").pivot(index="loan", columns="variable", values="value").to_csv("out_e.csv")

@@ -154,7 +154,26 @@ def of_conditions() -> Flow:
     return flow_of(_asked("conditions", answer) or CONSTANT) if sites.escapes.count else NOTHING
 
 
-def of_result(function: Any, row: Traced) -> Traced | None:
+class _SurroundingsTracer(ValueTracer):
+    """Leaves out the frames inside the applied function. What left those may be from another call of it."""
+
+    def _is_inside(self, node: ast.AST) -> bool:
+        return all(any(each in self._passed for each in self.source.ancestors(at)) for at in (node, *self._calls))
+
+    def site_at(self, node: ast.AST) -> sites.Site | None:
+        return None if self._is_inside(node) else super().site_at(node)
+
+    def value(self, node: ast.AST) -> Traced:
+        found = super().value(node)
+        return CONSTANT if found.is_frame and self._is_inside(node) else found
+
+
+def of_surroundings(function: Any) -> Flow:
+    """What a function of the script's takes from the plain values around it."""
+    return flow_of(of_result(function, CONSTANT, _SurroundingsTracer) or CONSTANT)
+
+
+def of_result(function: Any, row: Traced, tracer: type[ValueTracer] = ValueTracer) -> Traced | None:
     """What a function of the script's gives for a row. None if its text can't be found."""
     is_bound = type(function) is MethodType
     function = function.__func__ if is_bound else function
@@ -166,7 +185,7 @@ def of_result(function: Any, row: Traced) -> Traced | None:
         candidates = [each for each in candidates if isinstance(each, ast.Lambda) and _starts_in(each.body, places)]
     if not (source and frame and len(candidates) == 1):
         return None
-    return ValueTracer(source, frame, function.__globals__).applied(candidates[0], row, is_bound)
+    return tracer(source, frame, function.__globals__).applied(candidates[0], row, is_bound)
 
 
 def _starts_in(node: ast.expr, places: set[tuple[int | None, int | None]]) -> bool:

@@ -191,7 +191,7 @@ class ValueTracer(VariableTracer):
         if name in QUERIES and (result := self.escaped(node)):  # whatever else the connection has run
             return result
         receiver = [self.value(function.value)] if isinstance(function, ast.Attribute) and not module else []
-        site, escaped = sites.escapes.at(node), self.escaped(node)
+        site, escaped = self.site_at(node), self.escaped(node)
         if receiver and receiver[0].is_frame:
             return escaped._replace(kind="distinct") if escaped and name == "unique" else escaped or FRAME
         if site and escaped and site.is_result:
@@ -289,7 +289,7 @@ class ValueTracer(VariableTracer):
         returned = self.called(function, call, passed)
         if function.args.vararg or "" in passed or any(isinstance(each, ast.Starred) for each in call.args):
             return unsure(returned, *map(self.value, call.args), *passed.values())
-        site = sites.escapes.at(call)
+        site = self.site_at(call)
         is_unexplained = site and not returned.flow and not returned.is_frame
         return unsure(returned, Traced(site.ever)) if site and is_unexplained else returned
 

@@ -32,6 +32,7 @@ _FOLLOWED = (
     "pyarrow.",
     "duckdb.",
     "sqlalchemy.",
+    "psycopg.",
     "headwater.",
     "tqdm.",
     "sklearn.utils._set_output.",

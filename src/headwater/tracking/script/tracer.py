@@ -99,9 +99,12 @@ class Tracer:
         )
         return bool(is_direct) and not self._is_repeated(node)
 
+    def site_at(self, node: ast.AST) -> sites.Site | None:
+        return sites.escapes.at(node)
+
     def escaped(self, node: ast.AST, site: sites.Site | None = None) -> Traced | None:
         """The data that left a frame at a node."""
-        site = site or sites.escapes.at(node)
+        site = site or self.site_at(node)
         if site is None:
             return None
         latest = site.recent[-1]

@@ -12,9 +12,9 @@ from headwater.tracking import tags
 from headwater.tracking.adapters.pandas.views import View, across, types, view
 from headwater.tracking.capture.calls import Call, known_flow, state
 from headwater.tracking.capture.wrappers import followed
-from headwater.tracking.flows import NOTHING, Flow, FrameLineage, columns_in, derived
+from headwater.tracking.flows import NOTHING, Flow, FrameLineage, derived
 from headwater.tracking.script import origins, sites
-from headwater.tracking.script.found import CONSTANT, Traced, holding
+from headwater.tracking.script.found import Traced, holding
 
 _DEEPEST = 3
 
@@ -194,10 +194,7 @@ def plain_values(function: Any) -> Flow:
     if not sites.escapes.count or (watch and watch.by_label):  # a frame that it makes has traced them already
         return NOTHING
     own = watch.function if watch else unwrapped(function)
-    found = origins.of_result(_unbound(own), CONSTANT) if is_own(own) else None
-    seen = columns_in(watch.values | watch.rows) if watch else set()
-    is_seen = found and columns_in(found.flow) <= seen and (watch or not found.is_unsure)
-    return origins.flow_of(found) if found and not is_seen else NOTHING
+    return origins.of_surroundings(_unbound(own)) if is_own(own) else NOTHING
 
 
 def uses_frames(function: Any, depth: int = 2) -> bool:

@@ -150,6 +150,13 @@ def _with_keys(groups: Grouped, result: Any, flow_of: Any) -> tuple[Flow, ...]:
     return named + tuple(map(flow_of, labels[len(named) :]))
 
 
+def _passed(call: Call) -> Flow:
+    """The plain values that pandas is given to pass on to a function."""
+    function = call.at(1, "func")
+    given = call.operands if callable(function) else ()
+    return union(call.flow(each) for each in given if each is not function and not tags.get(each))
+
+
 def _looked_up(groups: Grouped, function: Any) -> Flow:
     """What a function read beside the column that it was given."""
     watch = callbacks.watch_of(function)
@@ -186,7 +193,7 @@ def reduced(call: Call) -> None:
             return call.gap(groups.source.values)
         if isinstance(how, str) and how in ("idxmax", "idxmin"):
             return chosen(union(groups.source.index), flow)
-        return groups.across_rows(aggregated(flow | _looked_up(groups, how)))
+        return groups.across_rows(aggregated(flow | _looked_up(groups, how) | _passed(call)))
 
     if isinstance(result, types.data):
         settle(result, FrameLineage(_with_keys(groups, result, flow_of), groups.rows, _index(groups, result)))
@@ -220,7 +227,7 @@ def transformed(call: Call) -> None:
     groups, result = _grouped(call), call.result
     function = call.at(1, "func") if call.name == "transform" else call.name
     is_count = isinstance(function, str) and function in _ROW_COUNTS
-    extra = _looked_up(groups, call.at(1, "func")) | groups.window
+    extra = _looked_up(groups, call.at(1, "func")) | _passed(call) | groups.window
     extra |= union(known_flow(each) or NOTHING for each in call.operands)
 
     def flow_of(label: Any) -> Flow:
@@ -264,7 +271,7 @@ def selector_made(call: Call) -> None:
 def applied(call: Call) -> None:
     groups, result, function = _grouped(call), call.result, call.at(1, "func")
     watch = callbacks.watch_of(function)
-    around = callbacks.plain_values(function)
+    around = NOTHING if watch and watch.by_label else callbacks.plain_values(function) | _passed(call)
     is_aligned = len(result) == len(groups.source.axis) and result.index.nlevels == len(groups.source.index)
     is_aligned = is_aligned and list(result.index.names) == list(groups.source.axis.names)
 
@@ -274,7 +281,7 @@ def applied(call: Call) -> None:
             flow = call.gap(groups.source.values) if found is None else found | _looked_up(groups, function)
         else:
             flow = watch.by_label.get(label, watch.values) if isinstance(result, types.frame) else watch.values
-            flow |= around
+        flow |= around
         return flow if watch and watch.by_label else derived(flow) if is_aligned else aggregated(flow)
 
     rows = groups.rows | (watch.rows if watch else NOTHING)

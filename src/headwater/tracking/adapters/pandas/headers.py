@@ -50,24 +50,24 @@ def in_sheet(name: str, sheet: str, taken: set[str]) -> str:
 
 
 @lru_cache(16)
-def _sheets(path: str, version: object, line: int) -> dict[str, set[str]]:
+def _sheets(path: str, version: object, line: int, is_growing: bool) -> dict[str, set[str]]:
     with Silence(), sys.modules["pandas"].ExcelFile(path) as book:
-        found = {}
+        found, is_shared = {}, is_growing or len(book.sheet_names) > 1
         for title in book.sheet_names:
-            first = book.parse(title, skiprows=line, nrows=1, header=None) if len(book.sheet_names) > 1 else None
+            first = book.parse(title, skiprows=line, nrows=1, header=None) if is_shared else None
             found[title] = set() if first is None or first.empty else set(map(str, first.iloc[0]))
         return found
 
 
-def _saved_sheets(place: Any, line: int) -> dict[str, set[str]]:
+def _saved_sheets(place: Any, line: int, *, is_growing: bool = False) -> dict[str, set[str]]:
     """The names on one line of each of a workbook's sheets."""
     path = file_io.path_of(place)
     if not (path and os.path.isfile(path) and os.path.getsize(path)):
         return {}
-    return _sheets(os.path.abspath(path), (os.stat(path).st_mtime_ns, os.path.getsize(path)), line)
+    return _sheets(os.path.abspath(path), (os.stat(path).st_mtime_ns, os.path.getsize(path)), line, is_growing)
 
 
-def _before(sheets: dict[str, set[str]], title: str) -> set[str]:
+def names_before(sheets: dict[str, set[str]], title: str) -> set[str]:
     return set().union(*list(sheets.values())[: [*sheets, title].index(title)])
 
 
@@ -76,7 +76,7 @@ def sheet_read(call: Call, place: Any, sheet: Any) -> tuple[str, set[str], int]:
     line = sum(each for each in (call.kwargs.get("skiprows"), call.kwargs.get("header")) if type(each) is int)
     sheets = _saved_sheets(place, line)
     title = list(sheets)[sheet] if sheets and type(sheet) is int else str(sheet)
-    return title, _before(sheets, title), len(sheets) or 1
+    return title, names_before(sheets, title), len(sheets) or 1
 
 
 def sheet_written(
@@ -87,10 +87,10 @@ def sheet_written(
     earlier: Any = tags.get(book) or ({}, {})
     written, known = earlier
     is_added = "+" in book._mode  # noqa: SLF001 - a writer doesn't publish its mode or its file
-    sheets = dict(_saved_sheets(book._handles.handle, line)) if is_added else {}  # noqa: SLF001
+    sheets = dict(_saved_sheets(book._handles.handle, line, is_growing=True)) if is_added else {}  # noqa: SLF001
     written[title, line] = {name for name, _ in columns.named}
     sheets |= {each: names for (each, at), names in written.items() if at == line}
-    taken = _before(sheets, title)
+    taken = names_before(sheets, title)
     known |= {in_sheet(name, title, taken): kind for name, kind in schema}
     tags.put(book, (written, known))
     # What chose this sheet's rows has no bearing on the other sheets.

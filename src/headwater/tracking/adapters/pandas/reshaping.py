@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from headwater.tracking import melting, tags
+from headwater.tracking.adapters.pandas import callbacks
 from headwater.tracking.adapters.pandas.views import View, listed, number_of, settle, subject, types, view, width
 from headwater.tracking.capture.calls import Call, known_flow
 from headwater.tracking.flows import NOTHING, Flow, FrameLineage, aggregated, derived, direct_sources, through, union
@@ -67,6 +68,9 @@ def pivoted(call: Call) -> None:
         parts = _parts(label)[:depth]
         named = [part for part in parts if part in values][-1:] or values
         flow = NOTHING if isinstance(function, str) and function == "size" else source.keys(call, named)
+        given = [function.get(name) for name in named] if isinstance(function, dict) else listed(function)
+        given = [each for each in given if len(given) == 1 or getattr(each, "__name__", None) in parts]
+        flow = flow.union(*map(callbacks.plain_values, given))
         return _spread(call, aggregated(flow) if is_table else flow, header, label, union(index))
 
     flows = tuple(map(flow_of, result.columns if isinstance(result, types.frame) else [None]))
@@ -80,7 +84,10 @@ def crossed(call: Call) -> None:
         return tuple(map(call.flow, given if is_several and not isinstance(given[0], str) else [given]))
 
     index, header = flows_of(call.get("index")), flows_of(call.get("columns"))
-    values, result = aggregated(call.flow(call.get("values"))), call.result
+    values, result = (
+        aggregated(call.flow(call.get("values")) | callbacks.plain_values(call.get("aggfunc"))),
+        call.result,
+    )
     flows = tuple(_spread(call, values, header, label, union(index)) for label in result.columns)
     settle(result, FrameLineage(flows, through(union(index + header), "GROUP_BY"), index, _plain(header)))
 

@@ -63,7 +63,7 @@ def sorted_by(call: Call) -> None:
     source = subject(call)
     keys = call.get("by", call.get("columns"))
     flow = source.keys(call, keys) if source.is_frame and not on_columns(call) else source.values
-    _keep(call, through(flow, "SORT"))
+    _keep(call, through(flow | callbacks.plain_values(call.get("key")), "SORT"))
 
 
 def filtered_by(call: Call) -> None:

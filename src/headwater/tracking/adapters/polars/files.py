@@ -1,11 +1,13 @@
 """polars' readers and writers."""
 
+import os
 import sys
 from contextlib import suppress
 from typing import Any
 
 from headwater.tracking import tags
 from headwater.tracking.adapters.databases import connections
+from headwater.tracking.adapters.pandas.headers import in_sheet, names_before
 from headwater.tracking.adapters.polars import steps
 from headwater.tracking.adapters.polars.steps import FrameStep, adopt, is_frame, rule_of
 from headwater.tracking.capture import file_io, recording
@@ -20,6 +22,19 @@ _LAYOUT = ("separator", "skip_rows", "skip_lines", "comment_prefix", "quote_char
 
 def _schema(frame: Any) -> recording.Schema:
     return [(name, str(kind)) for name, kind in frame.collect_schema().items()]
+
+
+def _in_workbook(call: Call, sheet: str | int, schema: recording.Schema) -> recording.Schema:
+    """A sheet's columns under the names that they have among all the sheets. Those are numbered from 1."""
+    if not (path := file_io.path_of(call.at(0, "source"))) or not os.path.isfile(path):
+        return schema
+    options = {"engine": call.kwargs["engine"]} if "engine" in call.kwargs else {}
+    options |= {"read_options": {"n_rows": 1}} if call.name == "read_excel" else {}
+    with Silence():
+        frames = getattr(sys.modules["polars"], call.name)(path, sheet_id=0, raise_if_empty=False, **options)
+    title = list(frames)[sheet - 1] if isinstance(sheet, int) else sheet
+    taken = names_before({each: set(frame.columns) for each, frame in frames.items()}, title)
+    return [(in_sheet(name, title, taken), kind) for name, kind in schema]
 
 
 def _read(step: FrameStep) -> Columns:
@@ -41,14 +56,23 @@ def _read(step: FrameStep) -> Columns:
             if len(header) == len(schema) and file_io.is_header(header):
                 in_file = [(name, kind) for name, (_, kind) in zip(header, schema, strict=True)]
     is_whole = all(step.kwargs.get(name) is None for name in _PARTIAL)
+    if sheet := step.kwargs.get("sheet_name") or step.kwargs.get("sheet_id"):
+        in_file, is_whole = _in_workbook(step, sheet, in_file), False
     found = file_io.read(step, place, in_file, getattr(step.result, "height", None), is_whole=is_whole)
     return step.by_name({name: flow for (name, _), (_, flow) in zip(schema, found.named, strict=True)}, found.rows)
 
 
 def reader(call: Call) -> None:
     if type(call.result) is dict:  # a workbook's sheets
-        for frame in call.result.values():
-            adopt(frame, file_io.read(call, call.at(0, "source"), _schema(frame), None, is_whole=False))
+        for title, frame in call.result.items():
+            in_file = _in_workbook(call, title, _schema(frame))
+            found = file_io.read(call, call.at(0, "source"), in_file, None, is_whole=False)
+            adopt(
+                frame,
+                found._replace(
+                    named=[(name, flow) for name, (_, flow) in zip(frame.columns, found.named, strict=True)]
+                ),
+            )
     else:
         rule_of(_read)(call)
 
