@@ -80,7 +80,9 @@ def cost(folder: Path, *arguments: str) -> Cost:
 
 def compare(folder: Path, script: str, rounds: int) -> tuple[Cost, Cost]:
     (folder / "job.py").write_text(script)
-    pairs = [(cost(folder, "job.py"), cost(folder, "-m", "headwater", "run", "job.py")) for _ in range(rounds)]
+    pairs = [
+        (cost(folder, "job.py"), cost(folder, "-m", "headwater", "run", "--quiet", "job.py")) for _ in range(rounds)
+    ]
     plain, tracked = (Cost(*map(min, zip(*side, strict=True))) for side in zip(*pairs, strict=True))
     return plain, tracked
 

@@ -207,7 +207,7 @@ def _is_for_users(kind, method):
 
 def _hints(value):
     try:
-        return typing.get_type_hints(value)
+        return typing.get_type_hints(value, localns=_EXPORTED if inspect.isfunction(value) else None)
     except NameError:  # of a name that is imported for type checking alone
         return {}
 
