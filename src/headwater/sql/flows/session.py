@@ -220,7 +220,9 @@ class SqlSession:
         flows: dict[str, Flow] = {}
 
         def named(name: str) -> Flow:
-            return flows.get(name.lower()) or flows.setdefault(name.lower(), Flow(origin=FlowOrigin(table, name)))
+            if (key := name.lower()) not in flows:
+                flows[key] = Flow(None, FlowOrigin(table, name))
+            return flows[key]
 
         any_column = Unlisted(named, (table,))
         names = self.columns_of(table)

@@ -42,9 +42,11 @@ class UseLog:
 
     def named(self, flow: Flow) -> Flow:
         """The SQL names this value, so it fails if the stored column behind the name goes."""
-        if type(flow.origin) is Unresolved:
-            self._current.columns.update(_left_open(flow.origin))
-        elif origins := stored_columns(flow):
+        if type(origin := flow.origin) is FlowOrigin:
+            self._current.columns.add(("needs", origin.table, origin.column or ""))
+        elif type(origin) is Unresolved:
+            self._current.columns.update(_left_open(origin))
+        elif origins := flow.stands_for:
             kind = "needs" if len(origins) == 1 else "needs_one"
             self._current.columns.update((kind, table, column or "") for table, column in origins)
         return flow

@@ -85,7 +85,8 @@ def statement_end(tokens: Tokens, start: int, family: str) -> int:
         end = tokens.words.index(";", start)
     except ValueError:
         end = len(tokens)
-    may_hold_another = not _OPENERS.keys().isdisjoint(tokens.words[start + 1 : end])
+    openers = (index for index, word in enumerate(tokens.words[start + 1 : end], start + 1) if word in _OPENERS)
+    may_hold_another = any(tokens.word(i - 1) != "(" and tokens.line(i) != tokens.line(i - 1) for i in openers)
     return _end_without_semicolon(tokens, start, end) if may_hold_another else end
 
 

@@ -33,6 +33,13 @@ Pending = list[tuple[exp.Expr, int]]
 Handler = Callable[[Any, int, Scope, Feeds, Pending], None]
 
 
+_STRUCTURED = (
+    *(exp.Parameter, exp.Placeholder, exp.Struct, exp.Tuple, exp.Dot, exp.JSONExtract, exp.JSONExtractScalar),
+    *(exp.Bracket, exp.Array, exp.Coalesce, exp.Explode, exp.IgnoreNulls, exp.Case, exp.If, exp.ArrayAgg),
+    *(exp.AnyValue, exp.Cast, exp.Query, exp.Anonymous),
+)
+
+
 def value_of(node: exp.Expr, scope: Scope) -> Flow:
     """The flow of an expression, with its fields apart if it is a struct."""
     while isinstance(node, exp.Paren | exp.Alias):
@@ -104,6 +111,8 @@ def _column(node: Any, scope: Scope) -> Flow:
             return flow
         if table is None:
             return scope.column(this.args["this"])
+        if type(table) is exp.Identifier and not args.get("db"):
+            return scope.path([table.args["this"], this.args["this"]])
         return scope.path([part.name for part in (args.get("catalog"), args.get("db"), table, this) if part])
     if isinstance(this, exp.Star):
         return Relation(star_items(node, scope, value_of), scope.rows).as_row()
@@ -124,7 +133,7 @@ def _variable(node: exp.Expr, scope: Scope) -> Flow:
 
 def _structured(node: exp.Expr, scope: Scope) -> Flow | None:
     """Follows the expressions that build, carry or open a struct. None for all others."""
-    if isinstance(node, exp.Binary) and not isinstance(node, exp.Dot | exp.JSONExtract | exp.JSONExtractScalar):
+    if not isinstance(node, _STRUCTURED):
         return None
     if isinstance(node, exp.Parameter | exp.Placeholder):
         return _variable(node, scope)

@@ -142,7 +142,7 @@ class Scope:
 
     def source(self, path: Sequence[str]) -> FromItem | None:
         """The source that `t`, `schema.t` or `db.schema.t` names, here or in an enclosing query."""
-        name, qualifiers = path[-1].lower(), tuple(part.lower() for part in path[:-1])
+        name, qualifiers = path[-1].lower(), tuple(map(str.lower, path[:-1]))
         for scope in (self, *self._enclosing):
             for source in scope.sources:
                 if source.name == name and (not qualifiers or _agree(source.qualifiers, qualifiers)):
@@ -154,7 +154,8 @@ class Scope:
         for length in range(1, min(len(parts), 4)):
             if (source := self.source(parts[:length])) and not _is_own_struct(source, parts[length]):
                 flow, fields = self.session.uses.named(_member(source, parts[length])), parts[length + 1 :]
-                if source.element or any(each.is_fields for each in source.relation.unlisted):
+                unlisted = source.relation.unlisted
+                if source.element or (unlisted and any(each.is_fields for each in unlisted)):
                     self.session.uses.fields.add(parts[length].lower())
                 break
         else:

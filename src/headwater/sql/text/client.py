@@ -40,6 +40,12 @@ _BLOCK = re.compile(
 )
 _BLOCK_END = re.compile(r"(?im)^end\b(?!\s+(?:if|loop|case)\b)")
 _PATH = re.compile(r"'(?:@|\w+://)[^?]*$")
+_ORDINARY = re.compile(
+    r"\s*(?i:select|with|insert|create|merge|update|delete)\s"
+    r"(?:[\w\s,.()=*+>|\"`]++|::|-(?!-)|<[\s=>]|/ (?=[\w(])|'[\w ,.:-]*+')*+;?\s*"
+)
+"""One statement, with no sign that a client acts on. Most of the SQL in events is of this kind."""
+_CLIENT_WORDS = [re.compile(each) for each in ("identifier", r"table\s*\(", r"\n[ \t]*+(?:go|delimiter)\b")]
 _MAY_BEGIN = r"[^\w\s,.()=]|^|(?<=;)|[enqr]q?'|identifier|table"
 """Where a lexeme can begin. Trying them all at every other place would cost a third as much as parsing."""
 _SPACE = re.compile(r"\s*")
@@ -76,8 +82,16 @@ def _syntax(dialect: str, delimiter: str) -> _Syntax:
 def plain_sql(script: str, traits: Traits, given: Mapping[str, str], read_file: FileReader | None = None) -> str:
     """`read_file` gives the scripts that it includes, of which only the definitions count."""
     script = re.sub(r"\r(?!\n)", "\n", script)
+    if _is_ordinary(script, traits):
+        return script
     client = _Client(script, traits, placeholders.Variables(given), read_file)
     return "".join(map(client.read, cells.cells_of(script)))
+
+
+def _is_ordinary(script: str, traits: Traits) -> bool:
+    if not _ORDINARY.fullmatch(script) or _syntax(traits.name, ";").directive.match(script.lstrip()):
+        return False
+    return not any(each.search(script.lower()) for each in _CLIENT_WORDS)
 
 
 class _Client:
