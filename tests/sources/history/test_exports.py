@@ -206,6 +206,7 @@ def test_clickhouses_temporary_table_that_is_created_empty(local_hub, tmp_path, 
     [
         ([f"USE d; {LOAD} WHERE n <> ';'; SELECT 1", f"{LOAD} WHERE n <> ';'; SELECT 1", "SELECT 1"], ["s>t"]),
         ([f"PREPARE p FROM '{LOAD} WHERE n <> ''x'' '", "EXECUTE p", "PREPARE q FROM 'DELETE FROM t'"], ["s>t"]),
+        (["CREATE TABLE x AS SELECT n FROM s", "ALTER TABLE t RENAME old", "ALTER TABLE x RENAME AS t"], ["s>t"]),
         (["BEGIN", "CREATE TEMPORARY TABLE s AS SELECT n FROM undone", "ROLLBACK", LOAD], []),
     ],
 )

@@ -118,6 +118,7 @@ BUILD = "CREATE TABLE t_new AS SELECT n FROM s"
         ["CREATE TABLE t (n int)", BUILD, "ALTER TABLE t SWAP WITH t_new", "DROP TABLE t_new"],
         ["TRUNCATE TABLE t_new", LOAD.replace(" t ", " t_new "), "ALTER TABLE t_new SWAP WITH t"],
         [BUILD, "ALTER TABLE t RENAME TO x", "ALTER TABLE t_new RENAME TO t", "ALTER TABLE x RENAME TO t_new"],
+        ["CREATE TEMP TABLE a AS SELECT n FROM s", "CREATE TEMP TABLE IF NOT EXISTS a (n int)", LOAD[:-1] + "a"],
         ["CREATE TABLE t__dbt_tmp AS SELECT n FROM s", LOAD.replace(" s", " t__dbt_tmp"), "DROP TABLE t__dbt_tmp"],
         ["CREATE TABLE fivetran_x_staging.a AS SELECT n FROM s", LOAD.replace(" s", " fivetran_x_staging.a")],
     ],

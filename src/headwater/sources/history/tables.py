@@ -146,9 +146,9 @@ class HiddenTables:
             home, old = self._home(target, owners), known.get(target)
             if flow.kind is StatementKind.DROP:
                 home.pop(target, None)
-            elif old is None or old.is_undone or flow.kind in CREATING:
+            elif old is None or old.is_undone or (flow.kind in CREATING and not shape.may_exist):
                 home[target] = new
-            else:
+            elif flow.kind not in CREATING:
                 kept = flows.emptied(old.flow) if flow.kind in _EMPTYING else old.flow
                 started, rows = (
                     (new.started, new.rows) if flow.kind in _EMPTYING else (old.started, None if old.rows else new.rows)

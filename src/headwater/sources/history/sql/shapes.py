@@ -55,6 +55,7 @@ _TEMPORARY_SCHEMA = re.compile(r'(?i)"?\b(?:pg_temp(?:_\d+)?|global_temp)"?\.')
 _SWAP = re.compile(
     r"(?is)(?:ALTER\s+TABLE\s+(?:IF\s+EXISTS\s+)?|EXCHANGE\s+TABLES\s+)(\S+)\s+(?:SWAP\s+WITH|AND)\s+(\S+).*"
 )
+_SHORT_RENAME = re.compile(r"(?i)^(ALTER\s+TABLE\s+\S+\s+RENAME)(?:\s+AS)?\s+(\S+)$")
 _PART = r'(?:[\w$#]++|"[^"]++"|`[^`]++`)'
 _TARGET = re.compile(
     r"(?i)(?:(?:INSERT|REPLACE|MERGE|COPY)\s+(?:IGNORE\s+|OVERWRITE\s+)?(?:INTO\s+)?(?:TABLE\s+)?|UPDATE\s+|DELETE\s+FROM\s+"
@@ -83,6 +84,8 @@ class SqlShape:
         self.outlives_rollback = self.is_temporary and dialect == "mysql"  # though its rows don't
         if dialect == "redshift":
             body = re.sub(r"#(?=\w)", TEMPORARY_PREFIX, body)
+        if dialect == "mysql":
+            body = _SHORT_RENAME.sub(r"\1 TO \2", body)
         swap = _SWAP.fullmatch(body)
         self.is_swap = bool(swap)
         self._body = f"RENAME TABLE {swap[1]} TO {swap[2]}" if swap else body
