@@ -240,7 +240,7 @@ def test_a_reader_that_takes_turns_between_queries(local_hub, check, columns, ve
 
 
 def test_a_write_that_is_only_explained(check):
-    assert check({"job": "EXPLAIN UPDATE dw.people SET email = ''"}, {"people": WITHOUT_EMAIL}).verdict == "unknown"
+    assert check({"job": "EXPLAIN UPDATE dw.people SET email = ''"}, {"people": WITHOUT_EMAIL}).verdict == "breaking"
 
 
 LISTING = "INSERT INTO dw.people (id, email) VALUES (1, '')"

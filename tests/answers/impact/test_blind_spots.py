@@ -129,7 +129,7 @@ def test_a_name_in_a_subquery_that_may_be_the_outer_querys(shop, tmp_path):
 def test_a_tracked_run_that_recorded_nothing(tmp_path):
     line = ["--hub", tmp_path / "hub.db", "run", tmp_path / "raw.py"]
     (tmp_path / "raw.py").write_text("import psycopg\n")
-    assert "straight through psycopg is not followed" in command(*line).stderr
+    assert "No read or write was recorded" in command(*line).stderr
     with headwater.connect(tmp_path / "hub.db") as hub:
         store(hub, tmp_path, customers=CUSTOMERS)
         assert [(gap.kind, "raw" in gap.job) for gap in blind(hub)] == [("untracked_run", True)]

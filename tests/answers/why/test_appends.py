@@ -2,7 +2,8 @@
 
 import pytest
 
-from headwater.model.health.write_modes import Mode, mode_of_sql
+from headwater.model.health.write_modes import mode_of_sql
+from headwater.model.results.explanations import Mode
 from tests.support.events import lifecycle, send
 from tests.support.nights import INSERT, LAST, REPLACE, load, night, nightly, reports, suspects
 

@@ -13,10 +13,10 @@ from headwater.answers.impact.uses.sql import dialect_in
 from headwater.model import limits
 from headwater.model.events import facets
 from headwater.model.events.contents import EVERY_COLUMN
-from headwater.model.health.write_modes import Mode, mode_of_sql
+from headwater.model.health.write_modes import mode_of_sql
 from headwater.model.keys import name_key
 from headwater.model.names import typed
-from headwater.model.results.explanations import ColumnSource, JobSql, Recipe, Recipes
+from headwater.model.results.explanations import ColumnSource, JobSql, Mode, Recipe, Recipes
 from headwater.model.results.lineage import Edge
 from headwater.store.db.database import Session
 from headwater.store.graph import jobs, merges

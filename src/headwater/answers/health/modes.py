@@ -9,11 +9,12 @@ from headwater.answers.health.jobs import JobFacts, job_facts
 from headwater.model.events import facets
 from headwater.model.events.facets import Facets
 from headwater.model.health import code
-from headwater.model.health.write_modes import Mode, mode_of_sql
+from headwater.model.health.write_modes import mode_of_sql
 from headwater.model.lineage.query_history import HISTORY_NAMESPACE
 from headwater.model.lineage.runs import Mark, Run
 from headwater.model.lineage.writes import Write
 from headwater.model.names import typed
+from headwater.model.results.explanations import Mode
 from headwater.store.graph import job_versions
 from headwater.store.log import log
 

@@ -12,9 +12,9 @@ from headwater.answers.why.signals import MOST_OF_A_KIND, Case, Finding, finding
 from headwater.model import times
 from headwater.model.health.cadence import AT_ONCE
 from headwater.model.health.loads import BadLoad, BatchLoad, LoadHistory, is_uneventful
-from headwater.model.health.write_modes import Mode
 from headwater.model.lineage.writes import Write
 from headwater.model.log.changes import ManualChange
+from headwater.model.results.explanations import Mode
 from headwater.model.times import in_words as when
 
 _LATER_WRITES_READ = 100

@@ -12,9 +12,9 @@ from headwater.model import times
 from headwater.model.errors import shortened
 from headwater.model.health import code
 from headwater.model.health.cadence import AT_ONCE
-from headwater.model.health.write_modes import Mode
 from headwater.model.lineage.shapes import Effect, Shape
 from headwater.model.lineage.writes import Write, is_drop
+from headwater.model.results.explanations import Mode
 from headwater.model.times import in_words as when
 from headwater.store.graph import job_versions
 

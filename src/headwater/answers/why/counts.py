@@ -12,9 +12,9 @@ from headwater.answers.why.signals import MOST_OF_A_KIND, AssetVersion, Case, Fi
 from headwater.model import times
 from headwater.model.events.metrics import TableMetrics
 from headwater.model.health.volumes import Count, Outlier, outlier, total_outlier
-from headwater.model.health.write_modes import Mode
 from headwater.model.lineage import runs as run_rules
 from headwater.model.lineage.writes import Write
+from headwater.model.results.explanations import Mode
 from headwater.model.times import in_words as when
 
 _LATEST_JUDGED = 8

@@ -13,8 +13,8 @@ from headwater.answers.why import appends, changes, counts, delays, hand_changes
 from headwater.answers.why.signals import AssetVersion, Case, Finding
 from headwater.model import times
 from headwater.model.health.cadence import usual_interval
-from headwater.model.health.write_modes import Mode
 from headwater.model.lineage.writes import Write
+from headwater.model.results.explanations import Mode
 from headwater.store.db.database import Session
 from headwater.store.graph import edits
 from headwater.store.graph.graph import Graph

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from headwater.answers.why.signals import AssetVersion, Case, Finding, finding
 from headwater.model import times
 from headwater.model.errors import shortened
-from headwater.model.health.write_modes import Mode
 from headwater.model.lineage.writes import Write
 from headwater.model.log.changes import ManualChange
+from headwater.model.results.explanations import Mode
 from headwater.model.times import in_words as when
 
 MANUAL_CHANGE_COUNTS_FOR = 30 * times.DAY

@@ -8,7 +8,7 @@ from headwater.answers.health.values import ValueSeries
 from headwater.answers.why.signals import AssetVersion, Case, Finding, finding
 from headwater.model import times
 from headwater.model.events.metrics import FEWEST_VALUES
-from headwater.model.health.write_modes import Mode
+from headwater.model.results.explanations import Mode
 from headwater.model.values import batches, evidence
 from headwater.model.values.batches import Batch, MetricChange, is_same
 from headwater.model.values.ranges import is_scheduled, usual_gap

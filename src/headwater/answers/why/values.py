@@ -11,8 +11,8 @@ from headwater.answers.why.feeders import Feeders
 from headwater.answers.why.signals import AssetVersion, Case, Finding, finding, reaches
 from headwater.model import times
 from headwater.model.events.metrics import CATEGORY
-from headwater.model.health.write_modes import Mode
 from headwater.model.names import typed
+from headwater.model.results.explanations import Mode
 from headwater.model.values import evidence, relations
 from headwater.model.values.batches import is_identifier
 from headwater.model.values.readings import Reading

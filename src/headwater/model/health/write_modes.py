@@ -1,18 +1,9 @@
 """Whether a run adds to a table or replaces it, which decides if a later run repairs an earlier one."""
 
 import re
-from enum import Enum
 
 from headwater.model.health import code
-
-
-class Mode(Enum):
-    UNKNOWN = "unknown"
-    REPLACES = "replaces"
-    APPENDS = "appends"
-    MERGES = "merges"
-    """It rewrites a part of the table, so running it again does no harm: a MERGE, an upsert, or a partition."""
-
+from headwater.model.results.explanations import Mode
 
 _LITERAL = re.compile(r"'(?:[^'\\]|\\.)*'")
 _QUOTES = re.compile(r"[`\"\[\]] ?")

@@ -1,10 +1,17 @@
 """The result of `explain`, and what the hub knows towards it."""
 
+from enum import Enum
 from typing import Any
 
 from msgspec import Struct
 
-from headwater.model.health.write_modes import Mode
+
+class Mode(Enum):
+    UNKNOWN = "unknown"
+    REPLACES = "replaces"
+    APPENDS = "appends"
+    MERGES = "merges"
+    """It rewrites a part of the table, so running it again does no harm: a MERGE, an upsert, or a partition."""
 
 
 class ExplainedStep(Struct):

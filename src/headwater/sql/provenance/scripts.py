@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from headwater.model.errors import shortened
 from headwater.model.health.code import run_values
-from headwater.model.health.write_modes import Mode
+from headwater.model.results.explanations import Mode
 from headwater.sql.provenance import clauses
 from headwater.sql.provenance.queries import combined, read_query, selecting
 from headwater.sql.provenance.relations import Relations, SqlRelation, UnfollowedError, identifier
