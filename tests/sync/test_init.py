@@ -3,6 +3,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from headwater.discovery.dialects import likely_dialect
@@ -84,3 +85,38 @@ def test_it_overwrites_nothing(repository):
 )
 def test_dialects(text, dialect):
     assert likely_dialect([text]) == dialect
+
+
+def test_sql_beside_a_project_at_the_top_is_found_and_dbts_own_is_not(repository):
+    files = {name.removeprefix("dbt/"): text for name, text in DBT.items()}
+    files["dbt_project.yml"] += "\nmodel-paths: [marts]"
+    files |= {"marts/a.sql": "select 1", "old/b.sql": "select * from {{ ref('a') }}", "loads/c.sql": "select 1"}
+    del files["models/orders.sql"]
+    assert [each["ingest"] for each in listed(repository(files)).values() if "dialect" in each] == ["loads"]
+
+
+def test_no_source_of_plain_sql_covers_a_project_or_installed_packages(repository):
+    loose = ["data/one.sql", "data/loads/two.sql", "app/three.sql", "app/node_modules/x/theirs.sql"]
+    top = repository({f"data/{name}": text for name, text in DBT.items()} | dict.fromkeys(loose, "SELECT 1"))
+    sources = listed(top)
+    assert sources["sql_data"]["ingest"] == ["data/loads", "data/one.sql"]
+    assert sources["sql_app"]["ingest"] == "app/three.sql"
+
+
+def test_a_duckdb_file_outside_its_project_gets_the_name_that_a_scan_gives_it(hub, repository):
+    profile = "shop: {target: a, outputs: {a: {type: duckdb, path: ../data/shop.duckdb}}}"
+    script = "CREATE TABLE totals AS SELECT day::timestamptz FROM orders"
+    top = repository(DBT | {"dbt/profiles.yml": profile, "data/totals.sql": script})
+    with duckdb.connect("data/shop.duckdb") as connection:
+        connection.execute("CREATE TABLE orders (day DATE)")
+    found = find_sources(top, lambda _, usual: usual)
+    assert found[0].keys["namespace"] == "duckdb://shop.duckdb"
+    repository({"headwater.toml": as_toml("shop", found[1:])})
+    assert hub.sync().assets == 2
+
+
+def test_a_password_in_an_answer_or_a_variable_is_not_written(repository, monkeypatch):
+    top, url = repository({"sql/a.sql": "SELECT 1"}), "postgresql+psycopg2://me:hunter2@db:5432/shop?sslmode=require"
+    assert "hunter2" not in str(listed(top, lambda question, usual: url if "Where" in question else usual))
+    monkeypatch.setenv("DATABASE_URL", url)
+    assert {"namespace": "postgres://db:5432", "default_database": "shop"}.items() <= listed(top)["sql"].items()

@@ -1,11 +1,14 @@
 import os
 import subprocess
 import sys
+import time
 from collections import Counter
 
+import duckdb
 import pytest
 
 from headwater import UsageError, connect
+from headwater.hub.operations.intake.configured import path_groups
 from headwater.model import times
 from tests.support import leaks, scans
 from tests.support.events import pairs
@@ -75,6 +78,71 @@ def test_commands_take_the_flags_of_the_source_that_holds_their_paths(hub, repos
     assert len(hub.upstream("bigquery:trial.dw.totals").edges) == 1
 
 
+def test_a_subfolder_uses_the_file_and_the_hub_of_its_repository(repository, monkeypatch):
+    top = repository(FILES | {"sql/vendored/.git": ""})
+    monkeypatch.delenv("HEADWATER_HUB", raising=False)
+    monkeypatch.chdir("sql")
+    with connect() as hub:
+        hub.ingest("totals.sql")
+        assert hub.upstream("bigquery:shop.dw.totals").edges
+    assert list(top.rglob("headwater.db")) == [top / "headwater.db"]
+    monkeypatch.chdir("vendored")
+    with connect() as hub, pytest.raises(UsageError, match="no sources"):
+        hub.sync()
+
+
+def test_sources_that_share_a_folder_each_read_their_own_files(hub, repository):
+    looker = '[sources.bi]\ningest = "sql"\nformat = "looker"\nnamespace = "bigquery"\ndefault_database = "shop"'
+    old = '[sources.old]\ningest = "sql/old"\nformat = "sql"\nnamespace = "mysql://old:3306"\nvar = ["zone=erp"]'
+    view = "view: totals { sql_table_name: dw.totals ;; dimension: day { sql: ${TABLE}.day ;; } }"
+    files = {
+        "headwater.toml": f'{MODELS}format = "sql"\n{looker}\n{old}',
+        "sql/old/a.sql": "CREATE TABLE ${zone}.a AS SELECT x FROM erp.b",
+        "sql/shop.model.lkml": f'connection: "dw"\n{view}',
+    }
+    repository(FILES | files)
+    assert [each.report.accepted for each in hub.sync().sources] == [2, 1, 1]
+    assert [edge.source for edge in hub.upstream("erp.a").edges] == ["mysql:`old:3306`.erp.b"]
+    for path in ("sql/shop.model.lkml", "sql", "."):
+        report = hub.ingest(path)
+        assert (report.accepted, report.rejected, report.duplicates > 0) == (0, 0, True)
+
+
+def test_the_files_beside_a_manifest_take_its_flags(repository):
+    files = {"target/manifest.json": "{}", "target/run_results.json": "{}"}
+    repository(files | {"headwater.toml": '[sources.dbt]\ningest = "target/manifest.json"\nnamespace = "x://y"'})
+    rest, dbt = path_groups(["."], {})
+    assert (
+        [each.name for each in rest.apart] == [each.name for each in dbt.paths] == ["manifest.json", "run_results.json"]
+    )
+
+
+def test_scan_takes_the_database_of_a_dbt_project(hub, repository):
+    profile = "shop: {target: a, outputs: {a: {type: duckdb, path: shop.duckdb}}}"
+    repository({"dbt/dbt_project.yml": "profile: shop", "dbt/profiles.yml": profile})
+    with duckdb.connect("dbt/shop.duckdb") as connection:
+        connection.execute("CREATE TABLE orders (day DATE)")
+    assert hub.scan("dbt:dbt").accepted == 1
+
+
+def test_a_follower_outlasts_a_broken_file_and_runs_an_edited_source_at_once(hub, repository, monkeypatch, caplog):
+    repository(FILES)
+    edits, ran, sleep = [MODELS, "[sources", "", "", MODELS.replace('"shop"', '"new"'), None], [], time.sleep
+
+    def pause(seconds):
+        if seconds != 5:  # some other thread's
+            return sleep(seconds)
+        if (text := edits.pop(0)) is None:
+            raise KeyboardInterrupt
+        return repository({"headwater.toml": text})
+
+    monkeypatch.setattr(time, "sleep", pause)
+    hub.sync(follow=True, on_source=lambda _, result: result and ran.append(result.status))
+    assert ran == ["ok", "ok"]
+    assert hub.upstream("bigquery:new.dw.totals").edges
+    assert caplog.text.count("No source is read until") == 2
+
+
 def test_a_secret_comes_from_the_environment_and_is_never_stored(location, repository, monkeypatch):
     repository({"headwater.toml": '[sources.db]\nscan = "nosuch://reader:${SECRET}@127.0.0.1:1/shop"'})
     with connect(location) as hub:
@@ -92,6 +160,8 @@ def test_a_secret_comes_from_the_environment_and_is_never_stored(location, repos
         ('ingest = "a"\nscan = "b"', "exactly one command"),
         ('ingest = "a"\nevery = "often"', "such as"),
         ('scan = "a"\nshema = "b"', "shema"),
+        ('ingest = "a"\nwebhook = "${HOOK}"', "Move it to the top"),
+        ('scan = "$DATABASE_URL"', "with braces"),
         ('ingest = "a"\nbefore = "dbt compile"', "not a list"),
     ],
 )

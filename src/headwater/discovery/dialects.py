@@ -17,6 +17,12 @@ _MARKS = {
     "clickhouse": r"\b\w*mergetree\b|\b(?:lowcardinality|uint(?:8|16|32|64))\b",
     "duckdb": r"\b(?:read_csv(?:_auto)?|read_parquet|read_json_auto)\s*\(",
 }
+_ALSO_ON = {"postgres": ("redshift", "duckdb", "sqlite"), "spark": ("databricks",), "databricks": ("spark",)}
+
+
+def may_run_on(guess: str | None, dialect: str) -> bool:
+    """Whether a system borrowed some of the words that led to the guess."""
+    return dialect in _ALSO_ON.get(guess or "", ())
 
 
 def likely_dialect(texts: Iterable[str]) -> str | None:

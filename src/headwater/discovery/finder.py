@@ -10,18 +10,22 @@ from typing import NamedTuple
 
 import yaml
 
-from headwater.discovery.dialects import likely_dialect
-from headwater.discovery.inventory import FolderInventory
+from headwater.discovery.dialects import likely_dialect, may_run_on
+from headwater.discovery.inventory import DATABASE_SUFFIXES, FolderInventory
 from headwater.discovery.writing import FoundSource
+from headwater.model.errors import UsageError
 from headwater.settings.file import FOLDER_REFERENCE
 from headwater.settings.sources import DBT_DATABASE
 from headwater.sources.dbt.profiles import CONNECTABLE, usual_target
 from headwater.sources.io.files import READ_ERRORS
 from headwater.sources.masking import without_credentials
 from headwater.sources.names import dialect_of, namespace_of
+from headwater.sources.names.locations import database
 from headwater.sources.projects.layouts import found_file
 from headwater.sources.projects.source import Dataform, SqlMesh
 from headwater.sources.registry import load_sources, services, settings_of
+from headwater.sources.scan.databases.assets import relative_namespace
+from headwater.sql.dialects import dialect_named, dialect_or_generic
 
 Ask = Callable[[str, str], str]
 """Takes a question, and the answer that seems best."""
@@ -70,16 +74,18 @@ class _Finder:
         if not self._warehouses and len(self._database_files) == 1:
             self._warehouses[self._in_file(*self._database_files)] = None
         if not self._warehouses and "://" in (url := os.environ.get(_URL_VARIABLE, "")):
-            self._warehouses[_Warehouse(without_credentials(url, is_namespace=True), None)] = None
+            with suppress(UsageError):  # then the scan says what is wrong with it
+                if server := database(url):
+                    self._warehouses[_Warehouse(server.namespace, server.name)] = None
             yield from self._database("database", f"${{{_URL_VARIABLE}}}", f"The database in {_URL_VARIABLE}.")
         files = self._inventory.files
         for name in sorted(files, key=lambda name: (name in _DESCRIBING, name != "sql", name)):
             yield from self._sql(files[name]) if name == "sql" else [self._files(name, files[name])]
 
     def _dbt(self, folder: Path) -> Iterator[FoundSource]:
-        target, place = usual_target(folder), self._relative(folder)
+        target, place, where = usual_target(folder), self._relative(folder), self._in_words(folder)
         manifest = folder / _target_path(folder) / "manifest.json"
-        source = FoundSource("dbt", f"The dbt project in {place}.", {"ingest": self._relative(manifest), "every": "1h"})
+        source = FoundSource("dbt", f"The dbt project in {where}.", {"ingest": self._relative(manifest), "every": "1h"})
         adapter = target.first_of("type") if target is not None else ""
         if manifest.exists():
             source.notes.append(f'To compile it first, add before = ["dbt", "compile"] and before_in = "{place}".')
@@ -88,13 +94,17 @@ class _Finder:
             source.notes.append("It has no manifest yet, so each sync compiles it first.")
         yield source
         if target is None:
-            if namespace := self._ask(f"Where are the tables of {place}? Such as postgres://db:5432", ""):
+            if namespace := self._ask_server(f"the dbt project in {where}"):
                 source.keys["namespace"] = namespace
                 self._warehouses[_Warehouse(namespace, None)] = None
             return
         if adapter == "duckdb":
             path = Path(os.path.abspath(folder / target.first_of("path")))
-            if namespace := namespace_of(adapter, target) or "":
+            namespace = namespace_of(adapter, target) or ""
+            scanned = relative_namespace(path.resolve())  # the name that joins a scan, wherever the path leads
+            if (path.is_file() or path.suffix in DATABASE_SUFFIXES) and scanned != namespace:
+                source.keys["namespace"] = namespace = scanned
+            if namespace:
                 self._warehouses[_Warehouse(namespace, target.database)] = None
             self._database_files |= {path: None} if path.is_file() else {}
             return
@@ -112,13 +122,11 @@ class _Finder:
             yield FoundSource("history", about, keys | {"every": "1h"}, is_on=False)
 
     def _project(self, folder: Path, tool: str) -> Iterator[FoundSource]:
-        place = self._relative(folder)
-        source = FoundSource(tool, f"The {tool} project in {place}.", {"ingest": place, "format": tool, "every": "1h"})
+        what = f"{tool} project in {self._in_words(folder)}"
+        source = FoundSource(tool, f"The {what}.", {"ingest": self._relative(folder), "format": tool, "every": "1h"})
         project = (Dataform() if tool == "dataform" else SqlMesh()).from_files(folder, None, {}, {})
         namespace = project.namespace or "bigquery" * (project.dialect == "bigquery")
-        if not namespace and (
-            namespace := self._ask(f"Where are the tables of {place}? Such as postgres://db:5432", "")
-        ):
+        if not namespace and (namespace := self._ask_server(f"the {what}")):
             source.keys["namespace"] = namespace
         self._warehouses |= {_Warehouse(namespace, project.database): None} if namespace else {}
         yield source
@@ -130,9 +138,9 @@ class _Finder:
         yield FoundSource(f"{name}_values", about, {"profile": target, "every": "1d"}, is_on)
 
     def _in_file(self, path: Path) -> _Warehouse:
-        is_sqlite = path.is_file() and found_file(path).head.startswith("SQLite")
-        place = f"${{{FOLDER_REFERENCE}}}/{self._relative(path)}"
-        return _Warehouse(f"sqlite://{place}", None) if is_sqlite else _Warehouse(f"duckdb://{place}", path.stem)
+        if path.is_file() and found_file(path).head.startswith("SQLite"):
+            return _Warehouse(f"sqlite://${{{FOLDER_REFERENCE}}}/{self._relative(path)}", None)
+        return _Warehouse(relative_namespace(path.resolve()), path.name.split(".")[0])
 
     def _sql(self, files: list[Path]) -> Iterator[FoundSource]:
         """Each top folder is a source, since folders often differ in dialect."""
@@ -142,11 +150,15 @@ class _Finder:
                 self._top / path.relative_to(self._top).parts[0] if path.parent != self._top else self._top
             ].append(path)
         for folder, own in by_folder.items():
-            place, guess = self._relative(folder), likely_dialect(_heads(own[:_FILES_SAMPLED]))
+            place, guess = self._in_words(folder), likely_dialect(_heads(own[:_FILES_SAMPLED]))
             fitting = [each for each in self._warehouses if guess in (None, each.dialect)]
-            usual = guess or (fitting[0].dialect if len(fitting) == 1 else "ansi")
-            dialect = usual if guess and fitting else self._ask(f"Which dialect is the SQL in {place}?", usual)
-            source = FoundSource(f"sql_{folder.name * (place not in ('.', 'sql'))}", f"The SQL files in {place}.", {})
+            fitting = fitting or [each for each in self._warehouses if may_run_on(guess, each.dialect)]
+            usual = dialect_or_generic(fitting[0].dialect) if len(fitting) == 1 else guess or "ansi"
+            question = f"Which dialect is the SQL in {place}?"
+            dialect = usual if guess and fitting else dialect_named(self._ask(question, usual))
+            source = FoundSource(
+                f"sql_{folder.name * (folder != self._top and place != 'sql')}", f"The SQL files in {place}.", {}
+            )
             source.keys = {"ingest": self._covering(own), "format": "sql", "dialect": dialect}
             self._place(source, [each for each in fitting if each.dialect == dialect], f"the SQL in {place}")
             yield source
@@ -162,7 +174,7 @@ class _Finder:
     def _place(self, source: FoundSource, candidates: list[_Warehouse], what: str) -> None:
         """With one warehouse in the folder, that is where the tables are taken to be."""
         usual = candidates[0].namespace if len(candidates) == 1 else ""
-        namespace = self._ask(f"Where are the tables of {what}? Such as postgres://db:5432/shop", usual)
+        namespace = self._ask_server(what, usual)
         if namespace:
             source.keys |= candidates[0].keys if namespace == usual else {"namespace": namespace}
         else:
@@ -171,15 +183,21 @@ class _Finder:
             )
         source.keys["every"] = "1h"
 
+    def _ask_server(self, what: str, usual: str = "") -> str:
+        answer = self._ask(f"Where are the tables of {what}? Such as postgres://db:5432/shop", usual)
+        return answer if answer == usual else without_credentials(answer, is_namespace=True)
+
     def _covering(self, files: list[Path]) -> str | list[str]:
-        """Folders, so that files which are added or deleted later count. Not the top one, which holds everything."""
-        tops = {path.relative_to(self._top).parts[0] for path in files}
-        groups = ([path for path in files if path.is_relative_to(self._top / top)] for top in sorted(tops))
-        shared = (
-            os.path.commonpath([path if path.parent == self._top else path.parent for path in each]) for each in groups
-        )
-        places = [self._relative(Path(each)) for each in shared]
+        """Folders, so that files which are added or deleted later count."""
+        groups: dict[Path, list[Path]] = defaultdict(list)
+        for path in files:
+            widest = next(each for each in [*reversed(path.parents), path] if self._inventory.is_plain(each))
+            groups[widest].append(path if widest == path else path.parent)
+        places = [self._relative(Path(os.path.commonpath(groups[each]))) for each in sorted(groups)]
         return places[0] if len(places) == 1 else places
+
+    def _in_words(self, folder: Path) -> str:
+        return "this folder" if folder == self._top else self._relative(folder)
 
     def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self._top)).as_posix()

@@ -15,7 +15,7 @@ from headwater.sources.projects.layouts import DATAFORM, SQLMESH, found_file
 from headwater.sources.registry import load_sources
 
 _NOT_THE_USERS = ("node_modules", "dbt_packages", "dbt_modules", "site-packages", "__pycache__", "target", "logs")
-_DATABASE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
+DATABASE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
 _EVENTS = re.compile(r'(?s)\s*[\[{].*?"eventTime"')
 
 
@@ -26,16 +26,23 @@ class FolderInventory:
         self.databases: list[Path] = []
         self.files: dict[str, list[Path]] = defaultdict(list)
         """By the name of their format."""
+        self._mixed = {top, *top.parents}
         self._sources = load_sources(None)
         for path in islice(self._walk(top), limits.INIT_FILES):
             with suppress(*READ_ERRORS):
                 self._add(path, found_file(path))
 
+    def is_plain(self, path: Path) -> bool:
+        """Whether it can be read whole. The top folder can't, nor one that holds a project or others' files."""
+        return path not in self._mixed
+
     def _walk(self, top: Path) -> Iterator[Path]:
         for name, folders, files in os.walk(top):
             folder = Path(name)
             own = (each for each in sorted(folders) if not each.startswith(".") and each not in _NOT_THE_USERS)
-            folders[:] = [each for each in own if not (folder / each / "pyvenv.cfg").exists()]
+            kept = [each for each in own if not (folder / each / "pyvenv.cfg").exists()]
+            is_mixed = any(not each.startswith((".", "__")) for each in set(folders) - set(kept))
+            folders[:] = kept
             tools = {
                 "dbt": "dbt_project.yml" in files,
                 "dataform": DATAFORM.settings_in(folder),
@@ -43,12 +50,14 @@ class FolderInventory:
             }
             if tool := next(filter(tools.get, tools), None):
                 self.projects[folder] = tool
+            if tool or is_mixed:
+                self._mixed |= {folder, *folder.parents}
             yield from (
                 folder / each for each in sorted(files) if not each.startswith(".") and (folder / each).is_file()
             )
 
     def _add(self, path: Path, file: SourceFile) -> None:
-        if path.suffix.lower() in _DATABASE_SUFFIXES:
+        if path.suffix.lower() in DATABASE_SUFFIXES:
             with path.open("rb") as opened:
                 start = opened.read(limits.MIB)
             if start[8:12] == b"DUCK" or (start.startswith(b"SQLite format 3") and b"hw_meta" not in start):

@@ -7,6 +7,7 @@ _HEADING = """\
 # The sources that `headwater sync` reads. Paths start from this file's folder.
 # A source takes the flags of its command, and `every` says how often `sync --follow` runs it.
 # Write a secret as ${NAME}, and set that variable in the environment.
+# Commit this file. Keep the hub and its signing key out of git, with the line headwater.db* in .gitignore.
 """
 _EXAMPLE = """
 # [sources.warehouse]

@@ -10,7 +10,11 @@ DEFAULT_HUB = "headwater.db"
 
 
 def location_of(hub: str | os.PathLike[str] | None) -> str:
-    return os.fspath(hub or os.environ.get("HEADWATER_HUB") or DEFAULT_HUB)
+    if named := hub or os.environ.get("HEADWATER_HUB"):
+        return os.fspath(named)
+    from headwater.settings.file import top_folder
+
+    return DEFAULT_HUB if os.path.exists(DEFAULT_HUB) else os.fspath(top_folder() / DEFAULT_HUB)
 
 
 def is_remote(location: str) -> bool:

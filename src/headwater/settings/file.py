@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,8 +19,26 @@ _FILE_VARIABLE = "HEADWATER_SETTINGS"
 _BEFORE_PASSWORD = re.compile(r"://[^/@]*:$")
 
 
-def file_path() -> Path:
-    return Path(os.path.expanduser(os.environ.get(_FILE_VARIABLE) or FILE))
+def file_path(folder: Path | None = None) -> Path:
+    named = os.environ.get(_FILE_VARIABLE)
+    return Path(os.path.expanduser(named)) if named else (folder or top_folder()) / FILE
+
+
+def top_folder() -> Path:
+    """The working folder, unless it has no file, and one above it in the same repository lists sources.
+
+    That file can name programs to run, so it counts only if it has the same owner as the working folder.
+    """
+    with suppress(OSError, UnicodeDecodeError):
+        here = Path.cwd()
+        top = next((each for each in (here, *here.parents) if any(map(os.path.lexists, _marks(each)))), here)
+        if top != here and (top / FILE).stat().st_uid == here.stat().st_uid:
+            return top if "sources" in decode((top / FILE).read_bytes()).lower() else Path()
+    return Path()
+
+
+def _marks(folder: Path) -> tuple[Path, Path]:
+    return folder / FILE, folder / ".git"
 
 
 def read_file() -> dict[str, Any]:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from headwater.model.errors import UsageError, shortened
 from headwater.model.results.sync import SourceCommand
 from headwater.settings.file import REFERENCE, file_path, read_file, with_environment, with_plain_keys
+from headwater.settings.values import Settings
 
 COMMANDS: tuple[SourceCommand, ...] = ("scan", "ingest", "pull", "profile")
 """In the order in which they run. Schemas come first, since SQL needs them, and values last, once lineage is there."""
@@ -23,7 +24,9 @@ _INTERVAL = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*(s|sec|second|m|min|minute|h|hr|h
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _IN_WORDS = {"hourly": "1h", "daily": "1d", "weekly": "1w"}
 _PASSWORD_IN_URL = re.compile(r"://[^/@\s]*?:([^@\s]+)@|[?&;](?:password|pwd|token)=([^&;]+)", re.IGNORECASE)
+_OTHER_REFERENCE = re.compile(r"\$(?:[A-Z_][A-Z0-9_]*(?:/|$)|\{\w+:)")
 _SECRET_KEY = re.compile(r"(?:^|[_.])(?:password|secret|token|api_key)$")
+_OF_THE_FILE = set(Settings.__struct_fields__) - {"project_number", "kafka_server", "connection"}
 
 
 class _ScanFlags(Struct, forbid_unknown_fields=True):
@@ -41,6 +44,7 @@ class _ProfileFlags(_ScanFlags, forbid_unknown_fields=True):
 
 
 class ConfiguredSource(Struct, frozen=True):
+    project: str
     name: str
     command: SourceCommand
     written_targets: list[str]
@@ -57,7 +61,7 @@ class ConfiguredSource(Struct, frozen=True):
     def targets(self) -> list[str]:
         """Paths are absolute. For `pull`, the service."""
         targets: list[str] = with_environment(self.written_targets, self.where)
-        return targets if self.command == "pull" else [self._absolute(each) for each in targets]
+        return targets if self.command == "pull" else [absolute_target(each, self.folder) for each in targets]
 
     @property
     def flags(self) -> dict[str, Any]:
@@ -66,12 +70,7 @@ class ConfiguredSource(Struct, frozen=True):
         if self.command in ("scan", "profile"):
             return flags
         flat = dict(_flattened(flags.pop("set", {}))) | dict(_flattened(flags))
-        return flat | ({"root": self._absolute(flat["root"])} if "root" in flat else {})
-
-    def _absolute(self, target: str) -> str:
-        prefix = DBT_DATABASE * target.startswith(DBT_DATABASE)
-        path = os.path.expanduser(target.removeprefix(prefix))
-        return target if "://" in target else prefix + os.path.abspath(self.folder / path)
+        return flat | ({"root": absolute_target(flat["root"], self.folder)} if "root" in flat else {})
 
     def with_references(self, text: str) -> str:
         """Puts each reference back, where a message quotes its value."""
@@ -81,6 +80,12 @@ class ConfiguredSource(Struct, frozen=True):
         return text
 
 
+def absolute_target(target: str, folder: Path) -> str:
+    prefix = DBT_DATABASE * target.startswith(DBT_DATABASE)
+    path = os.path.expanduser(target.removeprefix(prefix))
+    return target if "://" in target else prefix + os.path.abspath(folder / path)
+
+
 def project_name() -> str:
     """It tells this file's sources from those of others that fill the same hub."""
     return str(read_file().get("project") or file_path().absolute().parent.name)
@@ -88,24 +93,28 @@ def project_name() -> str:
 
 def configured_sources(command: SourceCommand | None = None) -> list[ConfiguredSource]:
     """In the order in which they run."""
-    tables = read_file().get("sources", {})
+    tables, project = read_file().get("sources", {}), project_name()
     if not isinstance(tables, dict) or not all(isinstance(each, dict) for each in tables.values()):
         hint = 'Write each as a table, such as [sources.models] with ingest = "sql/".'
         raise UsageError("These are not sources.", where=f"{file_path()}: sources", hint=hint)
-    found = [_source(name, with_plain_keys(table)) for name, table in tables.items()]
+    found = [_source(project, name, with_plain_keys(table)) for name, table in tables.items()]
     return sorted((each for each in found if command in (None, each.command)), key=lambda s: COMMANDS.index(s.command))
 
 
-def _source(name: str, table: dict[str, Any]) -> ConfiguredSource:
+def _source(project: str, name: str, table: dict[str, Any]) -> ConfiguredSource:
     where = f"{file_path()}: sources.{shortened(name)}"
     if not _NAME.fullmatch(name):
         raise UsageError("This can't be a source's name.", where=where, hint="Use letters, digits, _ and -.")
     if len(commands := [each for each in COMMANDS if each in table]) != 1:
         raise UsageError("A source needs exactly one command.", where=where, hint="Give one of:", candidates=COMMANDS)
+    if misplaced := sorted(_OF_THE_FILE & table.keys()):
+        hint = "Move it to the top of the file, above the first [table]."
+        raise UsageError(f"`{misplaced[0]}` is a setting, and no key of a source.", where=where, hint=hint)
     [command] = commands
     targets, every, before = table.pop(command), table.pop("every", None), table.pop("before", [])
     folder = file_path().absolute().parent
     before_in = folder / str(table.pop("before_in", ""))
+    table |= {key: _as_table(table[key]) for key in ("var", "set", "project_number") if key in table}
     _refuse_secrets({command: targets, **table}, where)
     try:
         targets = msgspec.convert([targets] if isinstance(targets, str) else targets, list[str])
@@ -114,13 +123,22 @@ def _source(name: str, table: dict[str, Any]) -> ConfiguredSource:
             raise ValueError('`before` is not a list such as ["dbt", "compile"]')
         if not targets or not all(targets) or (command == "pull" and targets[1:]):
             raise ValueError(f"`{command}` must name {'one service' if command == 'pull' else 'what to read'}")
+        if any(_OTHER_REFERENCE.match(each) for each in targets):
+            raise ValueError("A variable is written as ${NAME}, with braces and no default")
         if flags := {"scan": _ScanFlags, "profile": _ProfileFlags}.get(command):
             msgspec.convert(table, flags)
         seconds = None if every is None else _seconds(str(every))
     except ValueError as error:
         hint = f"Its keys are `{command}`, `every`, `before` and the flags of `headwater {command}`."
         raise UsageError(f"{str(error).replace('$.', '')}.", where=where, hint=hint) from None
-    return ConfiguredSource(name, command, targets, table, seconds, before, before_in, folder, where)
+    return ConfiguredSource(project, name, command, targets, table, seconds, before, before_in, folder, where)
+
+
+def _as_table(value: Any) -> Any:
+    """These flags may also be written as they are typed, as NAME=VALUE."""
+    pairs = value if isinstance(value, list) else [value]
+    is_typed = all(isinstance(each, str) and "=" in each for each in pairs)
+    return dict(each.split("=", 1) for each in pairs) if is_typed else value
 
 
 def _seconds(text: str) -> float:

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from headwater.model.errors import UsageError, shortened
 from headwater.model.names.credentials import without_credentials
-from headwater.settings.file import REFERENCE, file_path, read_file, with_environment
+from headwater.settings.file import REFERENCE, file_path, read_file, top_folder, with_environment
 
 _OF_SOURCES = ("project", "sources")
 _SECRETS = ("webhook", "smtp")
@@ -215,6 +215,8 @@ def _in_file(used: Collection[str]) -> list[tuple[str, object, str]]:
         if name not in (*_READERS, *_OF_SOURCES):
             known = sorted([*_READERS, *_OF_SOURCES])
             raise UsageError("There is no such setting.", where=where, hint="These exist:", candidates=known)
+        if name == "key_file" and isinstance(value, str) and value.strip():
+            value = os.path.join(top_folder(), os.path.expanduser(value))
         if name not in _SECRETS or not REFERENCE.search(str(value)):
             found.append((name, value, where))
         elif name in used:

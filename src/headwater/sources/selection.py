@@ -19,6 +19,9 @@ from headwater.sources.io.wrappers import Parts, Unwrapper, Wrapper
 from headwater.sources.items import Ignored, Item, JsonRecord, Rejected
 from headwater.sources.registry import first_missing, first_unknown, load_wrappers, overrides, settings_of
 
+NO_FORMAT, OTHER_JSON = "Its format is not known.", "It is JSON, but in no format that holds lineage."
+"""Why a file that only happens to be in a folder is ignored."""
+
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TEXT_SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv", ".yml", ".yaml")
 _LOG_SUFFIXES = (".log", ".out", ".txt", "")
@@ -52,7 +55,7 @@ def _may_read(source: Source, files: list[SourceFile]) -> bool:
 
 def _unknown_format(file: SourceFile) -> str:
     is_garbled = (file.is_named or file.suffix in _TEXT_SUFFIXES) and ("\0" in file.head or "\ufffd" in file.head)
-    return "Its format is not known." + " If it is text, it is in another encoding: give --encoding." * is_garbled
+    return NO_FORMAT + " If it is text, it is in another encoding: give --encoding." * is_garbled
 
 
 def _allow_listed(item: Item) -> Item:
@@ -155,7 +158,7 @@ class SourceSelector:
             else:
                 break
         if held_back:
-            yield Ignored(file.name, "It is JSON, but in no format that holds lineage.")
+            yield Ignored(file.name, OTHER_JSON)
 
     def pushed_items(self, where: str, body: bytes) -> Iterator[Item]:
         """Of a request's body. One that isn't JSON may be anything, so none of it is kept."""

@@ -48,7 +48,9 @@ def no_value(
     if not name:
         what = "A table whose name is decided at run time" if anywhere else "SQL that is built at run time"
         return unsupported(what, anywhere=True).at(line)
-    if name.endswith("()"):
+    if name in ("ref()", "source()"):
+        message = f"The macro {name} is not known. For a dbt model, run `dbt compile` and give target/manifest.json."
+    elif name.endswith("()"):
         message = (
             f"The macro {name} is not known. Ingest the compiled SQL, or give its text with --var {name[:-2]}=TEXT."
         )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -15,6 +16,16 @@ from headwater.sources.names import namespace_of
 _FAILURES = (OSError, StopIteration, LookupError, TypeError, AttributeError, yaml.YAMLError)
 _SCHEMES = {"postgres": "postgresql", "redshift": "postgresql", "mysql": "mysql+pymysql"}
 CONNECTABLE = ("duckdb", *_SCHEMES)
+_USUAL_FOLDERS = {
+    "model-paths": "models",
+    "macro-paths": "macros",
+    "test-paths": "tests",
+    "analysis-paths": "analyses",
+    "snapshot-paths": "snapshots",
+    "function-paths": "functions",
+    "packages-install-path": "dbt_packages",
+    "target-path": "target",
+}
 
 
 class DbtTarget(dict[str, str]):
@@ -65,6 +76,22 @@ def _targets(project: Path) -> tuple[dict[str, DbtTarget], str]:
     profile = yaml.safe_load(path.read_bytes())[name]
     usual = os.environ.get("DBT_TARGET") or _filled(profile.get("target", "default"))
     return {name: DbtTarget(output) for name, output in profile["outputs"].items()}, usual
+
+
+def own_folders(project: Path) -> list[Path]:
+    """Where dbt keeps SQL. If its settings can't be read, that may be anywhere in the project."""
+    try:
+        return _own_folders(project, (project / "dbt_project.yml").read_bytes())
+    except _FAILURES:
+        return [project]
+
+
+@lru_cache(maxsize=16)
+def _own_folders(project: Path, text: bytes) -> list[Path]:
+    given = _USUAL_FOLDERS | yaml.safe_load(text)
+    named = [value for key, value in given.items() if key.endswith(("-path", "-paths"))]
+    folders = (each for value in named for each in (value if isinstance(value, list) else [value]))
+    return [Path(os.path.abspath(project / _filled(each))) for each in folders]
 
 
 def usual_target(project: Path) -> DbtTarget | None:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from headwater.sources import JOB_NAMESPACE, NAMESPACE, Context, Ignored, Item, Source, SourceFile
 from headwater.sources.io import absolute
 
 _ARTIFACT = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*/dbt/([\w-]+)/v\d+\.json"')
+_TEMPLATE = re.compile(r"\{\{-?\s*(?:(?:ref|source|config)\s*\(|this\b)|\{%-?\s*(?:macro|snapshot|test)\s")
 _SCRATCH_SUFFIXES = (".sql", ".msgpack", ".gpickle")
 _GENERATED = ("compiled", "run")
 _SCRATCH_NAMES = ("semantic_manifest.json", "graph_summary.json", "perf_info.json", "index.html", "dbt.log")
@@ -32,9 +34,18 @@ def _is_dbts_own(file: SourceFile) -> bool:
         is_generated = path.parts[len(folder.parts)] in _GENERATED or (is_scratch and folder == path.parent)
         if is_generated and (folder / "manifest.json").exists() and (folder != path.parent or file.suffix != ".sql"):
             return True
-        if is_scratch and (folder / "dbt_project.yml").exists():
+        if is_scratch and (folder / "dbt_project.yml").exists() and not _is_loose_sql(file, path, folder):
             return True
     return False
+
+
+def _is_loose_sql(file: SourceFile, path: Path, project: Path) -> bool:
+    """A project at the top of a repository has scripts beside it, in folders that dbt never looks in."""
+    from headwater.sources.dbt.profiles import own_folders
+
+    if file.suffix != ".sql" or any(map(path.is_relative_to, own_folders(project))):
+        return False
+    return not _TEMPLATE.search(file.head)
 
 
 class Dbt(Source):

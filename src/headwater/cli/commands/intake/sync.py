@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -31,7 +32,7 @@ def init(
     from headwater.discovery.finder import find_sources
     from headwater.discovery.writing import as_toml
 
-    path = file_path()
+    path = file_path(Path())
     if path.exists() or path.is_symlink():
         raise UsageError("It exists already.", where=str(path), hint="Edit it, or move it away to start again.")
     found = find_sources(path.absolute().parent, (lambda _, usual: usual) if yes else _ask)
@@ -88,10 +89,14 @@ def _progress(name: str, result: SourceResult | None) -> None:
 
 
 def _outcome(result: SourceResult) -> str:
+    from headwater.sources.selection import NO_FORMAT, OTHER_JSON
+
     if result.error or not (report := result.report):
         return f"FAILED. {result.error}"
     changed = f"{report.accepted:,} {'measured' if result.command == 'profile' else 'new or changed'}"
-    ignored = f", {report.ignored:,} ignored (--json says why)" * any(p.kind == "ignored" for p in report.problems)
+    causes = [each.cause for each in report.problems if each.kind == "ignored"]
+    count = sum(cause not in (NO_FORMAT, OTHER_JSON) for cause in causes)
+    ignored = f", {count:,} ignored (--json says why)" * bool(count)
     return (changed if report.accepted else "no change") + ignored
 
 

@@ -9,7 +9,7 @@ from headwater.hub.backend import Backend
 from headwater.hub.operations.arguments import StrPath, flat
 from headwater.hub.operations.base import HubBase
 from headwater.hub.operations.intake.changes import apply_changes
-from headwater.hub.operations.intake.configured import PathGroup, path_groups
+from headwater.hub.operations.intake.configured import PathGroup, path_groups, scan_target
 from headwater.hub.operations.intake.ended_edges import EndedEdges
 from headwater.hub.operations.intake.source_queries import SettingsRequest, SourceContext
 from headwater.ingest.tally import Tally
@@ -105,7 +105,7 @@ class IntakeMethods(HubBase):
         from headwater.sources.scan.targets import Scan
 
         schemas = {schema} if isinstance(schema, str) else set(schema)
-        scan = Scan([os.fspath(each) for each in flat(targets)], schemas, TextOptions(header, encoding_named(encoding)))
+        scan = Scan(list(map(scan_target, flat(targets))), schemas, TextOptions(header, encoding_named(encoding)))
         tally, settings = Tally(on_problem), self.backend.run(SettingsRequest())
         self.backend.ingest(scan.items(SourceContext(self.backend, {}), fold_dates=settings.fold_paths), tally)
         return tally.report

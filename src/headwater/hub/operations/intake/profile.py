@@ -1,6 +1,5 @@
 """`profile`."""
 
-import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import sha256
@@ -9,6 +8,7 @@ from headwater.answers.assets.lookup import find_asset
 from headwater.answers.assets.tags import TagPropagation
 from headwater.hub.operation import Operation, ProducerQuery
 from headwater.hub.operations.arguments import StrPath, Time, flat, moment, time_text
+from headwater.hub.operations.intake.configured import scan_target
 from headwater.hub.operations.intake.source_queries import SettingsRequest, SourceContext
 from headwater.hub.operations.questions.lineage import LineageMethods
 from headwater.ingest.tally import Tally
@@ -96,7 +96,7 @@ class ProfileMethods(LineageMethods):
         schemas, tables = ({each} if isinstance(each, str) else set(each) for each in (schema, table))
         text = TextOptions(header, encoding_named(encoding))
         options = ProfileOptions(schemas, tables, by, time, min(timeout, 86_400), max_bytes, text)
-        profile = Profile([os.fspath(each) for each in flat(targets)], options)
+        profile = Profile(list(map(scan_target, flat(targets))), options)
         traced = None if upstream_of is None else self.upstream(upstream_of)
         wanted = {traced.root, *(node.fqn for node in traced.nodes)} if traced else None
         names = profile.find(SourceContext(self.backend, {}), fold_dates=self.backend.run(SettingsRequest()).fold_paths)

@@ -5,7 +5,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from headwater.hub.operations.intake.configured import PathGroup
+from headwater.hub.operations.intake.configured import group_of
 from headwater.hub.operations.intake.ingest import IntakeMethods
 from headwater.hub.operations.intake.profile import ProfileMethods
 from headwater.hub.operations.intake.pull import PullMethods
@@ -17,7 +17,7 @@ from headwater.model.masking import mask_text
 from headwater.model.results.lineage import IngestReport
 from headwater.model.results.sync import SourceResult, SourceState
 from headwater.settings import load
-from headwater.settings.sources import DBT_DATABASE, ConfiguredSource, project_name
+from headwater.settings.sources import ConfiguredSource
 from headwater.sources import SQL_NAMING
 
 OnSource = Callable[[str, SourceResult | None], None]
@@ -34,15 +34,14 @@ class SourceRunner(IntakeMethods, ProfileMethods, PullMethods):
             report = self._read(source)
             error = _rejections(report)
         except HeadwaterError as fault:
-            error = " ".join(
-                filter(None, [fault.where and f"{fault.where}:", fault.what, fault.hint, *fault.candidates])
-            )
+            where = source.where if fault.where == "--set" else fault.where
+            error = " ".join(filter(None, [where and f"{where}:", fault.what, fault.hint, *fault.candidates]))
         except Exception as fault:  # a plug-in or a driver can raise anything
             error = f"{type(fault).__name__}: {fault}"
         error = error and shortened(mask_text(source.with_references(error)), 600)
         seconds = round(time.monotonic() - clock, 3)
         state = SourceState(
-            project=project_name(),
+            project=source.project,
             name=source.name,
             command=source.command,
             every=source.every,
@@ -62,23 +61,16 @@ class SourceRunner(IntakeMethods, ProfileMethods, PullMethods):
             return self.pull(targets[0], set=flags)
         if source.command == "ingest":
             keys = flags.keys() - {"format", "encoding", *(each.name for each in SQL_NAMING)}
-            return self._ingest([PathGroup([*targets], flags, [])], load().for_sources(), Tally(None), keys=keys)
-        databases = list(map(_database, targets))
-        return self.scan(databases, **flags) if source.command == "scan" else self.profile(databases, **flags)
-
-
-def _database(target: str) -> str:
-    if not target.startswith(DBT_DATABASE):
-        return target
-    from headwater.sources.dbt.profiles import database_url
-
-    return database_url(target.removeprefix(DBT_DATABASE))
+            return self._ingest([group_of(source)], load().for_sources(), Tally(None), keys=keys)
+        return self.scan(targets, **flags) if source.command == "scan" else self.profile(targets, **flags)
 
 
 def _run_first(source: ConfiguredSource) -> None:
     if not source.before:
         return
     where = f"`{shortened(' '.join(source.before))}`"
+    if not source.before_in.is_dir():
+        raise UsageError("There is no such folder.", where=str(source.before_in), hint="Correct `before_in`.")
     try:
         done = subprocess.run(
             source.before,

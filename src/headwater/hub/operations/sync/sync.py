@@ -12,6 +12,7 @@ from headwater.hub.operation import Query
 from headwater.hub.operations.publishing.leases import LocalLease, RemoteLease
 from headwater.hub.operations.questions.impact import GapsRequest
 from headwater.hub.operations.status.status import StatusMethods, StatusRequest, Webhooks
+from headwater.hub.operations.sync.listing import SourceListing
 from headwater.hub.operations.sync.runner import OnSource, SourceRunner
 from headwater.hub.operations.sync.states import RecordSyncRequest, SourcesRequest, label_of
 from headwater.model import times
@@ -20,8 +21,7 @@ from headwater.model.errors import StoreError, UnavailableError, UsageError, sho
 from headwater.model.results.findings import Notice
 from headwater.model.results.sync import SourceResult, SourceState, StartingPoints, SyncReport
 from headwater.settings import Settings
-from headwater.settings.file import file_path
-from headwater.settings.sources import ConfiguredSource, configured_sources, project_name
+from headwater.settings.sources import ConfiguredSource, project_name
 from headwater.store.db.database import Session
 
 _GAPS_SHOWN = 3
@@ -69,13 +69,13 @@ class SyncMethods(SourceRunner, StatusMethods):
         if forgotten := list(forget):
             self._forget(forgotten)
             return SyncReport([])
-        chosen = _chosen(names)
+        listing = SourceListing(names)
         if follow:
             given = settings.load(webhook=webhook, smtp=smtp, mail_from=mail_from)
-            return SyncReport(self._follow(names, given, on_source, on_notice))
+            return SyncReport(self._follow(listing, given, on_source, on_notice))
         before = self.backend.run(StartingPointsRequest())
-        self._forget_removed()
-        results = [self._sync_one(source, on_source) for source in chosen]
+        self._forget_removed(listing.listed)
+        results = [self._sync_one(source, on_source) for source in listing.chosen]
         after, gaps = self.backend.run(StartingPointsRequest()), self.backend.run(GapsRequest(limit=100)).gaps
         worst = [gap for gap in gaps if gap.kind not in ("stale_source", "no_owner")][:_GAPS_SHOWN]
         return SyncReport(results, after.assets, max(0, after.assets - before.assets), worst, _to_try(after))
@@ -91,16 +91,16 @@ class SyncMethods(SourceRunner, StatusMethods):
             raise UsageError(f"The hub has no source {shortened(unknown[0])}.", hint="It has:", candidates=known)
         self.backend.call(RecordSyncRequest(forget=labels))
 
-    def _forget_removed(self) -> None:
-        listed, project = {each.name for each in configured_sources()}, project_name()
-        if gone := [label_of(each) for each in self.sources() if each.project == project and each.name not in listed]:
+    def _forget_removed(self, listed: list[ConfiguredSource]) -> None:
+        names, project = {each.name for each in listed}, listed[0].project
+        if gone := [label_of(each) for each in self.sources() if each.project == project and each.name not in names]:
             self.backend.call(RecordSyncRequest(forget=gone))
 
     def _follow(
-        self, names: Collection[str], given: Settings, on_source: OnSource | None, on_notice: OnNotice | None
+        self, listing: SourceListing, given: Settings, on_source: OnSource | None, on_notice: OnNotice | None
     ) -> list[SourceResult]:
         """Of several processes, the one that holds the lease works. The hub says what is due, so another can go on."""
-        store, name = self.backend.store, f"sync {project_name()} {' '.join(sorted(names))}"
+        store, name = self.backend.store, f"sync {project_name()} {' '.join(sorted(listing.names))}"
         lease = LocalLease(store, name) if store else RemoteLease(self.backend, name)
         latest: dict[str, SourceResult] = {}
         if has_channel := bool(given.webhook or given.smtp):
@@ -111,10 +111,11 @@ class SyncMethods(SourceRunner, StatusMethods):
         with suppress(KeyboardInterrupt):
             try:
                 while True:
-                    chosen = _chosen(names)  # again, since the file may have been edited
+                    chosen = listing.again()
                     with suppress(UnavailableError, StoreError):  # the hub is away, and the next round will try again
-                        for source in self._due(chosen, latest) if lease.claim() else ():
+                        for source in self._due(listing, latest) if lease.claim() and chosen else ():
                             latest[source.name] = self._sync_one(source, on_source)
+                            listing.edited.discard(source.name)
                             check_at = 0
                             if not lease.claim():
                                 break
@@ -142,11 +143,16 @@ class SyncMethods(SourceRunner, StatusMethods):
                 on_notice(notice)
         return _RECHECK_SECONDS if is_waiting else _CHECK_SECONDS
 
-    def _due(self, chosen: list[ConfiguredSource], done: Collection[str]) -> list[ConfiguredSource]:
-        self._forget_removed()
-        project, now = project_name(), times.to_datetime(times.now())
-        states = {each.name: each for each in self.sources() if each.project == project}
-        return [each for each in chosen if _is_due(each, states.get(each.name), now, has_run=each.name in done)]
+    def _due(self, listing: SourceListing, done: Collection[str]) -> list[ConfiguredSource]:
+        self._forget_removed(listing.listed)
+        now = times.to_datetime(times.now())
+        states = {(each.project, each.name): each for each in self.sources()}
+        return [
+            each
+            for each in listing.chosen
+            if each.name in listing.edited
+            or _is_due(each, states.get((each.project, each.name)), now, has_run=each.name in done)
+        ]
 
 
 def _is_due(source: ConfiguredSource, last: SourceState | None, now: datetime, *, has_run: bool) -> bool:
@@ -155,16 +161,6 @@ def _is_due(source: ConfiguredSource, last: SourceState | None, now: datetime, *
         return True
     waits = [*filter(None, [source.every]), *[_RETRY_SECONDS] * bool(last.error)]
     return any((now - last.tried_at).total_seconds() >= wait for wait in waits)
-
-
-def _chosen(names: Collection[str]) -> list[ConfiguredSource]:
-    sources = configured_sources()
-    if not sources:
-        raise UsageError("There are no sources.", where=str(file_path()), hint="`headwater init` finds some to list.")
-    listed = [each.name for each in sources]
-    if unknown := [name for name in names if name not in listed]:
-        raise UsageError(f"There is no source {shortened(unknown[0])!r}.", hint="These exist:", candidates=listed)
-    return [each for each in sources if not names or each.name in names]
 
 
 def _to_try(points: StartingPoints) -> list[str]:

@@ -148,11 +148,15 @@ def dbt_namespace_of(database: Database, context: Context) -> str | None:
     """dbt names a DuckDB file by the relative path in its profile. Of two files, the first scanned keeps that name."""
     if database.dialect != "duckdb" or not database.path:
         return None
-    path = Path(database.path)
-    project = next((folder for folder in path.parents if os.path.exists(folder / "dbt_project.yml")), path.parent)
-    namespace = f"duckdb://{as_text(str(path.relative_to(project)))}"
+    namespace = relative_namespace(Path(database.path))
     owner = context.position(f"scan owner {namespace}")
     return namespace if owner in (None, as_text(database.path)) else None
+
+
+def relative_namespace(path: Path) -> str:
+    """Of a DuckDB file, from the dbt project that holds it, or else from its folder."""
+    project = next((folder for folder in path.parents if os.path.exists(folder / "dbt_project.yml")), path.parent)
+    return f"duckdb://{as_text(str(path.relative_to(project)))}"
 
 
 def _view_jobs(views: list[str], context: Context) -> Callable[[str], Json]:
