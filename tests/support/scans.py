@@ -22,6 +22,9 @@ class _EmptyHub:
 
     fuller_names = routines = schemas
 
+    def callers(self, titles):
+        return []
+
     def declared_jobs(self, namespace, names):
         return DeclaredJobs()
 
