@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -37,6 +38,9 @@ def test_a_failure_stops_no_other_source_and_is_a_blind_spot_until_it_is_mended(
     assert "headwater impact bigquery:shop.dw.orders" in report.next
     for spots in (any_hub.impact("report").blind_spots, any_hub.why("report").blind_spots, any_hub.gaps().gaps[:1]):
         assert [(each.kind, "raw of shop" in each.detail) for each in spots] == [("stale_source", True)]
+    repository({"sql/report.sql": FILES["sql/report.sql"] + " WHERE amount > 0"})
+    redefined = any_hub.check("sql/report.sql")
+    assert (redefined.verdict, [each.kind for each in redefined.blind_spots]) == ("safe", ["stale_source"])
     repository({"sql/report.sql": "CREATE VIEW dw.report AS SELECT 1 AS one FROM dw.totals"})
     assert any_hub.check("sql/report.sql").verdict == "unknown"
 
@@ -141,6 +145,22 @@ def test_a_follower_outlasts_a_broken_file_and_runs_an_edited_source_at_once(hub
     assert ran == ["ok", "ok"]
     assert hub.upstream("bigquery:new.dw.totals").edges
     assert caplog.text.count("No source is read until") == 2
+
+
+def test_a_follower_says_once_that_the_hub_is_away(repository, monkeypatch, caplog):
+    repository(FILES)
+    rounds = iter(range(2))
+
+    def pause(seconds):
+        if seconds == 5 and next(rounds):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(time, "sleep", pause)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with connect(f"http://127.0.0.1:{deaf.getsockname()[1]}") as hub:
+            hub.sync(follow=True)
+    assert caplog.text.count("The hub is away") == 1
 
 
 def test_a_secret_comes_from_the_environment_and_is_never_stored(location, repository, monkeypatch):

@@ -12,6 +12,7 @@ from headwater.answers.check.required import omissions
 from headwater.answers.check.routines import RoutineComparison
 from headwater.answers.impact.affected import impact_among, labels_with_jobs
 from headwater.answers.impact.blind_spots.kinds import distinct
+from headwater.answers.impact.blind_spots.sources import stale_sources
 from headwater.answers.impact.breakage import BY_POSITION, Breakage, ColumnEdit, breakages
 from headwater.answers.impact.readers import Readers, is_among
 from headwater.model.results.findings import CheckReport, ColumnChange, Reader, Weakness
@@ -61,7 +62,10 @@ def check(session: Session, sent: list[tuple[str, str]], unread: list[tuple[str,
     if not (proposal.has_jobs or proposal.tables or unchecked):
         unchecked.append("Nothing in it defines or changes a table.")
     changes.sort(key=lambda change: (not change.users, not change.unknown, _ORDER.get(change.change, 0)))
-    found = changes, unchecked, compared, distinct(spots), dashboards(stored, changes)
+    # A new definition breaks no reader, but it may reach more than the hub has heard of.
+    is_redefined = any(change.change == "redefined" for change in changes)
+    stale = stale_sources(session, with_profiles=False) if is_redefined else []
+    found = changes, unchecked, compared, distinct([*spots, *stale]), dashboards(stored, changes)
     if any(change.users for change in changes):
         return CheckReport("breaking", *found)
     return CheckReport("unknown" if unchecked or spots else "safe", *found)

@@ -107,12 +107,12 @@ class SyncMethods(SourceRunner, StatusMethods):
             from headwater.publish.notices.sending import Notifier
 
             Notifier(given, dry_run=False)  # which refuses a bad channel now, and not at the first incident
-        check_at = 0.0
+        check_at, is_away = 0.0, False
         with suppress(KeyboardInterrupt):
             try:
                 while True:
                     chosen = listing.again()
-                    with suppress(UnavailableError, StoreError):  # the hub is away, and the next round will try again
+                    try:
                         for source in self._due(listing, latest) if lease.claim() and chosen else ():
                             latest[source.name] = self._sync_one(source, on_source)
                             listing.edited.discard(source.name)
@@ -121,6 +121,11 @@ class SyncMethods(SourceRunner, StatusMethods):
                                 break
                         if has_channel and time.monotonic() >= check_at and lease.claim():
                             check_at = self._watch(given, on_notice) + time.monotonic()
+                        is_away = False
+                    except (UnavailableError, StoreError) as error:
+                        if not is_away:
+                            _logger.warning("The hub is away, so the sources wait for it. %s", error)
+                        is_away = True
                     time.sleep(min([_LONGEST_PAUSE, *(each.every / 4 for each in chosen if each.every)]))
             finally:
                 lease.release()
