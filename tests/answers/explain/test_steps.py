@@ -97,6 +97,13 @@ def test_scanned_views_and_the_sql_of_events_and_a_job_without_any(shop):
     assert ("no SQL" in steps["raw_orders"].reason, steps["landing"].rows, steps["landing"].exact) == (True, 5, False)
 
 
+def test_an_events_sql_is_in_its_tables_dialect_and_reserved_names_are_quoted(shop):
+    shop.run('ALTER TABLE raw_orders RENAME day TO "at"')
+    shop.run(script := f'{ORDERS} AND dayofweek("at") = 0 AND id // 2 = 0')
+    give(shop, *run("clean", 1, [table(shop, "raw_orders")], [table(shop, "orders")], sql={"query": script}))
+    assert shop.ids(shop.explain("orders", "amount", None, connect=None)[1]["raw_orders"]) == [1]
+
+
 @pytest.mark.parametrize(("materialized", "agrees"), [("table", False), ("incremental", None)])
 def test_a_bare_select_is_judged_unless_dbt_loads_it_in_parts(shop, materialized, agrees):
     shop.run(f"{ORDERS}; UPDATE orders SET amount = 1")

@@ -10,12 +10,10 @@ from itertools import pairwise
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from headwater.answers.explain.tables import LiveTable, name_in_sql, written_name
+from headwater.answers.explain.tables import LiveTable, name_in_sql, platform_dialect, written_name
 from headwater.model.health.code import tokens
-from headwater.model.names import fqn, typed
-from headwater.model.names.systems import BY_PREFIX
+from headwater.model.names import typed
 from headwater.model.results.explanations import JobSql, Recipe
-from headwater.sources.names.datasets import dialect_of
 from headwater.sql.dialects import dialect_or_generic, traits_of
 from headwater.sql.provenance.purity import UNSAFE
 from headwater.sql.provenance.queries import combined
@@ -83,16 +81,15 @@ class Pipeline:
         self._tables[name], self.makings[table] = self.relations.add(table), making
         return table
 
-    def _dialect_for(self, stated: str) -> str:
-        found = dialect_or_generic(stated)
-        return self._dialect if found == "ansi" and self._dialect else found
+    def _dialect_for(self, recipe: Recipe, stated: str | None) -> str:
+        options = map(dialect_or_generic, filter(None, [stated, self._dialect, platform_dialect(recipe.fqn)]))
+        return next((each for each in options if each != "ansi"), "ansi")
 
     def _stored(self, recipe: Recipe) -> SqlRelation:
         live = self._live.get(recipe.fqn) if self._live is not None else None
-        system = BY_PREFIX.get(fqn.platform_of(recipe.fqn))
         own = next((each.dialect for each in recipe.writers if each.sql), None)
-        stated = own or self._readers.get(recipe.fqn) or (system and dialect_of(f"{system.schemes[0]}://")) or "ansi"
-        dialect = self._dialect if live and self._dialect else self._dialect_for(stated)
+        stated = own or self._readers.get(recipe.fqn)
+        dialect = self._dialect if live and self._dialect else self._dialect_for(recipe, stated)
         typed_columns = live.columns if live else recipe.columns
         table = SqlRelation(typed.title(recipe.fqn).lower(), dialect, {}, is_view=bool(live and live.is_view))
         table.has_more_columns = not (live or recipe.has_schema)
@@ -153,7 +150,7 @@ class Pipeline:
         return recipe.fqn in (self._live or {})
 
     def _contents(self, table: SqlRelation, recipe: Recipe, writer: JobSql) -> TableContents:
-        dialect = self._dialect_for(writer.dialect)
+        dialect = self._dialect_for(recipe, writer.dialect)
         reader = ScriptReader(writer.sql or "", dialect, self.relations, partial(self._read_by, recipe, writer))
         # Without a schema, the order of its columns is not known.
         shape = table if recipe.has_schema or self._is_live(recipe) else replace(table, columns={})

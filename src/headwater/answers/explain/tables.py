@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from headwater.model.names import fqn, typed
 from headwater.model.names.openlineage import from_fallback
+from headwater.model.names.systems import BY_PREFIX
 from headwater.model.names.traits import Kind, traits
 from headwater.model.results.explanations import Recipe
-from headwater.sources.names.datasets import levels_of
+from headwater.sources.names.datasets import dialect_of, levels_of
 from headwater.sql.provenance.statements import Name, may_be_same
 
 
@@ -23,6 +24,14 @@ def _levels(name: str) -> list[str]:
     if name.startswith(f"{fqn.CUSTOM}:"):
         return fqn.segments_of(from_fallback(name)[1])
     return [*levels_of(name), fqn.split(name)[1][-1]]
+
+
+def platform_dialect(name: str) -> str:
+    """A guess, which the analyser may not know."""
+    if name.startswith(f"{fqn.CUSTOM}:"):
+        return dialect_of(from_fallback(name)[0])
+    system = BY_PREFIX.get(fqn.platform_of(name))
+    return dialect_of(f"{system.schemes[0]}://") if system else "ansi"
 
 
 def name_in_sql(name: str) -> Name:

@@ -80,7 +80,7 @@ class Judge:
         if (rows := self._latest.rows) is None or len(points) < FEWEST_POINTS:
             return
         counts, scale = [count for _, count in points], _ROWS
-        chance = 4 * math.sqrt(abs(median(counts)) + 1)
+        chance = 4 * math.sqrt(max(abs(median(counts)), rows) + 1)  # a small count strays further up than down
         if len(counts) < _FEW_POINTS:
             scale = _logarithmic(1.5, 1)
         elif len(set(counts)) == 1:  # of many groups, a rare one may have no rows by chance

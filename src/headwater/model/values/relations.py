@@ -21,7 +21,7 @@ ROWS: Quantity = (None, "rows")
 
 _EXACT = 1e-4
 _LEAST_IF_EXACT, _LEAST_OF_ROWS, _LEAST_OF_TOTAL = 0.004, 0.04, 0.08
-_FEW_ROWS, _FEWEST_INEXACT = 8, 5
+_FEW_ROWS, _FEW_NEW_ROWS, _FEWEST_INEXACT = 8, 2, 5
 
 
 class Mismatch(NamedTuple):
@@ -143,7 +143,8 @@ class _Track:
             if value is None or not source:
                 found = None
                 continue
-            ratio, few = math.log(max(value / source, 1e-9)), min(0 if is_copy else _FEW_ROWS, 0.1 * rows)
+            few = 0 if is_copy else min(_FEW_ROWS, 0.1 * rows + _FEW_NEW_ROWS * self.is_new)
+            ratio = math.log(max(value / source, 1e-9))
             if abs(ratio - self._middle) < least:  # as with most
                 found = None
                 ratios.append((time, ratio))

@@ -13,7 +13,8 @@ from headwater.sql.dialects import traits_of
 from headwater.sql.provenance.purity import impurity
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_RESERVED = frozenset(["user", "order", "group", "to", "check", "both", "do", "only", "cast", "primary", "foreign"])
+# The parser lists no reserved words for PostgreSQL or SQLite. DuckDB has nearly all of theirs.
+_RESERVED = {*traits_of("duckdb").grammar.generator_class.RESERVED_KEYWORDS, "user", "add", "nothing", "transaction"}
 
 
 class UnfollowedError(Exception):
