@@ -139,6 +139,11 @@ def test_the_origin_is_named_and_the_rest_are_echoes(shop, damage, origin, words
     assert words in shop.why().suspects[0].detail
 
 
+def test_keys_that_were_given_anew_account_for_a_join_that_loses_rows(shop):
+    shop.night(NIGHTS, "UPDATE shops SET id = id + 500 WHERE id % 4 = 0")
+    assert [(name, column) for name, _, column in shop.origins()] == [("shops", "id")]
+
+
 def test_two_faults_in_unrelated_columns_are_both_origins(shop):
     shop.night(NIGHTS, f"UPDATE orders SET note = NULL WHERE {TONIGHT}", "UPDATE facts SET amount = -amount")
     assert {(name, column) for name, _, column in shop.origins()} == {("orders", "note"), ("facts", "amount")}

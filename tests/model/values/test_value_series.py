@@ -1,12 +1,13 @@
 """The statistics of values, on series of metrics with no database."""
 
 import random
+from itertools import accumulate
 
 import pytest
 
 from headwater.model import times
 from headwater.model.events.metrics import TableMetrics, column_metrics
-from headwater.model.values import series
+from headwater.model.values import relations, series
 from headwater.model.values.batches import batches_of
 
 MONDAY = times.parse("2026-03-02T04:00:00Z")
@@ -40,6 +41,19 @@ def test_growth_and_weekends_are_usual_from_the_first_week(first, quiet):
 def test_a_weekday_with_a_weekends_rows_is_odd():
     tables = noisy(17, lambda n: 450 if n % 7 > 4 else 1_000)
     assert odd([*tables, table(450)]) == {"rows"}
+
+
+@pytest.mark.parametrize(
+    ("gains", "found"),
+    [
+        ([4, 5, 4, 3, 5, 4, 16], set()),
+        ([4, 5, 4, 3, 5, 4, 60], {"rows"}),
+        ([2, 0, 1, 9, 0, 3, 1, -1], set()),
+        ([2, 0, 1, 9, 0, 3, 1, -40], {"rows"}),
+    ],
+)
+def test_a_list_that_grows_slowly_may_gain_or_lose_only_a_few(gains, found):
+    assert odd([table(rows) for rows in accumulate([800, *gains])]) == found
 
 
 def test_the_hour_of_the_day_is_allowed_for():
@@ -78,3 +92,13 @@ def test_any_numbers_that_a_producer_sends_can_be_judged(value, rows):
     for each in strange:
         assert odd([each] * 7) == set()
         assert odd([*usual, each]) | odd([each] * 6 + usual[:1]) <= STATISTICS
+
+
+@pytest.mark.parametrize(("kept", "is_odd"), [(3, False), (0, True)])
+def test_a_filter_may_drop_a_few_new_rows_though_it_has_not_before(kept, is_odd):
+    loads = [5, 9, 7, 12, 6, 8, 5]
+    own, given = (
+        batches_of([(MONDAY + n * times.DAY, table(rows)) for n, rows in enumerate(accumulate(gains))])
+        for gains in ([780, *loads[:-1], kept], [800, *loads])
+    )
+    assert bool(relations.mismatches(relations.aligned(own, given), [])) is is_odd

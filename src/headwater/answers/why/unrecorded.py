@@ -15,7 +15,7 @@ from headwater.model.values.ranges import is_scheduled, usual_gap
 from headwater.model.values.series import RECENT
 
 _WEIGHT = 0.9
-_MOST_COMPARED = 45
+_MOST_COMPARED, _FEW_ROWS = 45, 5
 _RECORDS = {"code_change", "inputs_change", "new_writer", "schema_change", "manual_change"}
 _RECORDS |= {"failed_run", "hung_run", "doubled_load"}
 
@@ -82,7 +82,15 @@ def _unlike_its_habit(history: list[Batch], edited: Batch) -> str | None:
         before.rows == edited.rows and all(a.rows != b.rows for a, b in steps) and _is_soon(history, edited)
     ):
         return "with no run to account for it"
-    return None if batches.growing_columns(history) is None else "though it has only ever gained rows"
+    # A list that grows, as of customers, is likely to have a row corrected or removed now and then.
+    is_slight = all(_rows_worth(each, before) < _FEW_ROWS for each in batches.changes(before, edited))
+    return None if is_slight or batches.growing_columns(history) is None else "though it has only ever gained rows"
+
+
+def _rows_worth(change: MetricChange, before: Batch) -> float:
+    """About how many usual rows it would take to make that change."""
+    is_total = change.metric in ("sum", "length")
+    return _size(change) * (before.rows or 0) if is_total else abs(change.after - change.before)
 
 
 def _is_soon(history: list[Batch], latest: Batch) -> bool:
@@ -129,7 +137,7 @@ def _finding(before: Batch, after: Batch, reason: str) -> Finding:
     found = list(batches.changes(before, after))
     rows = [each for each in found if each.column is None]
     listed = rows or sorted(found, key=_size, reverse=True)
-    if not rows:
+    if not rows:  # in the column's own order, which has its sum before its categories
         listed = [each for each in found if each.column == listed[0].column] + listed
     facts = evidence.listed(map(evidence.of_change, listed))
     period = f"between {times.in_words(before.time)} and {times.in_words(after.time)}"

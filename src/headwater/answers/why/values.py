@@ -137,9 +137,9 @@ class ValueInquiry:
         self, asset: str, own: ValueSeries, inputs: Mapping[str, ValueSeries | None], known: list[Finding]
     ) -> list[Finding]:
         found, seen = [], {each.signal.column for each in known if each.signal.reason == "value_change"}
-        for source, theirs in inputs.items():
-            if not theirs or not self._is_current(source, theirs):
-                continue
+        current = [(source, each) for source, each in inputs.items() if each and self._is_current(source, each)]
+        # The largest input is as a rule the one whose rows are kept.
+        for source, theirs in sorted(current, key=lambda pair: -(pair[1].measured[-1].rows or 0)):
             columns = self._feeders.copies(asset, own.measured[-1].columns, source, theirs.measured[-1].columns)
             mismatches = relations.mismatches(relations.aligned(own.loads, theirs.loads), columns)
             by_day = {day.time: day for day in theirs.days}

@@ -13,7 +13,7 @@ from headwater.model.values.ranges import FEWEST_POINTS, Point, is_scheduled, us
 CHANCE = 5.0
 """How many standard errors from its usual value a statistic can be, by the luck of which rows there are."""
 _SHARES = {"nullCount": "nulls", "zeroCount": "zeros", "negativeCount": "negatives", "blankCount": "blanks"}
-_FEW_DUPLICATES, _FEW_POINTS = 4, 5
+_FEW_DUPLICATES, _FEW_POINTS, _FEW_ROWS = 4, 5, 2.5
 _ONLY_A_HINT = 0.9
 
 
@@ -85,7 +85,16 @@ class Judge:
             scale = _logarithmic(1.5, 1)
         elif len(set(counts)) == 1:  # of many groups, a rare one may have no rows by chance
             chance, scale = 1.5 * (counts[0] > 8), _logarithmic(1.05 if rows < counts[0] else 1.25, 1)
-        yield from self._read(None, "rows", points, rows, scale, chance, accrues=True)
+        # No logarithm can tell a loss from a night with no new rows.
+        if rows < (lowest := 2 * min(0, *counts) - max(chance, _FEW_ROWS)):
+            yield Reading(None, "rows", rows, median(counts), lowest, max(counts) + chance, rows / lowest)
+            return
+        found = list(self._read(None, "rows", points, rows, scale, chance, accrues=True))
+        if all(each.excess < 1 for each in found) and not self._thorough:
+            # A few rows that a steady table lacks may be many after a join.
+            slight = self._read(None, "rows", points, rows, _logarithmic(1.01, 1), _FEW_ROWS, accrues=True)
+            found = [each._replace(excess=_ONLY_A_HINT) for each in slight if each.excess >= 1] or found
+        yield from found
 
     def column(self, column: str) -> Iterator[Reading]:
         now = self._latest.columns[column]
@@ -102,7 +111,7 @@ class Judge:
 
     def _sizes(self, column: str, past: list[tuple[int, Figures]]) -> Iterator[Reading]:
         now = self._latest.columns[column]
-        if not (is_label(column) and now.get("duplicates") == 0):
+        if not (is_label(column) and now.get("duplicates") == 0) or _keeps_its_keys([each for _, each in past]):
             yield from self._mean(column, "mean", past, ("sum", "squares", "stddev"), False)
         if "distinctCount" in now and now.get("values", 0) >= 30 and "stddev" in now:
             yield from self._level(column, "spread", past, "stddev", 5)
@@ -251,6 +260,12 @@ class Judge:
 def _hinted(readings: Iterator[Reading], hints: bool) -> Iterator[Reading]:
     """A hint is no suspect by itself, but it can account for one downstream."""
     return (each._replace(excess=min(each.excess / 4, _ONLY_A_HINT)) if hints else each for each in readings)
+
+
+def _keeps_its_keys(past: list[Figures]) -> bool:
+    """As a table that others look things up in does. A load's own ids move on each night."""
+    means = [each.get("mean") for each in past[-FEWEST_POINTS:]]
+    return all(a and b and math.isclose(a, b, rel_tol=0.05) for a, b in pairwise(means))
 
 
 def _keeps_its_categories(past: list[Figures]) -> bool:
