@@ -99,7 +99,7 @@ class GuardedReader:
                 if _name(table) not in known:
                     return f"The query was not run, since {shortened(table.name)} is not a table of this database."
             for node in scope.find_all(exp.Column, exp.Dot) if self.dialect == "postgres" else ():
-                if isinstance(node, exp.Dot) or (node.table and node.name not in _columns(scope, node, known)):
+                if not isinstance(node, exp.Column) or (node.table and node.name not in _columns(scope, node, known)):
                     return f"The query was not run, since {shortened(node.sql('postgres'))} is not a known column."
         return None
 
