@@ -126,7 +126,8 @@ def of_mismatch(mismatch: Mismatch, source: str) -> str:
     if column is None:
         guess = "loses" if mismatch.value < mismatch.expected else "multiplies"
         has = "lost" if mismatch.value < 0 else "gained" if mismatch.is_of_new_rows else "had"
-        return f"It {has} {value.lstrip('-')} rows by {when}, where {source} usually gives {expected}: a join that {guess} rows?"
+        value = value.lstrip("-")
+        return f"It {has} {value} rows by {when}, where {source} usually gives {expected}: a join that {guess} rows?"
     what = (
         "rows of one category" if name.startswith(CATEGORY) else _NAMES.get(name, name.replace("length", "characters"))
     )

@@ -85,8 +85,9 @@ class Judge:
             scale = _logarithmic(1.5, 1)
         elif len(set(counts)) == 1:  # of many groups, a rare one may have no rows by chance
             chance, scale = 1.5 * (counts[0] > 8), _logarithmic(1.05 if rows < counts[0] else 1.25, 1)
-        # No logarithm can tell a loss from a night with no new rows.
-        if rows < (lowest := 2 * min(0, *counts) - max(chance, _FEW_ROWS)):
+        # Where some nights add hardly any rows, no logarithm can tell a loss from one of those.
+        lowest = 2 * min(0, *counts) - max(chance, _FEW_ROWS)
+        if rows < lowest and min(counts) <= chance:
             yield Reading(None, "rows", rows, median(counts), lowest, max(counts) + chance, rows / lowest)
             return
         found = list(self._read(None, "rows", points, rows, scale, chance, accrues=True))
