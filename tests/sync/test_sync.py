@@ -49,6 +49,12 @@ def test_a_failure_stops_no_other_source_and_is_a_blind_spot_until_it_is_mended(
     assert any_hub.check("sql/report.sql").verdict == "safe"
 
 
+def test_a_failing_source_is_an_incident_of_its_owner(hub, repository):
+    repository({"headwater.toml": '[sources.raw]\nscan = "raw.sqlite"\nowner = "ana@example.com"'})
+    hub.sync()
+    assert [(each.cause, each.owners) for each in hub.status().incidents] == [("shop/raw", ["ana@example.com"])]
+
+
 def test_a_source_that_misses_its_turns_is_a_blind_spot_until_it_is_forgotten(hub, repository, monkeypatch):
     repository(FILES)
     hub.sync()

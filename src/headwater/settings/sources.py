@@ -51,6 +51,7 @@ class ConfiguredSource(Struct, frozen=True):
     written_flags: dict[str, Any]
     every: float | None
     """In seconds."""
+    owners: list[str]
     before: list[str]
     """A program to run first, with its arguments."""
     before_in: Path
@@ -112,12 +113,13 @@ def _source(project: str, name: str, table: dict[str, Any]) -> ConfiguredSource:
         raise UsageError(f"`{misplaced[0]}` is a setting, and no key of a source.", where=where, hint=hint)
     [command] = commands
     targets, every, before = table.pop(command), table.pop("every", None), table.pop("before", [])
-    folder = file_path().absolute().parent
+    owners, folder = table.pop("owner", []), file_path().absolute().parent
     before_in = folder / str(table.pop("before_in", ""))
     table |= {key: _as_table(table[key]) for key in ("var", "set", "project_number") if key in table}
     _refuse_secrets({command: targets, **table}, where)
     try:
         targets = msgspec.convert([targets] if isinstance(targets, str) else targets, list[str])
+        owners = msgspec.convert([owners] if isinstance(owners, str) else owners, list[str])
         msgspec.convert(table.get("set", {}), dict[str, Any])
         if not isinstance(before, list) or not all(isinstance(each, str) for each in before):
             raise ValueError('`before` is not a list such as ["dbt", "compile"]')
@@ -129,9 +131,9 @@ def _source(project: str, name: str, table: dict[str, Any]) -> ConfiguredSource:
             msgspec.convert(table, flags)
         seconds = None if every is None else _seconds(str(every))
     except ValueError as error:
-        hint = f"Its keys are `{command}`, `every`, `before` and the flags of `headwater {command}`."
+        hint = f"Its keys are `{command}`, `every`, `owner`, `before` and the flags of `headwater {command}`."
         raise UsageError(f"{str(error).replace('$.', '')}.", where=where, hint=hint) from None
-    return ConfiguredSource(project, name, command, targets, table, seconds, before, before_in, folder, where)
+    return ConfiguredSource(project, name, command, targets, table, seconds, owners, before, before_in, folder, where)
 
 
 def _as_table(value: Any) -> Any:

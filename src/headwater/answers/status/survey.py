@@ -38,8 +38,10 @@ def survey(session: Session, known: Ledger, at: int | None = None) -> tuple[Stat
     found = groups(seen, below.inputs, Feeders(Histories(session, seen.now), below.inputs))
     usual = {asset for asset, own in seen.spells.items() if any(is_new_normal(each, seen.now) for each in own)}
     every = carried_over(known.incidents, found + of_syncs, now, usual)
+    owners_of_sources = {f"{each.project}/{each.name}": each.owners for each in every_source(session)}
     for each in every:
         if not each.resolved_at:
+            each.owners = owners_of_sources.get(each.cause, each.owners)
             below.describe(each)
     ledger = Ledger([replace(each, reports=[]) for each in every], seen.spells)
 

@@ -22,6 +22,7 @@ class SourceState(Struct, kw_only=True):
     command: SourceCommand
     every: Annotated[float, Meta(ge=1, le=1e8)] | None = None
     """In seconds."""
+    owners: Annotated[list[_Name], Meta(max_length=20)] = []
     tried_at: Annotated[datetime, Meta(tz=True)]
     synced_at: Annotated[datetime, Meta(tz=True)] | None = None
     seconds: Annotated[float, Meta(ge=0, le=1e8)] = 0

@@ -45,6 +45,7 @@ class SourceRunner(IntakeMethods, ProfileMethods, PullMethods):
             name=source.name,
             command=source.command,
             every=source.every,
+            owners=source.owners,
             tried_at=began,
             seconds=seconds,
             error=error,
