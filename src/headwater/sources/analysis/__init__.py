@@ -1,5 +1,7 @@
 """Analyses SQL, and turns what it finds into facets and events. The parser is loaded when it is first needed."""
 
+from headwater.model.events.contents import PARTITION_OF
+from headwater.model.events.routines import DeclaredRoutine, RoutineCode
 from headwater.model.lineage.uses import TableUse, Uses
 from headwater.sources.analysis.facets import column_lineage, headwater_facet, named_uses
 from headwater.sources.analysis.flags import joining_flags
@@ -13,13 +15,16 @@ from headwater.sql.text.placeholders import is_unset
 
 __all__ = [
     "BARE_NAME",
+    "PARTITION_OF",
     "RESULT",
     "SCRIPT_CHARACTERS",
     "Analysis",
     "AnalysisProblem",
     "ColumnEdge",
+    "DeclaredRoutine",
     "ParsedSql",
     "ProblemKind",
+    "RoutineCode",
     "Statement",
     "StatementKind",
     "Table",

@@ -10,6 +10,8 @@ from headwater.sources import SourceFile, times
 
 DISCONNECT = "DISCONNECT"
 """The text that stands for the end of a session."""
+FIRST_TRANSACTION = "first"
+"""Stands for the transaction that a log without their ids may begin in."""
 
 
 class ReportedEdge(NamedTuple):
@@ -56,6 +58,8 @@ class Execution(Struct, array_like=True, gc=False):
     """Whether the statements inside a procedure are in the history too."""
     part: str = ""
     """What the row is, for its adapter's `combine`. With no time, the warning to give if it stays alone."""
+    transactions_ended: int | None = None
+    """For statements that were sent at once and failed, how many transactions ended before the error."""
 
 
 @dataclass(frozen=True)

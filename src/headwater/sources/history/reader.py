@@ -83,7 +83,7 @@ class HistoryReader:
         self._warehouse, self._reading, self._position = warehouse, reading, position or Position()
         self._names, self._shapes = TableNames(warehouse, namespace, context.settings), Shapes(warehouse.dialect)
         sessions = self._position.sessions
-        self._transactions = Transactions(warehouse, self._shapes, sessions.connections)
+        self._transactions = Transactions(warehouse, self._shapes, sessions.connections, reading.warn)
         self._lifetimes = Lifetimes(self._names, self._shapes)
         owned = {owner: dict(tables) for owner, tables in sessions.tables.items()}
         self._tables = HiddenTables(FlowResolver(self._names, context), reading, owned)
@@ -152,10 +152,13 @@ class HistoryReader:
             is_new = key not in self._position.seen
             if self.next_position and len(self.next_position.seen) < _MOST_SEEN:
                 self.next_position.seen.add(key)
-        if not (shape.has_lineage or shape.control or execution.reported or execution.is_cut or not step.text):
+        if shape.drops_others:
+            self._tables.standing.clear()
+        is_followed = shape.has_lineage or shape.control or shape.routine
+        if not (is_followed or execution.reported or execution.is_cut or not step.text):
             return False
         followed = self._tables.follow(step, shape, scratch)
-        if is_new and not shape.control:
+        if is_new and not (shape.control or shape.routine):
             reads = _reads(shape, self._names.namespace, followed.hidden, *followed.reads)
             if self._reading.unseen:
                 reads = reads._replace(unseen=self._reading.unseen)

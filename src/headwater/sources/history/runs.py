@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from headwater.sources import Event, times
 from headwater.sources.analysis import (
+    PARTITION_OF,
     ColumnEdge,
     ProblemKind,
     StatementKind,
@@ -34,6 +35,7 @@ _MOST_RUNS_A_DAY = 50
 _MOST_HELD = 60_000
 _LONGEST_PAUSE = _HOUR // 2
 _DEFINING = (*CREATING, StatementKind.ALTER, StatementKind.DROP, StatementKind.RENAME)
+_NEW_TABLE = re.compile(r"(?i)CREATE\s+(?:UNLOGGED\s+|MATERIALIZED\s+)?(?:TABLE|VIEW)\s++(?!IF\s)")
 _MISSING = re.compile(r"(?i)does(?: not|n't) exist|not.found|unknown.table|cannot be found")
 
 
@@ -73,6 +75,8 @@ class RunEvents:
         self._plan = lru_cache(maxsize=8_192)(self._new_plan)
         self._described: dict[Dataset, TableFlow] = {}
         self._last: dict[Dataset, int] = {}
+        self._never_made: set[Dataset] = set()
+        """Tables whose creation was undone, and of which nothing else is known."""
         self._held: dict[tuple[object, ...], dict[str, _HeldRun]] = {}
         self._frequent: dict[tuple[object, ...], tuple[int, _HeldRun]] = {}
         """For a job with too many runs in a day: the last hour from which one was kept, and the latest run."""
@@ -83,6 +87,12 @@ class RunEvents:
         flow, execution, run_id, started = filling.flow, step.execution, step.id, filling.started
         target, tag = flow.target, filling.tag if names_a_job(filling.tag) else None
         assert target
+        if not step.error:
+            self._never_made.discard(target)
+        elif flow.renamed_from:
+            self._last.setdefault(flow.renamed_from, 0)
+        elif step.outcome == "undone" and target not in self._last and not tag and _NEW_TABLE.match(step.text):
+            self._never_made.add(target)
         # Some logs have whole seconds, in which a DROP must still come before the CREATE that followed it.
         last = self._last.get(target, 0)
         ended = self._last[target] = last + 1 if 0 <= last - step.time < 1_000 else step.time
@@ -93,7 +103,7 @@ class RunEvents:
         described = self._described.pop(target, None) if flow.kind in _DEFINING else None
         if not (step.error or flow.sources) and flow.kind in (StatementKind.ALTER, *CREATING) and not flow.problems:
             self._described[target] = flow
-            if is_new and flow is not described and (flow.schema or flow.kind in CREATING):
+            if is_new and flow is not described and (flow.schema or flow.partition_of or flow.kind in CREATING):
                 self._ready.append(Event(execution.where, _description(flow, ended)))
             return
         if tag and not step.error and flow.kind is not StatementKind.DROP:
@@ -103,6 +113,7 @@ class RunEvents:
             flow, run_id, started = episode.flow, episode.run_id, episode.started
         if is_new:
             is_missing = bool(step.error and _MISSING.search(step.error) and _leaf(target) in step.error.lower())
+            is_missing |= target in self._never_made
             plan = self._plan(flow, tag, bool(step.error), is_missing, execution.calls is not None)
             run_id = f"{run_id}:{target.name}" if tag else run_id
             self._hold(
@@ -208,6 +219,8 @@ def _output_facets(flow: TableFlow, is_partial: bool) -> Json:
 
 
 def _described(flow: TableFlow) -> Json:
+    if flow.partition_of:  # whose columns it has
+        return {"symlinks": facet(identifiers=[flow.partition_of.json | {"type": PARTITION_OF}])}
     fields = [{"name": name} | ({"type": type} if type else {}) for name, type in flow.schema or ()]
     facets = {"schema": facet(fields=fields)} if fields else {}
     return facets | ({"datasetType": facet(datasetType="VIEW")} if flow.kind is StatementKind.CREATE_VIEW else {})

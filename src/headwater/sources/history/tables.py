@@ -12,7 +12,7 @@ from headwater.sources.analysis import ProblemKind, StatementKind
 from headwater.sources.history.fetching import HistoryInput
 from headwater.sources.history.sql import flows
 from headwater.sources.history.sql.flows import TableFlow
-from headwater.sources.history.sql.names import TEMPORARY, built_by, is_scratch
+from headwater.sources.history.sql.names import TEMPORARY, built_by, is_scratch, table_named
 from headwater.sources.history.sql.resolver import CREATING, FlowResolver, Setup
 from headwater.sources.history.sql.shapes import SqlShape
 from headwater.sources.history.transactions import RanStatement
@@ -35,6 +35,7 @@ class Filling(Struct, gc=False):
     tag: str | None = None
     rows: int | None = None
     is_undone: bool = False
+    on_commit: str | None = None
 
 
 class Followed(Struct, gc=False):
@@ -53,6 +54,8 @@ class HiddenTables:
         self._index()
         self.shown: set[Dataset] = set()
         """Tables that an earlier pull stored before it could know that they are scratch."""
+        self.standing: set[Dataset] = set()
+        """Tables that the history created and that surely still exist, so that IF NOT EXISTS does nothing."""
 
     def forget(self, before: int, sessions: Collection[str]) -> None:
         for owner in [key for key in self.owned if key != _SHARED and key.removeprefix("of ") not in sessions]:
@@ -65,9 +68,14 @@ class HiddenTables:
     def follow(self, step: RanStatement, shape: SqlShape, scratch: list[Dataset]) -> Followed:
         execution, is_kept = step.execution, step.outcome == "committed"
         owners = [f"of {each}" for each in execution.scopes] if execution.scopes else [f"of {execution.session}"]
-        if shape.control:  # the session has ended
-            self.owned.pop(owners[0], None)
+        if shape.control:
+            if shape.control == "commit":
+                _commit(self.owned.get(owners[0], {}))
+            elif is_kept or shape.control == "disconnect":
+                self.owned.pop(owners[0], None)
             return Followed([], [])
+        if shape.routine and is_kept and not execution.logs_calls:
+            self._resolver.define(shape, step.database, step.schema)
         visible = self._visible(shape, owners, is_kept) if self._by_word else {}
         temporaries = frozenset([table for table in visible if table.namespace == TEMPORARY]) if visible else _NONE
         if execution.temporaries:
@@ -77,6 +85,10 @@ class HiddenTables:
         if resolved.lacks_database:
             self._reading.warn(execution.where, _NO_DATABASE)
         for flow in resolved.flows:
+            if shape.may_exist and flow.target in self.standing and not execution.reported:
+                continue
+            if is_kept and flow.target:
+                self._note_standing(flow, flow.target, scratch)
             hidden = _scratch_sources(flow).union(flow.sources.intersection(visible))
             contents = {table: visible.get(table) or flows.unknown(table) for table in hidden} if hidden else {}
             if step.outcome != "failed" and not flow.renamed_from:
@@ -85,14 +97,24 @@ class HiddenTables:
             if step.outcome == "undone" and shape.outlives_rollback:
                 joined, is_kept = flows.emptied(joined), True
             if flow.target:
-                filling = Filling(joined, execution.started or step.time, step.tag, execution.rows, not is_kept)
+                started = execution.started or step.time
+                filling = Filling(joined, started, step.tag, execution.rows, not is_kept, shape.on_commit)
                 for table in contents:  # dbt tags only some of a model's statements
                     filling.tag = filling.tag or self._tag_of(table, owners)
                 followed.writes.extend(self._written(filling, shape, scratch, self._tables(owners), owners))
             for problem in joined.problems if step.outcome != "failed" else ():
                 if problem.kind is not ProblemKind.UNRESOLVED:
                     self._reading.warn(execution.where, problem.message)
+        for name in shape.inner_temporaries if is_kept else ():
+            table = self._resolver.names.temporary(table_named(name), step.database, step.schema)
+            self._home(table, owners)[table] = Filling(flows.unknown(table, "inside a DO block"), step.time)
         return followed
+
+    def _note_standing(self, flow: TableFlow, target: Dataset, scratch: list[Dataset]) -> None:
+        if flow.kind is StatementKind.DROP or flow.renamed_from:
+            self.standing -= {target, flow.renamed_from}
+        elif flow.kind is StatementKind.CREATE_TABLE and not (target in scratch or is_scratch(target)):
+            self.standing.add(target)
 
     def _visible(self, shape: SqlShape, owners: list[str], is_kept: bool) -> dict[Dataset, TableFlow]:
         """Only those that it may name, so that a session's other temporary tables don't make a statement new."""
@@ -153,7 +175,7 @@ class HiddenTables:
                 started, rows = (
                     (new.started, new.rows) if flow.kind in _EMPTYING else (old.started, None if old.rows else new.rows)
                 )
-                home[target] = Filling(flows.added(kept, flow), started, old.tag or new.tag, rows)
+                home[target] = Filling(flows.added(kept, flow), started, old.tag or new.tag, rows, False, old.on_commit)
         else:
             self._scratch.pop(target, None)
             if flow.sources or flow.schema or not shape.may_exist:
@@ -201,6 +223,14 @@ class HiddenTables:
             resolver.schemas[target] = flow.columns
         (resolver.existing.discard if flow.kind is StatementKind.DROP else resolver.existing.add)(target)
         return filling
+
+
+def _commit(temporaries: dict[Dataset, Filling]) -> None:
+    for table, filling in list(temporaries.items()):
+        if filling.on_commit == "DROP":
+            del temporaries[table]
+        elif filling.on_commit == "DELETE":
+            filling.flow = flows.emptied(filling.flow)
 
 
 @lru_cache(maxsize=8_192)

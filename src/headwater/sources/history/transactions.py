@@ -1,20 +1,29 @@
 """Follows each session's defaults and transactions, to tell the work that was kept from the work that was undone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 from zlib import crc32
 
 from msgspec import Struct
 
 from headwater.sources import Cache
-from headwater.sources.history.executions import Execution, Warehouse
+from headwater.sources.history.executions import FIRST_TRANSACTION, Execution, Warehouse
 from headwater.sources.history.sql.masking import masked_error
 from headwater.sources.history.sql.shapes import Shapes, SqlShape
 from headwater.sources.history.sql.tags import tag_in
 
 _ROLLED_BACK = "It was rolled back."
 _NEVER_COMMITTED = "Its session ended before it was committed."
+_ABORTED = "An error in its transaction undid it."
+_PARTLY_FAILED = (
+    "The history does not say which statement of this batch failed, so work before its COMMIT may be missing."
+    " Set log_statement to all, and log as csvlog or jsonlog."
+)
+_ALSO_COMMIT = {
+    "mysql": ("TRUNCATE", "LOCK", "UNLOCK", "GRANT", "REVOKE", "OPTIMIZE", "REPAIR", "FLUSH"),
+    "redshift": ("TRUNCATE",),
+}
 _AUTOCOMMIT_OFF = re.compile(r"(?i)autocommit\s*:?=\s*'?(?:0|off|false)")
 _NAME = re.compile(r'"[^"]*"|`[^`]*`|[\w$-]+')
 _MOST_RECALLED = 20_000
@@ -55,8 +64,14 @@ class SessionState(Struct, omit_defaults=True):
 
 
 class Transactions:
-    def __init__(self, warehouse: Warehouse, shapes: Shapes, connections: dict[str, SessionState]) -> None:
-        self._warehouse, self._shapes, self.connections = warehouse, shapes, connections
+    def __init__(
+        self,
+        warehouse: Warehouse,
+        shapes: Shapes,
+        connections: dict[str, SessionState],
+        warn: Callable[[str, str], None],
+    ) -> None:
+        self._warehouse, self._shapes, self.connections, self._warn = warehouse, shapes, connections, warn
         self._begun_earlier: Cache[str, list[RanStatement]] = Cache(_MOST_RECALLED)
         """By session, the steps of a transaction whose BEGIN is not in the history."""
 
@@ -73,13 +88,14 @@ class Transactions:
         is_named, execution.user = bool(execution.user), execution.user or connection.user
         connection.user = execution.user
         settled: list[RanStatement] = []
+        succeeded = self._before_the_error(execution, texts) if error else 0
         for number, text in enumerate(texts):
             id, database = (
                 f"{execution.id}-{number}" if number else execution.id,
                 execution.database or connection.database,
             )
             step = RanStatement(execution, id, text, time, tag, database, execution.schema or connection.schema)
-            if error:
+            if error and number >= succeeded:
                 step.outcome, step.error = "failed", error
             elif execution.is_undone:
                 step.outcome, step.error = "undone", _ROLLED_BACK
@@ -100,19 +116,29 @@ class Transactions:
         idle = [key for key, each in self.connections.items() if each.seen < before]
         return [step for key in idle for step in _ended(self.connections.pop(key), "open", None)]
 
+    def _before_the_error(self, execution: Execution, texts: list[str]) -> int:
+        """How many of the statements that were sent at once are known to have succeeded."""
+        controls = [self._shapes.of(text, execution.is_cut).control for text in texts[:-1]]
+        ends = [number for number, control in enumerate(controls, 1) if control in ("commit", "rollback")]
+        if execution.transactions_ended is None and "commit" in controls and self._warehouse.dialect == "postgres":
+            self._warn(execution.where, _PARTLY_FAILED)
+        return max(ends[: max(execution.transactions_ended or 0, 0)], default=0)
+
     def _work(self, connection: SessionState, shape: SqlShape, step: RanStatement) -> list[RanStatement]:
         warehouse, execution = self._warehouse, step.execution
         commits = shape.is_ddl and warehouse.ddl_commits and not shape.outlives_rollback
-        if commits or (shape.verb == "TRUNCATE" and warehouse.dialect in ("mysql", "redshift") and not step.error):
+        if commits or (shape.verb in _ALSO_COMMIT.get(warehouse.dialect, ()) and not step.error):
             return [*_committed(connection), step]
         if connection.pending is None and not connection.autocommits:
             _begin(connection)
         if connection.pending is None:
-            if execution.transaction and (shape.writes or execution.reported):
+            if step.error and warehouse.error_aborts and execution.transaction != FIRST_TRANSACTION:
+                self._undo_recalled(execution, _ABORTED)  # a driver's batch is a transaction with no BEGIN
+            elif execution.transaction and (shape.may_write or execution.reported):
                 self._recall(step)
             return [step]
         connection.is_aborted |= bool(step.error) and warehouse.error_aborts
-        if not connection.pending and not (shape.has_lineage and shape.writes) and not execution.reported:
+        if not connection.pending and not (shape.may_write or shape.routine or execution.reported):
             return [step]  # a read counts however its transaction ends
         connection.pending.append(step)
         return []
@@ -125,17 +151,25 @@ class Transactions:
         del steps[:-_MOST_RECALLED]
         self._begun_earlier.put(step.execution.session, steps)
 
+    def _undo_recalled(self, execution: Execution, error: str) -> None:
+        steps = self._begun_earlier.get(execution.session)
+        if steps and steps[0].execution.transaction == execution.transaction:
+            _undo(steps, "undone", error)
+
     def _control(self, connection: SessionState, shape: SqlShape, step: RanStatement, sql: str) -> list[RanStatement]:
         argument, settled = shape.argument, list[RanStatement]()
         match shape.control:
             case "commit" | "rollback":
                 is_kept = shape.control == "commit" and not step.error
-                earlier = self._begun_earlier.get(step.execution.session) if connection.pending is None else None
-                if not is_kept and earlier and earlier[0].execution.transaction == step.execution.transaction:
-                    _undo(earlier, "undone", _ROLLED_BACK)
+                if connection.pending is None and is_kept:
+                    self._begun_earlier.put(step.execution.session, [])
+                elif connection.pending is None:
+                    self._undo_recalled(step.execution, _ROLLED_BACK)
                 settled = (
                     _committed(connection) if is_kept else _ended(connection, "undone", step.error or _ROLLED_BACK)
                 )
+                if settled and is_kept and self._warehouse.dialect == "postgres":  # for ON COMMIT
+                    settled.append(step)
                 if argument:  # AND CHAIN
                     _begin(connection)
             case "prepare" if not (step.error or connection.is_aborted):  # any session may now finish it
@@ -155,6 +189,8 @@ class Transactions:
                     _begin(connection)
             case _ if step.outcome == "failed":
                 connection.is_aborted |= connection.pending is not None and self._warehouse.error_aborts
+            case "discard":
+                (settled if connection.pending is None else connection.pending).append(step)
             case "savepoint":
                 connection.savepoints[argument.lower()] = len(connection.pending or ())
             case "rollback to":
@@ -202,7 +238,7 @@ def _begin(connection: SessionState) -> None:
 
 def _committed(connection: SessionState) -> list[RanStatement]:
     if connection.is_aborted:
-        return _ended(connection, "undone", "An error in its transaction undid it.")
+        return _ended(connection, "undone", _ABORTED)
     return _ended(connection, "committed", None)
 
 

@@ -45,6 +45,7 @@ class TableFlow(Struct, frozen=True, eq=False):
     texts: tuple[str, ...] = ()
     problems: tuple[AnalysisProblem, ...] = ()
     renamed_from: Dataset | None = None
+    partition_of: Dataset | None = None
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -57,8 +58,8 @@ def copy_of(source: Dataset, target: Dataset) -> TableFlow:
 
 
 @lru_cache(maxsize=1_024)
-def unknown(target: Dataset) -> TableFlow:
-    message = "It reads a temporary table that was filled before this history begins."
+def unknown(target: Dataset, when: str = "before this history begins") -> TableFlow:
+    message = f"It reads a temporary table that was filled {when}."
     return TableFlow(
         StatementKind.CREATE_TABLE, target, problems=(AnalysisProblem(1, ProblemKind.UNSUPPORTED, message),)
     )
@@ -78,7 +79,8 @@ def emptied(flow: TableFlow) -> TableFlow:
 @lru_cache(maxsize=4_096)
 def added(first: TableFlow, second: TableFlow) -> TableFlow:
     """Both wrote one table."""
-    if second.keys and second.keys <= first.keys and second.links <= first.links and second.sources <= first.sources:
+    is_repeat = second.keys and second.keys <= first.keys and not second.partition_of
+    if is_repeat and second.links <= first.links and second.sources <= first.sources:
         return first
     return replace(
         _with_history(first, second),
@@ -86,6 +88,7 @@ def added(first: TableFlow, second: TableFlow) -> TableFlow:
         links=first.links | second.links,
         uses=first.uses | second.uses,
         schema=second.schema or first.schema,
+        partition_of=second.partition_of or first.partition_of,
     )
 
 

@@ -41,11 +41,14 @@ _SECRETS_OF_A_PATH = re.compile(r"(?<=://)[^/@:]*+:[^@]*+@|\?.*")
 _BEFORE_A_NAME = re.compile(r"(?i)\b(?:IDENTIFIER|TABLE)\s*+\(\s*+$")
 _NAME = re.compile(r'(?:[\w$]++|"[^"]++"|`[^`]++`)(?:\.(?:[\w$]++|"[^"]++"|`[^`]++`))*+')
 _BEFORE_CODE = re.compile(r"(?i)(?:^|;)\s*+(?:UNLOAD\s*+\(|DO(?:\s++LANGUAGE\s++plpgsql)?)\s*+$")
+_ROUTINE = r"CREATE\s++(?:OR\s++REPLACE\s++)?(?:FUNCTION|PROCEDURE)\b"
+_BEFORE_A_BODY = re.compile(rf"(?i)(?:^|;)\s*+{_ROUTINE}[^;]*\bAS\s*+$")
+_OTHER_LANGUAGE = re.compile(r"""(?i)\bLANGUAGE\s++['"]?+(?!(?:plpg)?sql\b)""")
 _BEFORE_SCHEMAS = re.compile(
     r"(?i)\bSET\s++(?:\w++\s++)?(?:search_path|SCHEMA)\b[^;]*+$|set_config\(\s*+search_path\s*+,\s*+$"
 )
 NAMES_IN_STRINGS = re.compile(
-    r"(?i)(?:^|;)\s*+(?:COPY|UNLOAD|LOAD|DO)\b|\bsearch_path\b|\bSET\s++SCHEMA\s++'"
+    rf"(?i)(?:^|;)\s*+(?:COPY|UNLOAD|LOAD|DO|{_ROUTINE})\b|\bsearch_path\b|\bSET\s++SCHEMA\s++'"
     r"|\b(?:(?:IDENTIFIER|TABLE|s3|gcs|url|read_files|set_config)\s*+\(|OUTFILE|LOCATION|DIRECTORY)\s*+'"
 )
 """Matches a masked text that needs `with_names`."""
@@ -82,22 +85,28 @@ def text_of(pieces: Skeleton, dialect: str) -> str:
 def with_names(sql: str, dialect: str) -> str:
     """Like `text_of`, but it keeps the strings that name a file, a table or a schema, and opens those that are code."""
     pieces, held, before = [], "", ""
+    opens_bodies = dialect == "postgres" and not _OTHER_LANGUAGE.search(sql)  # whose literals would not be found
     for found in _pieces(dialect).finditer(f"{sql}\n/**/"):
         kept, quote, dollars, comment = found.groups("")
         before = (before if len(before) < 300 else before[:100] + before[-200:]) + kept
         string, edge = found[0][len(kept) :], len(dollars) or 1
-        name = _name_in(string[edge:-edge], before, dialect, is_plain=not dollars) if quote else None
+        if quote and (_BEFORE_CODE.search(before) or (opens_bodies and _BEFORE_A_BODY.search(before))):
+            name: str | None = _code_in(string[edge:-edge], before, dialect, is_plain=not dollars)
+        else:
+            name = _name_in(string[edge:-edge], before) if quote else None
         if name is None:
             pieces.append((held + kept, quote, "", comment))
         held, before = "" if name is None else held + kept + name, before + (name or " ")
     return text_of(tuple(pieces), dialect)
 
 
-def _name_in(string: str, before: str, dialect: str, *, is_plain: bool) -> str | None:
-    if _BEFORE_CODE.search(before):
-        code = re.sub(r"['\\]'", "'", string) if is_plain else string
-        code = text_of(skeleton(code, dialect), dialect)
-        return code if before.rstrip().endswith("(") else f"$$ {code} $$"
+def _code_in(string: str, before: str, dialect: str, *, is_plain: bool) -> str:
+    code = re.sub(r"['\\]'", "'", string) if is_plain else string
+    code = text_of(skeleton(code, dialect), dialect)
+    return code if before.rstrip().endswith("(") else f"$$ {code} $$"
+
+
+def _name_in(string: str, before: str) -> str | None:
     if _BEFORE_SCHEMAS.search(before):
         return string if re.fullmatch(r'[\w$", ]*+', string) else None
     if string == "search_path" and before.rstrip().lower().endswith("set_config("):

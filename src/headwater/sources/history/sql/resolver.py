@@ -7,7 +7,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater.sources import Cache, Context
-from headwater.sources.analysis import Analysis, AnalysisProblem, ProblemKind, Statement, StatementKind, Table
+from headwater.sources.analysis import (
+    Analysis,
+    AnalysisProblem,
+    DeclaredRoutine,
+    ProblemKind,
+    RoutineCode,
+    Statement,
+    StatementKind,
+    Table,
+)
 from headwater.sources.events import EVERY_COLUMN
 from headwater.sources.history.executions import ReportedEdge
 from headwater.sources.history.sql.flows import ColumnLink, ColumnUse, TableFlow, added
@@ -23,6 +32,7 @@ CUT = AnalysisProblem(
     1, ProblemKind.LIMIT, "The history cut this statement short, so some of its lineage may be missing.", anywhere=True
 )
 _HIDDEN = AnalysisProblem(1, ProblemKind.LIMIT, "The history does not show this statement's text.", anywhere=True)
+_DEEPEST_CALL = 6
 _USES = {"needs": "needs", "needs_one": "needs", "passes": "passes", "maybe": "maybe"}
 _KINDS = {
     "CREATE": StatementKind.CREATE_TABLE,
@@ -52,11 +62,25 @@ class ResolvedFlows(NamedTuple):
 
 class FlowResolver:
     def __init__(self, names: TableNames, context: Context) -> None:
-        self._names, self._context = names, context
+        self.names, self._context = names, context
         self._known: Cache[Setup, ResolvedFlows] = Cache(200_000)
         self.schemas: dict[Dataset, Columns | None] = {}
         """Of the tables that the history has created or written, and those that the hub was asked about."""
         self.existing: set[Dataset] = set()
+        self._routines: dict[str, dict[str, str]] = {}
+        """By FQN and then by signature, the definitions that the history has."""
+
+    def define(self, shape: SqlShape, database: str | None, schema: str | None) -> None:
+        """Follows a statement that creates or drops a routine."""
+        found = self.names.dataset(table_named(shape.routine or ""), database, schema)
+        if not found:
+            return
+        before = self._routines.get(found.fqn, {})
+        signature = shape.text.partition("(")[2].partition(")")[0].lower()
+        after = before | {signature: shape.text} if shape.verb == "CREATE" and not shape.is_cut else {}
+        if after != before:
+            self._routines[found.fqn] = after
+            self._known.clear()
 
     def columns_of(self, dataset: Dataset, hidden: Mapping[Dataset, TableFlow]) -> Columns | None:
         if content := hidden.get(dataset):
@@ -92,17 +116,16 @@ class FlowResolver:
             outline = shape.parsed.outline
             made = {each.target for each in shape.writes if each.kind in CREATING and not shape.may_exist}
             schemas = frozenset((table, found) for table in outline.asked - made if (found := columns(named(table))))
-            called = (
-                {}
-                if setup.logs_calls
-                else {
-                    found.fqn: name
-                    for name in outline.called
-                    if (found := self._names.dataset(name, setup.database, setup.schema))
-                }
-            )
-            routines = frozenset((called[fqn], code) for fqn, code in self._context.routines(called).items())
-            analysis = shape.parsed.analyse(schemas, routines).analysis
+            outcome, routines = shape.parsed.analyse(schemas, frozenset()), frozenset[tuple[Table, RoutineCode]]()
+            for _ in range(0 if setup.logs_calls or not outline.called else _DEEPEST_CALL):
+                # A body names further tables and routines.
+                bodies = self._bodies(outcome.called, setup)
+                wanted = frozenset((table, found) for table in outcome.asked - made if (found := columns(named(table))))
+                if bodies <= routines and wanted <= schemas:
+                    break
+                routines, schemas = routines | bodies, schemas | wanted
+                outcome = shape.parsed.analyse(schemas, routines)
+            analysis = outcome.analysis
         problems = list(analysis.problems)
         problems = [CUT] if shape.is_cut else problems if shape.text or setup.reported else [_HIDDEN]
         statements = list(analysis.statements)
@@ -116,10 +139,24 @@ class FlowResolver:
             [replace(each, texts=texts, problems=tuple(problems)) for each in flows], asked, bool(incomplete)
         )
 
+    def _bodies(self, names: frozenset[Table], setup: Setup) -> frozenset[tuple[Table, RoutineCode]]:
+        """The hub's come first, since the history's have lost their strings."""
+        called = {
+            found.fqn: name for name in names if (found := self.names.dataset(name, setup.database, setup.schema))
+        }
+        codes = {
+            fqn: RoutineCode(
+                DeclaredRoutine(fqn, self.names.namespace, name.parts), ";\n".join(texts.values()), setup.shape.dialect
+            )
+            for fqn, name in called.items()
+            if (texts := self._routines.get(fqn))
+        }
+        return frozenset((called[fqn], code) for fqn, code in (codes | self._context.routines(called)).items())
+
     def _named(
         self, table: Table, setup: Setup, columns: Callable[[Dataset | None], Columns | None], incomplete: set[Table]
     ) -> Dataset | None:
-        names, defaults = self._names, (setup.database, setup.schema)
+        names, defaults = self.names, (setup.database, setup.schema)
         if not table.is_file and (temporary := names.temporary(table, *defaults)) in setup.temporaries:
             return temporary
         found = names.dataset(table, *defaults)
@@ -140,9 +177,9 @@ class FlowResolver:
         shape, table, defaults = setup.shape, statement.target, (setup.database, setup.schema)
         target, old = (named(each) if each else None for each in (table, statement.renamed_from))
         if table and (shape.is_temporary or (old and old.namespace == TEMPORARY and not shape.is_swap)):
-            target = self._names.temporary(table, *defaults)
+            target = self.names.temporary(table, *defaults)
         elif table and statement.kind in CREATING and not setup.reported:  # whatever else has its name
-            target = self._names.dataset(table, *defaults)
+            target = self.names.dataset(table, *defaults)
         sources = frozenset(filter(None, map(named, statement.inputs)))
         edges = [] if shape.is_cut else [edge for edge in statement.columns if "?" not in (edge.column or "")]
         links = {
@@ -160,11 +197,20 @@ class FlowResolver:
             for column in getattr(use, field)
         }
         uses = set() if shape.is_cut else uses
-        lasting = sorted(without_run_values(each.name) for each in sources if each.namespace == self._names.namespace)
+        lasting = sorted(without_run_values(each.name) for each in sources if each.namespace == self.names.namespace)
         keys = frozenset([" ".join([shape.fingerprint, *lasting])])
         schema = None if shape.is_cut or any("?" in name for name, _ in statement.schema or ()) else statement.schema
+        parent = named(statement.partition_of) if statement.partition_of else None
         return TableFlow(
-            statement.kind, target, sources, frozenset(links), frozenset(uses), schema, keys, renamed_from=old
+            statement.kind,
+            target,
+            sources,
+            frozenset(links),
+            frozenset(uses),
+            schema,
+            keys,
+            renamed_from=old,
+            partition_of=parent,
         )
 
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from headwater.sources import Rejected
-from headwater.sources.history.executions import DISCONNECT, Execution
+from headwater.sources.history.executions import DISCONNECT, FIRST_TRANSACTION, Execution
 from headwater.sources.history.exports.cells import Clock, needed, number_in, sql_in, text_in
 from headwater.sources.history.exports.recognition import POSTGRES_LINE
 from headwater.sources.history.exports.rows import Row
@@ -171,8 +171,11 @@ def statements(entries: Iterable[Execution]) -> Iterator[Execution]:
             )
             user, database = each.user, each.database = each.user or user, each.database or database
             is_same = held and held.part == _LOGGED and each.text in ("", held.text)
+            passed = _transactions_between(held, each) if held and each.error else None
+            # A deferred constraint fails after its statement was logged as finished, and names none.
+            is_same = is_same or (passed == 0 and not each.text)
             if held and is_same and (each.part == _ERROR or (each.part == _FATAL and each.text)):
-                held.error, held.part, each.text = each.error, _ERROR, ""
+                held.error, held.part, held.transactions_ended, each.text = each.error, _ERROR, passed, ""
             if held and held.part == _LOGGED and each.part == _NO_TRANSACTION:
                 held.transaction = None
             if held:
@@ -194,9 +197,15 @@ def statements(entries: Iterable[Execution]) -> Iterator[Execution]:
             yield held
 
 
+def _transactions_between(first: Execution, second: Execution) -> int | None:
+    """A virtual id ends in a number that goes up with each of the session's transactions."""
+    before, after = ((each.transaction or "").partition("/")[2] for each in (first, second))
+    return int(after) - int(before) if before.isdecimal() and after.isdecimal() else None
+
+
 def _with_first_transaction(entries: Iterator[Execution]) -> Iterator[Execution]:
     """A log may begin inside a transaction. A ROLLBACK then undoes all before it, unless the server warns of none."""
-    transaction = "first"
+    transaction = FIRST_TRANSACTION
     for each in entries:
         transaction = each.transaction = each.transaction or transaction
         yield each

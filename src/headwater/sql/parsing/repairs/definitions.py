@@ -43,6 +43,8 @@ def essential_create(tokens: Tokens, kind: int) -> Tokens | None:
     if (clone := tokens.find(["CLONE", "LIKE"], end)) < tokens.find(["AS"], end):
         return head + tokens[clone : tokens.name_end(clone + 1)]
     has_list = tokens.word(end) == "(" and tokens.word(end + 1) not in ("SELECT", "WITH")
+    if has_list and tokens.word(end + 1) == "LIKE" and len(tokens.inside(end).split()) == 1:
+        return head + tokens[end + 1 : tokens.name_end(end + 2)]
     if has_list and (columns := [each[:1] for each in tokens.inside(end).split() if each.word(0) not in NOT_COLUMNS]):
         for number, column in enumerate(columns):
             head += tokens.made("," if number else "(") + column.as_name()
