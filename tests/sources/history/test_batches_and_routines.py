@@ -121,3 +121,18 @@ def test_mysqls_locks_and_procedures(local_hub, statements):
     header = "mariadbd, Version: 10.11.6-MariaDB (Debian). started with:\nTime\t\t    Id Command\tArgument\n"
     read(local_hub, header + "".join(lines), namespace="mysql://db:3306")
     assert edges(local_hub) == ["s>t"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "dropped"),
+    [
+        (["DROP SCHEMA IF EXISTS Trial CASCADE"], {"a", "b"}),
+        (["BEGIN", "DROP SCHEMA trial CASCADE", "ROLLBACK"], set()),
+        (["DROP DATABASE trial"], set()),
+        (["DROP DATABASE shop"], {"a", "b", "c"}),
+    ],
+)
+def test_tables_are_dropped_with_their_schema(local_hub, ending, dropped):
+    builds = (f"CREATE TABLE {name} AS SELECT n FROM s" for name in ("trial.a", "trial.b", "trial2.c"))
+    read(local_hub, postgres_log(*builds, *ending))
+    assert {name for name in "abc" if local_hub.show(name).dropped} == dropped

@@ -152,13 +152,11 @@ class HistoryReader:
             is_new = key not in self._position.seen
             if self.next_position and len(self.next_position.seen) < _MOST_SEEN:
                 self.next_position.seen.add(key)
-        if shape.drops_others:
-            self._tables.standing.clear()
-        is_followed = shape.has_lineage or shape.control or shape.routine
+        is_followed = shape.has_lineage or shape.control or shape.routine or shape.drops_others
         if not (is_followed or execution.reported or execution.is_cut or not step.text):
             return False
         followed = self._tables.follow(step, shape, scratch)
-        if is_new and not (shape.control or shape.routine):
+        if is_new and not (shape.control or shape.routine or shape.drops_others):
             reads = _reads(shape, self._names.namespace, followed.hidden, *followed.reads)
             if self._reading.unseen:
                 reads = reads._replace(unseen=self._reading.unseen)

@@ -74,6 +74,9 @@ class HiddenTables:
             elif is_kept or shape.control == "disconnect":
                 self.owned.pop(owners[0], None)
             return Followed([], [])
+        if shape.drops_others:
+            self.standing.clear()
+            return Followed([], list(self._dropped_with(shape, step)) if is_kept else [])
         if shape.routine and is_kept and not execution.logs_calls:
             self._resolver.define(shape, step.database, step.schema)
         visible = self._visible(shape, owners, is_kept) if self._by_word else {}
@@ -109,6 +112,14 @@ class HiddenTables:
             table = self._resolver.names.temporary(table_named(name), step.database, step.schema)
             self._home(table, owners)[table] = Filling(flows.unknown(table, "inside a DO block"), step.time)
         return followed
+
+    def _dropped_with(self, shape: SqlShape, step: RanStatement) -> Iterator[Filling]:
+        """A schema or a database takes its tables with it."""
+        names = self._resolver.names
+        if prefix := shape.dropped_place and names.prefix(*shape.dropped_place, step.database):
+            for table in sorted(each for each in self._resolver.existing if each.name.startswith(prefix)):
+                if table.namespace == names.namespace:
+                    yield self._noted(Filling(TableFlow(StatementKind.DROP, table), step.time), table)
 
     def _note_standing(self, flow: TableFlow, target: Dataset, scratch: list[Dataset]) -> None:
         if flow.kind is StatementKind.DROP or flow.renamed_from:

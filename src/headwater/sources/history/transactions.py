@@ -138,7 +138,7 @@ class Transactions:
                 self._recall(step)
             return [step]
         connection.is_aborted |= bool(step.error) and warehouse.error_aborts
-        if not connection.pending and not (shape.may_write or shape.routine or execution.reported):
+        if not connection.pending and not (shape.may_write or shape.is_ddl or execution.reported):
             return [step]  # a read counts however its transaction ends
         connection.pending.append(step)
         return []

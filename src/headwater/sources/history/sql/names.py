@@ -81,6 +81,12 @@ class TableNames:
         found = self._warehouse.temporaries_have_schemas and self.dataset(table, database, schema)
         return Dataset(TEMPORARY, found.name if found else str(table).lower())
 
+    def prefix(self, kind: str, name: str, database: str | None) -> str | None:
+        """How the names of the tables in a SCHEMA or a DATABASE begin."""
+        rest = "._._" if kind == "DATABASE" and self._warehouse.has_schemas else "._"
+        found = self.dataset(table_named(name + rest), database, None)
+        return found.name.removesuffix(rest) + "." if found else None
+
     def is_complete(self, table: Table, database: str | None, schema: str | None) -> bool:
         return table.is_file or self._naming(database, schema).is_complete(table)
 

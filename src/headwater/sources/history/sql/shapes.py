@@ -69,6 +69,7 @@ _CREATED = re.compile(rf"(?i)(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?({_PART})
 _ROUTINE = re.compile(
     rf"(?i)(?:CREATE|DROP){_BEFORE_ITS_KIND}(?:PROCEDURE|FUNCTION)\s+(?:IF\s+(?:NOT\s+)?EXISTS\s+)?({_PART}(?:\.{_PART})*+)"
 )
+_DROPPED_PLACE = re.compile(rf"(?i)DROP\s+(SCHEMA|DATABASE)\s+(?:IF\s+EXISTS\s+)?({_PART}(?:\.{_PART})?)")
 # Its unit was in the string, so the alias after it must not be taken for one.
 _WHOLE_INTERVAL = re.compile(
     r"(?i)\bINTERVAL\s*'\?'(?=\s+(?!(?:year|quarter|month|week|day|hour|minute|\w*second)s?(?:\b|_))\w)"
@@ -146,6 +147,12 @@ class SqlShape:
         """The name of the procedure or function that it creates or drops."""
         found = _ROUTINE.match(self.text)
         return found[1] if found else None
+
+    @cached_property
+    def dropped_place(self) -> tuple[str, str] | None:
+        """SCHEMA or DATABASE, and the name of the one that it drops."""
+        found = _DROPPED_PLACE.match(self.text)
+        return (found[1].upper(), found[2]) if found else None
 
     @cached_property
     def writes(self) -> list[Statement]:
