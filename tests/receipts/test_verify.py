@@ -20,6 +20,7 @@ from headwater.store.state.keyring import Keyring
 from tests.model.lineage.test_against_model import EXAMPLES, NAMES, PATH, as_event, history
 from tests.support import events as ev
 from tests.support.database import location_of
+from tests.support.full_hub import read_a_history
 from tests.support.servers import command, served
 from tests.support.tampering import found, sql
 
@@ -199,6 +200,7 @@ def test_a_change_to_any_table_of_the_projection_is_found_and_rebuilt_away(hub, 
     ev.send(hub, ev.run("sync_20260301", 3, "raw", "copy"))
     (tmp_path / "keep.sql").write_text("CREATE PROCEDURE shop.dw.keep() BEGIN INSERT shop.dw.b SELECT 1 AS n; END")
     hub.ingest(tmp_path / "keep.sql", dialect="bigquery")
+    read_a_history(hub)
     tables = sorted({table.name for table in with_role(Role.PROJECTION)} - {"hw_processes", "hw_run_details"})
     junk = {"hw_assets": ["present", "summary"], "hw_runs": ["body"], "hw_values": ["body"], "hw_notes": ["body"]}
     statements = [(table, f"DELETE FROM {table}", ()) for table in tables]

@@ -67,7 +67,7 @@ def _define_a_procedure(hub):
         assert hub.ingest("keep.sql", dialect="bigquery", set={"root": "."}).accepted
 
 
-def _read_a_history(hub):
+def read_a_history(hub):
     lines = (f"{ev.day(day):%F %T} UTC [{day}] ada@till LOG:  statement: SELECT n FROM sums\n" for day in (2, 3, 19))
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("till.log").write_text("".join(lines))
@@ -83,6 +83,8 @@ def _edit(hub):
     hub.link("s3://drop/in/*.csv", to="board")
     hub.retire("old")
     hub.annotate("orders", column="amount", description="In euros.", tag=["money"])
+    ev.send(hub, ev.run("restock", 19, "orders", "stock", end="FAIL"))
+    hub.acknowledge(next(each.id for each in hub.status().incidents if each.cause.endswith("stock")))
     hub.mute("orders")
     hub.annotate("orders", manual_change="Removed the test orders of Mr Hyde.", at=ev.day(19.4))
     hub.link("dw.clicks", to="board", description="By hand, monthly.")
@@ -141,7 +143,7 @@ def fill(location):
         ]
         cloud.ingest(hub, *(job.audit() for job in jobs))
         _define_a_procedure(hub)
-        _read_a_history(hub)
+        read_a_history(hub)
         _edit(hub)
         _slip(hub)
         with served(location) as url:
