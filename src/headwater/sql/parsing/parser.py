@@ -17,6 +17,8 @@ from headwater.sql.parsing import internals
 from headwater.sql.parsing.internals import TokenType
 from headwater.sql.parsing.repairs.bigquery import as_plain_tables
 from headwater.sql.parsing.repairs.forms import without_misread_forms, without_rejected_forms
+from headwater.sql.parsing.repairs.pipes import with_plain_pipes
+from headwater.sql.parsing.repairs.snowflake import with_plain_models
 from headwater.sql.parsing.tokens import CLOSING, OPENING, Tokens, tokenise
 from headwater.sql.results import ProblemKind
 
@@ -48,6 +50,10 @@ def parse_tree(tokens: Tokens, traits: Traits) -> exp.Expr:
         raise unparsable()
     if traits.family == "bigquery":
         tokens = as_plain_tables(tokens)
+    if traits.family == "snowflake" and "!" in tokens.words:
+        tokens = with_plain_models(tokens, traits)
+    if "|>" in tokens.words:
+        tokens = with_plain_pipes(tokens)
     tokens = without_misread_forms(tokens, traits)
     try:
         return _parsed(tokens, traits)
@@ -136,6 +142,8 @@ def _check_limits(tokens: Tokens, traits: Traits) -> None:
         raise past_limit(f"has over {limits.STATEMENT_TOKENS:,} tokens")
     if "{" in tokens.words or "{%" in tokens.words:
         _check_placeholders(tokens)
+    if tokens.words.count("|>") > limits.NESTING:
+        raise past_limit(f"is nested over {limits.NESTING} deep")
     if _bare_joins(tokens.words) > limits.NESTING:
         raise past_limit(f"has over {limits.NESTING} joins without a condition")
     depths = list(accumulate(map(_BRACKETS.get, tokens.words, repeat(0)), initial=0))

@@ -1,4 +1,4 @@
-"""BigQuery's functions of a model, such as ML.PREDICT."""
+"""The functions of a model, such as BigQuery's ML.PREDICT and Snowflake's FORECAST."""
 
 import re
 

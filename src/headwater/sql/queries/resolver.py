@@ -29,6 +29,9 @@ _RECURSE_UNASKED = ("tsql", "oracle", "snowflake", "sqlite")
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
 _ROW_MAKERS = (exp.Explode, exp.Inline, exp.Unnest, exp.ExplodingGenerateSeries)
 
+_VALUES_COLUMNS = {"spark": ("col", 1), "duckdb": ("col", 0), "mysql": ("column_", 0), "trino": ("_col", 0)}
+"""How the columns of VALUES are named: a prefix, and the first number."""
+
 
 def resolve_query(node: exp.Expr, outer: Scope) -> Relation:
     outer = with_ctes(node, outer)
@@ -161,9 +164,10 @@ def _values(node: exp.Values, outer: Scope) -> Relation:
     scope = outer.inner()
     rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
     items: list[Item] = []
+    prefix, first = _VALUES_COLUMNS.get(scope.session.traits.family, ("column", 1))
     for n in range(len(rows[0])):
         flows = [value_of(row[n], scope) for row in rows if n < len(row) and not isinstance(row[n], exp.Literal)]
-        items.append(Column(f"column{n + 1}", either(flows) if flows else Flow()))
+        items.append(Column(f"{prefix}{first + n}", either(flows) if flows else Flow()))
     return Relation(items, scope.rows)
 
 

@@ -206,7 +206,7 @@ def _stored(kind: str, call: exp.Expr, scope: Scope) -> Relation | None:
     """What the functions give that stand for a table, or for an earlier result."""
     session, first = scope.session, next(iter(call.expressions), None)
     if kind == "result_scan":
-        is_last = not first or (first.name.lower() == "last_query_id" and first.sql().endswith(("()", "(-1)")))
+        is_last = not first or first.sql().lower() in ("-1", "last_query_id()", "last_query_id(-1)")
         return session.last_result if is_last else None
     if kind in ("containstable", "freetexttable") and isinstance(first, exp.Column):
         searched = session.read(table_named([part.name for part in first.parts]))

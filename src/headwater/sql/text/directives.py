@@ -19,7 +19,8 @@ _BETWEEN = {
     "": r"(?:!|\#!|\.[a-z]|%[a-z%]|delimiter[ \t]+\S|source[ \t]+[^\s=:]).*",
     "oracle": rf"(?:pro(?:mpt)?|rem(?:ark)?)\b.*|(?:@|(?:{_SQLPLUS})(?![\w$#.]|\s*(?::=|\())){_CONTINUED}",
     "mysql": r"(?:system|tee|notee|pager|nopager|prompt|charset|connect|warnings|nowarning|status|quit)\b(?!\s*:).*",
-    "spark": rf"(?:dfs\s+-|quit\b).*|(?:(?:create|remove)\s+widget|(?:add|delete)\s+(?:jar|file|archive)s?)\s{_REST}",
+    "spark": r"(?:dfs\s+-|quit\b|\#(?!\{)).*"
+    rf"|(?:(?:create|remove)\s+widget|(?:add|delete)\s+(?:jar|file|archive)s?)\s{_REST}",
     "snowflake": rf"(?:put|get|list|ls|rm|remove)\s+'?(?:file:|@){_REST}",
 }
 _WITHIN = {

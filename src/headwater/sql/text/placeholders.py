@@ -40,6 +40,8 @@ _BY_FAMILY = {
     **dict.fromkeys(["spark", "trino", "mysql", "clickhouse"], (_DOLLAR,)),
 }
 CERTAIN = re.compile("|".join(_CERTAIN))
+_BEFORE_A_TABLE = re.compile(r"(?i)\b(?:from|join|into|update|table|view|exists)\s+\Z")
+_REST_OF_A_TABLE = re.compile(r"\w*\.[\w{]")
 SIGNS = re.compile(r"[$&#@{<%]")
 """Every form begins with one of these."""
 
@@ -59,6 +61,12 @@ def unfilled(name: str) -> str:
 
 def _plain(name: str) -> str:
     return re.sub(r"[^\w.()]", "_", _PREFIX.sub("", name))
+
+
+def _qualifies_table(found: re.Match[str]) -> bool:
+    """As in `FROM {schema}.orders`, in a routine's body or a query for another server."""
+    text, start = found.string, found.start()
+    return bool(_REST_OF_A_TABLE.match(text, found.end()) and _BEFORE_A_TABLE.search(text, max(0, start - 40), start))
 
 
 class Variables:
@@ -89,7 +97,7 @@ class Variables:
 
         def replacement(found: re.Match[str]) -> str:
             name, *default = (group for group in found.groups() if group is not None)
-            if is_prose and self.value(name) is None and not CERTAIN.match(found[0]):
+            if is_prose and self.value(name) is None and not (CERTAIN.match(found[0]) or _qualifies_table(found)):
                 return found[0]
             return self.filled(name, *default)
 

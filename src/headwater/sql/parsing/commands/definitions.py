@@ -56,6 +56,7 @@ _OTHER_OBJECTS = frozenset(
     ]
 )
 _AFTER_THE_NAME = frozenset(["ON", "FOR", "ADD", "REMOVE", "SET", "AS", "FROM", "WITH", "(", "IF"])
+_MOVES_TABLES = r"ALTER <word> (?:IF EXISTS )?<name> (SWAP WITH |RENAME TO )"
 _RESHAPING = {"RENAME", "SWAP", "ADD", "DROP", "CHANGE", "MODIFY", "TYPE", "APPEND", "EXCHANGE", "SWITCH"}
 
 
@@ -86,6 +87,8 @@ def _kind(tokens: Tokens) -> int:
 def _other_object(tokens: Tokens, kind: int, traits: Traits) -> list[Step]:
     """Whatever its kind and its syntax, it can hold lineage only by a query, a write or a copy."""
     word = tokens.word(kind)
+    if word in ("DATABASE", "SCHEMA") and (moved := matched(_MOVES_TABLES, tokens)):
+        raise unsupported(f"ALTER {word} … {moved[1].word(0)}, which moves all its tables,")
     if tokens.word(0) != "CREATE":
         return []
     if word == "SYNONYM" and (found := matched(r"(?:IF NOT EXISTS )?(<name> )FOR (<name> )", tokens[kind + 1 :])):

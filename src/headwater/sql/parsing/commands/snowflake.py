@@ -1,4 +1,4 @@
-"""Reads Snowflake's streams, pipes, dynamic tables and semantic views."""
+"""Reads Snowflake's streams, pipes, dynamic tables, semantic views and models."""
 
 from sqlglot import exp
 
@@ -10,7 +10,8 @@ from headwater.sql.parsing.commands.transfers import read_transfer
 from headwater.sql.parsing.parser import parse_table, parse_value
 from headwater.sql.parsing.repairs.definitions import essential_create
 from headwater.sql.parsing.repairs.patterns import filled, matched, rewritten
-from headwater.sql.parsing.steps import Load, Mirror, SemanticView, Step
+from headwater.sql.parsing.repairs.snowflake import MODEL_CALL, MODEL_CREATION, MODEL_REPORT, input_query
+from headwater.sql.parsing.steps import Listing, Load, Mirror, SemanticView, Step
 from headwater.sql.parsing.tokens import Tokens
 
 _CREATE = (
@@ -23,8 +24,10 @@ _STREAM_COLUMNS = ("METADATA$ACTION", "METADATA$ISUPDATE", "METADATA$ROW_ID")
 
 def read(tokens: Tokens, traits: Traits) -> list[Step] | None:
     """None if the statement is of another kind."""
-    if tokens.word(0) != "CREATE" or not (found := matched(_CREATE, tokens)):
+    if tokens.word(0) not in ("CREATE", "CALL"):
         return None
+    if not (found := matched(_CREATE, tokens)):
+        return _model(tokens, traits)
     _, kind, name, rest = found
     query = rest[rest.find(["AS"]) + 1 :]
     match kind.word(0):
@@ -47,6 +50,18 @@ def read(tokens: Tokens, traits: Traits) -> list[Step] | None:
             write += name if word == "SELF" else refresh[index : index + 1]
         columns = rest[: len(rest.inside(0)) + 2] if rest.word(0) == "(" else rest[:0]
         return [*read_definition(filled(r"CREATE TABLE \1 \2", tokens, name, columns), traits), plain(write, traits)]
+    return None
+
+
+def _model(tokens: Tokens, traits: Traits) -> list[Step] | None:
+    if found := matched(MODEL_CREATION, tokens):
+        if not (data := input_query(tokens.inside(len(found[0])), traits)):
+            raise unparsable()
+        return [plain(filled(r"CREATE TABLE \1 AS \2", tokens, found[1], data), traits)]
+    if matched(MODEL_REPORT, tokens):
+        return [Listing(tokens.line())]
+    if matched(f"CALL {MODEL_CALL}", tokens):
+        return [plain(filled(r"SELECT * FROM TABLE ( \1 )", tokens, tokens[1:]), traits)]
     return None
 
 

@@ -5,7 +5,7 @@ from headwater.sql.parsing.repairs.patterns import rewritten
 from headwater.sql.parsing.tokens import Tokens
 
 SCORED, MODELLED = "__SCORED__", "__MODELLED__"
-"""Stand for BigQuery's functions of a model: those that add columns to their input, and the others."""
+"""Stand for the functions of a model: those that add columns to their input, and the others."""
 
 _MODEL = r"\( MODEL (<name> (?:- <name> )*+)"
 _SOURCE = "((?:FROM|JOIN|USING|,) )"
@@ -80,6 +80,7 @@ _REJECTED = {
     ],
     "spark": [
         (r"WATERMARK (?:<name> (?:<brackets> )?(?:AS <word> )?)DELAY OF INTERVAL (?:<word> |' )(?:<word> )", ""),
+        (r"SKEWED BY <brackets> ON <brackets> (?:STORED AS DIRECTORIES )?", ""),
         (r"(FROM <name> )WITH <brackets> ", r"\1"),
         (r"(USING )(?:<word> \. )++(<word> (?:OPTIONS|LOCATION) )", r"\1 \2"),
         (r"(PARTITION <brackets> )IF NOT EXISTS ", r"\1"),
@@ -94,11 +95,15 @@ _REJECTED = {
         (r"(THEN |ELSE )(@ <word> := (?:<brackets> |(?!(?:WHEN|ELSE|END|CASE) )[^ ()]++ )++)", r"\1 ( \2 )"),
     ],
     "postgres": [
+        (r"WITH SERDEPROPERTIES <brackets> ", ""),
         (r"USING [<>] ", ""),
         (r"(\) )# ", r"\1 |"),
         (r"< <= |> >= ", "="),
     ],
-    "snowflake": [(r"((?:AT|BEFORE) \( )STREAM =", r"\1 OFFSET =")],
+    "snowflake": [
+        (r"((?:AT|BEFORE) \( )STREAM =", r"\1 OFFSET ="),
+        (r"WITH <word> AS MODEL <name> (?:VERSION <word> )?(?=SELECT )", ""),
+    ],
     "clickhouse": [
         (r"ON CLUSTER (?:' |<word> |\{ <word> \} )", ""),
         (r"SETTINGS <word> = (?:<word> |' )(?:, <word> = (?:<word> |' ))*", ""),
