@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.query_history import edges, origins, postgres_log, read, states, tables
+from tests.support.query_history import edges, origins, postgres_log, read, reads, states, tables
 
 LOAD = "INSERT INTO t (n) SELECT n FROM s"
 OTHER = "INSERT INTO u (n) SELECT n FROM s"
@@ -73,6 +73,26 @@ def test_only_the_lasting_work_shows(local_hub, statements):
     assert (tables(local_hub), edges(local_hub), origins(local_hub, "t", "n")) == ({"s", "t"}, ["s>t"], {"s.n"})
     assert not local_hub.show("t").dropped
     assert "hush" not in repr(local_hub.upstream("t", column="n"))
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        [f"DO $$ BEGIN {LOAD}; CREATE TABLE u AS SELECT n FROM s; ROLLBACK; END $$"],
+        [PROCEDURE.replace("END", "IF random() > 0.5 THEN ROLLBACK AND CHAIN; END IF; END"), "CALL p()"],
+        [PROCEDURE.replace("END", "ROLLBACK; END"), "DO $$ BEGIN CALL p(); END $$"],
+    ],
+)
+def test_a_rollback_inside_a_block_is_a_gap(local_hub, statements):
+    [warning] = read(local_hub, postgres_log(OTHER.replace(" u ", " v "), *statements)).problems
+    assert "has a ROLLBACK" in warning.cause
+    assert "has a ROLLBACK" in repr(local_hub.gaps().gaps)
+    assert (edges(local_hub), tables(local_hub), reads(local_hub, "s")) == (["s>v"], {"s", "t", "v"}, {"etl": 2})
+
+
+def test_a_rollback_before_an_error_did_not_run_in_a_call_that_succeeded(local_hub):
+    read(local_hub, postgres_log(f"DO $$ BEGIN {LOAD}; EXCEPTION WHEN others THEN ROLLBACK; RAISE; END $$"))
+    assert edges(local_hub) == ["s>t"]
 
 
 def test_a_call_is_undone_with_its_transaction(local_hub):

@@ -24,7 +24,7 @@ from headwater.sources.analysis import (
 from headwater.sources.events import HISTORY_NAMESPACE, Json, envelope, facet, lifecycle_facets, runs, sql_facets
 from headwater.sources.history.sql import flows
 from headwater.sources.history.sql.flows import TableFlow
-from headwater.sources.history.sql.resolver import CREATING, CUT
+from headwater.sources.history.sql.resolver import CREATING, CUT, DEFINING
 from headwater.sources.history.sql.tags import is_dbt_node, names_a_job
 from headwater.sources.history.tables import Filling
 from headwater.sources.history.transactions import RanStatement
@@ -34,7 +34,6 @@ _HOUR = 60 * times.MINUTE
 _MOST_RUNS_A_DAY = 50
 _MOST_HELD = 60_000
 _LONGEST_PAUSE = _HOUR // 2
-_DEFINING = (*CREATING, StatementKind.ALTER, StatementKind.DROP, StatementKind.RENAME)
 _NEW_TABLE = re.compile(r"(?i)CREATE\s+(?:UNLOGGED\s+|MATERIALIZED\s+)?(?:TABLE|VIEW)\s++(?!IF\s)")
 _MISSING = re.compile(r"(?i)does(?: not|n't) exist|not.found|unknown.table|cannot be found")
 
@@ -100,7 +99,7 @@ class RunEvents:
         ended += any(edge.column for edge in execution.reported)
         if step.error and flow.kind in (StatementKind.DROP, StatementKind.ALTER, StatementKind.RENAME):
             return
-        described = self._described.pop(target, None) if flow.kind in _DEFINING else None
+        described = self._described.pop(target, None) if flow.kind in DEFINING else None
         if not (step.error or flow.sources) and flow.kind in (StatementKind.ALTER, *CREATING) and not flow.problems:
             self._described[target] = flow
             if is_new and flow is not described and (flow.schema or flow.partition_of or flow.kind in CREATING):

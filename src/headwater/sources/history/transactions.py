@@ -89,6 +89,7 @@ class Transactions:
         connection.user = execution.user
         settled: list[RanStatement] = []
         succeeded = self._before_the_error(execution, texts) if error else 0
+        kept = 0  # how many of `settled` a transaction's end has decided
         for number, text in enumerate(texts):
             id, database = (
                 f"{execution.id}-{number}" if number else execution.id,
@@ -101,7 +102,10 @@ class Transactions:
                 step.outcome, step.error = "undone", _ROLLED_BACK
             shape = self._shapes.of(text, execution.is_cut)
             if shape.control:
+                if connection.pending is None and self._warehouse.dialect == "postgres":
+                    settled[kept:] = _drawn_in(connection, shape.control, settled[kept:])
                 settled += self._control(connection, shape, step, sql)
+                kept = len(settled) if shape.control in ("commit", "rollback", "prepare") else kept
             else:
                 settled += self._work(connection, shape, step) if text or not sql else []
         if is_named and connection.is_plain and not shape.control:  # there can be millions of sessions
@@ -161,7 +165,7 @@ class Transactions:
         match shape.control:
             case "commit" | "rollback":
                 is_kept = shape.control == "commit" and not step.error
-                if connection.pending is None and is_kept:
+                if is_kept:
                     self._begun_earlier.put(step.execution.session, [])
                 elif connection.pending is None:
                     self._undo_recalled(step.execution, _ROLLED_BACK)
@@ -230,6 +234,17 @@ def _prepared(sql: str) -> str:
     """The key of a prepared transaction, whose name is a literal."""
     name = "".join(re.findall(r"(?i)\b(?:TRANSACTION|PREPARED)\s+'([^']*)'", sql)[-1:])
     return f"prepared {crc32(name.encode(errors='replace'))}"
+
+
+def _drawn_in(connection: SessionState, control: str, steps: list[RanStatement]) -> list[RanStatement]:
+    """PostgreSQL runs a line as one transaction, which a BEGIN in it takes over. Returns the steps that are settled."""
+    if control == "rollback":
+        _undo(steps, "undone", _ROLLED_BACK)
+    elif control in ("begin", "prepare") and steps:
+        _begin(connection)
+        connection.pending = steps
+        return []
+    return steps
 
 
 def _begin(connection: SessionState) -> None:

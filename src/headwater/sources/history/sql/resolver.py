@@ -1,5 +1,6 @@
 """Works out a statement's flows, from its SQL and from the lineage that the warehouse reports."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -32,6 +33,14 @@ CUT = AnalysisProblem(
     1, ProblemKind.LIMIT, "The history cut this statement short, so some of its lineage may be missing.", anywhere=True
 )
 _HIDDEN = AnalysisProblem(1, ProblemKind.LIMIT, "The history does not show this statement's text.", anywhere=True)
+_MAY_BE_UNDONE = AnalysisProblem(
+    1, ProblemKind.UNSUPPORTED, "This block or procedure has a ROLLBACK, and the history does not say what it kept."
+)
+# One that raises an error next can't have run in a call that succeeded.
+_ROLLBACK = re.compile(
+    r"(?i)\bROLLBACK(?:\s+(?:WORK|TRANSACTION|AND|TO)\b[^;]*)?\s*;(?!\s*(?:RESIGNAL\b|RAISE\s*(?:;|EXCEPTION\b)))"
+)
+DEFINING = (*CREATING, StatementKind.ALTER, StatementKind.DROP, StatementKind.RENAME)
 _DEEPEST_CALL = 6
 _USES = {"needs": "needs", "needs_one": "needs", "passes": "passes", "maybe": "maybe"}
 _KINDS = {
@@ -110,7 +119,7 @@ class FlowResolver:
         def named(table: Table) -> Dataset | None:
             return self._named(table, setup, columns, incomplete)
 
-        analysis = Analysis()
+        analysis, rolls_back = Analysis(), False
         # What a procedure or a block ran may be in the history, statement by statement.
         if shape.has_lineage and not (setup.logs_calls and shape.verb in ("CALL", "EXECUTE", "BEGIN", "DECLARE")):
             outline = shape.parsed.outline
@@ -126,12 +135,16 @@ class FlowResolver:
                 routines, schemas = routines | bodies, schemas | wanted
                 outcome = shape.parsed.analyse(schemas, routines)
             analysis = outcome.analysis
+            rolls_back = any(map(_ROLLBACK.search, [shape.text, *(code.text for _, code in routines)]))
         problems = list(analysis.problems)
         problems = [CUT] if shape.is_cut else problems if shape.text or setup.reported else [_HIDDEN]
         statements = list(analysis.statements)
         if not statements and problems and shape.named_target:
             statements = [Statement(1, _KINDS.get(shape.verb, StatementKind.INSERT), table_named(shape.named_target))]
         flows = [self._flow(each, analysis, setup, named) for each in statements]
+        if rolls_back:
+            flows = [part for each in flows for part in _without_edges(each)]
+            problems.append(_MAY_BE_UNDONE)
         flows = with_reported(_one_for_each_target(flows), setup.reported, named, has_text=bool(shape.text))
         flows = flows or [TableFlow(StatementKind.SELECT, None)] * bool(problems)
         texts = (shape.text,) if shape.text else ()
@@ -212,6 +225,12 @@ class FlowResolver:
             renamed_from=old,
             partition_of=parent,
         )
+
+
+def _without_edges(flow: TableFlow) -> list[TableFlow]:
+    """Its reads count either way, and a table whose rows it may have changed gets the gap."""
+    reads = TableFlow(StatementKind.SELECT, None, flow.sources, flow.links, flow.uses)
+    return [reads] if flow.kind in DEFINING else [reads, TableFlow(flow.kind, flow.target, keys=flow.keys)]
 
 
 def _one_for_each_target(flows: list[TableFlow]) -> list[TableFlow]:
