@@ -223,3 +223,13 @@ def test_databricks_lineage_of_a_statement_that_an_earlier_ingest_saw_fail(local
     for row in (history, lineage | {"event_time": str(day(0))}):
         read(local_hub, [row], namespace="databricks://acme", default_database="c", default_schema="d")
     assert (edges(local_hub), states(local_hub, "t")) == ([], ["FAIL"])
+
+
+@pytest.mark.parametrize(("status", "kept"), [("FAILED", []), ("FINISHED", ["s>t"])])
+def test_databricks_history_corrects_lineage_that_came_first(local_hub, status, kept):
+    history = {"statement_id": "1", "statement_text": LOAD, "execution_status": status, "end_time": str(day(0))}
+    lineage = {"statement_id": "1", "source_table_full_name": "c.d.s", "target_table_full_name": "c.d.t"}
+    lineage |= {"event_time": str(day(0))}
+    for files in ([[lineage]], [[history], [lineage]], [[lineage]]):
+        read(local_hub, *files, namespace="databricks://acme", default_database="c", default_schema="d")
+    assert edges(local_hub) == kept

@@ -14,7 +14,7 @@ from tests.support import leaks
 from tests.support.database import location_of
 from tests.support.mariadb import connected, own_mariadb
 from tests.support.postgres import execute, free_port, own_cluster
-from tests.support.query_history import assets, edges, origins, read, reads, states, tables
+from tests.support.query_history import assets, edges, origins, reads, states, tables
 from tests.support.stand_ins import standing_in
 from tests.support.waiting import eventually
 
@@ -100,6 +100,7 @@ def test_postgres_log(local_hub, logging_postgres, format, monkeypatch):
 def test_postgres_lines_and_blocks_that_roll_back(local_hub, logging_postgres):
     execute(logging_postgres, "CREATE DATABASE lines")
     url = logging_postgres.removesuffix("postgres") + "lines"
+    [(began,)] = execute(url, "SELECT now()")
     work = [
         f"{load('undone')}; BEGIN; {load('undone')}; ROLLBACK",
         f"{load('kept')}; BEGIN; COMMIT; {load('partly')}; ROLLBACK; {load('late')}",
@@ -111,8 +112,8 @@ def test_postgres_lines_and_blocks_that_roll_back(local_hub, logging_postgres):
         run(cursor := connection.cursor(), [*SETUP, *work], ())
         expected = filled(cursor)
     eventually(lambda: "'failed' FROM" in execute(url, "SELECT pg_read_file(pg_current_logfile())")[0][0])
-    log = execute(url, "SELECT pg_read_file(pg_current_logfile())")[0][0]
-    read(local_hub, "".join(line for line in log.splitlines(keepends=True) if "lines" in line))
+    [warning] = local_hub.pull("postgres", url, since=began.isoformat()).problems
+    assert "has a ROLLBACK" in warning.cause
     assert edges(local_hub) == expected == ["s>kept", "s>late", "s>swapped"]
 
 

@@ -230,3 +230,52 @@ def test_cut_text_is_a_gap_and_ends_no_edge(local_hub):
     assert any(
         "cut" in spot.detail for spot in local_hub.impact("later", column="other").blind_spots + local_hub.gaps().gaps
     )
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        ("CREATE TEMP TABLE a AS SELECT n FROM s", "INSERT INTO t (n) SELECT n FROM a"),
+        ("CREATE TEMP TABLE a AS SELECT n FROM s", "CREATE TABLE t AS SELECT n FROM a"),
+        ("CREATE TEMP TABLE a AS SELECT n FROM s", '/* {"dag_id": "d", "task_id": "k"} */ ' + LOAD[:-1] + "a"),
+        ("CREATE TEMP TABLE a (n int)", "INSERT INTO a SELECT n FROM s; INSERT INTO t (n) SELECT n FROM a"),
+        ("SET search_path = mart", "INSERT INTO public.t (n) SELECT n FROM s"),
+        (BUILD, "ALTER TABLE t_new RENAME TO t"),
+    ],
+)
+def test_a_whole_read_takes_back_what_the_newest_file_alone_got_wrong(local_hub, older, newer):
+    first, second = postgres_log(older, newer).splitlines(keepends=True)
+    read(local_hub, second)
+    read(local_hub, first)
+    for files in ([first, second], [second], [second, first]):
+        read(local_hub, *files)
+        assert (edges(local_hub), origins(local_hub, "t", "n")) == (["s>t"], {"s.n"})
+
+
+@pytest.mark.parametrize(
+    ("ending", "dropped"),
+    [
+        (["DROP TABLE x.t CASCADE"], {"v", "w"}),
+        (["DROP VIEW v CASCADE"], {"v", "w"}),
+        (["DROP SCHEMA x CASCADE"], {"v", "w"}),
+        (["ALTER TABLE x.t RENAME TO t__dbt_backup", "DROP TABLE x.t__dbt_backup CASCADE"], {"v", "w"}),
+        (["ALTER TABLE x.t RENAME TO old", "DROP TABLE IF EXISTS x.t CASCADE"], set()),
+        (["CREATE OR REPLACE VIEW v AS SELECT n FROM s", "DROP TABLE x.t CASCADE"], set()),
+        (["BEGIN", "DROP TABLE x.t CASCADE", "ROLLBACK"], set()),
+        (["DROP TABLE x.t CASCADE", "CREATE VIEW v AS SELECT n FROM s"], {"w"}),
+    ],
+)
+def test_cascade_drops_views(local_hub, ending, dropped):
+    made = ["CREATE VIEW v AS SELECT n FROM x.t", "CREATE MATERIALIZED VIEW w AS SELECT n FROM v"]
+    read(local_hub, postgres_log(LOAD.replace(" t ", " x.t "), *made, "CREATE TABLE c AS SELECT n FROM v", *ending))
+    assert {name for name in "vwc" if local_hub.show(name).dropped} == dropped
+
+
+def test_a_read_that_knows_less_takes_nothing_back(local_hub):
+    steps = ["CREATE TEMP TABLE a AS SELECT n FROM s", "SELECT 1", "SELECT 2", LOAD[:-1] + "a"]
+    lines = postgres_log(*steps).splitlines(keepends=True)
+    for part in (lines[:3], lines[3:], lines[1:]):
+        read(local_hub, "".join(part))
+    assert "s>t" in edges(local_hub)
+    read(local_hub, "".join(lines))
+    assert edges(local_hub) == ["s>t"]

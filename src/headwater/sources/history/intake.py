@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from headwater.sources import Checkpoint, Context, Item, Rejected, SourceFile, limits, since_of, times
+from headwater.sources.history.corrections import Corrections, StoredRun
 from headwater.sources.history.executions import Execution, Warehouse
 from headwater.sources.history.fetching import Fetch, HistoryInput, Service
 from headwater.sources.history.reader import HistoryReader, Position, Sessions, in_order
@@ -27,6 +28,8 @@ class Stretch(Struct):
     first: int
     last: int
     sessions: msgspec.Raw
+    known_from: int = 0
+    """When the first of the stretches began whose sessions it went on from."""
 
 
 class Ingested(Struct):
@@ -34,18 +37,20 @@ class Ingested(Struct):
 
     stretches: list[Stretch] = []
     rows: dict[str, list[Execution]] = {}
+    runs: list[StoredRun] = []
 
-    def sessions_before(self, time: int) -> Sessions:
-        """After a longer gap, a part of the history may be missing, and with it a ROLLBACK."""
+    def before(self, time: int) -> tuple[Sessions, int]:
+        """The sessions, and since when they are known. After a longer gap, a ROLLBACK may be missing."""
         earlier = [each for each in self.stretches if each.first < time and 0 <= time - each.last < _LONGEST_GAP]
-        return _decoded(max(earlier, key=lambda each: each.last).sessions if earlier else None, Sessions)
+        latest = max(earlier, key=lambda each: each.last, default=None)
+        return (_decoded(latest.sessions, Sessions), latest.known_from) if latest else (Sessions(), time)
 
-    def keep(self, first: int, last: int, sessions: Sessions) -> None:
+    def keep(self, first: int, last: int, sessions: Sessions, known_from: int) -> None:
         others = [each for each in self.stretches if (each.first, each.last) != (first, last)]
         sessions.episodes = {key: each for key, each in sessions.episodes.items() if last - each.ended < _LONGEST_GAP}
         encoded = msgspec.json.encode(sessions)
         if len(encoded) < _LARGEST_SESSIONS:
-            self.stretches = [*others, Stretch(first, last, msgspec.Raw(encoded))][-_STRETCHES_KEPT:]
+            self.stretches = [*others, Stretch(first, last, msgspec.Raw(encoded), known_from)][-_STRETCHES_KEPT:]
 
 
 class Adapter(Protocol):
@@ -79,10 +84,13 @@ def file_items(adapter: Adapter, files: Sequence[SourceFile], context: Context) 
     ordered = in_order(rows, warehouse, reading)
     opening = list(islice(ordered, 1))
     first = (opening[0].ended or 0) if opening else 0
-    reader = HistoryReader(warehouse, namespace, context, reading, Position(sessions=ingested.sessions_before(first)))
+    sessions, known_from = ingested.before(first)
+    corrections = Corrections(ingested.runs, known_from)
+    reader = HistoryReader(warehouse, namespace, context, reading, Position(sessions=sessions), corrections)
     yield from reader.items(chain(opening, ordered))
+    ingested.runs = corrections.kept
     if (end := reader.next_position) and end.start:
-        ingested.keep(first, end.start, end.sessions)
+        ingested.keep(first, end.start, end.sessions, known_from)
     yield Checkpoint(key, msgspec.json.encode(ingested).decode())
 
 

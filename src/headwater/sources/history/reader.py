@@ -11,6 +11,7 @@ from msgspec import Struct
 from headwater.sources import Context, Item, times
 from headwater.sources.analysis import ProblemKind, StatementKind
 from headwater.sources.events import UNKNOWN_COLUMNS, Reads, UsageCounter, key_of
+from headwater.sources.history.corrections import Corrections
 from headwater.sources.history.executions import Execution, Warehouse, merged
 from headwater.sources.history.exports.sorting import sorted_executions
 from headwater.sources.history.fetching import HistoryInput
@@ -79,7 +80,9 @@ class HistoryReader:
         context: Context,
         reading: HistoryInput,
         position: Position | None = None,
+        corrections: Corrections | None = None,
     ) -> None:
+        self._corrections = corrections or Corrections([], 0)
         self._warehouse, self._reading, self._position = warehouse, reading, position or Position()
         self._names, self._shapes = TableNames(warehouse, namespace, context.settings), Shapes(warehouse.dialect)
         sessions = self._position.sessions
@@ -89,7 +92,7 @@ class HistoryReader:
         self._tables = HiddenTables(FlowResolver(self._names, context), reading, owned)
         self._tables.shown = self._position.created
         self._usage = UsageCounter(namespace)
-        self._runs = RunEvents(namespace, self._usage.server, warehouse.dialect, sessions.episodes)
+        self._runs = RunEvents(namespace, self._usage.server, warehouse.dialect, sessions.episodes, self._corrections)
         self._default_database = context.settings.get("default_database")
         self.next_position: Position | None = None
         self._day = 0
@@ -115,6 +118,7 @@ class HistoryReader:
             self._lifetimes.add(step)
         yield from self._pass_on(every=True)
         yield from self._runs.events(times.AFTER_ALL)
+        yield from self._corrections.events()
         yield from self._usage.events()
         yield from self._reading.problems()
 
@@ -146,6 +150,7 @@ class HistoryReader:
     def _follow(self, step: RanStatement, scratch: list[Dataset]) -> bool:
         """Returns whether it wrote anything."""
         execution, is_new = step.execution, True
+        self._corrections.see(step)
         shape = self._shapes.of(step.text, execution.is_cut)
         if self.next_position or self._position.seen:
             key = key_of(f"{step.id} {step.outcome} {len(execution.reported)}".encode()) >> 16

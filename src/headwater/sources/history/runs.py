@@ -22,6 +22,7 @@ from headwater.sources.analysis import (
     headwater_facet,
 )
 from headwater.sources.events import HISTORY_NAMESPACE, Json, envelope, facet, lifecycle_facets, runs, sql_facets
+from headwater.sources.history.corrections import Corrections
 from headwater.sources.history.sql import flows
 from headwater.sources.history.sql.flows import TableFlow
 from headwater.sources.history.sql.resolver import CREATING, CUT, DEFINING
@@ -50,7 +51,9 @@ class Episode(Struct, gc=False):
 class _RunPlan(NamedTuple):
     """All that the runs of one flow share."""
 
-    name: str
+    job: tuple[str, str]
+    flow: TableFlow
+    columns: Json
     rest: Json
     output: Json | None
     own: Json
@@ -58,19 +61,19 @@ class _RunPlan(NamedTuple):
 
 class _HeldRun(NamedTuple):
     plan: _RunPlan
-    where: str
+    step: RanStatement
     id: str
     started: int | None
     ended: int
-    user: str | None
     rows: int | None
-    error: str | None
 
 
 class RunEvents:
-    def __init__(self, namespace: str, server: str, dialect: str, episodes: dict[str, Episode]) -> None:
+    def __init__(
+        self, namespace: str, server: str, dialect: str, episodes: dict[str, Episode], corrections: Corrections
+    ) -> None:
         self._namespace, self._dialect, self.episodes = namespace, dialect, episodes
-        self._server = server
+        self._server, self._corrections = server, corrections
         self._plan = lru_cache(maxsize=8_192)(self._new_plan)
         self._described: dict[Dataset, TableFlow] = {}
         self._last: dict[Dataset, int] = {}
@@ -115,9 +118,8 @@ class RunEvents:
             is_missing |= target in self._never_made
             plan = self._plan(flow, tag, bool(step.error), is_missing, execution.calls is not None)
             run_id = f"{run_id}:{target.name}" if tag else run_id
-            self._hold(
-                _HeldRun(plan, execution.where, run_id, started, ended, execution.user, filling.rows, step.error)
-            )
+            self._corrections.note(plan.job, run_id, flow, plan.columns, ended)
+            self._hold(_HeldRun(plan, step, run_id, started, ended, filling.rows))
 
     def events(self, before: int | None = None) -> Iterator[Event]:
         """Those that are ready, with the runs of the days before a time."""
@@ -129,7 +131,9 @@ class RunEvents:
                 if key in self._frequent:
                     latest = self._frequent.pop(key)[1]
                     held[latest.id] = latest
-                yield from map(_event, held.values())
+                for run in held.values():
+                    self._corrections.recall(run.plan.job, run.id, run.plan.flow, run.step, run.ended)
+                    yield _event(run)
         ready, self._ready = self._ready, []
         yield from ready
 
@@ -144,7 +148,7 @@ class RunEvents:
 
     def _hold(self, run: _HeldRun) -> None:
         """An application can repeat a statement millions of times. Its first run in each hour then stands for all."""
-        key = run.ended // times.DAY, run.plan.name, run.user, bool(run.error)
+        key = run.ended // times.DAY, run.plan.job[1], run.step.execution.user, bool(run.step.error)
         held, hour = self._held.setdefault(key, {}), run.ended // _HOUR
         size = len(held)
         if key not in self._frequent or self._frequent[key][0] != hour or run.id in held:
@@ -191,11 +195,22 @@ class RunEvents:
             namespace, name, facets["headwater_separateJob"] = HISTORY_NAMESPACE, f"{self._server}/{name}", facet()
         job = runs.job(namespace, name, self._dialect.upper(), "QUERY", **facets)
         inputs = [] if has_failed or flow.renamed_from else [each.json for each in sorted(flow.sources - {target})]
-        output = target.json | {"facets": _raw({} if has_failed else _output_facets(flow, is_partial))}
+        told = {} if has_failed else _output_facets(flow, is_partial)
+        output, columns = (
+            target.json | {"facets": _raw(told)},
+            {k: _raw(v) for k, v in told.items() if k == "columnLineage"},
+        )
         own = {"sqlHash": sha256("".join(flow.texts).encode()).hexdigest()[:16]} if flow.texts else {}
         adds = is_partial or not flow.texts or flow.kind in (StatementKind.LOAD, StatementKind.UNLOAD)
         rest = {"job": _raw(job), "inputs": _raw(inputs)}
-        return _RunPlan(name, rest, None if is_missing else output, own | ({"adds": True} if adds else {}))
+        return _RunPlan(
+            (namespace, name),
+            flow,
+            columns,
+            rest,
+            None if is_missing else output,
+            own | ({"adds": True} if adds else {}),
+        )
 
 
 def _output_facets(flow: TableFlow, is_partial: bool) -> Json:
@@ -245,14 +260,14 @@ def _uses(flow: TableFlow, target: Dataset) -> Uses[str]:
 
 
 def _event(run: _HeldRun) -> Event:
-    plan, output = run.plan, run.plan.output
-    if output and run.rows is not None and not run.error:
+    plan, output, execution, error = run.plan, run.plan.output, run.step.execution, run.step.error
+    if output and run.rows is not None and not error:
         output = output | {"outputFacets": {"outputStatistics": facet(rowCount=run.rows)}}
-    rest, state = plan.rest | {"outputs": [output] if output else []}, "FAIL" if run.error else "COMPLETE"
+    rest, state = plan.rest | {"outputs": [output] if output else []}, "FAIL" if error else "COMPLETE"
     body = runs.run_event(
-        state, run.ended, run.id, rest, started=run.started, error=run.error, actor=run.user, **plan.own
+        state, run.ended, run.id, rest, started=run.started, error=error, actor=execution.user, **plan.own
     )
-    return Event(run.where, body)
+    return Event(execution.where, body)
 
 
 def _leaf(table: Dataset) -> str:

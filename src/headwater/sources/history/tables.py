@@ -16,6 +16,7 @@ from headwater.sources.history.sql.names import TEMPORARY, built_by, is_scratch,
 from headwater.sources.history.sql.resolver import CREATING, FlowResolver, Setup
 from headwater.sources.history.sql.shapes import SqlShape
 from headwater.sources.history.transactions import RanStatement
+from headwater.sources.history.views import BoundViews
 from headwater.sources.names import Dataset
 
 _SHARED = ""
@@ -52,6 +53,7 @@ class HiddenTables:
         """By session."""
         self._scratch = owned.setdefault(_SHARED, {})
         self._index()
+        self._views = BoundViews()
         self.shown: set[Dataset] = set()
         """Tables that an earlier pull stored before it could know that they are scratch."""
         self.standing: set[Dataset] = set()
@@ -92,6 +94,7 @@ class HiddenTables:
                 continue
             if is_kept and flow.target:
                 self._note_standing(flow, flow.target, scratch)
+                self._views.follow(flow, flow.target, shape)
             hidden = _scratch_sources(flow).union(flow.sources.intersection(visible))
             contents = {table: visible.get(table) or flows.unknown(table) for table in hidden} if hidden else {}
             if step.outcome != "failed" and not flow.renamed_from:
@@ -108,6 +111,9 @@ class HiddenTables:
             for problem in joined.problems if step.outcome != "failed" else ():
                 if problem.kind is not ProblemKind.UNRESOLVED:
                     self._reading.warn(execution.where, problem.message)
+        if is_kept and shape.cascades:
+            dropped = self._views.dropped_with(flow.target for flow in resolved.flows if flow.target)
+            followed.writes.extend(self._dropped(dropped, step))
         for name in shape.inner_temporaries if is_kept else ():
             table = self._resolver.names.temporary(table_named(name), step.database, step.schema)
             self._home(table, owners)[table] = Filling(flows.unknown(table, "inside a DO block"), step.time)
@@ -117,9 +123,13 @@ class HiddenTables:
         """A schema or a database takes its tables with it."""
         names = self._resolver.names
         if prefix := shape.dropped_place and names.prefix(*shape.dropped_place, step.database):
-            for table in sorted(each for each in self._resolver.existing if each.name.startswith(prefix)):
-                if table.namespace == names.namespace:
-                    yield self._noted(Filling(TableFlow(StatementKind.DROP, table), step.time), table)
+            inside = {each for each in self._resolver.existing if each.name.startswith(prefix)}
+            inside = {each for each in inside if each.namespace == names.namespace}
+            yield from self._dropped(inside | self._views.dropped_with(inside), step)
+
+    def _dropped(self, tables: set[Dataset], step: RanStatement) -> Iterator[Filling]:
+        for table in sorted(tables & self._resolver.existing):
+            yield self._noted(Filling(TableFlow(StatementKind.DROP, table), step.time), table)
 
     def _note_standing(self, flow: TableFlow, target: Dataset, scratch: list[Dataset]) -> None:
         if flow.kind is StatementKind.DROP or flow.renamed_from:

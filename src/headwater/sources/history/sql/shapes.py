@@ -149,6 +149,16 @@ class SqlShape:
         return found[1] if found else None
 
     @cached_property
+    def cascades(self) -> bool:
+        return self.verb == "DROP" and "cascade" in self.words
+
+    @cached_property
+    def binds_view(self) -> bool:
+        """Whether a view that it creates can't outlive its tables."""
+        is_late = re.search(r"(?i)\bNO\s+SCHEMA\s+BINDING\b", self.text)
+        return self.dialect in ("postgres", "redshift") and not is_late
+
+    @cached_property
     def dropped_place(self) -> tuple[str, str] | None:
         """SCHEMA or DATABASE, and the name of the one that it drops."""
         found = _DROPPED_PLACE.match(self.text)
