@@ -7,7 +7,7 @@ from headwater.answers.health.values import ValueSeries, odd_among
 from headwater.model import times
 from headwater.model.results.descriptions import MetricHistory, MetricPoint, ValueReport
 from headwater.model.values import series
-from headwater.model.values.batches import Batch, Figures, categories
+from headwater.model.values.batches import Figures, MeasuredBatch, categories
 from headwater.model.values.readings import Reading
 from headwater.model.values.series import Basis
 
@@ -29,7 +29,7 @@ _PER_VALUE = {
     "blankCount": "blanks",
 }
 
-_Judged = tuple[Basis, Batch, list[Reading]]
+_Judged = tuple[Basis, MeasuredBatch, list[Reading]]
 
 
 def value_report(own: Sequence[ValueSeries], column: str | None) -> ValueReport | None:
@@ -61,7 +61,7 @@ def _history(own: Sequence[ValueSeries], column: str) -> list[MetricHistory]:
     return found
 
 
-def _only(batches: Iterable[Batch], column: str) -> list[Batch]:
+def _only(batches: Iterable[MeasuredBatch], column: str) -> list[MeasuredBatch]:
     """Other columns stay in, unjudged, since they tell whether the table grows."""
     return [
         batch._replace(columns={name: batch.columns[name]} | batch.columns)
@@ -70,7 +70,7 @@ def _only(batches: Iterable[Batch], column: str) -> list[Batch]:
     ]
 
 
-def _of_table(batches: list[Batch]) -> Iterator[_Judged]:
+def _of_table(batches: list[MeasuredBatch]) -> Iterator[_Judged]:
     for number in range(max(0, len(batches) - _POINTS_SHOWN), len(batches)):
         batch, by_basis = batches[number], dict[Basis, _Judged]()
         by_basis["table"] = "table", batch, []
@@ -80,7 +80,7 @@ def _of_table(batches: list[Batch]) -> Iterator[_Judged]:
         yield from by_basis.values()
 
 
-def _of_days(days: list[Batch]) -> Iterator[_Judged]:
+def _of_days(days: list[MeasuredBatch]) -> Iterator[_Judged]:
     for number, day in enumerate(days):
         yield "day", day, list(series.day_readings(days[:number], day, next(iter(day.columns))))
 

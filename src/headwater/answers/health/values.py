@@ -13,7 +13,7 @@ from headwater.model.keys import name_key
 from headwater.model.lineage import series as job_series
 from headwater.model.results.descriptions import OddValues
 from headwater.model.values import evidence, series
-from headwater.model.values.batches import Batch, batches_of
+from headwater.model.values.batches import MeasuredBatch, batches_of
 from headwater.model.values.ranges import FEWEST_POINTS
 from headwater.model.values.series import Oddity
 from headwater.store.catalog import properties
@@ -44,9 +44,9 @@ def measurements(histories: Histories, history: AssetHistory, until: int) -> lis
 class ValueSeries:
     """One producer's column metrics of one asset."""
 
-    def __init__(self, measured: list[Batch], job: str | None, is_part: bool, runs: Sequence[int]) -> None:
+    def __init__(self, measured: list[MeasuredBatch], job: str | None, is_part: bool, runs: Sequence[int]) -> None:
         self.measured, self.job, self.is_part, self._runs = measured, job, is_part, runs
-        self.worked_out: tuple[int, list[Batch]] | None = None
+        self.worked_out: tuple[int, list[MeasuredBatch]] | None = None
         """When a profile last worked out past days, and those days."""
 
     def until(self, count: int) -> "ValueSeries":
@@ -56,11 +56,11 @@ class ValueSeries:
         return earlier
 
     @cached_property
-    def loads(self) -> list[Batch]:
+    def loads(self) -> list[MeasuredBatch]:
         return series.occasions(self.measured, self._runs)
 
     @cached_property
-    def days(self) -> list[Batch]:
+    def days(self) -> list[MeasuredBatch]:
         """Empty once the profiles themselves are history enough."""
         if not self.worked_out or len(self.loads) > series.ENOUGH_PROFILES:
             return []

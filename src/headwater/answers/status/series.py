@@ -11,7 +11,7 @@ from headwater.model import times
 from headwater.model.health.incidents import OddColumn, Spell
 from headwater.model.health.volumes import FEWEST_COUNTS, Count, Outlier, outlier, total_outlier
 from headwater.model.lineage.series import without_ids
-from headwater.model.values.batches import Batch, is_same
+from headwater.model.values.batches import MeasuredBatch, is_same
 from headwater.model.values.ranges import FEWEST_POINTS, is_scheduled, usual_gap
 from headwater.model.values.series import RECENT, Oddity, TableHistory, first_judged, oddities
 
@@ -99,13 +99,13 @@ class RowCounts:
 class ColumnMetrics:
     has_columns = True
 
-    def __init__(self, own: ValueSeries, older: list[Batch], runs: list[int]) -> None:
+    def __init__(self, own: ValueSeries, older: list[MeasuredBatch], runs: list[int]) -> None:
         self._own, self._runs = own, runs
         self._measured = [batch for _, batch in sorted({each.time: each for each in older + own.measured}.items())]
         self.name, self.latest = _name(own), own.measured[-1].time
         self.can_be_judged = bool(older) or can_be_judged(own)
 
-    def _loads(self, measured: list[Batch]) -> list[Batch]:
+    def _loads(self, measured: list[MeasuredBatch]) -> list[MeasuredBatch]:
         return ValueSeries(measured, self._own.job, self._own.is_part, self._runs).loads
 
     def odd(self, keep: Keep) -> list[OddColumn]:
@@ -118,7 +118,7 @@ class ColumnMetrics:
             found += first or self._oddities(measured)
         return self._in_words(found)
 
-    def _oddities(self, measured: list[Batch]) -> list[Oddity]:
+    def _oddities(self, measured: list[MeasuredBatch]) -> list[Oddity]:
         """Most tables are plainly usual, which one comparison shows."""
         if len(loads := self._loads(measured)) <= FEWEST_POINTS:
             return []
@@ -177,7 +177,7 @@ def _may_be_the_week(moments: list[int], time: int, rows: float, usual: float) -
     return is_first and usual / _WEEKEND_FACTOR < rows < usual * _WEEKEND_FACTOR
 
 
-def _compared(usual: list[Batch], later: list[Batch]) -> list[Oddity]:
+def _compared(usual: list[MeasuredBatch], later: list[MeasuredBatch]) -> list[Oddity]:
     """The last of the later ones, with the others left out of its history."""
     table = TableHistory(usual)
     for each in later[:-1]:

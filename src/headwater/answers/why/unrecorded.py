@@ -10,7 +10,7 @@ from headwater.model import times
 from headwater.model.events.metrics import FEWEST_VALUES
 from headwater.model.results.explanations import Mode
 from headwater.model.values import batches, evidence
-from headwater.model.values.batches import Batch, MetricChange, is_same
+from headwater.model.values.batches import MeasuredBatch, MetricChange, is_same
 from headwater.model.values.ranges import is_scheduled, usual_gap
 from headwater.model.values.series import RECENT
 
@@ -54,7 +54,7 @@ def changes(
 
 
 def _unexplained(
-    history: AssetHistory, measured: Sequence[Batch], inputs: Mapping[str, ValueSeries | None]
+    history: AssetHistory, measured: Sequence[MeasuredBatch], inputs: Mapping[str, ValueSeries | None]
 ) -> str | None:
     """Why the change in the last measurement is not accounted for, if it is not."""
     *earlier, before, after = measured
@@ -72,7 +72,7 @@ def _unexplained(
     return None
 
 
-def _unlike_its_habit(history: list[Batch], edited: Batch) -> str | None:
+def _unlike_its_habit(history: list[MeasuredBatch], edited: MeasuredBatch) -> str | None:
     """For a source, which changes with no known run all the time."""
     steps, before = list(pairwise(history)), history[-1]
     if any(_is_edit(*step) for step in steps):
@@ -87,13 +87,13 @@ def _unlike_its_habit(history: list[Batch], edited: Batch) -> str | None:
     return None if is_slight or batches.growing_columns(history) is None else "though it has only ever gained rows"
 
 
-def _rows_worth(change: MetricChange, before: Batch) -> float:
+def _rows_worth(change: MetricChange, before: MeasuredBatch) -> float:
     """About how many usual rows it would take to make that change."""
     is_total = change.metric in ("sum", "length")
     return _size(change) * (before.rows or 0) if is_total else abs(change.after - change.before)
 
 
-def _is_soon(history: list[Batch], latest: Batch) -> bool:
+def _is_soon(history: list[MeasuredBatch], latest: MeasuredBatch) -> bool:
     gap = usual_gap([each.time for each in history])
     return latest.time - history[-1].time < gap / 2 or not is_scheduled(gap)
 
@@ -104,7 +104,7 @@ def _has_run(history: AssetHistory, start: int, end: int) -> bool:
     return any(w.since > start and w.began <= end for w in history.versions) or any(start < t <= end for t in starts)
 
 
-def _is_still(measured: Sequence[Batch], start: int, end: int, slack: int) -> bool:
+def _is_still(measured: Sequence[MeasuredBatch], start: int, end: int, slack: int) -> bool:
     """Whether an input was measured at about both times, in enough detail, and was the same throughout."""
     first, last = (min(range(len(measured)), key=lambda n: abs(measured[n].time - time)) for time in (start, end))
     is_covered = first < last and max(abs(measured[first].time - start), abs(measured[last].time - end)) <= slack
@@ -112,17 +112,17 @@ def _is_still(measured: Sequence[Batch], start: int, end: int, slack: int) -> bo
     return is_covered and is_detailed and all(is_same(*step) for step in pairwise(measured[first : last + 1]))
 
 
-def _is_edit(before: Batch, after: Batch) -> bool:
+def _is_edit(before: MeasuredBatch, after: MeasuredBatch) -> bool:
     """Rows were removed, or changed in place."""
     return (after.rows or 0) <= (before.rows or 0) and not is_same(before, after)
 
 
-def _is_repair(measured: Sequence[Batch], reasons: Sequence[str | None]) -> bool:
+def _is_repair(measured: Sequence[MeasuredBatch], reasons: Sequence[str | None]) -> bool:
     """It puts back what was there before an earlier change of this kind."""
     return any(reason and is_same(measured[number], measured[-1]) for number, reason in enumerate(reasons))
 
 
-def _is_recorded(known: list[Finding], before: Batch) -> bool:
+def _is_recorded(known: list[Finding], before: MeasuredBatch) -> bool:
     signals = (each.signal for each in known if each.signal.reason in _RECORDS)
     return any(signal.at and signal.at >= times.to_datetime(before.time) for signal in signals)
 
@@ -133,7 +133,7 @@ def _is_overwritten(case: Case, version: AssetVersion, at: int) -> bool:
     return any(case.modes.of(history, write) in (Mode.REPLACES, Mode.UNKNOWN) for write in later)
 
 
-def _finding(before: Batch, after: Batch, reason: str) -> Finding:
+def _finding(before: MeasuredBatch, after: MeasuredBatch, reason: str) -> Finding:
     found = list(batches.changes(before, after))
     rows = [each for each in found if each.column is None]
     listed = rows or sorted(found, key=_size, reverse=True)

@@ -22,7 +22,7 @@ _IDENTIFIER = re.compile(r"(?i:(^|[_ ])(id|key|pk|sk|uuid|guid|no|number))$|[a-z
 _CALENDAR = re.compile(r"(?i)(^|[_ ])(year|quarter|month|week|weekday|dow|day|date|night|ts|at|period|batch|version)$")
 
 
-class Batch(NamedTuple):
+class MeasuredBatch(NamedTuple):
     """A whole table, the rows that were added to it between two measurements, or one day's rows."""
 
     time: int
@@ -42,7 +42,7 @@ def is_label(column: str) -> bool:
     return is_identifier(column) or bool(_CALENDAR.search(column))
 
 
-def batches_of(measured: Sequence[tuple[int, TableMetrics]], sensitive: Collection[str] = ()) -> list[Batch]:
+def batches_of(measured: Sequence[tuple[int, TableMetrics]], sensitive: Collection[str] = ()) -> list[MeasuredBatch]:
     """Of sensitive columns and of few values only the counts are kept, whoever measured them."""
     found = []
     for time, each in measured:
@@ -53,7 +53,7 @@ def batches_of(measured: Sequence[tuple[int, TableMetrics]], sensitive: Collecti
         for column, figures in columns.items():
             is_sensitive = EVERY_COLUMN in sensitive or column.lower() in sensitive
             columns[column] = _completed(figures, each.rows, counts_only=is_sensitive)
-        found.append(Batch(time, each.rows, columns, each.is_estimate))
+        found.append(MeasuredBatch(time, each.rows, columns, each.is_estimate))
     return found
 
 
@@ -93,7 +93,7 @@ def variance(figures: Figures, total: str, squares: str) -> float | None:
     return figures[squares] / figures["values"] - (figures[total] / figures["values"]) ** 2
 
 
-def added(later: Batch, earlier: Batch) -> Batch:
+def added(later: MeasuredBatch, earlier: MeasuredBatch) -> MeasuredBatch:
     """The spreads are those of the earlier table, since a few new rows say little of theirs."""
     columns: dict[str, Figures] = {}
     for column in later.columns.keys() & earlier.columns.keys():
@@ -106,7 +106,7 @@ def added(later: Batch, earlier: Batch) -> Batch:
             own["listed"] = 1
         columns[column] = own
     in_order = {column: columns[column] for column in later.columns if column in columns}
-    return Batch(later.time, (later.rows or 0) - (earlier.rows or 0), in_order)
+    return MeasuredBatch(later.time, (later.rows or 0) - (earlier.rows or 0), in_order)
 
 
 def could_be_new(figures: Figures) -> bool:
@@ -121,7 +121,7 @@ def could_be_new(figures: Figures) -> bool:
     return True
 
 
-def growing_columns(history: Sequence[Batch]) -> set[str] | None:
+def growing_columns(history: Sequence[MeasuredBatch]) -> set[str] | None:
     """For a table that keeps its rows and gains more, the columns in which old rows seldom change. Otherwise None."""
     if len(history) < 3 or any(each.rows is None or each.is_estimate for each in history):
         return None
@@ -149,7 +149,7 @@ class MetricChange(NamedTuple):
     after: float
 
 
-def changes(earlier: Batch, later: Batch) -> Iterator[MetricChange]:
+def changes(earlier: MeasuredBatch, later: MeasuredBatch) -> Iterator[MetricChange]:
     """Every sign that two measurements are not of the same data. Columns that only one of them has don't count."""
     if None not in (earlier.rows, later.rows) and earlier.rows != later.rows:
         yield MetricChange(None, "rows", earlier.rows or 0, later.rows or 0)
@@ -164,5 +164,5 @@ def changes(earlier: Batch, later: Batch) -> Iterator[MetricChange]:
                     yield MetricChange(column, name, before, after)
 
 
-def is_same(earlier: Batch, later: Batch) -> bool:
+def is_same(earlier: MeasuredBatch, later: MeasuredBatch) -> bool:
     return next(changes(earlier, later), None) is None

@@ -8,7 +8,7 @@ from headwater.model import times
 from headwater.model.events.metrics import CATEGORY
 from headwater.model.values.batches import MetricChange
 from headwater.model.values.readings import Reading
-from headwater.model.values.relations import Mismatch
+from headwater.model.values.relations import ValueMismatch
 from headwater.model.values.series import Oddity, rewrites_old_rows
 
 _SHARES = ("nulls", "zeros", "negatives", "blanks", "repeats")
@@ -120,7 +120,7 @@ def scope_of(oddity: Oddity) -> str:
     return f"in the rows added by {when}" if oddity.basis == "new rows" else f"at {when}"
 
 
-def of_mismatch(mismatch: Mismatch, source: str) -> str:
+def of_mismatch(mismatch: ValueMismatch, source: str) -> str:
     (column, name), (source_column, _) = mismatch.own, mismatch.of_input
     value, expected, when = number(mismatch.value), number(mismatch.expected), times.in_words(mismatch.began)
     if column is None:

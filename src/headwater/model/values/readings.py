@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from headwater.model import times
-from headwater.model.values.batches import Batch, Figures, amount, categories, is_identifier, is_label, variance
+from headwater.model.values.batches import Figures, MeasuredBatch, amount, categories, is_identifier, is_label, variance
 from headwater.model.values.ranges import FEWEST_POINTS, Point, is_scheduled, usual_gap, usual_range
 
 CHANCE = 5.0
@@ -72,7 +72,7 @@ _ROWS = _logarithmic(1.25, 1, caution=0.8)  # a pipeline has few counts of rows 
 class Judge:
     """Judges one batch by those before it. Unless it is `thorough`, it skips what is plainly usual."""
 
-    def __init__(self, history: Sequence[Batch], latest: Batch, *, thorough: bool = False) -> None:
+    def __init__(self, history: Sequence[MeasuredBatch], latest: MeasuredBatch, *, thorough: bool = False) -> None:
         self._history, self._latest, self._thorough = history, latest, thorough
 
     def rows(self) -> Iterator[Reading]:

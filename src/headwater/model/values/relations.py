@@ -9,7 +9,7 @@ from itertools import pairwise, product
 from statistics import fmean, median
 from typing import NamedTuple
 
-from headwater.model.values.batches import TALLIES, Batch, added, amount, categories, growing_columns, is_label
+from headwater.model.values.batches import TALLIES, MeasuredBatch, added, amount, categories, growing_columns, is_label
 from headwater.model.values.ranges import FEWEST_POINTS, usual_gap, usual_range
 from headwater.model.values.readings import CHANCE
 from headwater.model.values.series import first_judged
@@ -24,7 +24,7 @@ _LEAST_IF_EXACT, _LEAST_OF_ROWS, _LEAST_OF_TOTAL = 0.004, 0.04, 0.08
 _FEW_ROWS, _FEW_NEW_ROWS, _FEWEST_INEXACT = 8, 2, 5
 
 
-class Mismatch(NamedTuple):
+class ValueMismatch(NamedTuple):
     own: Quantity
     of_input: Quantity
     value: float
@@ -33,7 +33,9 @@ class Mismatch(NamedTuple):
     is_of_new_rows: bool
 
 
-def aligned(own: Sequence[Batch], of_input: Sequence[Batch]) -> list[tuple[Batch, Batch]]:
+def aligned(
+    own: Sequence[MeasuredBatch], of_input: Sequence[MeasuredBatch]
+) -> list[tuple[MeasuredBatch, MeasuredBatch]]:
     """Pairs the measurements that were made at about the same time. It is empty if the latest has no partner."""
     if not own or not of_input:
         return []
@@ -48,8 +50,8 @@ def aligned(own: Sequence[Batch], of_input: Sequence[Batch]) -> list[tuple[Batch
 
 
 def mismatches(
-    pairs: Sequence[tuple[Batch, Batch]], columns: Sequence[tuple[str, str]], *, by_day: bool = False
-) -> list[Mismatch]:
+    pairs: Sequence[tuple[MeasuredBatch, MeasuredBatch]], columns: Sequence[tuple[str, str]], *, by_day: bool = False
+) -> list[ValueMismatch]:
     """`columns` pairs each column with those of the input that it is made from."""
     if len(pairs) <= FEWEST_POINTS or any(each.is_estimate for pair in pairs[-2:] for each in pair):
         return []
@@ -70,14 +72,14 @@ def mismatches(
     return found
 
 
-def _views(batches: Sequence[Batch], judged: int) -> Iterator[Sequence[Batch]]:
+def _views(batches: Sequence[MeasuredBatch], judged: int) -> Iterator[Sequence[MeasuredBatch]]:
     yield batches
     if growing_columns(batches[:-judged]) is not None:
         yield [added(later, earlier) for earlier, later in pairwise(batches)]
 
 
 def _quantities(
-    latest: Batch, own: Batch, of_input: Batch, columns: Sequence[tuple[str, str]]
+    latest: MeasuredBatch, own: MeasuredBatch, of_input: MeasuredBatch, columns: Sequence[tuple[str, str]]
 ) -> Iterator[tuple[Quantity, Quantity]]:
     """Those that may keep step. `own` and `of_input` are from before the measurements that are judged."""
     for column, source in columns:
@@ -96,7 +98,7 @@ def _quantities(
             yield (column, "sum"), counts.get(figures["sum"], ROWS)
 
 
-def _value(batch: Batch, quantity: Quantity) -> float | None:
+def _value(batch: MeasuredBatch, quantity: Quantity) -> float | None:
     column, name = quantity
     return batch.rows if column is None else amount(batch.columns.get(column, {}), name)
 
@@ -106,8 +108,8 @@ class _Track:
 
     def __init__(
         self,
-        own: Sequence[Batch],
-        of_input: Sequence[Batch],
+        own: Sequence[MeasuredBatch],
+        of_input: Sequence[MeasuredBatch],
         quantities: tuple[Quantity, Quantity],
         judged: int,
         is_new: bool,
@@ -133,7 +135,7 @@ class _Track:
             is_alike and len(usable) >= _FEWEST_INEXACT and self.wobble < min(0.05, movement / 3)
         )
 
-    def mismatch(self, *, is_copy: bool) -> Mismatch | None:
+    def mismatch(self, *, is_copy: bool) -> ValueMismatch | None:
         """Unless the table is a copy of its input, a filter may drop a few rows that it never has before."""
         found, ratios = None, list(self._ratios)
         is_count = self._quantities[0][1] not in ("sum", "length")
@@ -161,5 +163,5 @@ class _Track:
             elif found and self.is_new and (found.value > found.expected) != (value > expected):
                 found = None  # it has made up for the load before
             else:
-                found = Mismatch(*self._quantities, value, expected, found.began if found else time, self.is_new)
+                found = ValueMismatch(*self._quantities, value, expected, found.began if found else time, self.is_new)
         return found

@@ -7,7 +7,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from headwater.model import times
-from headwater.model.values.batches import Batch, added, could_be_new, growing_columns, is_same
+from headwater.model.values.batches import MeasuredBatch, added, could_be_new, growing_columns, is_same
 from headwater.model.values.ranges import FEWEST_POINTS, is_scheduled, usual_gap
 from headwater.model.values.readings import Judge, Reading
 
@@ -27,7 +27,7 @@ _DAYS_JUDGED, _EARLIER_DAY = 7, 1.5
 class Oddity(NamedTuple):
     reading: Reading
     basis: Basis
-    batch: Batch
+    batch: MeasuredBatch
     """The first of the consecutive batches that showed it."""
     stands: bool = True
 
@@ -36,7 +36,7 @@ class Oddity(NamedTuple):
         return self.batch.time
 
 
-def occasions(measured: Sequence[Batch], runs: Sequence[int]) -> list[Batch]:
+def occasions(measured: Sequence[MeasuredBatch], runs: Sequence[int]) -> list[MeasuredBatch]:
     """One measurement for each time that the table may have been loaded. `runs` are when it was written or read."""
     gap, found = usual_gap([each.time for each in measured]), list(measured[:1])
     steps = [(earlier, later, is_same(earlier, later)) for earlier, later in pairwise(measured)]
@@ -53,14 +53,14 @@ def occasions(measured: Sequence[Batch], runs: Sequence[int]) -> list[Batch]:
     return found
 
 
-def first_judged(batches: Sequence[Batch], since: int | None) -> int:
+def first_judged(batches: Sequence[MeasuredBatch], since: int | None) -> int:
     """Recent batches are judged in turn, so that a repeat doesn't make an odd one usual."""
     start = batches[-1].time - RECENT if since is None else since
     count = min(sum(each.time > start for each in batches), _MOST_JUDGED if since is None else _MOST_JUDGED_SINCE)
     return max(1, min(len(batches) - 1, max(_SETTLED if since is None else FEWEST_POINTS, len(batches) - count)))
 
 
-def oddities(measured: Sequence[Batch], since: int | None = None) -> list[Oddity]:
+def oddities(measured: Sequence[MeasuredBatch], since: int | None = None) -> list[Oddity]:
     """Those of the latest measurement, hints too. With `since`, also those after it that have passed."""
     if len(measured) <= FEWEST_POINTS:
         return []
@@ -83,28 +83,28 @@ def oddities(measured: Sequence[Batch], since: int | None = None) -> list[Oddity
 class TableHistory:
     """The usual measurements of a table so far, and what was added to it between them."""
 
-    def __init__(self, history: Sequence[Batch]) -> None:
+    def __init__(self, history: Sequence[MeasuredBatch]) -> None:
         self._normal, self._last = list(history), history[-1]
         self._gap = usual_gap([each.time for each in history])
         self._growing = growing_columns(history[-30:])
         self._steps = [self._step(b, a) for a, b in pairwise(history)] if self._growing is not None else []
         self._odd_since = 0
 
-    def _step(self, later: Batch, earlier: Batch, loads: int = 1) -> Batch:
+    def _step(self, later: MeasuredBatch, earlier: MeasuredBatch, loads: int = 1) -> MeasuredBatch:
         """Its count of rows is for one load, however many there were between the two."""
         step = added(later, earlier)
         if is_scheduled(self._gap):
             loads = max(1, round((later.time - earlier.time) / self._gap))
         return step._replace(rows=round((step.rows or 0) / loads))
 
-    def add(self, batch: Batch, *, is_odd: bool) -> None:
+    def add(self, batch: MeasuredBatch, *, is_odd: bool) -> None:
         if not is_odd:
             self._normal.append(batch)
             if self._growing is not None and not self._odd_since:
                 self._steps.append(self._step(batch, self._last))
         self._last, self._odd_since = batch, (self._odd_since + 1) * is_odd
 
-    def readings(self, batch: Batch, only: str | None = None) -> Iterator[tuple[Basis, Batch, Reading]]:
+    def readings(self, batch: MeasuredBatch, only: str | None = None) -> Iterator[tuple[Basis, MeasuredBatch, Reading]]:
         """Of `only` one column, they include what is plainly usual."""
         thorough, columns = only is not None, [name for name in batch.columns if only in (None, name)]
         whole = Judge(self._normal, batch, thorough=thorough)
@@ -123,7 +123,7 @@ class TableHistory:
         yield from (("table", batch, each) for column in columns for each in whole.column(column))
 
 
-def with_later_days(days: Sequence[Batch], at: int, later: Sequence[Batch]) -> list[Batch]:
+def with_later_days(days: Sequence[MeasuredBatch], at: int, later: Sequence[MeasuredBatch]) -> list[MeasuredBatch]:
     """The days that were worked out at a time, with those that had no rows, and then what later profiles added.
 
     `later` begins with the measurement of that time.
@@ -131,7 +131,9 @@ def with_later_days(days: Sequence[Batch], at: int, later: Sequence[Batch]) -> l
     found = {day.time: day for day in days}
     if usual_gap(list(found)) == times.DAY:
         first = max(days[0].time, days[-1].time - 2 * len(days) * times.DAY)
-        found = {time: found.get(time, Batch(time, 0, {})) for time in range(first, days[-1].time + 1, times.DAY)}
+        found = {
+            time: found.get(time, MeasuredBatch(time, 0, {})) for time in range(first, days[-1].time + 1, times.DAY)
+        }
     listed = list(found.values())
     listed[-1] = listed[-1]._replace(elapsed=min(1.0, (at - days[-1].time) / times.DAY))
     for before, after in pairwise(later):
@@ -145,7 +147,7 @@ def with_later_days(days: Sequence[Batch], at: int, later: Sequence[Batch]) -> l
     return listed
 
 
-def odd_days(days: Sequence[Batch], since: int | None = None) -> list[Oddity]:
+def odd_days(days: Sequence[MeasuredBatch], since: int | None = None) -> list[Oddity]:
     """An earlier day's rows are still in the table, so it counts too, if it is further out."""
     if len(days) <= FEWEST_POINTS:
         return []
@@ -164,7 +166,7 @@ def odd_days(days: Sequence[Batch], since: int | None = None) -> list[Oddity]:
     return list(found.values())
 
 
-def day_readings(history: Sequence[Batch], day: Batch, only: str | None = None) -> Iterator[Reading]:
+def day_readings(history: Sequence[MeasuredBatch], day: MeasuredBatch, only: str | None = None) -> Iterator[Reading]:
     judge = Judge(history, day, thorough=only is not None)
     yield from judge.rows()
     yield from (each for column in day.columns if only in (None, column) for each in judge.column(column))

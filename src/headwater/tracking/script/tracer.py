@@ -30,7 +30,7 @@ class Round(NamedTuple):
     number: int
 
 
-class Tracer:
+class SourceTracer:
     def __init__(self, source: ScriptSource, frame: FrameType, names: dict[str, Any] | None = None) -> None:
         self.source, self._frame = source, frame
         self._globals = frame.f_globals if names is None else names

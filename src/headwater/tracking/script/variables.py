@@ -23,12 +23,12 @@ from headwater.tracking.script.found import (
     unsure,
 )
 from headwater.tracking.script.syntax import Binding, Function, parameters
-from headwater.tracking.script.tracer import Tracer
+from headwater.tracking.script.tracer import SourceTracer
 
 _DEEPEST_CALL = 8
 
 
-class VariableTracer(Tracer):
+class VariableTracer(SourceTracer):
     def key(self, node: ast.AST | None) -> Key:
         """The value of a key, if the text or the running statement shows it."""
         if node is None:

@@ -20,9 +20,9 @@ from headwater.sources.analysis import (
     is_unset,
 )
 from headwater.sources.bi.core.lineage import (
+    BiRelation,
+    FieldOrigin,
     Lineage,
-    Origin,
-    Relation,
     Unknown,
     column_of,
     merged,
@@ -84,12 +84,12 @@ class Address:
         return f"{self.scheme}://{host}" + f":{self.port}" * bool(has_port)
 
 
-class Connection:
+class BiConnection:
     """The settings decide where it is, then what the tool says, and then --namespace."""
 
     def __init__(self, address: Address, context: Context) -> None:
         self._address, self._context, given = address, context, context.settings
-        self._queries: dict[str, Relation] = {}
+        self._queries: dict[str, BiRelation] = {}
         self._expressions: dict[str, Analysis] = {}
         self._aliases: dict[str, Dataset] = {}
         self._catalog: dict[str, tuple[str, ...]] = {}
@@ -117,7 +117,7 @@ class Connection:
         server = server if self.dialect == "bigquery" else self._address.namespace or server
         return f'Add this line to headwater.toml, above any [section]: connection.{key} = "{server}/{rest}"'
 
-    def table(self, *parts: str | None, columns: Iterable[str] = ()) -> Relation:
+    def table(self, *parts: str | None, columns: Iterable[str] = ()) -> BiRelation:
         """A table whose name is spelled as the warehouse's catalog has it."""
         given = tuple(filter(None, parts))
         table = Table(given, tuple(part != part.lower() for part in given))
@@ -126,7 +126,7 @@ class Connection:
             self._catalog[found.stars[0].fqn] = tuple(found.columns)
         return found.influenced(self._doubt(table))
 
-    def query(self, *texts: str) -> Relation:
+    def query(self, *texts: str) -> BiRelation:
         """Several texts are the branches of a template, any of which may run."""
         for text in texts:
             if text not in self._queries:
@@ -188,8 +188,8 @@ class Connection:
     def _gaps(self, analysis: Analysis, *, passed: Iterable[Dataset] = ()) -> Lineage:
         """A star over the `passed` tables is no gap, since the fields say what they take from it."""
         uses = ((dataset, use) for use in analysis.uses.reads if (dataset := self._dataset(use.source)))
-        maybe = frozenset(Origin(dataset, name) for dataset, use in uses for name in use.maybe)
-        maybe -= {Origin(dataset, EVERY_COLUMN) for dataset in passed}
+        maybe = frozenset(FieldOrigin(dataset, name) for dataset, use in uses for name in use.maybe)
+        maybe -= {FieldOrigin(dataset, EVERY_COLUMN) for dataset in passed}
         gaps = set()
         for each in (each for each in analysis.problems if maybe or not each.table):
             cause = _NO_NAME.format("table or column") if is_unset(each.message) else each.message
@@ -197,7 +197,7 @@ class Connection:
             gaps.add(Unknown(cause, each.kind != ProblemKind.UNRESOLVED, maybe if each.table else None))
         return Lineage(gaps=frozenset(gaps))
 
-    def _analysed(self, text: str) -> Relation:
+    def _analysed(self, text: str) -> BiRelation:
         if len(text) > limits.BI_FORMULA_CHARACTERS:
             return opaque(f"Its SQL has over {limits.BI_FORMULA_CHARACTERS:,} characters.", is_unread=True)
         task = Task(text, self._dialect_of(text), self._naming.defaults, fills_result=True)
@@ -220,13 +220,13 @@ class Connection:
         rows.append(self._gaps(analysis, passed=stars))
         rows += [] if results or analysis.problems else [unknown("Its SQL has no query.", is_unread=True)]
         rows += [] if results or self._is_mapped else [self._unplaced(None)]  # in its own dialect, it may parse
-        return Relation(
+        return BiRelation(
             {name: merged(each) for name, each in made.items() if name},
             merged(rows),
             stars,
             is_joined=len(stars) > 1 and not analysis.uses.matches,
             is_opaque=any(each.gaps for each in rows),
-            named=frozenset(Origin(each, name) for each, use in uses for name in use.needs if not is_unset(name)),
+            named=frozenset(FieldOrigin(each, name) for each, use in uses for name in use.needs if not is_unset(name)),
         )
 
 

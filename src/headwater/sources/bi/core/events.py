@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from headwater.sources import Checkpoint, Event, Gap, Item, shortened
 from headwater.sources.analysis import AnalysisProblem, ProblemKind, TableUse, Uses, headwater_facet
 from headwater.sources.bi.core.lineage import DIRECT, Lineage, Unknown, merged
-from headwater.sources.bi.core.model import Node
+from headwater.sources.bi.core.model import BiNode
 from headwater.sources.bi.core.resolver import Resolved, Resolver
 from headwater.sources.bi.core.snapshot import Snapshot, asset
 from headwater.sources.events import EVERY_COLUMN, CodeOrigin, Json, envelope, facet, job_event, origin_facet, runs
@@ -86,7 +86,7 @@ def _path(where: str) -> str:
     return "" if "://" in where or where == "<stdin>" else as_text(os.path.abspath(where.partition("!")[0]))
 
 
-def _properties(node: Node) -> Json:
+def _properties(node: BiNode) -> Json:
     facets = {
         "datasetType": facet(datasetType=node.kind.upper()),
         "headwater_title": facet(title=shortened(str(node.title), 500)),

@@ -20,7 +20,7 @@ _ARCHIVE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, R
 
 
 @dataclass(frozen=True)
-class Document:
+class BiDocument:
     """A file, or a member of an archive."""
 
     where: str
@@ -83,7 +83,7 @@ def _check_yaml(events: Iterator[Any]) -> None:
             raise InvalidEventError("Its YAML is nested too deeply, or has too many values.", hint="Export it again.")
 
 
-def document(file: SourceFile | Path) -> Document:
+def document(file: SourceFile | Path) -> BiDocument:
     source = file if isinstance(file, SourceFile) else SourceFile(file, is_named=False, on_read=lambda size: None)
 
     def read() -> str:
@@ -91,10 +91,10 @@ def document(file: SourceFile | Path) -> Document:
             raise InvalidEventError(_TOO_LARGE, hint="Split it.")
         return text
 
-    return Document(source.name, read)
+    return BiDocument(source.name, read)
 
 
-def by_path(files: "list[SourceFile]") -> Callable[[Path], Document]:
+def by_path(files: "list[SourceFile]") -> Callable[[Path], BiDocument]:
     """Opens a project's files. Those that were given are read as --encoding says."""
     given = {absolute(file.path): file for file in files if file.path}
     return lambda path: document(given.get(path, path))
@@ -109,7 +109,7 @@ def below(folder: Path, *suffixes: str) -> list[Path]:
     return sorted(found)
 
 
-def members(where: str, archive: Path | IO[bytes], *suffixes: str) -> list[Document]:
+def members(where: str, archive: Path | IO[bytes], *suffixes: str) -> list[BiDocument]:
     """Of a zip or a tar file, with `where!member` for names. No other member is kept, and none is written to disk."""
     found, left = [], limits.BI_ARCHIVE_BYTES
     try:
@@ -121,7 +121,7 @@ def members(where: str, archive: Path | IO[bytes], *suffixes: str) -> list[Docum
             if size > limits.BI_FILE_BYTES or (left := left - size) < 0:
                 raise InvalidEventError("It unpacks to more than the limit.", hint="Export less at once.")
             with opener() as stream:
-                found.append(Document(f"{where}!{name}", partial(_decoded, stream.read(size))))
+                found.append(BiDocument(f"{where}!{name}", partial(_decoded, stream.read(size))))
     except _ARCHIVE_ERRORS:
         raise InvalidEventError("The archive is damaged or encrypted.", hint="Export it again.") from None
     return found

@@ -13,7 +13,7 @@ DIRECT = ("IDENTITY", "TRANSFORMATION", "AGGREGATION")
 _MOST_FORMULAS = 12
 
 
-class Origin(NamedTuple):
+class FieldOrigin(NamedTuple):
     dataset: Dataset
     column: str
     how: str = "IDENTITY"
@@ -25,7 +25,7 @@ class Unknown(NamedTuple):
     cause: str
     is_unread: bool = False
     """A file, an answer or a setting is missing, so an earlier read may have known more."""
-    candidates: frozenset[Origin] | None = None
+    candidates: frozenset[FieldOrigin] | None = None
     """The only columns that it may hide. With None, it may hide any."""
     table: str | None = None
     """The last name of a table whose server or database is not known."""
@@ -33,7 +33,7 @@ class Unknown(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Lineage:
-    origins: frozenset[Origin] = frozenset()
+    origins: frozenset[FieldOrigin] = frozenset()
     tables: frozenset[Dataset] = frozenset()
     """What it reads, even if it takes no column from there."""
     gaps: frozenset[Unknown] = frozenset()
@@ -67,7 +67,7 @@ def merged(parts: Iterable[Lineage]) -> Lineage:
 
 
 def column_of(dataset: Dataset, column: str) -> Lineage:
-    return Lineage(frozenset([Origin(dataset, column)]), frozenset([dataset]))
+    return Lineage(frozenset([FieldOrigin(dataset, column)]), frozenset([dataset]))
 
 
 def whole(datasets: Iterable[Dataset]) -> Lineage:
@@ -84,7 +84,7 @@ def outside(what: str) -> Lineage:
 
 
 @dataclass(frozen=True)
-class Relation:
+class BiRelation:
     """A table's columns are seldom listed, so a name that is not among `columns` is looked for in the `stars`."""
 
     columns: Mapping[str, Lineage] = field(default_factory=dict)
@@ -96,7 +96,7 @@ class Relation:
     """Whether such a column is in only one of the `stars`. In a union it is in all."""
     is_opaque: bool = False
     """It may have other columns, of which nothing is known. A gap in `rows` says why."""
-    named: frozenset[Origin] = frozenset()
+    named: frozenset[FieldOrigin] = frozenset()
     """Columns that make nothing, but without which it would fail."""
 
     @cached_property
@@ -117,32 +117,34 @@ class Relation:
             return found
         return unknown(f"Its query has no column {shortened(name)}.")
 
-    def influenced(self, by: Lineage, how: str = "FILTER") -> "Relation":
+    def influenced(self, by: Lineage, how: str = "FILTER") -> "BiRelation":
         return replace(self, rows=self.rows | by.used(how))
 
-    def with_columns(self, columns: Mapping[str, Lineage]) -> "Relation":
+    def with_columns(self, columns: Mapping[str, Lineage]) -> "BiRelation":
         return replace(self, columns={**self.columns, **columns})
 
-    def only(self, columns: Mapping[str, Lineage]) -> "Relation":
-        return Relation(columns, self.rows, named=self.named)
+    def only(self, columns: Mapping[str, Lineage]) -> "BiRelation":
+        return BiRelation(columns, self.rows, named=self.named)
 
 
-def table_relation(dataset: Dataset, columns: Iterable[str] = ()) -> Relation:
-    return Relation({name: column_of(dataset, name) for name in columns}, whole([dataset]), (dataset,))
+def table_relation(dataset: Dataset, columns: Iterable[str] = ()) -> BiRelation:
+    return BiRelation({name: column_of(dataset, name) for name in columns}, whole([dataset]), (dataset,))
 
 
-def opaque(cause: str, inputs: Iterable[Relation] = (), *, is_unread: bool = False) -> Relation:
+def opaque(cause: str, inputs: Iterable[BiRelation] = (), *, is_unread: bool = False) -> BiRelation:
     """What a step that can't be followed makes of its inputs."""
-    return Relation(rows=merged([unknown(cause, is_unread=is_unread), *(each.rows for each in inputs)]), is_opaque=True)
+    return BiRelation(
+        rows=merged([unknown(cause, is_unread=is_unread), *(each.rows for each in inputs)]), is_opaque=True
+    )
 
 
-def union(parts: Iterable[Relation]) -> Relation:
+def union(parts: Iterable[BiRelation]) -> BiRelation:
     """By the columns' names."""
     every = list(parts)
     if len(every) == 1:
         return every[0]
     names = dict.fromkeys(name for each in every for name in each.columns)
-    return Relation(
+    return BiRelation(
         {name: merged(each.column(name) for each in every if each.stars or each.lists(name)) for name in names},
         merged(each.rows for each in every),
         tuple(dict.fromkeys(table for each in every for table in each.stars)),
@@ -152,7 +154,7 @@ def union(parts: Iterable[Relation]) -> Relation:
     )
 
 
-def joined(left: Relation, right: Relation) -> Relation:
+def joined(left: BiRelation, right: BiRelation) -> BiRelation:
     stars, is_opaque = tuple(dict.fromkeys(left.stars + right.stars)), left.is_opaque or right.is_opaque
     columns = {**right.columns, **left.columns}
-    return Relation(columns, left.rows | right.rows, stars, True, is_opaque, left.named | right.named)
+    return BiRelation(columns, left.rows | right.rows, stars, True, is_opaque, left.named | right.named)

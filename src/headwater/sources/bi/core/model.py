@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from headwater.sources.bi.core.lineage import Lineage, Relation
+from headwater.sources.bi.core.lineage import BiRelation, Lineage
 
 NodeKind = Literal["dataset", "field", "chart", "dashboard"]
 
@@ -32,7 +32,7 @@ class Field:
 
 
 @dataclass
-class Query:
+class BiQuery:
     """What a chart asks of a model. Without one, it asks the datasets themselves."""
 
     model: str | None = None
@@ -70,7 +70,7 @@ class SemanticModel(Struct):
 
 
 @dataclass
-class Node:
+class BiNode:
     """An asset of a BI tool."""
 
     fqn: str
@@ -80,10 +80,10 @@ class Node:
     """The project, workbook or server whose next whole read ends it, if it is gone by then."""
     where: str = ""
     """The file or the server that it was read from."""
-    relation: Relation = field(default_factory=Relation)
+    relation: BiRelation = field(default_factory=BiRelation)
     fields: dict[str, Field] = field(default_factory=dict)
     """Of a dataset: those that others can refer to."""
-    queries: list[Query] = field(default_factory=list)
+    queries: list[BiQuery] = field(default_factory=list)
     parts: list[str] = field(default_factory=list)
     """The FQNs of a dashboard's charts, or of a model's datasets."""
     passes_all: bool = False

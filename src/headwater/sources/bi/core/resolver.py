@@ -6,7 +6,7 @@ from typing import NamedTuple
 from headwater.sources import shortened
 from headwater.sources.bi.core.joins import Joins
 from headwater.sources.bi.core.lineage import Lineage, column_of, merged, unknown, whole
-from headwater.sources.bi.core.model import Field, Node, Query, Ref
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field, Ref
 from headwater.sources.bi.core.ordering import inputs_first
 from headwater.sources.bi.core.snapshot import Snapshot, asset
 from headwater.sources.events import EVERY_COLUMN
@@ -14,7 +14,7 @@ from headwater.sources.names import fqn
 
 
 class Resolved(NamedTuple):
-    node: Node
+    node: BiNode
     columns: dict[str, Lineage]
     rows: Lineage
 
@@ -40,13 +40,13 @@ class Resolver:
         self._joins: dict[str, Joins] = {}
         self._inputs: dict[str, frozenset[str]] = {}
 
-    def resolve(self, node: Node) -> Iterator[Resolved]:
+    def resolve(self, node: BiNode) -> Iterator[Resolved]:
         """The node, and then its fields that are assets."""
         columns, rows, apart = {}, [node.relation.rows], []
         for name in node.fields:
             found = self._field(Ref(node.fqn, name))
             if found.is_apart:
-                own = Node(_field_fqn(node.fqn, name), "field", name, node.scope, node.where, owners=node.owners)
+                own = BiNode(_field_fqn(node.fqn, name), "field", name, node.scope, node.where, owners=node.owners)
                 apart.append(Resolved(own, {name: found.lineage}, Lineage()))
             else:
                 columns[name] = found.lineage
@@ -130,7 +130,7 @@ class Resolver:
             self._inputs[name] = frozenset().union(*map(self._known_inputs, job.inputs)) if job else frozenset([name])
         return self._inputs[name]
 
-    def _query(self, query: Query) -> tuple[dict[str, Lineage], Lineage]:
+    def _query(self, query: BiQuery) -> tuple[dict[str, Lineage], Lineage]:
         joins, aliases = None, dict[str, None]()
         if query.model:
             if not (model := self._snapshot.model(query.model)):

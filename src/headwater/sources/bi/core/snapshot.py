@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from headwater.sources import Checkpoint, Context, Gap, InvalidEventError, Item, Rejected
-from headwater.sources.bi.core.connections import Address, Connection
-from headwater.sources.bi.core.model import Node, SemanticModel
+from headwater.sources.bi.core.connections import Address, BiConnection
+from headwater.sources.bi.core.model import BiNode, SemanticModel
 from headwater.sources.events import DeclaredJob, key_of
 from headwater.sources.io import READ_ERRORS, read_failure
 from headwater.sources.names import FQN_NAMESPACE, Dataset, deployments, fqn
@@ -26,7 +26,7 @@ def asset(name: str) -> Dataset:
 class Snapshot:
     def __init__(self, tool: str, context: Context) -> None:
         self.tool, self.context = tool, context
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, BiNode] = {}
         self.models: dict[str, SemanticModel] = {}
         self.items: list[Item] = []
         self.whole: set[str] = set()
@@ -34,7 +34,7 @@ class Snapshot:
         self.damaged: set[str] = set()
         """The scopes of which a file could not be read. What the hub knows of them stays as it is."""
         self.has_faults = False
-        self._connections: dict[Address, Connection] = {}
+        self._connections: dict[Address, BiConnection] = {}
         self._saved_models: dict[str, SemanticModel | None] = {}
         self._identities: dict[str, str] = {}
 
@@ -42,11 +42,11 @@ class Snapshot:
         """An FQN on the tool's platform."""
         return fqn.join(self.tool, [str(part) for part in parts if part not in (None, "")])
 
-    def add(self, node: Node) -> Node:
+    def add(self, node: BiNode) -> BiNode:
         self.nodes[node.fqn] = node
         return node
 
-    def add_model(self, node: Node, model: SemanticModel) -> None:
+    def add_model(self, node: BiNode, model: SemanticModel) -> None:
         node.parts = sorted(set(model.tables.values()))
         self.models[self.add(node).fqn] = model
         self.items.append(Checkpoint(f"bi.model.{key_of(node.fqn.encode())}", msgspec.json.encode(model).decode()))
@@ -58,9 +58,9 @@ class Snapshot:
             self._saved_models[name] = msgspec.json.decode(saved, type=SemanticModel) if saved else None
         return self.models.get(name) or self._saved_models.get(name)
 
-    def connection(self, address: Address) -> Connection:
+    def connection(self, address: Address) -> BiConnection:
         if address not in self._connections:
-            self._connections[address] = Connection(address, self.context)
+            self._connections[address] = BiConnection(address, self.context)
         return self._connections[address]
 
     @cached_property

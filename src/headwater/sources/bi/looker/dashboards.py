@@ -7,14 +7,14 @@ from typing import Any
 
 from headwater.sources.bi.core.connections import Address
 from headwater.sources.bi.core.lineage import unknown
-from headwater.sources.bi.core.model import Field, Node, Query, Ref, filtered_by, shown
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field, Ref, filtered_by, shown
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.events import Json
 
 _REFERENCE = re.compile(r"\$\{\s*([\w.]+)\s*\}")
 
 
-def query_of(snapshot: Snapshot, given: Json, filters: list[str], model: str | None = None) -> Query:
+def query_of(snapshot: Snapshot, given: Json, filters: list[str], model: str | None = None) -> BiQuery:
     """In the API, `view` is the explore."""
     explore = snapshot.name("explore", given.get("model") or model, given.get("explore") or given["view"])
     custom = given.get("dynamic_fields") or []
@@ -32,7 +32,7 @@ def query_of(snapshot: Snapshot, given: Json, filters: list[str], model: str | N
             names += [each for each in (own.get("args") or [])[:1] if isinstance(each, str)]
             yield from (ref for each in names for ref in refs(each, (*seen, name)))
 
-    query = Query(explore)
+    query = BiQuery(explore)
     names = [*_listed(given, "fields", "pivots", "dimensions", "measures")]
     for name in names + [name for name, each in by_name.items() if "table_calculation" in each]:
         if own := by_name.get(name):
@@ -56,7 +56,7 @@ def _listed(given: Json, *keys: str) -> Iterator[str]:
         yield from filter(None, [value] if isinstance(value, str) else value)
 
 
-def _filters(snapshot: Snapshot, given: list[Json], model: str | None) -> list[Query]:
+def _filters(snapshot: Snapshot, given: list[Json], model: str | None) -> list[BiQuery]:
     """A dashboard's filter reads its field, for the values that it suggests."""
     found = []
     for each in given:
@@ -68,7 +68,7 @@ def _filters(snapshot: Snapshot, given: list[Json], model: str | None) -> list[Q
 
 def add_lookml_dashboard(snapshot: Snapshot, given: Json, every: dict[str, Json], model: str, where: str) -> None:
     id, given = f"{model}::{given['dashboard']}", _extended(given, every, ())
-    node = Node(snapshot.name("dashboard", id), "dashboard", given.get("title") or given["dashboard"], model, where)
+    node = BiNode(snapshot.name("dashboard", id), "dashboard", given.get("title") or given["dashboard"], model, where)
     node.description, node.queries = given.get("description"), _filters(snapshot, given.get("filters") or [], model)
     names: set[str] = set()
     for number, element in enumerate(given.get("elements") or []):
@@ -77,7 +77,7 @@ def add_lookml_dashboard(snapshot: Snapshot, given: Json, every: dict[str, Json]
         name = snapshot.name("chart", id, element.get("name") or number)
         name = snapshot.name("chart", id, element.get("name"), number) if name in names else name
         names.add(name)
-        chart = Node(name, "chart", element.get("title") or element.get("name") or "Untitled", model, where)
+        chart = BiNode(name, "chart", element.get("title") or element.get("name") or "Untitled", model, where)
         for position, each in enumerate(queries):
             heard = (listens[position:] or [{}])[0] if isinstance(listens, list) else listens
             chart.queries.append(query_of(snapshot, each, list((heard or {}).values()), model))
@@ -127,7 +127,7 @@ class Answers:
                 self._fill(chart, queries, [] if merge else heard)
             elif merge or maker.get("sql_query_id") or element.get("look_id") or element.get("query_id"):
                 chart.queries = [
-                    Query(filters=[Field(lineage=unknown("Its query has not been read.", is_unread=True))])
+                    BiQuery(filters=[Field(lineage=unknown("Its query has not been read.", is_unread=True))])
                 ]
             else:
                 continue
@@ -140,20 +140,20 @@ class Answers:
         self._fill(node, [given["query"]], [])
         self._snapshot.add(node)
 
-    def _fill(self, chart: Node, queries: list[Json], filters: list[str]) -> None:
+    def _fill(self, chart: BiNode, queries: list[Json], filters: list[str]) -> None:
         if len(queries) == 1 and queries[0].get("id") in self.sql:
             self._fill_from_sql(chart, *self.sql[queries[0]["id"]])
         else:
             chart.queries = [query_of(self._snapshot, each, filters) for each in queries]
 
-    def _fill_from_sql(self, chart: Node, address: Address, text: str) -> None:
+    def _fill_from_sql(self, chart: BiNode, address: Address, text: str) -> None:
         chart.relation, chart.passes_all = self._snapshot.connection(address).query(text), True
         chart.fields = {name: Field(lineage=each) for name, each in chart.relation.columns.items()}
 
-    def _node(self, kind: str, given: Json, where: str) -> Node:
+    def _node(self, kind: str, given: Json, where: str) -> BiNode:
         # A LookML dashboard has the id that its file gives it, on any server.
         name = self._snapshot.name(kind, None if "::" in str(given["id"]) else self._instance, given["id"])
-        node = Node(name, "dashboard" if kind == "dashboard" else "chart", given.get("title") or "Untitled")
+        node = BiNode(name, "dashboard" if kind == "dashboard" else "chart", given.get("title") or "Untitled")
         node.scope, node.where, node.description = self._server or "", where, given.get("description")
         node.owners, node.updated = [given.get("user_name")], given.get("updated_at")
         return node

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from headwater.sources import Ignored, SourceFile
-from headwater.sources.bi.core.files import Document, by_path, document
+from headwater.sources.bi.core.files import BiDocument, by_path, document
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.bi.looker.dashboards import Answers, add_lookml_dashboard
 from headwater.sources.bi.looker.explores import add_explore, address_of
-from headwater.sources.bi.looker.project import Project, roots_of
+from headwater.sources.bi.looker.project import LookmlProject, roots_of
 from headwater.sources.bi.looker.views import Views
 from headwater.sources.events import Json
 from headwater.sources.io import absolute
@@ -40,8 +40,8 @@ def read(snapshot: Snapshot, files: list[SourceFile]) -> None:
                 snapshot.items.append(Ignored(where, "It is no dashboard, Look, explore or connection."))
 
 
-def _add_project(snapshot: Snapshot, root: Path, opened: Callable[[Path], Document], addresses: Json) -> None:
-    project = Project(snapshot, root, opened)
+def _add_project(snapshot: Snapshot, root: Path, opened: Callable[[Path], BiDocument], addresses: Json) -> None:
+    project = LookmlProject(snapshot, root, opened)
     models = list(project.models())
     readers = [Views(snapshot, model, model.name, addresses.get(model.connection)) for model in models]
     for reader in readers:

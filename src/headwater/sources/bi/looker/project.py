@@ -11,7 +11,7 @@ from typing import Any
 import lkml
 
 from headwater.sources import Gap, InvalidEventError
-from headwater.sources.bi.core.files import Document, below
+from headwater.sources.bi.core.files import BiDocument, below
 from headwater.sources.bi.core.ordering import inputs_first
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.events import Json
@@ -50,8 +50,8 @@ def roots_of(folders: Iterable[Path]) -> set[Path]:
     return found
 
 
-class Project:
-    def __init__(self, snapshot: Snapshot, root: Path, opened: Callable[[Path], Document]) -> None:
+class LookmlProject:
+    def __init__(self, snapshot: Snapshot, root: Path, opened: Callable[[Path], BiDocument]) -> None:
         self._snapshot, self.root, self._opened = snapshot, root, opened
         self.paths = below(root, ".lkml", ".lookml")
         self._parsed: dict[Path, Json] = {}

@@ -7,8 +7,8 @@ from functools import partial
 
 from headwater.sources.bi.core.branches import UNSET, branches
 from headwater.sources.bi.core.connections import BASE, Address
-from headwater.sources.bi.core.lineage import Lineage, Relation, merged, opaque, table_relation, unknown
-from headwater.sources.bi.core.model import Field, Join, Node, Query, Ref, SemanticModel, filtered_by, shown
+from headwater.sources.bi.core.lineage import BiRelation, Lineage, merged, opaque, table_relation, unknown
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field, Join, Ref, SemanticModel, filtered_by, shown
 from headwater.sources.bi.core.ordering import inputs_first
 from headwater.sources.bi.core.snapshot import Snapshot, asset
 from headwater.sources.bi.looker.lookml import (
@@ -43,7 +43,7 @@ class Views:
     ) -> None:
         self._snapshot, self._model, self._scope, self._within = snapshot, model, scope, within
         self._connection = snapshot.connection(address or Address(model.connection))
-        self._relations: dict[str, Relation] = {}
+        self._relations: dict[str, BiRelation] = {}
         self._aliased = {alias: view for each in model.explores.values() for alias, view in aliases_of(each).items()}
         self._started: set[str] = set()
         self._with_tables = views_with_tables(model.explores.values()) if model.explores else set(model.views)
@@ -78,7 +78,7 @@ class Views:
             name = self._waiting.pop()
             view = self._model.views.get(name, {"name": name, "where": self._model.where})
             with self._snapshot.reading(view["where"], self._scope):
-                node = Node(self._dataset(name), "dataset", name, self._scope, view["where"], self._relation(name))
+                node = BiNode(self._dataset(name), "dataset", name, self._scope, view["where"], self._relation(name))
                 node.fields = dict(self._fields(name, view))
                 self._snapshot.add(node)
 
@@ -104,7 +104,7 @@ class Views:
     def _view_of(self, alias: str) -> str:
         return alias if alias in self._with_tables else self._aliased.get(alias, alias)
 
-    def _relation(self, name: str) -> Relation:
+    def _relation(self, name: str) -> BiRelation:
         for each in inputs_first([name], self._tables_under, self._started):
             self._relations[each] = self._read(each, self._model.views.get(each, {"is_missing": True}))
         return self._relations.get(name) or opaque("Its derived table reads itself.")
@@ -113,15 +113,15 @@ class Views:
         view = self._model.views.get(name, {})
         return _OTHER_TABLE.findall((view.get("derived_table") or {}).get("sql") or view.get("sql_table_name", ""))
 
-    def _read(self, name: str, view: Json) -> Relation:
+    def _read(self, name: str, view: Json) -> BiRelation:
         derived = view.get("derived_table") or {}
         if is_native(view):
-            return table_relation(asset(self._add_table(name, Relation())))
+            return table_relation(asset(self._add_table(name, BiRelation())))
         if view.get("is_missing") and not (derived or "sql_table_name" in view):
             return opaque(f"The definition of the view {name} has not been read.", is_unread=True)
         is_table = derived or "sql_table_name" in view or (name in self._with_tables and reads_columns(view))
         if not is_table or unnests(view):
-            return Relation(is_opaque=True)  # it unnests a column that its join names, or only holds formulas
+            return BiRelation(is_opaque=True)  # it unnests a column that its join names, or only holds formulas
         if derived and "sql" not in derived:
             return opaque("Its derived table is made by statements that are not followed.")
         text = derived.get("sql") or f"SELECT * FROM {view.get('sql_table_name', name)}"
@@ -140,10 +140,10 @@ class Views:
         is_listed = not (relation.stars or relation.is_opaque)
         return self._connection.alias(asset(self._add_table(name, relation)), list(relation.columns) * is_listed)
 
-    def _add_table(self, name: str, relation: Relation) -> str:
+    def _add_table(self, name: str, relation: BiRelation) -> str:
         table, view = self._snapshot.name("table", self._model.name, name), self._model.views.get(name, {})
         if table not in self._snapshot.nodes:
-            node = Node(table, "dataset", name, self._scope, view.get("where", self._model.where), relation)
+            node = BiNode(table, "dataset", name, self._scope, view.get("where", self._model.where), relation)
             node.fields = {column: Field(lineage=each) for column, each in relation.columns.items()}
             node.passes_all = True
             node.queries = [self._native(view["derived_table"])] if is_native(view) else []
@@ -159,10 +159,10 @@ class Views:
             found[column["name"]] = Ref(alias or next(iter(aliases)), field)
         return found
 
-    def _native(self, derived: Json) -> Query:
+    def _native(self, derived: Json) -> BiQuery:
         """The query of a native derived table. A view takes its columns from the dataset of that table."""
         source = derived["explore_source"]
-        query = Query(self._snapshot.name("explore", self._model.name, source["name"]))
+        query = BiQuery(self._snapshot.name("explore", self._model.name, source["name"]))
         query.fields = {name: shown(ref) for name, ref in self._native_columns(derived).items()}
         for column in source.get("derived_columns", ()):
             used, rest = self._connection.expression(column.get("sql", "NULL"))
@@ -251,7 +251,7 @@ class Views:
                 refs += [Ref(alias, each["name"]) for each in fields if each.get("primary_key") == "yes"]
                 refs.append(ref_to(join["foreign_key"], root))
             joins.append(Join(root, alias, refs))
-        node = Node(
+        node = BiNode(
             self._snapshot.name("explore", self._model.name, name), "dataset", name, self._scope, explore["where"]
         )
         self._snapshot.add_model(node, SemanticModel(tables, joins, root))

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from headwater.sources.bi.core.api import answer_of, secrets, server_of
 from headwater.sources.bi.core.snapshot import Snapshot
-from headwater.sources.bi.metabase.content import Content
+from headwater.sources.bi.metabase.content import MetabaseContent
 from headwater.sources.events import Json
 from headwater.sources.io import http
 
@@ -18,7 +18,7 @@ _NEEDS = "Check the API key. Its group needs to view the collections and the dat
 def read(snapshot: Snapshot) -> None:
     server = server_of(snapshot.context, "/api")
     login = secrets(server, ("METABASE_API_KEY",), ("METABASE_USERNAME", "METABASE_PASSWORD"))
-    content = Content(snapshot, snapshot.context.settings.get("instance") or urlsplit(server).hostname, server)
+    content = MetabaseContent(snapshot, snapshot.context.settings.get("instance") or urlsplit(server).hostname, server)
     with http.Client("Metabase", f"{server}/api/") as client:
         _sign_in(client, login)
 

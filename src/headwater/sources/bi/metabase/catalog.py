@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from headwater.sources.bi.core.connections import Address, Connection
-from headwater.sources.bi.core.lineage import Lineage, Relation, opaque
+from headwater.sources.bi.core.connections import Address, BiConnection
+from headwater.sources.bi.core.lineage import BiRelation, Lineage, opaque
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.events import Json
 
@@ -17,13 +17,13 @@ def key(reference: Any) -> Any:
     return tuple(reference) if isinstance(reference, list) else reference
 
 
-class Catalog:
+class MetabaseCatalog:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._databases: dict[Any, Json] = {}
         self._tables: dict[Any, tuple[Any, str | None, str]] = {}
         self._fields: dict[Any, tuple[Any, str]] = {}
-        self._relations: dict[Any, Relation] = {}
+        self._relations: dict[Any, BiRelation] = {}
         self.columns: dict[Any, dict[Any, str]] = defaultdict(dict)
         """By table, the names of the fields that a question shows unless it says otherwise."""
         self.targets: dict[Any, Any] = {}
@@ -67,7 +67,7 @@ class Catalog:
         for table in list(self.columns):
             self.table(table)
 
-    def connection(self, id: Any) -> Connection:
+    def connection(self, id: Any) -> BiConnection:
         given = self._databases.get(id, {})
         details = given.get("details") or {}
         keys = ("dbname", "db", "catalog", "project-id", "project-id-from-credentials", "service-name", "sid")
@@ -76,7 +76,7 @@ class Catalog:
         address = Address(given.get("name") or str(id), given.get("engine") or "", host, details.get("port"), database)
         return self._snapshot.connection(address)
 
-    def table(self, id: Any) -> Relation:
+    def table(self, id: Any) -> BiRelation:
         if id not in self._relations:
             if found := id if isinstance(id, tuple) else self._tables.get(id):
                 database, schema, name = found

@@ -4,23 +4,23 @@ import re
 from typing import Any
 
 from headwater.sources.bi.core.lineage import Lineage, opaque, table_relation, unknown
-from headwater.sources.bi.core.model import Field, Node, Query
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field
 from headwater.sources.bi.core.ordering import inputs_first
 from headwater.sources.bi.core.snapshot import Snapshot, asset
-from headwater.sources.bi.metabase.catalog import Catalog, key
-from headwater.sources.bi.metabase.mbql import Evaluator, Result, stages_of
+from headwater.sources.bi.metabase.catalog import MetabaseCatalog, key
+from headwater.sources.bi.metabase.mbql import Evaluator, MbqlResult, stages_of
 from headwater.sources.events import Json
 
 _OTHER_CARD = re.compile(r"(?:card__|'(?:source-card|card-id)': '?)([\w-]+)")
 
 
-class Content:
+class MetabaseContent:
     def __init__(self, snapshot: Snapshot, instance: str | None, server: str | None = None) -> None:
         self._snapshot, self._instance, self._server = snapshot, instance, server
-        self.catalog = Catalog(snapshot)
+        self.catalog = MetabaseCatalog(snapshot)
         self.cards: dict[str, tuple[str, Json]] = {}
         self._dashboards: dict[str, tuple[str, Json]] = {}
-        self._results: dict[str, Result] = {}
+        self._results: dict[str, MbqlResult] = {}
 
     def add(self, where: str, given: Any) -> None:
         """Any answer, or any file of an export. What it is shows from its keys."""
@@ -68,26 +68,26 @@ class Content:
     def _name(self, kind: str, id: object) -> str:
         return self._snapshot.name(kind, self._instance, id)
 
-    def _node(self, kind: str, id: str, where: str, given: Json) -> Node:
-        node = Node(self._name(kind, id), "chart" if kind == "card" else "dashboard", given.get("name") or id)
+    def _node(self, kind: str, id: str, where: str, given: Json) -> BiNode:
+        node = BiNode(self._name(kind, id), "chart" if kind == "card" else "dashboard", given.get("name") or id)
         creator = (given.get("creator") or {}).get("email") or given.get("creator_id")
         node.scope, node.where, node.owners = self._server or "", where, [creator] * isinstance(creator, str)
         node.url = self._server and f"{self._server}/{kind.replace('card', 'question')}/{id}"
         node.updated, node.description = given.get("updated_at"), given.get("description")
         return node
 
-    def _card(self, reference: Any) -> Result:
+    def _card(self, reference: Any) -> MbqlResult:
         """The question as a table, for those that are built on it."""
         id = str(reference)
         if id not in self._results:
             missing = opaque(f"The question {id} has not been read, or is built on itself.", is_unread=True)
-            self._results[id] = Result(table_relation(asset(self._name("card", id))).influenced(missing.rows))
+            self._results[id] = MbqlResult(table_relation(asset(self._name("card", id))).influenced(missing.rows))
             if id in self.cards:
                 with self._snapshot.reading(self.cards[id][0]):
                     self._results[id] = self._add_card(id, *self.cards[id])
         return self._results[id]
 
-    def _add_card(self, id: str, where: str, given: Json) -> Result:
+    def _add_card(self, id: str, where: str, given: Json) -> MbqlResult:
         node, query = self._node("card", id, where, given), given["dataset_query"]
         result = Evaluator(self.catalog, self._card, query.get("database") or given.get("database_id")).result(
             stages_of(query)
@@ -95,11 +95,11 @@ class Content:
         node.relation, node.passes_all, columns = result.relation, True, dict(result.relation.columns)
         if result.relation.stars and (listed := given.get("result_metadata")):
             columns, node.passes_all = {each["name"]: result.relation.column(each["name"]) for each in listed}, False
-        node.queries = [Query(fields={name: Field(lineage=each) for name, each in columns.items()})]
+        node.queries = [BiQuery(fields={name: Field(lineage=each) for name, each in columns.items()})]
         self._snapshot.add(node)
-        return Result(table_relation(asset(node.fqn), columns), result.names)
+        return MbqlResult(table_relation(asset(node.fqn), columns), result.names)
 
-    def _add_dashboard(self, node: Node, given: Json) -> None:
+    def _add_dashboard(self, node: BiNode, given: Json) -> None:
         ids = dict.fromkeys(str(card["id"]) for card in _cards_on(given) if not card.get("archived"))
         node.parts = [self._name("card", id) for id in ids]
         filters = [
@@ -107,7 +107,7 @@ class Content:
         ]
         for placed in given.get("dashcards") or given.get("ordered_cards") or ():
             filters += [self._filter(each) for each in placed.get("parameter_mappings") or ()]
-        node.queries = [Query(filters=[Field(lineage=each, how="FILTER") for each in filters])]
+        node.queries = [BiQuery(filters=[Field(lineage=each, how="FILTER") for each in filters])]
         self._snapshot.add(node)
 
     def _filter(self, mapping: Json) -> Lineage:

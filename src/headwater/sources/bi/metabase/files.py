@@ -3,11 +3,11 @@
 from headwater.sources import SourceFile
 from headwater.sources.bi.core.files import document, members
 from headwater.sources.bi.core.snapshot import Snapshot
-from headwater.sources.bi.metabase.content import Content
+from headwater.sources.bi.metabase.content import MetabaseContent
 
 
 def read(snapshot: Snapshot, files: list[SourceFile]) -> None:
-    content = Content(snapshot, snapshot.context.settings.get("instance"))
+    content = MetabaseContent(snapshot, snapshot.context.settings.get("instance"))
     for file in files:
         with snapshot.reading(file.name):
             is_archive = file.name.lower().endswith((".tar.gz", ".tgz"))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from headwater.sources.bi.core.branches import UNSET
-from headwater.sources.bi.core.lineage import Lineage, Relation, merged, opaque, unknown
-from headwater.sources.bi.metabase.catalog import Catalog, key
+from headwater.sources.bi.core.lineage import BiRelation, Lineage, merged, opaque, unknown
+from headwater.sources.bi.metabase.catalog import MetabaseCatalog, key
 from headwater.sources.events import Json
 
 _TAG = re.compile(r"\{\{\s*(.*?)\s*\}\}")
@@ -15,10 +15,10 @@ _MOST_SNIPPET_LEVELS = 5
 
 
 @dataclass
-class Result:
+class MbqlResult:
     """What a stage gives. A later one refers to a column by its name, or by the id of the field that it came from."""
 
-    relation: Relation
+    relation: BiRelation
     names: dict[Any, str] = field(default_factory=dict)
 
 
@@ -39,25 +39,25 @@ def _split(clause: list[Any]) -> tuple[list[Any], Json]:
 
 
 class Evaluator:
-    def __init__(self, catalog: Catalog, card: Callable[[Any], Result], database: Any) -> None:
+    def __init__(self, catalog: MetabaseCatalog, card: Callable[[Any], MbqlResult], database: Any) -> None:
         """`card` gives another question, as a table that this one reads."""
         self.catalog, self.card, self._database = catalog, card, database
 
-    def result(self, stages: list[Json]) -> Result:
+    def result(self, stages: list[Json]) -> MbqlResult:
         found = None
         for stage in stages:
             found = (
                 self._native(stage) if "native" in stage else Stage(self, stage, found or self._source(stage)).result()
             )
-        return found or Result(opaque("It has no query."))
+        return found or MbqlResult(opaque("It has no query."))
 
-    def _source(self, stage: Json) -> Result:
+    def _source(self, stage: Json) -> MbqlResult:
         table = key(stage.get("source-table"))
         if "source-card" in stage or isinstance(table, str):
             return self.card(stage.get("source-card") or table.removeprefix("card__"))
-        return Result(self.catalog.table(table), dict(self.catalog.columns[table]))
+        return MbqlResult(self.catalog.table(table), dict(self.catalog.columns[table]))
 
-    def _native(self, stage: Json) -> Result:
+    def _native(self, stage: Json) -> MbqlResult:
         connection, tags, filters = self.catalog.connection(self._database), stage.get("template-tags") or {}, []
         tags = tags if isinstance(tags, dict) else {each["name"]: each for each in tags}
 
@@ -80,19 +80,19 @@ class Evaluator:
         for _ in range(_MOST_SNIPPET_LEVELS):
             text = _TAG.sub(filled, text) if len(text) < 1_000_000 else text
         relation = connection.query(text)
-        return Result(replace(relation, rows=merged([relation.rows, *filters])))
+        return MbqlResult(replace(relation, rows=merged([relation.rows, *filters])))
 
 
 class Stage:
-    def __init__(self, evaluator: Evaluator, given: Json, source: Result) -> None:
+    def __init__(self, evaluator: Evaluator, given: Json, source: MbqlResult) -> None:
         self._evaluator, self._catalog, self._given, self._source = evaluator, evaluator.catalog, given, source
-        self._joins: dict[str, Result] = {}
+        self._joins: dict[str, MbqlResult] = {}
         self._rows = [source.relation.rows]
         self._started: set[str] = set()
         named = given.get("expressions") or {}
         self._expressions = named if isinstance(named, dict) else {e[1]["lib/expression-name"]: e for e in named}
 
-    def result(self) -> Result:
+    def result(self) -> MbqlResult:
         given = self._given
         for join in given.get("joins") or ():
             inner = join.get("stages") or stages_of(join.get("source-query") or {"source-table": join["source-table"]})
@@ -114,7 +114,7 @@ class Stage:
             names.setdefault(id, free)
         is_listed = any(given.get(each) for each in ("fields", "breakout", "aggregation")) or self._source.names
         relation = replace(self._source.relation, columns=columns, rows=merged(self._rows))
-        return Result(relation.only(columns) if is_listed else relation, names)
+        return MbqlResult(relation.only(columns) if is_listed else relation, names)
 
     def _outputs(self) -> Iterator[tuple[str, Any, Lineage]]:
         """Each column's name, the id of its field, and its lineage."""
@@ -196,6 +196,6 @@ class Stage:
         return f"{clause[0]}({', '.join(texts)})" if clause[0][0].isalpha() else f"({f' {clause[0]} '.join(texts)})"
 
 
-def _every_column(source: Result) -> Iterator[tuple[str, Any, Lineage]]:
+def _every_column(source: MbqlResult) -> Iterator[tuple[str, Any, Lineage]]:
     ids = {name: id for id, name in source.names.items()}
     return ((name, ids.get(name), lineage) for name, lineage in source.relation.columns.items())

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from headwater.sources import InvalidEventError, SourceFile
-from headwater.sources.bi.core.files import Document, below, by_path, document
-from headwater.sources.bi.core.model import Node
+from headwater.sources.bi.core.files import BiDocument, below, by_path, document
+from headwater.sources.bi.core.model import BiNode
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.bi.powerbi import tmdl
 from headwater.sources.bi.powerbi.models import ModelReader
@@ -52,7 +52,7 @@ def _model_of(path: Path) -> Path:
 
 
 class _Projects:
-    def __init__(self, snapshot: Snapshot, opened: Callable[[Path], Document]) -> None:
+    def __init__(self, snapshot: Snapshot, opened: Callable[[Path], BiDocument]) -> None:
         self._snapshot, self._opened = snapshot, opened
         self._models: dict[Path, str] = {}
         self._by_title: dict[str, str] = {}
@@ -77,7 +77,7 @@ class _Projects:
                 id = snapshot.identity(
                     "model", title, str(path), marks or [each["name"] for each in given.get("tables", ())]
                 )
-                node = Node(snapshot.name("model", id), "dataset", title, f"model {id}", where)
+                node = BiNode(snapshot.name("model", id), "dataset", title, f"model {id}", where)
                 self._models[path] = self._by_title[title.lower()] = node.fqn
                 self._by_title.setdefault(path.stem.lower(), node.fqn)
                 (snapshot.whole if is_whole else snapshot.damaged).add(node.scope)
@@ -111,7 +111,7 @@ class _Projects:
                 layout_of(folder, self._opened),
                 snapshot.identity("report", title or folder.stem, str(folder), marks or [model]),
             )
-            node = Node(snapshot.name("report", id), "dashboard", title or folder.stem, f"report {id}", where)
+            node = BiNode(snapshot.name("report", id), "dashboard", title or folder.stem, f"report {id}", where)
             add_report(snapshot, node, id, model, layout)
             snapshot.whole.add(node.scope)
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from headwater.sources import shortened
 from headwater.sources.bi.core.connections import Address
-from headwater.sources.bi.core.lineage import Lineage, Relation, opaque, union, unknown
-from headwater.sources.bi.core.model import Field, Join, Node, Query, Ref, SemanticModel
+from headwater.sources.bi.core.lineage import BiRelation, Lineage, opaque, union, unknown
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field, Join, Ref, SemanticModel
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.bi.powerbi import dax
-from headwater.sources.bi.powerbi.power_query.connectors import Server, address_in
+from headwater.sources.bi.powerbi.power_query.connectors import ConnectedServer, address_in
 from headwater.sources.bi.powerbi.power_query.evaluator import Queries
 from headwater.sources.events import Json
 
@@ -39,16 +39,18 @@ def _is_imported(table: Json) -> bool:
     return any(str(each.get("mode", "import")).lower() in ("import", "dual") for each in table.get("partitions") or ())
 
 
-def _server(given: Json) -> Server:
+def _server(given: Json) -> ConnectedServer:
     details = given.get("connectionDetails") or {}
     if not (address := details.get("address")):
-        return Server(address_in(given.get("connectionString") or given["name"]), True)
+        return ConnectedServer(address_in(given.get("connectionString") or given["name"]), True)
     host, database = address.get("server"), address.get("database")
-    return Server(Address(host or given["name"], details.get("protocol", ""), host, None, database), bool(database))
+    return ConnectedServer(
+        Address(host or given["name"], details.get("protocol", ""), host, None, database), bool(database)
+    )
 
 
 class ModelReader:
-    def __init__(self, snapshot: Snapshot, given: Json, id: str, node: Node) -> None:
+    def __init__(self, snapshot: Snapshot, given: Json, id: str, node: BiNode) -> None:
         self._snapshot, self._given, self._node = snapshot, given, node
         self._tables = {e["name"]: e for e in given.get("tables") or () if not e["name"].startswith(_AUTOMATIC)}
         self._fqns = {name.lower(): snapshot.name("table", id, name) for name in self._tables}
@@ -74,7 +76,9 @@ class ModelReader:
             node = replace(self._node, fqn=self._fqns[name.lower()], title=name, url=None, description=None)
             formulas = [text_of(each.get("expression")) for each in _sources(table) if each.get("type") == "calculated"]
             node.relation = self._relation(table)
-            node.queries = [Query(filters=[replace(self._formula(each, node.fqn), how="FILTER") for each in formulas])]
+            node.queries = [
+                BiQuery(filters=[replace(self._formula(each, node.fqn), how="FILTER") for each in formulas])
+            ]
             node.fields = dict(self._fields(table, node, "".join(formulas)))
             if _is_imported(table):  # its refresh fails without any of its columns
                 stored = frozenset(origin for each in node.fields.values() for origin in each.lineage.origins)
@@ -86,26 +90,26 @@ class ModelReader:
         tables = {name: self._fqns[name.lower()] for name in self._tables}
         self._snapshot.add_model(self._node, SemanticModel(tables, list(self._joins(tables))))
 
-    def _relation(self, table: Json) -> Relation:
+    def _relation(self, table: Json) -> BiRelation:
         found = [self._partition(each) for each in _sources(table) if each.get("type") != "policyRange"]
         is_stored = any(not each.get("expression") for each in table.get("columns") or ())
         if not found and is_stored and "calculationGroup" not in table:
             return opaque("It does not say where its rows come from.", is_unread=True)
-        return union(found) if found else Relation(is_opaque=True)
+        return union(found) if found else BiRelation(is_opaque=True)
 
-    def _partition(self, source: Json) -> Relation:
+    def _partition(self, source: Json) -> BiRelation:
         if source.get("type") in ("calculated", "calculationGroup"):
-            return Relation(is_opaque=True)
+            return BiRelation(is_opaque=True)
         if "query" not in source and "entityName" not in source:
             return self._queries.table(self._queries.value(text_of(source.get("expression"))))
         server = self._queries.named(source.get("dataSource") or source.get("expressionSource") or "#")
-        if not isinstance(server, Server):
+        if not isinstance(server, ConnectedServer):
             return opaque("It reads a lakehouse or another model, which is not followed.")
         if "query" in source:
             return server.query(self._snapshot, text_of(source["query"]))
         return self._snapshot.connection(server.address).table(source.get("schemaName"), source["entityName"])
 
-    def _fields(self, table: Json, node: Node, calculation: str) -> Iterator[tuple[str, Field]]:
+    def _fields(self, table: Json, node: BiNode, calculation: str) -> Iterator[tuple[str, Field]]:
         items = (table.get("calculationGroup") or {}).get("calculationItems") or ()
         for each in table.get("columns") or ():
             source = each.get("sourceColumn") or each["name"]

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from headwater.sources.bi.core.files import Document
-from headwater.sources.bi.core.model import Field, Node, Query, Ref
+from headwater.sources.bi.core.files import BiDocument
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field, Ref
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.bi.powerbi import dax
 from headwater.sources.bi.powerbi.models import text_of
@@ -20,7 +20,7 @@ _DRILLTHROUGH = ("Drillthrough", 5)
 _FUNCTIONS = ("SUM", "AVERAGE", "DISTINCTCOUNT", "MIN", "MAX", "COUNT", "MEDIAN", "STDEV", "VAR")
 
 
-class Page(NamedTuple):
+class ReportPage(NamedTuple):
     id: str
     title: str
     filters: Any
@@ -29,12 +29,12 @@ class Page(NamedTuple):
 
 class Layout(NamedTuple):
     filters: Any
-    pages: list[Page]
+    pages: list[ReportPage]
     extensions: list[Json]
     """They hold the measures that only the report has."""
 
 
-def layout_of(folder: Path, opened: Callable[[Path], Document]) -> Layout:
+def layout_of(folder: Path, opened: Callable[[Path], BiDocument]) -> Layout:
     top = folder / "definition"
     if not (top / "pages").is_dir():
         return _older(opened(folder / "report.json").json())
@@ -42,7 +42,9 @@ def layout_of(folder: Path, opened: Callable[[Path], Document]) -> Layout:
     for each in sorted(each for each in (top / "pages").iterdir() if each.is_dir()):
         page, visuals = opened(each / "page.json").json(), sorted(each.glob("visuals/*/visual.json"))
         read = [{"name": path.parent.name} | opened(path).json() for path in visuals]
-        pages.append(Page(page.get("name", each.name), page.get("displayName", ""), page.get("filterConfig"), read))
+        pages.append(
+            ReportPage(page.get("name", each.name), page.get("displayName", ""), page.get("filterConfig"), read)
+        )
     report, more = (
         opened(p).json() if p.exists() else Json() for p in (top / "report.json", top / "reportExtensions.json")
     )
@@ -60,11 +62,11 @@ def _older(report: Json) -> Layout:
         visuals = [
             inner(one, "config") | {"filters": inner(one, "filters")} for one in each.get("visualContainers", ())
         ]
-        pages.append(Page(each["name"], each.get("displayName", ""), inner(each, "filters"), visuals))
+        pages.append(ReportPage(each["name"], each.get("displayName", ""), inner(each, "filters"), visuals))
     return Layout(inner(report, "filters"), pages, inner(report, "config").get("modelExtensions") or [])
 
 
-def add_report(snapshot: Snapshot, report: Node, id: str, model: str, layout: Layout) -> None:
+def add_report(snapshot: Snapshot, report: BiNode, id: str, model: str, layout: Layout) -> None:
     entities = (entity for each in layout.extensions for entity in each.get("entities") or ())
     own = {m["name"].lower(): text_of(m.get("expression")) for each in entities for m in each.get("measures") or ()}
     for page in layout.pages:
@@ -74,23 +76,23 @@ def add_report(snapshot: Snapshot, report: Node, id: str, model: str, layout: La
             if "filter" in card or card.get("howCreated") in _DRILLTHROUGH:
                 shared += fields
             else:  # it is in the report's pane, and filters no visual yet
-                report.queries.append(Query(model, filters=fields))
+                report.queries.append(BiQuery(model, filters=fields))
         has_slicer, used = False, list[Ref]()
         for visual in page.visuals:
             kind = (visual.get("visual") or visual.get("singleVisual") or {}).get("visualType", "visual")
             if not (found := list(_fields(visual, {}, "IDENTITY", own))):
                 continue
-            query = Query(model, {name: field for name, field in found if field.how not in _WAYS.values()})
+            query = BiQuery(model, {name: field for name, field in found if field.how not in _WAYS.values()})
             query.filters = [*shared, *(field for _, field in found if field.how in _WAYS.values())]
             title = _title(visual) or f"{page.title}: {kind}"
-            chart = Node(
+            chart = BiNode(
                 snapshot.name("chart", id, page.id, visual["name"]), "chart", title, report.scope, report.where
             )
             report.parts.append(snapshot.add(replace(chart, queries=[query])).fqn)
             used += [ref for field in query.fields.values() for ref in field.refs]
             has_slicer |= "slicer" in kind.lower()
         if has_slicer:  # which filters the other visuals, through relationships that none of them may use alone
-            report.queries.append(Query(model, related=used))
+            report.queries.append(BiQuery(model, related=used))
     snapshot.add(report)
 
 

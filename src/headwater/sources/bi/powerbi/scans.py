@@ -1,7 +1,7 @@
 """The scanner API's result. It has no visuals, so a report or a tile may use anything in its model."""
 
 from headwater.sources.bi.core.lineage import unknown, whole
-from headwater.sources.bi.core.model import Field, Node, NodeKind, Query, Ref
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field, NodeKind, Ref
 from headwater.sources.bi.core.snapshot import Snapshot, asset
 from headwater.sources.bi.powerbi.models import ModelReader
 from headwater.sources.events import Json
@@ -24,9 +24,9 @@ def add_scans(snapshot: Snapshot, scans: list[tuple[str, Json]]) -> None:
                 snapshot.whole.add(scope)
 
 
-def _node(snapshot: Snapshot, word: str, kind: NodeKind, given: Json, scope: str, where: str) -> Node:
+def _node(snapshot: Snapshot, word: str, kind: NodeKind, given: Json, scope: str, where: str) -> BiNode:
     title = given.get("name") or given.get("displayName") or given.get("title") or given["id"]
-    node = Node(snapshot.name(word, given["id"].lower()), kind, title, scope, where, url=given.get("webUrl"))
+    node = BiNode(snapshot.name(word, given["id"].lower()), kind, title, scope, where, url=given.get("webUrl"))
     rights = (
         (str(each.get("reportUserAccessRight") or each.get("dashboardUserAccessRight")), each)
         for each in given.get("users") or ()
@@ -57,9 +57,9 @@ def _add_reports(snapshot: Snapshot, workspace: Json, scope: str, where: str) ->
             dashboard.parts.append(chart.fqn)
 
 
-def _query(snapshot: Snapshot, given: Json) -> Query:
+def _query(snapshot: Snapshot, given: Json) -> BiQuery:
     if not given.get("datasetId"):
-        return Query(filters=[Field(lineage=unknown("The scan does not say what it reads."))])
+        return BiQuery(filters=[Field(lineage=unknown("The scan does not say what it reads."))])
     name = snapshot.name("model", given["datasetId"].lower())
     refs = [Ref(each) for each in model.tables.values()] if (model := snapshot.model(name)) else []
-    return Query(filters=[Field(refs, unknown(_NO_VISUALS, is_unread=not model) | whole([asset(name)]))])
+    return BiQuery(filters=[Field(refs, unknown(_NO_VISUALS, is_unread=not model) | whole([asset(name)]))])

@@ -9,9 +9,9 @@ from typing import Any
 
 from headwater.sources import shortened
 from headwater.sources.bi.core.branches import branches
-from headwater.sources.bi.core.connections import Address, Connection, address_in
+from headwater.sources.bi.core.connections import Address, BiConnection, address_in
 from headwater.sources.bi.core.lineage import Lineage, unknown, whole
-from headwater.sources.bi.core.model import Field, Node, Query, Ref, filtered_by, shown
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field, Ref, filtered_by, shown
 from headwater.sources.bi.core.snapshot import Snapshot, asset
 from headwater.sources.bi.superset.params import uses_in
 from headwater.sources.events import Json
@@ -24,7 +24,7 @@ class Export:
     def __init__(self, snapshot: Snapshot, scope: str = "") -> None:
         self.snapshot, self._scope = snapshot, scope
         self._found: dict[str, dict[str, tuple[str, Json]]] = defaultdict(dict)
-        self._connections: dict[str, Connection] = {}
+        self._connections: dict[str, BiConnection] = {}
 
     def add(self, where: str, body: Any) -> None:
         if kind := next((kind for key, kind in _KINDS.items() if key in body), None):
@@ -36,7 +36,7 @@ class Export:
             for uuid, (where, body) in self._found[kind].items():
                 with self.snapshot.reading(where):
                     name = self.snapshot.name(kind, uuid)
-                    node = Node(name, kind, body[key] or uuid, self._scope, where)  # type: ignore[arg-type]
+                    node = BiNode(name, kind, body[key] or uuid, self._scope, where)  # type: ignore[arg-type]
                     node.description = body.get("description")
                     fill(node, body)
                     self.snapshot.add(node)
@@ -48,7 +48,7 @@ class Export:
         folder = re.search(r"datasets[/\\]([^/\\]+)[/\\]", where)
         return Address(folder[1] if folder else str(dataset.get("database_uuid")))
 
-    def _dataset(self, node: Node, body: Json) -> None:
+    def _dataset(self, node: BiNode, body: Json) -> None:
         address = self._address(node.where, body)
         if address.scheme in ("mysql", "clickhouse", "hive"):  # whose schema is the database
             address = replace(address, database=body.get("schema") or address.database)
@@ -68,7 +68,7 @@ class Export:
             name = str(metric["metric_name"])
             node.fields[_metric_name(name, columns)] = replace(self._sql(node, metric["expression"]), how="AGGREGATION")
 
-    def _sql(self, dataset: Node, text: str, *, is_outside: bool = False) -> Field:
+    def _sql(self, dataset: BiNode, text: str, *, is_outside: bool = False) -> Field:
         """SQL names the columns of the table, and never a calculated one."""
         refs, lineage = [Ref(dataset.fqn)], Lineage()
         for branch in branches(str(text), _jinja):
@@ -81,14 +81,14 @@ class Export:
                     lineage |= dataset.relation.column(name).used(how)
         return Field(refs, lineage, str(text), "TRANSFORMATION")
 
-    def _chart(self, node: Node, body: Json) -> None:
+    def _chart(self, node: BiNode, body: Json) -> None:
         name = self.snapshot.name("dataset", body.get("dataset_uuid"))
         if not (dataset := self.snapshot.nodes.get(name)):
             cause = unknown("Its dataset is not in the export.", is_unread=True)
-            node.queries = [Query(filters=[Field(lineage=cause | whole([asset(name)]))])]
+            node.queries = [BiQuery(filters=[Field(lineage=cause | whole([asset(name)]))])]
             return
         params, source = _mapping(body.get("params")), self._found["dataset"][str(body["dataset_uuid"])][1]
-        query = Query(filters=[filtered_by([Ref(name)])])
+        query = BiQuery(filters=[filtered_by([Ref(name)])])
         for use in uses_in(body.get("viz_type") or params.get("viz_type") or "", params, source):
             if use.sql:
                 field = self._sql(dataset, use.sql, is_outside=True)
@@ -103,14 +103,14 @@ class Export:
                 query.fields[use.label] = field if use.how == "IDENTITY" else replace(field, how=use.how)
         node.queries = [query]
 
-    def _dashboard(self, node: Node, body: Json) -> None:
+    def _dashboard(self, node: BiNode, body: Json) -> None:
         places = [each for each in _mapping(body.get("position")).values() if isinstance(each, dict)]
         uuids = [(each.get("meta") or {}).get("uuid") for each in places if each.get("type") == "CHART"]
         node.parts = sorted({self.snapshot.name("chart", uuid) for uuid in uuids if uuid})
         filters = list(self._filters(_mapping(body.get("metadata"))))
         if not all(uuids) or any(name not in self.snapshot.nodes for name in node.parts):
             filters.append(Field(lineage=unknown("One of its charts is not in the export.", is_unread=True)))
-        node.queries = [Query(filters=filters)]
+        node.queries = [BiQuery(filters=filters)]
 
     def _filters(self, metadata: Json) -> Iterator[Field]:
         for each in metadata.get("native_filter_configuration") or []:

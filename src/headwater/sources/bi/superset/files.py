@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from headwater.sources import SourceFile
-from headwater.sources.bi.core.files import Document, below, by_path, document, members
+from headwater.sources.bi.core.files import BiDocument, below, by_path, document, members
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.bi.superset.export import Export
 from headwater.sources.io import absolute
@@ -31,7 +31,7 @@ def read(snapshot: Snapshot, files: list[SourceFile]) -> None:
     export.add_nodes()
 
 
-def add(export: Export, documents: Iterable[Document], where: str | None = None) -> None:
+def add(export: Export, documents: Iterable[BiDocument], where: str | None = None) -> None:
     for each in documents:
         with export.snapshot.reading(each.where):
             export.add(where or each.where, each.yaml())

@@ -6,7 +6,7 @@ from typing import Any
 from headwater.sources import UnavailableError, UsageError, missing_extra
 from headwater.sources.bi.core.api import secrets, server_of
 from headwater.sources.bi.core.snapshot import Snapshot
-from headwater.sources.bi.tableau.metadata import Metadata
+from headwater.sources.bi.tableau.metadata import TableauMetadata
 from headwater.sources.events import Json
 from headwater.sources.io import http
 
@@ -40,7 +40,7 @@ def read(snapshot: Snapshot) -> None:
     name, token = secrets(url, ("TABLEAU_TOKEN_NAME", "TABLEAU_TOKEN")).values()
     login = tsc.PersonalAccessTokenAuth(name, token, site)
     scope = f"{url}/#/site/{site}" if site else f"{url}/#"
-    metadata = Metadata(snapshot, scope, f"{scope}/views")
+    metadata = TableauMetadata(snapshot, scope, f"{scope}/views")
     try:
         server = tsc.Server(url, session_factory=lambda: http.retry_busy(requests.Session()))  # type: ignore[no-untyped-call]
         server.add_http_options({"timeout": 4 * http.TIMEOUT_SECONDS})

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
-from headwater.sources.bi.core.lineage import Relation, unknown
-from headwater.sources.bi.core.model import Field, Join, Node, Ref, SemanticModel
+from headwater.sources.bi.core.lineage import BiRelation, unknown
+from headwater.sources.bi.core.model import BiNode, Field, Join, Ref, SemanticModel
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.bi.tableau.tables import Tables, parts_of, references, renamed
 
@@ -54,7 +54,7 @@ def how_of(formula: str | None) -> str:
     return "AGGREGATION" if _AGGREGATES.search(formula or "") else "TRANSFORMATION"
 
 
-class DataSource:
+class TableauDataSource:
     """`refs` has each field that its datasets have, by the internal name that sheets use."""
 
     def __init__(self, snapshot: Snapshot, element: Element, id: tuple[str, ...], scope: str, where: str) -> None:
@@ -62,8 +62,8 @@ class DataSource:
         self.calculations = Calculations(element, element.get("name", ""))
         self.refs: dict[str, Ref] = {}
         self.remote_names: dict[str, str] = {}
-        self._datasets: dict[str, Node] = {}
-        self._physical: dict[str, tuple[str, Relation]] = {}
+        self._datasets: dict[str, BiNode] = {}
+        self._physical: dict[str, tuple[str, BiRelation]] = {}
         connection = element.find("connection")
         if connection is None or connection.get("class") == "sqlproxy":  # it is published, and defined elsewhere
             location = element.find("repository-location")
@@ -73,7 +73,7 @@ class DataSource:
             return
         title = element.get("caption") or element.get("formatted-name") or element.get("name") or id[-1]
         title = id[0] if title.startswith("federated.") else title
-        node = Node(snapshot.name("datasource", *id), "dataset", title, scope, where)
+        node = BiNode(snapshot.name("datasource", *id), "dataset", title, scope, where)
         self.fqn = node.fqn
         self._add_tables(Tables(snapshot, connection, title), connection, node, id)
         self._add_fields()
@@ -81,7 +81,7 @@ class DataSource:
         root = next(iter(tables)) if len(tables) == 1 else None
         snapshot.add_model(node, SemanticModel(tables, list(self._joins()), root))
 
-    def _add_tables(self, tables: Tables, connection: Element, source: Node, id: tuple[str, ...]) -> None:
+    def _add_tables(self, tables: Tables, connection: Element, source: BiNode, id: tuple[str, ...]) -> None:
         objects = self._element.findall("object-graph/objects/object")
         logical = [
             (each.get("id", ""), each.get("caption"), each.find("properties[@context='']/relation")) for each in objects
@@ -90,9 +90,9 @@ class DataSource:
             logical = [(objects[0].get("id", "") if objects else "data", None, connection.find("relation"))]
         for alias, caption, relation in logical:
             title = caption if caption and len(logical) > 1 else source.title
-            node = Node(self._snapshot.name("table", *id, alias), "dataset", title, source.scope, source.where)
+            node = BiNode(self._snapshot.name("table", *id, alias), "dataset", title, source.scope, source.where)
             if relation is None:
-                node.relation = Relation(rows=unknown("It does not say which tables it reads."), is_opaque=True)
+                node.relation = BiRelation(rows=unknown("It does not say which tables it reads."), is_opaque=True)
             else:
                 physical, node.relation = tables.physical(relation)
                 self._physical |= {name: (alias, each) for name, each in physical.items()}

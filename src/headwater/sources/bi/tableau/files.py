@@ -3,12 +3,12 @@
 from headwater.sources import InvalidEventError, SourceFile
 from headwater.sources.bi.core.files import document, members
 from headwater.sources.bi.core.snapshot import Snapshot
-from headwater.sources.bi.tableau.metadata import Metadata
+from headwater.sources.bi.tableau.metadata import TableauMetadata
 from headwater.sources.bi.tableau.workbooks import add_document
 
 
 def read(snapshot: Snapshot, files: list[SourceFile]) -> None:
-    metadata = Metadata(snapshot)
+    metadata = TableauMetadata(snapshot)
     for file in files:
         with snapshot.reading(file.name):
             if file.path and file.suffix in (".twbx", ".tdsx"):

@@ -6,8 +6,8 @@ from typing import Any
 
 from headwater.sources import shortened
 from headwater.sources.bi.core.connections import Address
-from headwater.sources.bi.core.lineage import Lineage, Relation, merged, opaque, outside, unknown
-from headwater.sources.bi.core.model import Field, Node, Query, Ref, shown
+from headwater.sources.bi.core.lineage import BiRelation, Lineage, merged, opaque, outside, unknown
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field, Ref, shown
 from headwater.sources.bi.core.snapshot import Snapshot
 from headwater.sources.bi.tableau.datasources import how_of
 from headwater.sources.bi.tableau.tables import FILES, parts_of, plain_sql
@@ -27,7 +27,7 @@ def _source_of(field: Json) -> str | None:
     return (field.get("datasource") or {}).get("id")
 
 
-class Metadata:
+class TableauMetadata:
     def __init__(self, snapshot: Snapshot, scope: str = "", views: str | None = None) -> None:
         """`views` is the URL that a sheet's path is below."""
         self._snapshot, self._scope, self._views = snapshot, scope, views
@@ -81,9 +81,9 @@ class Metadata:
                         node.parts = [self._snapshot.name("chart", each["id"]) for each in self._all(given, "sheets")]
                     self._snapshot.add(node)
 
-    def _node(self, kind: str, id: str, where: str) -> Node:
+    def _node(self, kind: str, id: str, where: str) -> BiNode:
         given = self._objects[id]
-        node = Node(self._snapshot.name(kind.replace("sheet", "chart"), id), "dataset", given.get("name") or id)
+        node = BiNode(self._snapshot.name(kind.replace("sheet", "chart"), id), "dataset", given.get("name") or id)
         node.kind = "chart" if kind == "sheet" else "dashboard" if kind == "dashboard" else "dataset"
         workbook = self._objects.get((given.get("workbook") or {}).get("id", ""), given.get("workbook") or {})
         owner = given.get("owner") or workbook.get("owner") or {}
@@ -92,8 +92,8 @@ class Metadata:
         node.updated = given.get("extractLastUpdateTime") or given.get("updatedAt")
         return node
 
-    def _fill_dataset(self, node: Node, given: Json) -> None:
-        used: dict[str, Relation] = {}
+    def _fill_dataset(self, node: BiNode, given: Json) -> None:
+        used: dict[str, BiRelation] = {}
         for field in self._fields[given["id"]].values():
             name = field.get("name") or field["id"]
             node.fields[name], self._refs[field["id"]] = self._field(field, given, used), Ref(node.fqn, name)
@@ -106,9 +106,9 @@ class Metadata:
         rows += [] if used else [unknown("The answers do not say which tables it reads.", is_unread=True)]
         for each in given.get("datasourceFilters") or ():
             rows += [self._field(field, given, used).lineage.used("FILTER") for field in self._all(each, "field")]
-        node.relation = Relation(rows=merged(rows), named=frozenset(name for each in known for name in each.named))
+        node.relation = BiRelation(rows=merged(rows), named=frozenset(name for each in known for name in each.named))
 
-    def _field(self, given: Json, source: Json, used: dict[str, Relation]) -> Field:
+    def _field(self, given: Json, source: Json, used: dict[str, BiRelation]) -> Field:
         """Tableau follows a calculation to its columns itself."""
         parts, waiting, seen = list[Lineage](), [given], set[int]()
         while waiting:
@@ -132,7 +132,7 @@ class Metadata:
         is_named = "id" not in field and _source_of(field)
         return self._named.get((_source_of(field), field.get("name")), field) if is_named else field
 
-    def _table(self, given: Json, source: Json) -> Relation:
+    def _table(self, given: Json, source: Json) -> BiRelation:
         if not (given.get("query") or given.get("name") or given.get("fullName")):
             return opaque("One of its tables is not in the answers.", is_unread=True)
         beside = [*self._all(given, "tables"), *self._all(source, "upstreamTables"), {}][0]
@@ -140,7 +140,7 @@ class Metadata:
         database = self._objects.get(database.get("id", ""), database)
         platform = given.get("connectionType") or database.get("connectionType") or beside.get("connectionType") or ""
         if FILES.search(platform):
-            return Relation(rows=outside("a file or an extract"), is_opaque=True)
+            return BiRelation(rows=outside("a file or an extract"), is_opaque=True)
         name, port = database.get("name"), database.get("port")
         address = Address(name or platform, platform, database.get("hostName"), port if port != -1 else None, name)
         if given.get("query"):
@@ -153,15 +153,15 @@ class Metadata:
         connection = self._snapshot.connection(replace(address, schema=given.get("schema") or None))
         return connection.table(*parts)
 
-    def _query(self, sheet: Json) -> Query:
-        query = Query()
+    def _query(self, sheet: Json) -> BiQuery:
+        query = BiQuery()
         if not sheet.keys() & set(_SHOWN):
             query.filters.append(Field(lineage=unknown("The answers do not give its fields.", is_unread=True)))
         for field in self._all(sheet, *_SHOWN):
             if ref := self._refs.get(field.get("id", "")):
                 query.fields[ref.name or ""] = shown(ref)
             else:
-                used: dict[str, Relation] = {}
+                used: dict[str, BiRelation] = {}
                 query.fields[field.get("name") or field["id"]] = self._field(field, {}, used)
                 query.filters += [Field(lineage=each.rows) for each in used.values()]
         return query

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from headwater.sources.bi.core.branches import UNSET
-from headwater.sources.bi.core.connections import Address, Connection
-from headwater.sources.bi.core.lineage import Relation, merged, opaque, outside, union
+from headwater.sources.bi.core.connections import Address, BiConnection
+from headwater.sources.bi.core.lineage import BiRelation, merged, opaque, outside, union
 from headwater.sources.bi.core.snapshot import Snapshot
 
 _TOKEN = re.compile(r"""(?s)//[^\n]*|/\*.*?\*/|"[^"]*"|'[^']*'|((?:\[(?:[^]]|\]\])*\]\.?)+)""")
@@ -41,9 +41,9 @@ class Tables:
         self._snapshot, self._own, self._label = snapshot, connection, label
         self._named = {each.get("name"): each for each in connection.iterfind("named-connections/named-connection")}
 
-    def physical(self, relation: Element) -> tuple[dict[str, Relation], Relation]:
+    def physical(self, relation: Element) -> tuple[dict[str, BiRelation], BiRelation]:
         """The tables under a logical one by alias, and the rows that their joins make."""
-        tables: dict[str, Relation] = {}
+        tables: dict[str, BiRelation] = {}
         conditions: list[list[str]] = []
         waiting = [relation]
         while waiting:
@@ -56,16 +56,16 @@ class Tables:
                 tables[each.get("name", "")] = self._table(each)
         keys = merged(tables[name[-2]].column(name[-1]) for name in conditions if len(name) > 1 and name[-2] in tables)
         rows = merged([keys.used("JOIN"), *(each.rows for each in tables.values())])
-        return tables, Relation(rows=rows, named=frozenset(name for each in tables.values() for name in each.named))
+        return tables, BiRelation(rows=rows, named=frozenset(name for each in tables.values() for name in each.named))
 
-    def _table(self, relation: Element) -> Relation:
+    def _table(self, relation: Element) -> BiRelation:
         kind, inner = relation.get("type"), [self._table(each) for each in relation.findall("relation")]
         if kind == "union":
             return union(inner)
         named = self._named.get(relation.get("connection"), next(iter(self._named.values()), None))
         given = self._own if named is None else named.find("connection")
         if given is None or FILES.search(given.get("class", "")):
-            return Relation(rows=outside("a file or an extract"), is_opaque=True)
+            return BiRelation(rows=outside("a file or an extract"), is_opaque=True)
         connection = self._connection(given, self._label if named is None else named.get("caption") or self._label)
         first = plain_sql(given.get("one-time-sql") or "", is_escaped=False).strip()
         if kind == "text":
@@ -80,7 +80,7 @@ class Tables:
             parts = [piece for part in parts for piece in re.split("[.:]", part)]
         return connection.table(*parts)
 
-    def _connection(self, given: Element, name: str) -> Connection:
+    def _connection(self, given: Element, name: str) -> BiConnection:
         database = given.get("dbname") or given.get("project") or given.get("CATALOG") or given.get("service")
         platform = given.get("class", "").replace("genericodbc", "").replace("genericjdbc", "")
         server, port = given.get("server") or None, given.get("port") or None

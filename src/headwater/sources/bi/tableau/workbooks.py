@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from xml.etree.ElementTree import Element
 
-from headwater.sources.bi.core.model import Field, Node, Query, Ref
+from headwater.sources.bi.core.model import BiNode, BiQuery, Field, Ref
 from headwater.sources.bi.core.snapshot import Snapshot
-from headwater.sources.bi.tableau.datasources import Calculations, DataSource, how_of
+from headwater.sources.bi.tableau.datasources import Calculations, TableauDataSource, how_of
 from headwater.sources.bi.tableau.tables import parts_of, renamed
 
 _FEATURE = re.compile(r"_\.fcp\.\w+\.(true|false)\.\.\.(.+)")
@@ -21,7 +21,7 @@ def add_document(snapshot: Snapshot, root: Element, where: str) -> None:
     location, path = root.find("repository-location"), where.partition("!")[0]
     name = PurePath(path).stem if location is None else location.get("id") or PurePath(path).stem
     if root.tag == "datasource":
-        DataSource(snapshot, root, (name,), f"datasource {name}", where)
+        TableauDataSource(snapshot, root, (name,), f"datasource {name}", where)
         snapshot.whole.add(f"datasource {name}")
         return
     if root.tag != "workbook":
@@ -30,18 +30,20 @@ def add_document(snapshot: Snapshot, root: Element, where: str) -> None:
     given.pop("Parameters", None)
     id = snapshot.identity("workbook", name, path, given)
     snapshot.damaged.add(id)  # until all of it has been read
-    sources = {key: DataSource(snapshot, each, (id, key), id, where) for key, each in given.items()}
-    made: dict[str, Node] = {}
+    sources = {key: TableauDataSource(snapshot, each, (id, key), id, where) for key, each in given.items()}
+    made: dict[str, BiNode] = {}
     tooltips: dict[str | None, list[str]] = {}
     for each in root.iterfind("worksheets/worksheet"):
         title = each.get("name", "")
-        made[title] = Node(snapshot.name("chart", id, title), "chart", title, id, where)
+        made[title] = BiNode(snapshot.name("chart", id, title), "chart", title, id, where)
         made[title].queries = list(_queries(each, sources))
         tooltips[title] = _IN_TOOLTIP.findall(
             "".join(run.text or "" for run in each.iterfind(".//customized-tooltip//run"))
         )
     dashboards = {each.get("name", ""): each for each in root.iterfind("dashboards/dashboard")}
-    made |= {title: Node(snapshot.name("dashboard", id, title), "dashboard", title, id, where) for title in dashboards}
+    made |= {
+        title: BiNode(snapshot.name("dashboard", id, title), "dashboard", title, id, where) for title in dashboards
+    }
     for title, each in dashboards.items():
         names = {zone.get("name") for zone in each.iter("zone")}
         names |= {point.get("captured-sheet") for point in each.iter("story-point")}
@@ -63,11 +65,11 @@ def _with_features(root: Element) -> None:
                 child.tag = found[2]
 
 
-def _queries(sheet: Element, sources: dict[str, DataSource]) -> Iterator[Query]:
+def _queries(sheet: Element, sources: dict[str, TableauDataSource]) -> Iterator[BiQuery]:
     """One for each data source that the sheet blends."""
     for listed in sheet.iter("datasource-dependencies"):
         if source := sources.get(key := listed.get("datasource", "")):
-            local, query = Calculations(listed, key), Query(source.fqn)
+            local, query = Calculations(listed, key), BiQuery(source.fqn)
             filtering = local.names_in(each.get("column", "") for each in sheet.iter("filter"))
             filtering += local.names_in(each.text or "" for each in sheet.iterfind(".//join-lod-include-overrides/*"))
             shelves = [each.text or "" for tag in ("rows", "cols") for each in sheet.iter(tag)]
@@ -94,7 +96,7 @@ def _declared(listed: Element) -> set[str]:
     return {parts_of(each.get("name", ""))[-1] for each in listed.findall("column")}
 
 
-def _field(name: str, local: Calculations, source: DataSource) -> Field:
+def _field(name: str, local: Calculations, source: TableauDataSource) -> Field:
     """A calculation that only the sheet or the workbook has is followed to the data source's own fields."""
     uses = ChainMap(local.uses, source.calculations.uses)
     refs, waiting, seen = [], [name], {name}

@@ -12,7 +12,7 @@ from headwater.sources.google import clients
 from headwater.sources.scan.columns import UnreadableFileError
 from headwater.sources.scan.databases.relations import ScannedTable
 from headwater.sources.scan.profiles.databases import failure, timed_out
-from headwater.sources.scan.profiles.queries import Relation
+from headwater.sources.scan.profiles.queries import ProfiledTable
 
 _ROLES = "roles/bigquery.dataViewer and roles/bigquery.jobUser"
 _HEADROOM = 0.8
@@ -47,7 +47,7 @@ class BigQueryTables:
             ]
 
     @contextmanager
-    def relation(self, table: ScannedTable, passes: int) -> Iterator[Relation]:
+    def relation(self, table: ScannedTable, passes: int) -> Iterator[ProfiledTable]:
         """`passes` is how many queries share the cap."""
         from google.api_core.exceptions import GoogleAPIError
 
@@ -61,7 +61,9 @@ class BigQueryTables:
             source = exp.table_(table.name, table.schema, self.project, quoted=True).sql("bigquery")
             size, rows = (0, None) if table.is_view else (found.num_bytes or 0, found.num_rows)
             share = _HEADROOM * most_bytes / size if size > most_bytes else 1.0
-            yield Relation("bigquery", source, columns, rows, lambda sql: self._run(sql, most_bytes), affordable=share)
+            yield ProfiledTable(
+                "bigquery", source, columns, rows, lambda sql: self._run(sql, most_bytes), affordable=share
+            )
         except TimeoutError:
             raise timed_out(self._seconds) from None
         except (GoogleAPIError, OSError) as error:

@@ -19,7 +19,7 @@ from headwater.sources.names import Database
 from headwater.sources.scan.columns import UnreadableFileError
 from headwater.sources.scan.databases import engines
 from headwater.sources.scan.databases.relations import ScannedTable, first_line
-from headwater.sources.scan.profiles.queries import Relation
+from headwater.sources.scan.profiles.queries import ProfiledTable
 from headwater.sql.dialects import dialect_or_generic
 
 _SETTINGS = {
@@ -36,13 +36,15 @@ _QUOTED = re.compile(r"""["'`].*""")
 
 
 @contextmanager
-def database_relation(database: Database, url: URL | None, table: ScannedTable, seconds: float) -> Iterator[Relation]:
+def database_relation(
+    database: Database, url: URL | None, table: ScannedTable, seconds: float
+) -> Iterator[ProfiledTable]:
     """Each table has a connection of its own, so that one's failure can't spoil the next."""
     if database.path and database.dialect == "duckdb":
         with duckdb_connection(database.path) as duck:
             run = partial(run_query, duck, duck, seconds)
             source = exp.table_(table.name, table.schema, database.name, quoted=True).sql("duckdb")
-            yield Relation("duckdb", source, table.columns, run(f"SELECT count(*) FROM {source}")[0][0], run)
+            yield ProfiledTable("duckdb", source, table.columns, run(f"SELECT count(*) FROM {source}")[0][0], run)
         return
     url = url or engines.sqlite_url(database.path or "")
     arguments = {"check_same_thread": False} if database.path else {}
@@ -63,7 +65,7 @@ def database_relation(database: Database, url: URL | None, table: ScannedTable, 
             source, rows = parts.sql(None if dialect == "ansi" else dialect), None if table.is_view else table.rows
             if rows is None and not table.is_view:
                 rows = int(run(f"SELECT count(*) FROM {source}")[0][0])
-            yield Relation(dialect, source, table.columns, rows, run, spelling)
+            yield ProfiledTable(dialect, source, table.columns, rows, run, spelling)
     except SQLAlchemyError as error:
         raise engines.unreadable(url, error) from None
 

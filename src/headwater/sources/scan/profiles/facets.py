@@ -8,7 +8,7 @@ from datetime import date
 
 from headwater.model.events.metrics import COUNTS, FEWEST_VALUES
 from headwater.sources.events import Json
-from headwater.sources.scan.profiles.queries import MOST_CATEGORIES, MOST_CODES, Aggregates, Relation, Row
+from headwater.sources.scan.profiles.queries import MOST_CATEGORIES, MOST_CODES, Aggregates, ProfiledTable, Row
 
 _CATEGORIES_KEPT = 24
 _ROWS_A_CATEGORY = 3
@@ -29,13 +29,15 @@ def day_in(text: object) -> date | None:
         return None
 
 
-def metrics_of(found: Aggregates, relation: Relation, key: bytes | None) -> Json:
+def metrics_of(found: Aggregates, relation: ProfiledTable, key: bytes | None) -> Json:
     """The counts and sums of a sample are scaled up to the whole."""
     columns = {name: _column(each, found.rows, relation, key) for name, each in found.columns.items()}
     return {"rowCount": round(found.rows / relation.share), "columnMetrics": columns}
 
 
-def days_of(days: Mapping[str, Aggregates], whole: Aggregates, relation: Relation, key: bytes | None) -> list[Json]:
+def days_of(
+    days: Mapping[str, Aggregates], whole: Aggregates, relation: ProfiledTable, key: bytes | None
+) -> list[Json]:
     """What the days leave of the whole must not be a few values either, or subtraction would give their sum."""
     found: list[Json] = [{"day": day, **metrics_of(days[day], relation, key)} for day in sorted(filter(day_in, days))]
     for name, total in whole.columns.items():
@@ -47,7 +49,7 @@ def days_of(days: Mapping[str, Aggregates], whole: Aggregates, relation: Relatio
     return found
 
 
-def _column(found: Row, rows: int, relation: Relation, key: bytes | None) -> Json:
+def _column(found: Row, rows: int, relation: ProfiledTable, key: bytes | None) -> Json:
     values, scale = int(found["values"]), 1 / relation.share
     # In SQLite the commoner type decides. Elsewhere NaN and infinity count as missing.
     is_numeric = "numbers" in found and ("length" not in found or 2 * found["numbers"] > values)

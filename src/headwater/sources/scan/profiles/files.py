@@ -22,7 +22,7 @@ from headwater.sources.scan.files.folders import partitions
 from headwater.sources.scan.files.formats import TextOptions, TextStream
 from headwater.sources.scan.files.storage import Bucket, ListedPath, Storage
 from headwater.sources.scan.profiles.databases import duckdb_connection, run_query
-from headwater.sources.scan.profiles.queries import Relation
+from headwater.sources.scan.profiles.queries import ProfiledTable
 
 _BYTES_A_ROW = 50
 _DECIMAL_COMMA = re.compile(r"[-+\d. ]+,(\d\d?|\d{4,})|[-+\d]+\.[\d.]+,\d+")
@@ -35,7 +35,7 @@ class UnknownFormatError(UnreadableFileError):
 @contextmanager
 def file_relation(
     storage: Storage, files: list[ListedPath], options: TextOptions, seconds: float
-) -> Iterator[Relation]:
+) -> Iterator[ProfiledTable]:
     with duckdb_connection(None) as duck, TemporaryDirectory() as copies:
         if isinstance(storage, Bucket):
             duck.register_filesystem(storage.filesystem)
@@ -51,7 +51,7 @@ def file_relation(
         columns = [SchemaColumn(name, type, None, ()) for name, type, *_ in run("DESCRIBE files") if selects]
         is_counted_quickly = all("read_parquet" in select for select in selects)
         rows = run("FROM files SELECT count(*)")[0][0] if is_counted_quickly else None
-        yield Relation("duckdb", "files", columns, rows or sum(file.size for file in files) // _BYTES_A_ROW, run)
+        yield ProfiledTable("duckdb", "files", columns, rows or sum(file.size for file in files) // _BYTES_A_ROW, run)
 
 
 def _reader(storage: Storage, file: ListedPath, options: TextOptions, copy: str) -> tuple[str, str]:

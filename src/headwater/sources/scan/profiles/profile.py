@@ -22,7 +22,7 @@ from headwater.sources.scan.profiles import facets
 from headwater.sources.scan.profiles.bigquery import BigQueryTables
 from headwater.sources.scan.profiles.databases import database_relation
 from headwater.sources.scan.profiles.files import UnknownFormatError, file_relation
-from headwater.sources.scan.profiles.queries import Relation, ValueType, aggregate
+from headwater.sources.scan.profiles.queries import ProfiledTable, ValueType, aggregate
 from headwater.sources.scan.targets import Targets
 
 _NO_KEY = "Categories are left out, since the hub's signing key is not here. Name it in HEADWATER_KEY_FILE."
@@ -44,7 +44,7 @@ class _Subject(NamedTuple):
     """What `--table` may give the end of."""
     dataset: Dataset
     facets: Json
-    open: Callable[[], AbstractContextManager[Relation]]
+    open: Callable[[], AbstractContextManager[ProfiledTable]]
     is_named: bool = True
 
     @property

@@ -59,7 +59,7 @@ class ProfiledColumn(NamedTuple):
 
 
 @dataclass
-class Relation:
+class ProfiledTable:
     """A table, a view or a set of files that is ready to be queried."""
 
     dialect: str
@@ -104,7 +104,7 @@ class Aggregates(NamedTuple):
 
 
 def aggregate(
-    relation: Relation, counted_only: Callable[[str], bool], by: ProfiledColumn | None = None, until: str = ""
+    relation: ProfiledTable, counted_only: Callable[[str], bool], by: ProfiledColumn | None = None, until: str = ""
 ) -> dict[str, Aggregates]:
     """By day, for the latest days up to `until`. Without `by`, there is only the key ""."""
     found: dict[str, Aggregates] = {}
@@ -132,7 +132,7 @@ class _Query:
 
     def __init__(
         self,
-        relation: Relation,
+        relation: ProfiledTable,
         columns: list[ProfiledColumn],
         counted_only: Callable[[str], bool],
         by: ProfiledColumn | None,

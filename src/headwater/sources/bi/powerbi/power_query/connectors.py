@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from headwater.sources.bi.core.connections import Address
-from headwater.sources.bi.core.lineage import Relation, opaque
+from headwater.sources.bi.core.lineage import BiRelation, opaque
 from headwater.sources.bi.core.snapshot import Snapshot
 
 _PLATFORMS = {
@@ -31,18 +31,18 @@ _NOT_KNOWN = "A parameter with no value, or a computed text, says what it reads.
 
 
 @dataclass(frozen=True)
-class Server:
+class ConnectedServer:
     """A connection, with as much of a table's name as has been chosen."""
 
     address: Address
     has_database: bool = False
 
-    def query(self, snapshot: Snapshot, text: Any) -> Relation:
+    def query(self, snapshot: Snapshot, text: Any) -> BiRelation:
         if not isinstance(text, str):
             return opaque(_NOT_KNOWN, is_unread=True)
         return snapshot.connection(self.address).query(text)
 
-    def in_schema(self, schema: str | None) -> "Server":
+    def in_schema(self, schema: str | None) -> "ConnectedServer":
         return replace(self, address=replace(self.address, schema=schema or self.address.schema))
 
     def related(self, column: str) -> dict[str, str | None] | None:
@@ -52,7 +52,7 @@ class Server:
         schema, _, name = column.partition("(")[0].rpartition(".")
         return {"Schema": schema or None, "Item": name}
 
-    def item(self, snapshot: Snapshot, given: dict[str, Any]) -> "Server | Relation":
+    def item(self, snapshot: Snapshot, given: dict[str, Any]) -> "ConnectedServer | BiRelation":
         """One step down, such as `{[Name="x", Kind="Schema"]}`."""
         address, kind = self.address, given.get("Kind")
         if not all(isinstance(each, str | None) for each in given.values()):
@@ -67,10 +67,10 @@ class Server:
         if name:
             schema, name = name.split(".", 1) if "." in name and not schema else (schema, name)
             return snapshot.connection(replace(address, database=database, schema=None)).table(schema, name)
-        return Server(replace(address, database=database, schema=schema), True)
+        return ConnectedServer(replace(address, database=database, schema=schema), True)
 
 
-def connected(snapshot: Snapshot, function: str, arguments: list[Any]) -> Server | Relation | None:
+def connected(snapshot: Snapshot, function: str, arguments: list[Any]) -> ConnectedServer | BiRelation | None:
     """None if the function is no database's."""
     family, _, verb = function.partition(".")
     if (platform := _PLATFORMS.get(family)) is None:
@@ -87,7 +87,7 @@ def connected(snapshot: Snapshot, function: str, arguments: list[Any]) -> Server
         database = second if platform in _WITH_DATABASE else service or options.get("Catalog") or None
         address = Address(host or family, platform, host or None, None, database if isinstance(database, str) else None)
     takes_database = verb == "Database" and platform in (*_WITH_DATABASE, "oracle", "teradata")
-    server = Server(address, takes_database or bool(address.database and platform))
+    server = ConnectedServer(address, takes_database or bool(address.database and platform))
     if verb == "Query" and not platform:
         return server.query(snapshot, second)
     return server.query(snapshot, options["Query"]) if "Query" in options else server

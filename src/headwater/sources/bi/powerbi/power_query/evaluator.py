@@ -7,11 +7,11 @@ from typing import Any
 
 from headwater.sources import limits, shortened
 from headwater.sources.bi.core.branches import UNSET
-from headwater.sources.bi.core.lineage import Lineage, Relation, opaque, outside, union, unknown
+from headwater.sources.bi.core.lineage import BiRelation, Lineage, opaque, outside, union, unknown
 from headwater.sources.bi.core.snapshot import Snapshot
-from headwater.sources.bi.powerbi.power_query.connectors import Server, connected
+from headwater.sources.bi.powerbi.power_query.connectors import ConnectedServer, connected
 from headwater.sources.bi.powerbi.power_query.parser import Syntax, parse
-from headwater.sources.bi.powerbi.power_query.steps import Function, Nested, Row, lineage_of, step, table_of
+from headwater.sources.bi.powerbi.power_query.steps import Function, Nested, PowerQueryRow, lineage_of, step, table_of
 from headwater.sources.names import Dataset
 
 _COMPUTING = re.compile(
@@ -33,9 +33,9 @@ class _Scope:
 class Queries:
     """A model's queries, parameters and data sources, which refer to each other by name."""
 
-    def __init__(self, snapshot: Snapshot, texts: Mapping[str, str], servers: Mapping[str, Server]) -> None:
+    def __init__(self, snapshot: Snapshot, texts: Mapping[str, str], servers: Mapping[str, ConnectedServer]) -> None:
         self._snapshot, self._scope, self._work = snapshot, _Scope(texts, None, dict(servers)), 0
-        self._servers: dict[Dataset, Server] = {}
+        self._servers: dict[Dataset, ConnectedServer] = {}
         """Where each table was found, with its schema."""
 
     def value(self, text: str) -> Any:
@@ -46,8 +46,10 @@ class Queries:
         self._work = 0
         return self._named(name, self._scope)
 
-    def table(self, value: Any) -> Relation:
-        return opaque("Its query ends before it names a table.") if isinstance(value, Server) else table_of(value)
+    def table(self, value: Any) -> BiRelation:
+        return (
+            opaque("Its query ends before it names a table.") if isinstance(value, ConnectedServer) else table_of(value)
+        )
 
     def _query(self, text: str, scope: _Scope) -> Any:
         try:
@@ -109,25 +111,25 @@ class Queries:
         if isinstance(condition, bool):
             return self._value(first if condition else second, scope)
         values, decides = [self._value(first, scope), self._value(second, scope)], lineage_of(condition)
-        if tables := [each for each in values if isinstance(each, Relation)]:
+        if tables := [each for each in values if isinstance(each, BiRelation)]:
             return union(tables).influenced(decides)
         return lineage_of(values) | decides.used("CONDITIONAL")
 
     def _item(self, owner: Any, which: Any) -> Any:
-        if isinstance(owner, Server) and isinstance(which, dict):
+        if isinstance(owner, ConnectedServer) and isinstance(which, dict):
             return {"Data": self._below(owner, which)}
-        if isinstance(owner, Relation):
+        if isinstance(owner, BiRelation):
             names = which if isinstance(which, dict) else ()
             return owner.influenced(lineage_of([which, *map(owner.column, names)]))  # the table of that one row
-        return lineage_of([owner, which]) if not isinstance(owner, Server) else self.table(owner).rows
+        return lineage_of([owner, which]) if not isinstance(owner, ConnectedServer) else self.table(owner).rows
 
-    def _below(self, server: Server, which: dict[str, Any]) -> Server | Relation:
+    def _below(self, server: ConnectedServer, which: dict[str, Any]) -> ConnectedServer | BiRelation:
         found = server.item(self._snapshot, which)
-        if isinstance(found, Relation):
+        if isinstance(found, BiRelation):
             self._servers |= dict.fromkeys(found.stars, server.in_schema(which.get("Schema")))
         return found
 
-    def _with_related(self, table: Relation, name: str) -> Relation:
+    def _with_related(self, table: BiRelation, name: str) -> BiRelation:
         """A database's table has a column for each foreign key, which is named after the table that it leads to."""
         origins = list(table.column(name).origins)
         if len(origins) != 1 or origins[0].how != "IDENTITY":
@@ -145,12 +147,16 @@ class Queries:
             return called.call(*arguments) if isinstance(called, Function) else lineage_of([called, *arguments])
         name, first = function[1], next(iter(arguments), None)
         match name, arguments:
-            case "Table.ExpandRecordColumn" | "Table.ExpandTableColumn", [Relation() as table, str(column), *rest]:
+            case "Table.ExpandRecordColumn" | "Table.ExpandTableColumn", [BiRelation() as table, str(column), *rest]:
                 arguments = [self._with_related(table, column), column, *rest]
         if name.startswith("Table."):
-            return step(name.removeprefix("Table."), [self.table(a) if isinstance(a, Server) else a for a in arguments])
+            return step(
+                name.removeprefix("Table."), [self.table(a) if isinstance(a, ConnectedServer) else a for a in arguments]
+            )
         if name == "Value.NativeQuery":
-            return first.query(self._snapshot, arguments[1]) if isinstance(first, Server) else self.table(first)
+            return (
+                first.query(self._snapshot, arguments[1]) if isinstance(first, ConnectedServer) else self.table(first)
+            )
         if (found := connected(self._snapshot, name, arguments)) is not None:
             return found
         if name in _KEEPING and not isinstance(first, Lineage):
@@ -174,9 +180,9 @@ def _field(owner: Any, name: str) -> Any:
     match owner:
         case dict():
             return owner.get(name)
-        case Row(table) | Nested(table=Relation() as table):
+        case PowerQueryRow(table) | Nested(table=BiRelation() as table):
             return table.column(name)
-        case Relation():
+        case BiRelation():
             return owner.column(name) | owner.rows
     return lineage_of(owner)
 
@@ -187,7 +193,7 @@ def _operated(operator: str, left: Any, right: Any) -> Any:
         return (left == right) == (operator == "=")
     if operator != "&":
         return lineage_of([left, right]).used("TRANSFORMATION")
-    if isinstance(left, Relation) or isinstance(right, Relation):
+    if isinstance(left, BiRelation) or isinstance(right, BiRelation):
         return union(map(table_of, (left, right)))
     if isinstance(left, str) or isinstance(right, str):
         # A date or a number in a query's text changes no name in it.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from headwater.sources.bi.core.lineage import Lineage, Relation, joined, merged, opaque, union, unknown
+from headwater.sources.bi.core.lineage import BiRelation, Lineage, joined, merged, opaque, union, unknown
 
 _KEEPING = """Buffer StopFolding AddKey ReplaceKeys FirstN LastN Skip Range RemoveFirstN RemoveLastN RemoveRows
     AlternateRows ReverseRows Repeat ReplaceErrorValues FillDown FillUp ReorderColumns TransformColumnTypes"""
@@ -19,17 +19,17 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Row:
+class PowerQueryRow:
     """Each row of a table in turn, or all of those in a group."""
 
-    table: Relation
+    table: BiRelation
 
 
 @dataclass(frozen=True, slots=True)
 class Nested(Lineage):
     """A column of tables, which a join has made."""
 
-    table: Relation | None = None
+    table: BiRelation | None = None
 
 
 def lineage_of(value: Any) -> Lineage:
@@ -39,16 +39,16 @@ def lineage_of(value: Any) -> Lineage:
             return value
         case list() | dict():
             return merged(map(lineage_of, value.values() if isinstance(value, dict) else value))
-        case Row(table) | (Relation() as table):
+        case PowerQueryRow(table) | (BiRelation() as table):
             cause = "It uses whole rows or tables in a way that is not followed."
             return table.rows | unknown(cause) if table.rows.tables else table.rows
     return Lineage()
 
 
-def table_of(value: Any) -> Relation:
+def table_of(value: Any) -> BiRelation:
     """What is no table of a database has columns that come from nowhere, or from what the value does."""
-    value = value.table if isinstance(value, Row | Nested) else value
-    return value if isinstance(value, Relation) else Relation(rows=lineage_of(value), is_opaque=True)
+    value = value.table if isinstance(value, PowerQueryRow | Nested) else value
+    return value if isinstance(value, BiRelation) else BiRelation(rows=lineage_of(value), is_opaque=True)
 
 
 def _names(value: Any) -> list[str]:
@@ -63,11 +63,11 @@ def _pairs(value: Any) -> list[list[Any]]:
     return value if not value or isinstance(value[0], list) else [value]
 
 
-def _columns(table: Relation, names: Any) -> Lineage:
+def _columns(table: BiRelation, names: Any) -> Lineage:
     return merged(map(table.column, _names(names)))
 
 
-def _without(table: Relation, names: Any, *_: Any) -> Relation:
+def _without(table: BiRelation, names: Any, *_: Any) -> BiRelation:
     gone = set(_names(names))
     kept = {name: each for name, each in table.columns.items() if name not in gone}
     return replace(table, columns=kept, named=table.named | _columns(table, names).origins)
@@ -81,64 +81,64 @@ def _computed(name: str, function: Any, argument: Any, how: str = "TRANSFORMATIO
     return found.used(how, name, None if found.gaps else function.text)
 
 
-def _keep(table: Relation, given: Any = None, *_: Any) -> Relation:
+def _keep(table: BiRelation, given: Any = None, *_: Any) -> BiRelation:
     if isinstance(given, Function):
         return _select_rows(table, given)
     listed = [each[0] if isinstance(each, list) and each else each for each in given] if isinstance(given, list) else []
     return replace(table, named=table.named | _columns(table, [e for e in listed if isinstance(e, str)]).origins)
 
 
-def _select_rows(table: Relation, condition: Any) -> Relation:
+def _select_rows(table: BiRelation, condition: Any) -> BiRelation:
     if isinstance(condition, Function) and "".join(condition.text.split()) == _BLANK_ROWS:
         return table
-    return table.influenced(_computed("", condition, Row(table)))
+    return table.influenced(_computed("", condition, PowerQueryRow(table)))
 
 
-def _distinct(table: Relation, names: Any = None, *_: Any) -> Relation:
+def _distinct(table: BiRelation, names: Any = None, *_: Any) -> BiRelation:
     return table.influenced(merged(table.columns.values()) if names is None else _columns(table, names))
 
 
-def _sort(table: Relation, keys: Any) -> Relation:
+def _sort(table: BiRelation, keys: Any) -> BiRelation:
     is_one = isinstance(keys, list) and len(keys) == 2 and isinstance(keys[1], Lineage)
     return table.influenced(_columns(table, [keys] if is_one else keys), "SORT")
 
 
-def _rename(table: Relation, pairs: Any, *_: Any) -> Relation:
+def _rename(table: BiRelation, pairs: Any, *_: Any) -> BiRelation:
     renamed = {_names(new)[0]: table.column(old) for old, new in _pairs(pairs)}
     return _without(table, _pairs(pairs)).with_columns(renamed)
 
 
-def _transform(table: Relation, pairs: Any, *_: Any) -> Relation:
+def _transform(table: BiRelation, pairs: Any, *_: Any) -> BiRelation:
     made = {name: table.column(name) | _computed(name, how, table.column(name)) for name, how, *_ in _pairs(pairs)}
     return table.with_columns({name: each.used("TRANSFORMATION") for name, each in made.items()})
 
 
-def _replace(table: Relation, old: Any, new: Any, _: Any, names: Any) -> Relation:
-    others = merged(_computed("", each, Row(table)) for each in (old, new) if isinstance(each, Function))
+def _replace(table: BiRelation, old: Any, new: Any, _: Any, names: Any) -> BiRelation:
+    others = merged(_computed("", each, PowerQueryRow(table)) for each in (old, new) if isinstance(each, Function))
     return table.with_columns({name: (table.column(name) | others).used("TRANSFORMATION") for name in _names(names)})
 
 
-def _split(table: Relation, name: str, _: Any, names: Any, *rest: Any) -> Relation:
+def _split(table: BiRelation, name: str, _: Any, names: Any, *rest: Any) -> BiRelation:
     return _without(table, name).with_columns(dict.fromkeys(_names(names), table.column(name).used("TRANSFORMATION")))
 
 
-def _merge(table: Relation, names: Any, _: Any, name: str) -> Relation:
+def _merge(table: BiRelation, names: Any, _: Any, name: str) -> BiRelation:
     return _without(table, names).with_columns({name: _columns(table, names).used("TRANSFORMATION")})
 
 
-def _nested_join(table: Relation, keys: Any, other: Any, other_keys: Any, name: str, *_: Any) -> Relation:
+def _nested_join(table: BiRelation, keys: Any, other: Any, other_keys: Any, name: str, *_: Any) -> BiRelation:
     right = table_of(other)
     found = table.influenced(_columns(table, keys) | _columns(right, other_keys), "JOIN")
     found = replace(found, rows=found.rows | right.rows, named=found.named | right.named)
     return found.with_columns({name: Nested(table=right)})
 
 
-def _join(table: Relation, keys: Any, other: Any, other_keys: Any, *_: Any) -> Relation:
+def _join(table: BiRelation, keys: Any, other: Any, other_keys: Any, *_: Any) -> BiRelation:
     right = table_of(other)
     return joined(table, right).influenced(_columns(table, keys) | _columns(right, other_keys), "JOIN")
 
 
-def _expand(table: Relation, name: str, names: Any, new_names: Any = None) -> Relation:
+def _expand(table: BiRelation, name: str, names: Any, new_names: Any = None) -> BiRelation:
     column, pairs = table.column(name), zip(_names(names), _names(new_names or names), strict=True)
     if isinstance(column, Nested) and column.table:
         return _without(table, name).with_columns({new: column.table.column(old) for old, new in pairs})
@@ -147,35 +147,35 @@ def _expand(table: Relation, name: str, names: Any, new_names: Any = None) -> Re
     return table.with_columns({new: column.used("TRANSFORMATION") for _, new in pairs})
 
 
-def _aggregate(table: Relation, name: str, made: Any) -> Relation:
+def _aggregate(table: BiRelation, name: str, made: Any) -> BiRelation:
     inner = table_of(table.column(name))
     return _without(table, name).with_columns({new: inner.column(old).used("AGGREGATION") for old, _, new in made})
 
 
-def _pivot(table: Relation, _: Any, attribute: str, value: str, *rest: Any) -> Relation:
+def _pivot(table: BiRelation, _: Any, attribute: str, value: str, *rest: Any) -> BiRelation:
     """The new columns are named by the data, so they can be told from the old only if all of those are known."""
     if table.stars:
         raise TypeError
     return replace(_without(table, [attribute, value]), is_opaque=True).influenced(merged(table.columns.values()))
 
 
-def _group(table: Relation, keys: Any, made: Any, *_: Any) -> Relation:
+def _group(table: BiRelation, keys: Any, made: Any, *_: Any) -> BiRelation:
     columns = {name: table.column(name) for name in _names(keys)}
     for name, function, *_rest in _pairs(made):
-        value = function.call(Row(table))
-        is_table = isinstance(value, Row | Relation)
+        value = function.call(PowerQueryRow(table))
+        is_table = isinstance(value, PowerQueryRow | BiRelation)
         columns[name] = (
             Nested(table=table_of(value)) if is_table else lineage_of(value).used("AGGREGATION", name, function.text)
         )
     return table.influenced(_columns(table, keys), "GROUP_BY").only(columns)
 
 
-def _unpivot(table: Relation, names: Any, attribute: str, value: str) -> Relation:
+def _unpivot(table: BiRelation, names: Any, attribute: str, value: str) -> BiRelation:
     made = _columns(table, names).used("TRANSFORMATION")
     return _without(table, names).with_columns({attribute: made, value: made})
 
 
-def _unpivot_others(table: Relation, kept: Any, attribute: str, value: str) -> Relation:
+def _unpivot_others(table: BiRelation, kept: Any, attribute: str, value: str) -> BiRelation:
     made = merged(_without(table, kept).columns.values()).used("TRANSFORMATION")
     made |= unknown("It unpivots columns that it does not name.") if table.stars else Lineage()
     return table.only({name: table.column(name) for name in _names(kept)} | {attribute: made, value: made})
@@ -190,7 +190,9 @@ STEPS: dict[str, Callable[..., Any]] = {
     "RenameColumns": _rename,
     "RemoveColumns": _without,
     "SelectColumns": lambda table, names, *_: table.only({name: table.column(name) for name in _names(names)}),
-    "AddColumn": lambda table, name, how, *_: table.with_columns({_names(name)[0]: _computed(name, how, Row(table))}),
+    "AddColumn": lambda table, name, how, *_: table.with_columns(
+        {_names(name)[0]: _computed(name, how, PowerQueryRow(table))}
+    ),
     "AddIndexColumn": lambda table, name, *_: table.with_columns({_names(name)[0]: Lineage()}),
     "DuplicateColumn": lambda table, old, new, *_: table.with_columns({_names(new)[0]: _columns(table, old)}),
     "TransformColumns": _transform,
@@ -226,4 +228,4 @@ def step(name: str, arguments: list[Any]) -> Any:
         tables = [table_of(each) for each in arguments]
         if any(each.rows.tables for each in tables):
             return opaque(f"Its step Table.{name} is not followed.", tables)
-        return Relation(rows=merged(each.rows for each in tables), is_opaque=True)
+        return BiRelation(rows=merged(each.rows for each in tables), is_opaque=True)
