@@ -2,6 +2,7 @@
 
 import json
 import os
+import queue
 import shutil
 import subprocess
 import sys
@@ -44,7 +45,9 @@ def test_events_are_valid(tmp_path):
         step.read(1)
         step.wrote(1)
         with headwater.step("innermost"):
-            values = [each + 1 for each in pd.read_csv(next(folder.glob("*.csv"))).count()]
+            waiting = queue.SimpleQueue()  # which is not followed, so the event has a gap
+            waiting.put(list(pd.read_csv(next(folder.glob("*.csv"))).count()))
+            values = waiting.get()
             pd.DataFrame({"x": values}).to_csv(tmp_path / "x.csv")
 
     schemas = [json.loads(path.read_text()) for path in SHARED.glob("openlineage/spec/**/*.json")]

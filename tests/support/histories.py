@@ -85,8 +85,14 @@ def history(dice):
     return events
 
 
+def _without_usage(impact):
+    for each in (impact, *impact.assets):
+        each.usage = None
+    return impact
+
+
 def present(hub):
-    """All but what tells of earlier runs."""
+    """All but what tells of earlier runs and reads."""
     tables = ev.exported(hub)
     del tables["runs"], tables["run_assets"]
     found = {"tables": tables, "gaps": hub.gaps(), "search": hub.search("").hits, "owned": hub.search(owner="ana").hits}
@@ -96,7 +102,7 @@ def present(hub):
         traces = [ask(asset, ever=ever) for ask in (hub.upstream, hub.downstream) for ever in (False, True)]
         found[asset] = {
             "traces": [sorted(map(repr, trace.edges)) for trace in traces],
-            "impact": hub.impact(asset),
+            "impact": _without_usage(hub.impact(asset)),
             "meaning": (shown.business, shown.names, shown.dropped),
             # Whether the first schema names its run depends on how the events were batched.
             "schemas": [(each.at, each.added, each.removed, each.retyped) for each in technical.schema_history],

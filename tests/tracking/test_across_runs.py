@@ -89,3 +89,16 @@ def test_a_sheet_that_a_later_script_adds_stays_apart_in_polars_too():
     with headwater.connect() as hub:
         assert sources(hub, "out.csv", "x") == {"book.xlsx:new.x", "new.csv:x"}
         assert sources(hub, "book.xlsx", "x") == {"past.csv:x"}
+
+
+def test_a_library_that_a_function_imports_is_known_by_its_package():
+    script = """
+def main():
+    import pandas as pd
+    counts = [each + 1 for each in pd.read_csv("past.csv")[["x"]].sum()]
+    pd.DataFrame({"n": counts}).to_csv("out.csv", index=False)
+main()
+"""
+    run("local.py", script)
+    with headwater.connect() as hub:
+        assert sources(hub, "out.csv", "n") == {"past.csv:x"}

@@ -63,9 +63,11 @@ class VariableTracer(SourceTracer):
         home = self.source.home(function)
         if not bindings and isinstance(home, ast.Module) and value is None and hasattr(builtins, function.id):
             return "builtins"
-        is_imported = any(each.kind == "import" for each in bindings)
+        imports = [each.statement for each in bindings if each.kind == "import"]
         found = getattr(value, "__module__", None) or type(value).__module__ if callable(value) else None
-        return (found or function.id).partition(".")[0] if is_imported and (found or value is None) else ""
+        if not imports or not (found or value is None):
+            return ""
+        return (found or _imported_from(imports[0], function.id)).partition(".")[0]
 
     def fields_of(self, function: ast.AST) -> Sequence[str]:
         """Those of a named tuple or a data class."""
@@ -237,3 +239,11 @@ class _Change:
         if old.members or any(each.members for each in self._given):
             return containers.after_call("extend", old, self._given, self._tests)
         return picked(computed([old, *self._given]), self._tests)
+
+
+def _imported_from(statement: ast.AST, name: str) -> str:
+    """What a function imports is not among the globals, so only the statement says what `pd` is."""
+    if isinstance(statement, ast.ImportFrom):
+        return statement.module or name
+    aliases = statement.names if isinstance(statement, ast.Import) else ()
+    return next((each.name for each in aliases if each.asname == name), name)
