@@ -12,7 +12,8 @@ MANUAL = HERE.parents[1] / "docs" / "tracking-operations.md"
 
 
 def listed(rules, owners):
-    names = sorted({name for owner in owners for name in public(owner)})
+    # Another library that this process has run, such as tqdm, may have added methods.
+    names = sorted({name for owner in owners for name in public(owner) if name in rules})
     opaque = [name for name in names if re.search("unfollowed|unnamed|by_hand", getattr(rules[name], "__name__", ""))]
     return [name for name in names if name not in opaque and rules[name] != "no data"], opaque
 
