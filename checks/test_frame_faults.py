@@ -4,7 +4,6 @@ Each input column is also changed in turn, to confirm that the expected sources 
 """
 
 import json
-import os
 import runpy
 import shutil
 from pathlib import Path
@@ -13,8 +12,9 @@ import pandas as pd
 import pytest
 
 import headwater
+from checks.frame_faults import FAULTS
+from checks.frame_faults import copied as copied
 
-FAULTS = Path(os.environ.get("HEADWATER_SHARED", "../shared")).absolute() / "faults/frames"
 LOANS = {name: f"loans.{name}" for name in ("loan", "title", "days", "rate", "tags", "branch")}
 FINE = "loans.days loans.rate"
 EXPECTED = {
@@ -31,14 +31,6 @@ EXPECTED = {
     "header_level": {"title": "loans.title", "1": "loans.days", "2": "loans.days"},
     "distinct_count": {"by_len": "loans.branch", "by_nunique": "loans.branch"},
 }
-
-
-@pytest.fixture(autouse=True)
-def copied(tmp_path, monkeypatch):
-    for file in FAULTS.iterdir():
-        shutil.copyfile(file, tmp_path / file.name)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HEADWATER_SPOOL", str(tmp_path / "spool"))
 
 
 def output(script):

@@ -1,18 +1,16 @@
 """The shared scripts that use notebooks, databases and other writers than a frame's own."""
 
 import json
-import os
-import shutil
-from pathlib import Path
 
 import pytest
 
 import headwater
+from checks.frame_faults import FAULTS
+from checks.frame_faults import copied as copied
 from tests.support.postgres import cluster, execute
 from tests.support.servers import command
 from tests.tracking.lineage import lineage, short
 
-FAULTS = Path(os.environ.get("HEADWATER_SHARED", "../shared")).absolute() / "faults/frames"
 DUE = "branches.levy loans.days"
 EXPECTED = {
     "duckdb_partly.py": {"out": {"due": DUE}, "kept": {"title": "loans.title"}},
@@ -27,14 +25,6 @@ EXPECTED = {
         "loaded": {"loan": "loans.loan", "days": "loans.days"},
     },
 }
-
-
-@pytest.fixture(autouse=True)
-def copied(tmp_path, monkeypatch):
-    for file in FAULTS.iterdir():
-        shutil.copyfile(file, tmp_path / file.name)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HEADWATER_SPOOL", str(tmp_path / "spool"))
 
 
 @pytest.fixture(scope="module")

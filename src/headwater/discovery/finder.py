@@ -11,7 +11,7 @@ from typing import NamedTuple
 import yaml
 
 from headwater.discovery.dialects import likely_dialect, may_run_on
-from headwater.discovery.inventory import DATABASE_SUFFIXES, FolderInventory
+from headwater.discovery.inventory import FolderInventory
 from headwater.discovery.writing import FoundSource
 from headwater.model.errors import UsageError
 from headwater.settings.file import FOLDER_REFERENCE
@@ -25,6 +25,7 @@ from headwater.sources.projects.layouts import found_file
 from headwater.sources.projects.source import Dataform, SqlMesh
 from headwater.sources.registry import load_sources, services, settings_of
 from headwater.sources.scan.databases.assets import relative_namespace
+from headwater.sources.scan.targets import DATABASE_SUFFIXES
 from headwater.sql.dialects import dialect_named, dialect_or_generic
 
 Ask = Callable[[str, str], str]

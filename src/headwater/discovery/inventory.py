@@ -13,9 +13,9 @@ from headwater.sources import SourceFile
 from headwater.sources.io.files import READ_ERRORS
 from headwater.sources.projects.layouts import DATAFORM, SQLMESH, found_file
 from headwater.sources.registry import load_sources
+from headwater.sources.scan.targets import DATABASE_SUFFIXES
 
 _NOT_THE_USERS = ("node_modules", "dbt_packages", "dbt_modules", "site-packages", "__pycache__", "target", "logs")
-DATABASE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
 _EVENTS = re.compile(r'(?s)\s*[\[{].*?"eventTime"')
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"}
 _URL = re.compile(r"(?s)([A-Za-z][\w+.:-]+)://(.*)")
-_DATABASE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
+DATABASE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
 _BESIDE_A_DATABASE = ("-shm", "-wal", "-journal", ".wal")
 
 
@@ -87,7 +87,7 @@ class Targets:
             for path in list(files):
                 if path.endswith(_BESIDE_A_DATABASE):
                     del files[path]
-                elif (path in named or suffix_of(path) in _DATABASE_SUFFIXES) and (dialect := dialect_of_file(path)):
+                elif (path in named or suffix_of(path) in DATABASE_SUFFIXES) and (dialect := dialect_of_file(path)):
                     self._databases[locations.database_file(files.pop(path).path, dialect)] = None
                     dialects[path] = dialect
         return storage, folders, dialects

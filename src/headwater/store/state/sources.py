@@ -17,9 +17,9 @@ def every_source(session: Session) -> list[SourceState]:
         found = msgspec.json.decode(cursors.source_position(session, _KEY) or "[]", type=list[SourceState])
     except msgspec.DecodeError:  # a redaction has erased it
         return []
-    now = times.to_datetime(times.now())
+    now, round_seconds = times.to_datetime(times.now()), sum(each.seconds for each in found)
     for source in found:
-        source.is_behind = has_fallen_behind(source, now, sum(each.seconds for each in found))
+        source.is_behind = has_fallen_behind(source, now, round_seconds)
     return found
 
 

@@ -99,8 +99,9 @@ def _package_files(files: ProjectFiles) -> Iterator[str]:
 
 def _listed_actions(files: ProjectFiles) -> Iterator[dict[str, Any]]:
     """Those of `actions.yaml`, each of which names its file of SQL."""
+    own = set(files_in(files.project.root, "definitions", ".sql"))
     for path in files_in(files.project.root, "definitions", "actions.yaml"):
-        document, own = files.yaml(path), set(files_in(files.project.root, "definitions", ".sql"))
+        document = files.yaml(path)
         try:
             actions = [
                 (kind, {**config}) for each in (document or {}).get("actions", ()) for kind, config in each.items()
