@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 import headwater
 from headwater.ingest.followers.sql import SqlFollower
 from headwater.sources.analysis.tasks import analyse_each
+from tests.support.locations import locations
 from tests.support.mariadb import connected, own_mariadb
 from tests.support.postgres import cluster, execute, free_port
 from tests.support.servers import served
@@ -32,7 +33,8 @@ settings.load_profile("seeded")
 
 def pytest_itemcollected(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    if parameters.get("new_location") == "postgres" or not {"postgres", "kafka"}.isdisjoint(item.fixturenames):
+    on_postgres = "postgres" in (parameters.get("new_location"), parameters.get("shared"))
+    if on_postgres or not {"postgres", "kafka"}.isdisjoint(item.fixturenames):
         item.add_marker("service")
 
 
@@ -81,19 +83,8 @@ def mariadb(tmp_path):
 @pytest.fixture(params=["sqlite", "postgres"])
 def new_location(request, tmp_path):
     """Makes the address of an empty database, as often as it is called."""
-    if request.param == "sqlite":
-        yield lambda: str(tmp_path / f"{uuid.uuid4().hex}.db")
-        return
-    url, schemas = request.getfixturevalue("postgres"), []
-
-    def new_schema():
-        schemas.append(f"test_{uuid.uuid4().hex}")
-        execute(url, f"CREATE SCHEMA {schemas[-1]}")
-        return f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{schemas[-1]}"
-
-    yield new_schema
-    for schema in schemas:
-        execute(url, f"DROP SCHEMA {schema} CASCADE")
+    with locations(request, tmp_path) as new:
+        yield new
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 import headwater
 from headwater.server.routes.page import STATIC
 from tests.support import odd_estate
+from tests.support.locations import locations
 from tests.support.pages import AXE
 from tests.support.servers import command, served
 
@@ -69,3 +70,11 @@ def fresh(tmp_path, page):
     with served(str(tmp_path / "hub.db")) as url, headwater.connect(url) as hub:
         yield hub, url
         page.close()
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def shared(request, tmp_path_factory):
+    """A hub and its address, for all of a file's tests. Each test uses names of its own."""
+    folder = tmp_path_factory.mktemp("shared")
+    with locations(request, folder) as new, served(new()) as url, headwater.connect(url) as hub:
+        yield hub, url
