@@ -14,6 +14,7 @@ import { Loaded } from "../ui/states";
 import { Boundary } from "./Boundary";
 import { hrefOf, type Place, usePlace } from "./place";
 import { SignIn } from "./SignIn";
+import { Timed } from "./Timed";
 import { TopBar } from "./TopBar";
 
 /** An OIDC token can be genuine and have lost its role. */
@@ -48,7 +49,11 @@ export function App() {
           <SignIn reason={savedToken() ? refusal.current : null} />
         ) : (
           <Loaded query={caller} what="Opening the hub">
-            {() => <Boundary address={hrefOf(place)}>{page}</Boundary>}
+            {() => (
+              <Boundary address={hrefOf(place)}>
+                <Timed>{page}</Timed>
+              </Boundary>
+            )}
           </Loaded>
         )}
       </main>

@@ -1,10 +1,11 @@
 import type { ComponentProps, MouseEvent } from "react";
-import { around, go, hrefOf, type Place, usePlace } from "../shell/place";
+import { go, hrefOf, type Place, useTime } from "../shell/place";
 import { jobTitle, nameOf } from "../text/names";
 import { AssetIcon } from "./AssetIcon";
 import { Breakable } from "./Breakable";
 
 export function Link({ to, ...rest }: { to: Place } & ComponentProps<"a">) {
+  useTime(); // the address changes with it
   function onClick(event: MouseEvent) {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
@@ -16,9 +17,8 @@ export function Link({ to, ...rest }: { to: Place } & ComponentProps<"a">) {
 type Labelled = { fqn: string; kind?: string; name?: string | null };
 
 export function AssetLink({ fqn, kind, name, to }: Labelled & { to?: Place }) {
-  const place = usePlace();
   return (
-    <Link to={to ?? around(place, fqn)} className="asset-link" title={fqn}>
+    <Link to={to ?? { asset: fqn }} className="asset-link" title={fqn}>
       <AssetLabel fqn={fqn} kind={kind} name={name} />
     </Link>
   );
