@@ -11,7 +11,9 @@ const COLUMNS: Column<Weakness>[] = [
     title: "What is not seen",
     cell: ({ detail, hint }) => (
       <span className="two-lines wrapping">
-        <span>{detail}</span>
+        <span>
+          <Message text={detail} />
+        </span>
         <small>
           <Message text={hint} />
         </small>

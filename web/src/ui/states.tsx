@@ -1,6 +1,6 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, type LucideIcon } from "lucide-react";
-import { Fragment, type ReactNode } from "react";
+import type { ReactNode } from "react";
 import { HubError } from "../api/client";
 import { type Place, usePlace } from "../shell/place";
 import { Link } from "./links";
@@ -17,17 +17,34 @@ export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title
   return (
     <div className="empty">
       <Icon aria-hidden />
-      <strong>{title}</strong>
+      <strong>
+        <Message text={title} />
+      </strong>
       {children && <div>{children}</div>}
     </div>
   );
 }
 
-/** The hub's messages put commands between backticks. */
+const QUOTED = "`(?:[^`]|``)+`";
+const PLAIN = "[^\\s`.,;()']+";
+/** An FQN with a segment in backticks, which are then not the marks of code. */
+const NAME = `\\b[a-z][a-z0-9_]*:(?:${PLAIN}\\.)*${QUOTED}(?!\\w)(?:\\.(?:${QUOTED}|${PLAIN}))*`;
+const PARTS = new RegExp(`(headwater alias .+$)|(${NAME})|\`((?:${NAME}|[^\`])+)\``, "g");
+
+/** Any message of the hub's. What it puts in backticks is shown as code, and a command keeps its exact text. */
 export function Message({ text }: { text: string }) {
-  return [...text.matchAll(/`([^`]+)`|[^`]+|`/g)].map((part) =>
-    part[1] ? <code key={part.index}>{part[1]}</code> : <Fragment key={part.index}>{part[0]}</Fragment>,
-  );
+  const parts: ReactNode[] = [];
+  let end = 0;
+  for (const { 0: whole, 1: command, 2: name, 3: code, index } of text.matchAll(PARTS)) {
+    parts.push(
+      text.slice(end, index),
+      <code key={index} title={name}>
+        {command ?? code ?? name?.replace(/`(`?)/g, "$1")}
+      </code>,
+    );
+    end = index + whole.length;
+  }
+  return [...parts, text.slice(end)];
 }
 
 function instead(place: Place, what: string, candidate: string): Place {
@@ -65,7 +82,7 @@ export function Refusal({ error }: { error: Error | null }) {
   const { hint, candidates = [] } = error instanceof HubError ? error.problem : { hint: null };
   return (
     <p role="alert" className="note bad">
-      {[error.message, hint, candidates.join(", ")].filter(Boolean).join(" ")}
+      <Message text={[error.message, hint, candidates.join(", ")].filter(Boolean).join(" ")} />
     </p>
   );
 }
