@@ -76,3 +76,16 @@ def axe_findings(page):
     found = page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] }).then(each => each.violations)")
     serious = [each for each in found if each["impact"] in ("serious", "critical")]
     return [(each["id"], where["html"], where["failureSummary"]) for each in serious for where in each["nodes"]]
+
+
+def too_wide(page):
+    """What reaches past the side of the screen, or scrolls sideways. The graph pans, and code may scroll."""
+    settle(page)
+    return page.evaluate("""() => [...document.querySelectorAll("body *:not(.react-flow *, pre *, svg *)")]
+        .filter((each) => {
+            const { left, right, width } = each.getBoundingClientRect();
+            const scrolls = /auto|scroll/.test(getComputedStyle(each).overflowX) && !each.matches("pre, textarea");
+            const isOutside = width > 0 && each.checkVisibility() && (left < -1 || right > innerWidth + 1);
+            return isOutside || (scrolls && each.scrollWidth > each.clientWidth + 1);
+        })
+        .map((each) => each.outerHTML.slice(0, 120))""")

@@ -4,6 +4,7 @@ import "./styles/theme.css";
 import "./styles/controls.css";
 import "./styles/shell.css";
 import "./styles/pages.css";
+import "./styles/table.css";
 import "./styles/graph.css";
 import "./styles/panel.css";
 import { QueryClientProvider } from "@tanstack/react-query";

@@ -10,8 +10,9 @@ export function Menu({ icon: Icon, label, isActive, children }: Props) {
 
   function placeUnder(button: HTMLElement) {
     const { bottom, left, right } = button.getBoundingClientRect();
-    const across = left < innerWidth / 2 ? `auto auto ${left}px` : `${innerWidth - right}px auto auto`;
-    popover.current?.style.setProperty("inset", `${bottom + 6}px ${across}`);
+    const across = left < innerWidth / 2 ? `${left}px auto` : `auto ${innerWidth - right}px`;
+    popover.current?.style.setProperty("--top", `${bottom + 6}px`);
+    popover.current?.style.setProperty("--across", across);
   }
 
   return (

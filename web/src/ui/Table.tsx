@@ -43,7 +43,7 @@ export function Table<Row>({ label, rows, columns, keyOf, first = 100 }: Props<R
               {shown.map((row) => (
                 <tr key={keyOf(row)}>
                   {columns.map((column) => (
-                    <td key={column.title} className={column.isNumber ? "number" : undefined}>
+                    <td key={column.title} data-title={column.title} className={column.isNumber ? "number" : undefined}>
                       {column.cell(row)}
                     </td>
                   ))}

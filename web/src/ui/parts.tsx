@@ -48,10 +48,15 @@ export function Pruned({ before }: { before?: string | null }) {
 
 export function Owners({ owners }: { owners: string[] }) {
   if (!owners.length) return <span className="muted">No owner</span>;
-  return <span title={owners.join(", ")}>{owners.map(ownerName).join(", ")}</span>;
+  return (
+    <span className="owners" title={owners.join(", ")}>
+      {owners.map(ownerName).join(", ")}
+    </span>
+  );
 }
 
 export function Tags({ tags }: { tags: string[] }) {
+  if (!tags.length) return null;
   return (
     <span className="chips">
       {tags.map((tag) => (
