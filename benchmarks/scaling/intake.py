@@ -1,0 +1,194 @@
+"""The estate as each kind of source tells of it, for an empty hub."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import httpx
+
+import headwater
+from benchmarks import audit_logs, bi
+from benchmarks.scaling import estate
+from benchmarks.scaling.estate import NAMESPACE, SHARED, TODAY, Files, Size, lines, sheet, stored, table
+from tests.support.servers import served
+
+
+def _ingest(location: str, folder: Path, **options: str) -> None:
+    with headwater.connect(location) as hub:
+        stored(hub.ingest(folder, **options))  # type: ignore[arg-type]
+
+
+_ingest_sql = partial(_ingest, namespace=NAMESPACE)
+
+
+class Intake(NamedTuple):
+    files: Callable[[Size], Files]
+    grows: str
+    """The ways in which this kind of input can grow."""
+    take: Callable[[str, Path], None] = _ingest
+
+
+def _post(location: str, folder: Path) -> None:
+    with served(location) as url, httpx.Client(base_url=url, timeout=None, trust_env=False) as client:
+        for event in (folder / "events.jsonl").read_bytes().splitlines():
+            headers = {"Content-Type": "application/json"}
+            client.post("/api/v1/lineage", content=event, headers=headers).raise_for_status()
+
+
+def _of_database(method: str, location: str, folder: Path) -> None:
+    with closing(sqlite3.connect(folder / "shop.db")) as database:
+        database.executescript((folder / "tables.txt").read_text())
+    with headwater.connect(location) as hub:
+        stored(getattr(hub, method)(folder / "shop.db"))
+
+
+def _scan_files(location: str, folder: Path) -> None:
+    with headwater.connect(location) as hub:
+        stored(hub.scan(folder))
+
+
+def _events(size: Size) -> Files:
+    return {"events.jsonl": lines(estate.runs(size))}
+
+
+def _statements(size: Size) -> list[tuple[datetime, str]]:
+    return [
+        (night + timedelta(seconds=level), size.statement(chain, level))
+        for night in size.nights
+        for chain, level in size.steps
+    ]
+
+
+def _model(chain: int, level: int) -> str:
+    return f"t{chain}_{level}"
+
+
+def _dbt(size: Size) -> Files:
+    nodes = {
+        f"model.shop.{_model(chain, level)}": {
+            "unique_id": f"model.shop.{_model(chain, level)}",
+            "resource_type": "model",
+            "package_name": "shop",
+            "database": "SHOP",
+            "schema": "DW",
+            "name": _model(chain, level),
+            "config": {"materialized": "table"},
+            "depends_on": {"nodes": [f"model.shop.{_model(chain, level - 1)}"] * (level > 1)},
+            "compiled_code": size.select(table(chain, level - 1)),
+        }
+        for chain, level in size.steps
+    }
+    metadata = {
+        "dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json",
+        "generated_at": TODAY.isoformat(),
+        "adapter_type": "snowflake",
+        "project_name": "shop",
+    }
+    return {"manifest.json": {"metadata": metadata, "nodes": nodes, "sources": {}}}
+
+
+def _dataform(size: Size) -> Files:
+    files = {"workflow_settings.yaml": "defaultProject: shop\ndefaultDataset: dw\n"}
+    for chain, level in size.steps:
+        source = f'${{ref("{_model(chain, level - 1)}")}}' if level > 1 else SHARED
+        files[f"definitions/{_model(chain, level)}.sqlx"] = f'config {{ type: "table" }}\n{size.select(source)}'
+    return files
+
+
+def _sqlmesh(size: Size) -> Files:
+    model = "MODEL (name {}, kind FULL);\n{}"
+    return {"config.yaml": "model_defaults:\n  dialect: snowflake\n"} | {
+        f"models/{_model(chain, level)}.sql": model.format(table(chain, level), size.select(table(chain, level - 1)))
+        for chain, level in size.steps
+    }
+
+
+def _postgres_log(size: Size) -> Files:
+    line = "{:%F %T}.000 UTC [7] etl@shop LOG:  statement: {}\n"
+    inserts = ((at, sql.replace("CREATE OR REPLACE TABLE", "INSERT INTO")) for at, sql in _statements(size))
+    return {"postgresql.log": "".join(line.format(at, sql.replace(" AS SELECT", " SELECT")) for at, sql in inserts)}
+
+
+def _bigquery_jobs(size: Size) -> Files:
+    header = ["project_id", "job_id", "job_type", "statement_type", "state", "creation_time", "end_time", "query"]
+    rows = (
+        ["shop", f"job{number}", "QUERY", "CREATE_TABLE_AS_SELECT", "DONE", *[f"{at:%F %T} UTC"] * 2, sql]
+        for number, (at, sql) in enumerate(_statements(size))
+    )
+    return {"jobs.csv": sheet(header, rows)}
+
+
+def _audit_log(size: Size) -> Files:
+    chance = Random(5)
+    hours, queries = range(size.history), range(len(size.steps))
+    return {"audit.jsonl": lines(audit_logs.run(number, hour, chance)[0] for hour in hours for number in queries)}
+
+
+def _lineage_log(size: Size) -> Files:
+    rows = (
+        [_model(chain, level), table(chain, level - 1), table(chain, level), f"{night:%F %T}"]
+        for night in size.nights
+        for chain, level in size.steps
+    )
+    return {"log.csv": sheet(["step_name", "input_tables", "output_table", "run_at"], rows)}
+
+
+def _connectors(size: Size) -> Files:
+    connector = "com.wepay.kafka.connect.bigquery.BigQuerySinkConnector"
+    sink = {"connector.class": connector, "project": "shop", "defaultDataset": "raw"}
+    configs = {f"sink{chain}": sink | {"topics": f"topic{chain}"} for chain in range(size.assets)}
+    status = {"connector": {"state": "RUNNING"}, "tasks": [{"id": 0, "state": "RUNNING"}]}
+    return {"connectors.json": {name: {"info": {"config": each}, "status": status} for name, each in configs.items()}}
+
+
+def _edits(size: Size) -> Files:
+    links = [{"from": _model(chain, level - 1), "to": _model(chain, level)} for chain, level in size.steps]
+    described = {"owner": "ann", "columns": {name: {"description": "A number."} for name in size.columns}}
+    assets = {_model(*step): described for step in size.steps}
+    return {"catalog.yml": f"assets: {json.dumps(assets)}\nlinks: {json.dumps(links)}\n"}
+
+
+def _tables(size: Size) -> Files:
+    columns, row = ", ".join(f"{name} INTEGER" for name in size.columns), ", ".join("1" * size.width)
+    script = "CREATE TABLE {0} ({1}); INSERT INTO {0} VALUES ({2});"
+    return {"tables.txt": f"BEGIN; {''.join(script.format(_model(*step), columns, row) for step in size.steps)} END;"}
+
+
+def _csv_files(size: Size) -> Files:
+    return {f"{_model(*step)}/data.csv": sheet(size.columns, [range(size.width)]) for step in size.steps}
+
+
+def _bi_project(tool: Callable[[int], Files], size: Size) -> Files:
+    return tool(size.assets)
+
+
+_CODE, _RUNS = "width depth assets", "history width depth assets"
+
+INTAKE = {
+    "event files": Intake(_events, _RUNS),
+    "events over HTTP": Intake(_events, _RUNS, _post),
+    "SQL files": Intake(lambda s: {f"{_model(*step)}.sql": s.statement(*step) for step in s.steps}, _CODE, _ingest_sql),
+    "one SQL script": Intake(lambda s: {"all.sql": ";\n".join(s.statement(*x) for x in s.steps)}, _CODE, _ingest_sql),
+    "dbt": Intake(_dbt, _CODE, _ingest_sql),
+    "Dataform": Intake(_dataform, _CODE),
+    "SQLMesh": Intake(_sqlmesh, _CODE, _ingest_sql),
+    "Snowflake history": Intake(lambda s: {"q.csv": estate.snowflake_history(_statements(s))}, _RUNS, _ingest_sql),
+    "PostgreSQL log": Intake(_postgres_log, _RUNS, partial(_ingest, namespace="postgres://db:5432")),
+    "BigQuery jobs": Intake(_bigquery_jobs, _RUNS),
+    "BigQuery audit log": Intake(_audit_log, "history assets"),
+    "lineage log": Intake(_lineage_log, "history depth assets"),
+    "Kafka Connect": Intake(_connectors, "assets", partial(_ingest, kafka_server="kafka:9092")),
+    "catalog file": Intake(_edits, _CODE),
+    "scan of a database": Intake(_tables, "width assets", partial(_of_database, "scan")),
+    "scan of files": Intake(_csv_files, "width assets", _scan_files),
+    "profile": Intake(_tables, "width assets", partial(_of_database, "profile")),
+} | {
+    name: Intake(partial(_bi_project, tool), "assets", partial(_ingest, namespace="postgres://db/shop"))
+    for name, tool in bi.TOOLS.items()
+}
