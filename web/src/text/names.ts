@@ -38,7 +38,7 @@ const HUES = new Map(
   }),
 );
 const HOLDS_PATHS = new Set(["s3", "gcs", "abs", "hdfs", "dbfs", "filesystem"]);
-const BI_TOOLS = new Set(["looker", "tableau", "powerbi", "metabase", "superset"]);
+const BI_TOOLS = new Set(["looker", "tableau", "powerbi", "metabase", "superset", "looker_studio"]);
 const PREFIX = /^(pubsub:(?:topic|subscription)|aws_glue:table|bigquery:(?:sharded|routine)|[a-z][a-z0-9_]*):(?!\/\/)/;
 const SEGMENT = /`((?:[^`]|``)*)`(?=\.|$)|[^.]+/g;
 
@@ -52,6 +52,9 @@ export type Name = {
   /** The platform, and all that stands before the title. */
   whereabouts: string;
   likelyKind: string;
+  /** The parts before the title, from the server or bucket inward. */
+  parents: string[];
+  isPath: boolean;
 };
 
 /** A BI tool's FQN is an id, so the name that the hub has `given` is used. */
@@ -68,13 +71,14 @@ export function nameOf(fqn: string, given?: string | null): Name {
   const isPath = HOLDS_PATHS.has(platform) || Boolean(parts.at(-1)?.includes("/"));
   if (isPath) parts = parts.flatMap((part) => part.split("/")).filter(Boolean);
   const own = parts.length > 1 && parts.at(-1)?.startsWith("{date}") ? 2 : 1;
-  const above = parts.slice(0, -own);
+  const parents = parts.slice(0, -own);
+  const above = [...parents];
   // A server's address is long, and says less than the database and schema on it.
   if (above.length > 1 && /:\d+$/.test(above[0] ?? "")) above.shift();
   const title = (BI_TOOLS.has(platform) && given) || parts.slice(-own).join("/") || fqn;
   const under = (place?: string) => [platformLabel(platform), place].filter(Boolean).join(" · ");
   return {
-    platform,
+    ...{ platform, parents, isPath },
     title: platform === "looker_studio" ? title.replace(REPORT_ID, "Report $1") : title,
     brief: under(isPath && platform !== "filesystem" ? above[0] : above.at(-1)?.split("/").at(-1)),
     whereabouts: under(above.join(isPath ? "/" : ".")),
@@ -86,6 +90,11 @@ export function nameOf(fqn: string, given?: string | null): Name {
           ? "report"
           : "table",
   };
+}
+
+/** Its FQN is an id, and the hub may know its title. */
+export function isOfBiTool(fqn: string): boolean {
+  return BI_TOOLS.has(nameOf(fqn).platform);
 }
 
 export function titleOf(fqn: string, column?: string | null): string {

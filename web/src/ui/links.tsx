@@ -1,8 +1,10 @@
 import type { ComponentProps, MouseEvent } from "react";
 import { go, hrefOf, type Place, useTime } from "../shell/place";
-import { jobTitle, nameOf } from "../text/names";
+import { nameOf } from "../text/names";
+import { useJobNames, useNames } from "../text/useNames";
 import { AssetIcon } from "./AssetIcon";
 import { Breakable } from "./Breakable";
+import { Clipped } from "./Clipped";
 
 export function Link({ to, ...rest }: { to: Place } & ComponentProps<"a">) {
   useTime(); // the address changes with it
@@ -25,22 +27,28 @@ export function AssetLink({ fqn, kind, name, to }: Labelled & { to?: Place }) {
 }
 
 export function AssetLabel({ fqn, kind, name }: Labelled) {
-  const { title, whereabouts } = nameOf(fqn, name);
+  const short = useNames([{ fqn, name }]);
   return (
     <>
       <AssetIcon fqn={fqn} kind={kind} />
       <span className="two-lines">
-        <strong>{title}</strong>
-        <small>{whereabouts}</small>
+        <Clipped as="strong" text={short(fqn)} />
+        <Clipped as="small" text={nameOf(fqn).whereabouts} />
       </span>
     </>
   );
 }
 
+/** An asset or one of its columns, in running text. */
+export function AssetName({ fqn, column }: { fqn: string; column?: string | null }) {
+  return <Breakable text={useNames([fqn])(fqn, column)} />;
+}
+
 export function JobLink({ job }: { job: string }) {
+  const short = useJobNames([job]);
   return (
     <Link to={{ job }} title={job}>
-      <Breakable text={jobTitle(job)} />
+      <Breakable text={short(job)} />
     </Link>
   );
 }

@@ -1,7 +1,8 @@
-"""`graph`, `overview` and `raw-events`, which the page asks for over HTTP."""
+"""`graph`, `titles`, `overview` and `raw-events`, which the page asks for over HTTP."""
 
 import msgspec
 
+from headwater.answers.assets.metadata import labels
 from headwater.answers.catalog.neighbourhood import Explorer, Extent, Filters
 from headwater.answers.catalog.overview import overview
 from headwater.answers.catalog.raw_events import events_of_job, events_of_run
@@ -42,6 +43,17 @@ class GraphRequest(Query[Neighbourhood]):
             self.depth, {"upstream": self.upstream, "downstream": self.downstream}, self.include, self.columns
         )
         return explorer.around(self.asset, extent)
+
+
+class TitlesRequest(Query[dict[str, str]]):
+    """The title of each of these assets whose FQN is an id, as a BI tool's are."""
+
+    route = "titles"
+    right = Right.READ
+    assets: list[str] = []
+
+    def read(self, session: Session) -> dict[str, str]:
+        return {asset: label.title for asset, label in labels(session, self.assets).items() if label.title}
 
 
 class OverviewRequest(Query[Overview]):
