@@ -47,6 +47,7 @@ class Missions:
             "namespace": self._database.namespace,
             "job_namespace": "larkspur",
             "root": str(_SQL.parent),
+            "declared_at": str(today - timedelta(days=_DAYS)),
         }
 
     def nights(self) -> Iterator[datetime]:

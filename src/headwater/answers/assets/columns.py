@@ -17,9 +17,12 @@ _MOST_NESTED = 4
 _NESTING_TYPE = re.compile(r"(?i)struct|record|row|object|json|variant|map")
 
 
-def columns_in_lineage(session: Session, assets: Collection[str], *, ever: bool = False) -> dict[str, list[str]]:
+def columns_in_lineage(
+    session: Session, assets: Collection[str], *, ever: bool = False, at: int | None = None
+) -> dict[str, list[str]]:
     found: dict[str, dict[str, str]] = {asset: {} for asset in assets}
-    for asset, column in sorted({each for each in Graph(session, ever=ever).columns_named(assets) if each[0] in found}):
+    named = Graph(session, at=at, ever=ever).columns_named(assets)
+    for asset, column in sorted({each for each in named if each[0] in found}):
         if column and column != EVERY_COLUMN:
             found[asset].setdefault(column_identity(asset, column), column)
     return {asset: sorted(columns.values()) for asset, columns in found.items()}
@@ -28,7 +31,7 @@ def columns_in_lineage(session: Session, assets: Collection[str], *, ever: bool 
 def known_schemas(session: Session, graph: Graph, assets: Collection[str]) -> dict[str, tuple[SchemaColumn, ...]]:
     """Where nothing has given a schema, the columns that lineage names stand in for it."""
     schemas = graph.schemas(assets)
-    unknown = columns_in_lineage(session, [asset for asset in assets if asset not in schemas])
+    unknown = columns_in_lineage(session, [asset for asset in assets if asset not in schemas], at=graph.at)
     return schemas | {
         asset: tuple(SchemaColumn(name, None, None, ()) for name in used) for asset, used in unknown.items()
     }

@@ -38,7 +38,7 @@ class Label(NamedTuple):
     title: str | None = None
 
 
-def labels(session: Session, assets: Collection[str]) -> dict[str, Label]:
+def labels(session: Session, assets: Collection[str], at: int = times.AFTER_ALL) -> dict[str, Label]:
     """Faster than `metadata_of`: assets in one container with no metadata of their own share one look-up."""
     keys = {name_key(asset): asset for asset in assets}
     described = {keys[key] for key in properties.described(session, keys)}
@@ -50,7 +50,7 @@ def labels(session: Session, assets: Collection[str]) -> dict[str, Label]:
         models[asset] = like.setdefault(place, asset) if is_plain else asset
     found = {
         asset: Label(each.kind, each.owners, each.url, each.title)
-        for asset, each in metadata_of(session, set(models.values())).items()
+        for asset, each in metadata_of(session, set(models.values()), at).items()
     }
     return {asset: found[model] for asset, model in models.items()}
 

@@ -50,7 +50,7 @@ def difference(asset: str, before: Types, after: Types) -> SchemaDifference:
     return SchemaDifference(added, [name for name in before if column_identity(asset, name) not in new], retyped)
 
 
-def schema_history(session: Session, asset: str) -> tuple[list[SchemaChange], Types]:
+def schema_history(session: Session, asset: str, at: int = times.AFTER_ALL) -> tuple[list[SchemaChange], Types]:
     """The changes, newest first, and the last type that was given for each column."""
     values, changes = Values(session), []
     facts = StoredFacts(session, values)
@@ -65,7 +65,7 @@ def schema_history(session: Session, asset: str) -> tuple[list[SchemaChange], Ty
     last = None
     for write in sorted(writes, key=lambda write: (write.earliest, write.moment)):
         shape = facts.shape(write.shape)
-        if shape.schema and shape.schema != last:
+        if shape.schema and shape.schema != last and write.earliest <= at:
             last, types = shape.schema, types_of(values.schemas[shape.schema])
             if change := difference(asset, known, types):
                 run = write.run if shape.is_run and write.earliest == write.since else None

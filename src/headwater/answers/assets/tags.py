@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from headwater.answers.assets.dropped import DroppedAssets
 from headwater.answers.assets.metadata import metadata_of
+from headwater.model import times
 from headwater.model.catalog.metadata import AssetMetadata, tag_spellings
 from headwater.model.events.contents import EVERY_COLUMN, overlap
 from headwater.model.lineage.exclusions import leaves_out
@@ -21,8 +22,11 @@ _DENIED = re.compile(r"(?<![a-z])(non?|not)[\W_]|[=:]\s*(false|no|none|public|lo
 
 
 class TagPropagation:
-    def __init__(self, session: Session, *, at: int | None = None, ever: bool = False) -> None:
-        self._session = session
+    def __init__(
+        self, session: Session, *, at: int | None = None, ever: bool = False, tagged_by: int = times.AFTER_ALL
+    ) -> None:
+        """`at` and `ever` choose the edges, and `tagged_by` the tags."""
+        self._session, self._tagged_by = session, tagged_by
         self._graph = Graph(session, at=at, ever=ever, columns=True)
         self._dropped_assets = DroppedAssets(self._graph, ever=ever)
         self._metadata: dict[str, AssetMetadata] = {}
@@ -62,7 +66,7 @@ class TagPropagation:
         return {column.lower() for column, tag in tagged if _is_sensitive(tag)}
 
     def _load(self, assets: Iterable[str]) -> None:
-        self._metadata |= metadata_of(self._session, set(assets) - self._metadata.keys())
+        self._metadata |= metadata_of(self._session, set(assets) - self._metadata.keys(), self._tagged_by)
 
     def _own_tags(self, assets: Iterable[str]) -> list[InheritedTag]:
         return [

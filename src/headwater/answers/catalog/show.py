@@ -46,18 +46,19 @@ _PARTITION_KEY = re.compile(r"[/.`](\w+)=")
 _EXTENSION = re.compile(r"(?i)\.(csv|tsv|jsonl?|ndjson|parquet|avro|orc|xlsx?|xml)(?:\.(?:gz|zst|bz2))?$")
 
 
-def show_asset(session: Session, asset: str, column: str | None, most_runs: int) -> Description:
-    metadata, graph = metadata_of(session, [asset])[asset], Graph(session, ever=True)
+def show_asset(session: Session, asset: str, column: str | None, most_runs: int, at: int | None = None) -> Description:
+    until = times.AFTER_ALL if at is None else at
+    metadata, graph = metadata_of(session, [asset], until)[asset], Graph(session, at=at, ever=True)
     schema = known_schemas(session, graph, [asset])[asset]
     made = [logged for _, logged in edits.about(session, list(map(name_key, metadata.names)))]
     made += [logged for logged in edits.links_at(session, "source", [name_key(asset)]) if logged not in made]
-    made.sort(key=lambda logged: logged.position)
-    histories = Histories(session, times.AFTER_ALL)
+    made = sorted((logged for logged in made if _happened(logged) <= until), key=lambda logged: logged.position)
+    histories = Histories(session, until)
     histories.load([asset])
     operational, last_write = _operational(histories, metadata, made, most_runs)
-    measured = ValueHistories(histories).of(histories[asset], times.AFTER_ALL)
-    technical = _technical(metadata, operational, last_write)
-    technical.schema_history, types = schema_history(session, asset)
+    measured = ValueHistories(histories).of(histories[asset], until)
+    technical = _technical(metadata, operational, last_write, until)
+    technical.schema_history, types = schema_history(session, asset, until)
     technical.columns = _column_types(schema, types)
     description = Description(
         fqn=asset,
@@ -70,9 +71,9 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int)
         container=_container(session, metadata),
         contents=contents_of(session, asset),
         technical=technical,
-        business=_business(metadata, schema, made, TagPropagation(session).into(asset)),
+        business=_business(metadata, schema, made, TagPropagation(session, at=at, tagged_by=until).into(asset)),
         operational=operational,
-        hidden=hidden_edges(session, out_of=[asset], into=[asset]),
+        hidden=hidden_edges(session, out_of=[asset], into=[asset], at=at),
         pruned_before=pruned_among(session, operational),
     )
     if column is not None:
@@ -85,6 +86,11 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int)
     operational.values = value_report(measured, column)
     operational.usage = usage_of(session, [asset], column).get(asset)
     return description
+
+
+def _happened(logged: LoggedEdit) -> int:
+    """A change by hand may be recorded long after it was made."""
+    return times.parse(logged.edit.at or "") if isinstance(logged.edit, ManualChange) else logged.time
 
 
 def _container(session: Session, metadata: AssetMetadata) -> str | None:
@@ -108,12 +114,12 @@ def _operational(
     histories: Histories, metadata: AssetMetadata, made: list[LoggedEdit], most_runs: int
 ) -> tuple[Operational, RunSummary | None]:
     """Also gives the run that last wrote the asset."""
-    runs = Runs(histories.session)
+    runs = Runs(histories.session, histories.at)
     writes = runs.writes(metadata.names, max(CADENCE_RUNS, most_runs + 1))
     recent = runs.of_asset(metadata.names, writes, most_runs + 1)
     changes = [
         HandChange(
-            times.to_datetime(times.parse(edit.at or "")),
+            times.to_datetime(_happened(logged)),
             edit.text,
             edit.column,
             logged.sender,
@@ -125,7 +131,7 @@ def _operational(
     operational = Operational(
         [runs.summary(run, metadata.fqn) for run in recent[:most_runs]],
         len(recent) > most_runs,
-        freshness(histories[metadata.fqn], times.now()),
+        freshness(histories[metadata.fqn], min(histories.at, times.now())),
         runs.assertions_on(metadata.fqn, metadata.names),
         sorted(changes, key=lambda change: change.at, reverse=True),
     )
@@ -133,11 +139,11 @@ def _operational(
     return operational, runs.summary(last[0], metadata.fqn) if last else None
 
 
-def _technical(metadata: AssetMetadata, operational: Operational, last_write: RunSummary | None) -> Technical:
+def _technical(metadata: AssetMetadata, operational: Operational, last_write: RunSummary | None, at: int) -> Technical:
     technical = Technical(format=metadata.format, partition_keys=metadata.partition_keys)
     written = operational.freshness.last_written_at if operational.freshness else None
     updates = [written, *(change.at for change in operational.manual_changes)]
-    if metadata.measure:
+    if metadata.measure and metadata.measure[0] <= at:
         time, measure = metadata.measure
         technical.rows, technical.bytes, technical.files = measure.rows, measure.size, measure.files
         technical.rows_basis = "part" if measure.part else "estimated" if measure.is_estimate else "counted"

@@ -76,21 +76,22 @@ def job_facts(session: Session, positions: list[int]) -> JobFacts:
     return known
 
 
-def show_job(session: Session, text: str, most_runs: int) -> Description:
-    job, reader = find_job(session, text), Runs(session)
+def show_job(session: Session, text: str, most_runs: int, at: int | None = None) -> Description:
+    until = times.AFTER_ALL if at is None else at
+    job, reader = find_job(session, text), Runs(session, until)
     recent = reader.load(
-        [key for _, key, _ in jobs.recent_starts(session, job.key, most=max(CADENCE_RUNS, most_runs + 1))]
+        [key for _, key, _ in jobs.recent_starts(session, job.key, until, max(CADENCE_RUNS, most_runs + 1))]
     )
     dated = [(mark.time, mark.position) for run in recent[:2] for mark in run.marks]
-    dated += filter(None, [job_versions.latest_position(session, job.key)])
+    dated += filter(None, [job_versions.latest_position(session, job.key, until)])
     description = _described(
         session, _job_names(session, [job.key])[0], job.name, [position for _, position in sorted(dated)]
     )
     summaries = [reader.summary(run) for run in recent[:most_runs]]
-    fresh = freshness_of(retention.unbroken(_successes(recent), retention.time_of(session)), times.now())
+    fresh = freshness_of(retention.unbroken(_successes(recent), retention.time_of(session)), at or times.now())
     description.operational = Operational(summaries, len(recent) > most_runs, fresh)
     description.pruned_before = pruned_among(session, description.operational)
-    inputs, outputs = _current_ends(session, job)
+    inputs, outputs = _current_ends(session, job, at)
     last_inputs, last_outputs = _ends(reader.summary(recent[0])) if recent else ([], [])
     description.technical.inputs, description.technical.outputs = inputs or last_inputs, outputs or last_outputs
     description.technical.updated_at = fresh.last_written_at
@@ -156,10 +157,11 @@ def _described(session: Session, label: str, name: str, positions: list[int]) ->
     )
 
 
-def _current_ends(session: Session, job: JobIdentity) -> tuple[list[str], list[str]]:
+def _current_ends(session: Session, job: JobIdentity, at: int | None) -> tuple[list[str], list[str]]:
     written = jobs.outputs(session, [job.key])
     shown = merges.shown_names(session, written)
-    edges = [e for e in Graph(session).edges_into({shown.get(name, name) for name in written}) if e.job == job.label]
+    into = Graph(session, at=at).edges_into({shown.get(name, name) for name in written})
+    edges = [edge for edge in into if edge.job == job.label]
     return sorted({edge.source for edge in edges}), sorted({edge.target for edge in edges})
 
 

@@ -23,12 +23,13 @@ from headwater.store.log import retention
 CADENCE_RUNS = 400
 """Two weeks of an hourly job."""
 _TESTS_READ = 200
+_WRITES_READ = 10
 
 
 class Runs:
-    def __init__(self, session: Session) -> None:
-        self._session, self._values = session, Values(session)
-        self._facts = StoredFacts(session, self._values)
+    def __init__(self, session: Session, at: int = times.AFTER_ALL) -> None:
+        self._session, self._values, self._at = session, Values(session), at
+        self._facts = StoredFacts(session, self._values, at)
 
     @cached_property
     def _deleted(self) -> set[str]:
@@ -45,7 +46,8 @@ class Runs:
 
     def load(self, keys: Collection[bytes]) -> list[Run]:
         """The latest first."""
-        found = sorted(runs.load(self._session, keys).values(), key=lambda run: (run.started, run.run_id), reverse=True)
+        loaded = runs.load_at(self._session, keys, self._at)
+        found = sorted(loaded.values(), key=lambda run: (run.started, run.run_id), reverse=True)
         self._values.contents.load(mark.content for run in found for mark in run.marks)
         return found
 
@@ -59,10 +61,8 @@ class Runs:
     def of_asset(self, names: list[str], writes: list[Write], most: int) -> list[Run]:
         """Those that wrote it or tried to. A run that names no output at all is taken for a try by its job."""
         keys, candidates = list(map(name_key, names)), {self.key_of(write) for write in writes[-2 * most :]}
-        candidates.update(
-            key for name in keys for key in runs.notable(self._session, name, times.AFTER_ALL, _TESTS_READ)
-        )
-        for job in jobs.load(self._session, jobs.writers(self._session, keys)).values():
+        candidates.update(key for name in keys for key in runs.notable(self._session, name, self._at, _TESTS_READ))
+        for job in jobs.load_at(self._session, jobs.writers(self._session, keys), self._at).values():
             candidates.update(key for _, key, _ in job.recent)
         found = [run for run in self.load(candidates) if aims_at(run, names, self._values.contents.__getitem__)]
         return self._once_each(found[: 3 * most])[:most]  # an execution has at most three reports
@@ -98,9 +98,7 @@ class Runs:
 
     def assertions_on(self, asset: str, names: list[str]) -> list[Assertion]:
         """The latest outcome of each, failures first."""
-        keys = {
-            key for name in names for key in runs.notable(self._session, name_key(name), times.AFTER_ALL, _TESTS_READ)
-        }
+        keys = {key for name in names for key in runs.notable(self._session, name_key(name), self._at, _TESTS_READ)}
         found = [each for run in self.load(keys) for each in _assertions(run, dict.fromkeys(names, asset))]
         latest = {
             (each.name, each.column): each for each in sorted(found, key=lambda each: each.at) if each.fqn == asset
@@ -136,20 +134,22 @@ class Runs:
         )
 
 
-def last_runs(session: Session, wanted: Collection[str]) -> dict[str, LastRun]:
+def last_runs(session: Session, wanted: Collection[str], at: int = times.AFTER_ALL) -> dict[str, LastRun]:
     """The run that last wrote each asset, whichever job's it was. An asset that no run has written is left out."""
-    facts, found = StoredFacts(session, Values(session)), {}
-    kept = assets.kept(session, set(map(name_key, wanted)))
-    facts.load([write for row in kept.values() for write in row.summary.writes])
-    for asset, row in kept.items():
-        for write in sorted(row.summary.writes, key=lambda write: write.moment):
+    facts, found = StoredFacts(session, Values(session), at), {}
+    kept = {asset: row.summary.writes for asset, row in assets.kept(session, set(map(name_key, wanted))).items()}
+    written_since = [asset for asset, writes in kept.items() if any(write.seen > at for write in writes)]
+    kept |= {asset: facts.latest_writes(names, _WRITES_READ) for asset, names in facts.members(written_since).items()}
+    facts.load([write for writes in kept.values() for write in writes])
+    for asset, writes in kept.items():
+        for write in sorted(writes, key=lambda write: write.moment):
             shape = facts.shape(write.shape)
             if (
                 shape.is_run
                 and shape.effect is Effect.WRITE
                 and not (write.claims and is_superseded(write, asset, facts))
             ):
-                found[asset] = LastRun(shape.job_label, write.run, times.to_datetime(write.seen))
+                found[asset] = LastRun(shape.job_label, write.run, times.to_datetime(min(write.seen, at)))
     return found
 
 

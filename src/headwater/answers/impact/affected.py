@@ -5,9 +5,11 @@ from collections.abc import Collection
 from headwater.answers.assets.columns import find_column
 from headwater.answers.assets.metadata import Label, labels
 from headwater.answers.health.runs import last_runs
+from headwater.answers.impact.blind_spots import BlindSpots
 from headwater.answers.impact.reach import Reach
 from headwater.answers.impact.readers import Readers
 from headwater.answers.impact.uses.index import UseIndex
+from headwater.model import times
 from headwater.model.results.findings import Impact
 from headwater.store.db.database import Session
 from headwater.store.graph.graph import Graph
@@ -15,8 +17,8 @@ from headwater.store.graph.graph import Graph
 _FIRST = {"report": 0, "chart": 1, "model": 2}
 
 
-def impact(session: Session, root: str, column: str | None) -> Impact:
-    found = impact_among(Readers(session), root, column)
+def impact(session: Session, root: str, column: str | None, at: int | None = None) -> Impact:
+    found = impact_among(Readers(session, BlindSpots(session, at)), root, column)
     if column and all(each.possibly for each in found.assets) and all(job.effect == "possibly" for job in found.jobs):
         find_column(session, root, column)  # which refuses a misspelling
     return found
@@ -25,13 +27,15 @@ def impact(session: Session, root: str, column: str | None) -> Impact:
 def impact_among(readers: Readers, root: str, column: str | None) -> Impact:
     reach, session, index = Reach(readers, root, column), readers.session, readers.spots.index
     found = {asset: each for asset, each in reach.assets.items() if asset != root or each.columns or each.indirect}
-    last = last_runs(session, found)
+    last = last_runs(session, found, index.until)
     for asset, (kind, owners, url, title) in labels_with_jobs(session, index, found).items():
         affected = found[asset]
         affected.kind, affected.owners, affected.url, affected.last_run = kind, owners, url, last.get(asset)
         affected.name = title
     if charts := {asset for asset, each in found.items() if each.kind == "chart"}:
-        for edge in Graph(session).edges_into([asset for asset, each in found.items() if each.kind == "report"]):
+        for edge in Graph(session, at=index.at).edges_into(
+            [asset for asset, each in found.items() if each.kind == "report"]
+        ):
             found[edge.target].charts += [edge.source] * (edge.source in charts)
         for each in found.values():
             each.charts = sorted(set(each.charts))
@@ -42,12 +46,16 @@ def impact_among(readers: Readers, root: str, column: str | None) -> Impact:
         job.owners = owners_of.get(job.job, [])
     assets = sorted(found.values(), key=lambda each: (_FIRST.get(each.kind, 3), each.depth, each.fqn))
     owners = sorted({owner for each in assets for owner in each.owners}.union(*(job.owners for job in jobs)))
-    return Impact(root, column, assets, owners, jobs=jobs, stale=reach.stale, blind_spots=reach.blind_spots)
+    spots, at = (
+        reach.blind_spots + readers.spots.not_reread(),
+        None if index.at is None else times.to_datetime(index.at),
+    )
+    return Impact(root, column, assets, owners, jobs=jobs, stale=reach.stale, blind_spots=spots, at=at)
 
 
 def labels_with_jobs(session: Session, index: UseIndex, assets: Collection[str]) -> dict[str, Label]:
     """An asset with no owner has those of its jobs, and its job's SQL can say that it is a view."""
-    found = labels(session, assets)
+    found = labels(session, assets, index.until)
     unowned = {asset for asset, label in found.items() if not label.owners}
     for code in index.writing(assets):
         for asset in unowned.intersection(code.outputs):

@@ -25,7 +25,7 @@ class Reach:
 
     def __init__(self, readers: Readers, root: str, column: str | None) -> None:
         self._readers, self._session, self._root = readers, readers.session, root
-        self._tables = Graph(self._session)
+        self._tables = Graph(self._session, at=readers.spots.graph.at)
         self._dropped_assets = DroppedAssets(self._tables, ever=False)
         self._paths: dict[_Point, list[str]] = {}
         self._spelled: dict[_Point, str] = {}
@@ -42,7 +42,7 @@ class Reach:
 
     def _of_table(self) -> None:
         root, spots = self._root, self._readers.spots
-        trace = traced(self._session, self._tables, root, Question(root, "downstream"))
+        trace = traced(self._session, self._tables, root, Question(root, "downstream", at=self._tables.at))
         gone = {root, *(node.fqn for node in trace.nodes if node.contained)}
         self.assets |= {asset: Affected(asset, 1, "", [], [root, asset], None, None) for asset in gone - {root}}
         for edge in trace.edges:

@@ -176,7 +176,7 @@ class Readers:
             if edge.source_column and not self.spots.lineage.doubts(edge):
                 found[ends].edges.append(edge)
         hidden: dict[tuple[str, str | None], set[str | None]] = {}
-        for each in hidden_edges(self.session, out_of=assets):
+        for each in hidden_edges(self.session, out_of=assets, at=self._graph.at):
             hidden.setdefault((each.source, each.target), set()).add(each.source_column)
         matched = {(edge.via, edge.target, edge.job): set[str]() for edge in edges if edge.via}
         for edge in edges:

@@ -22,6 +22,8 @@ from headwater.store.log import retention
 K = TypeVar("K")
 
 Change = Literal["added", "removed", "changed"]
+_ColumnLinks = dict[tuple[str, str | None, str, str], dict[str | None, list[Edge]]]
+"""By the target and its column, the source and its column, and then by job."""
 
 _ASSETS_AT_ONCE = 250
 _ORDER = ("edge", "column", "column_edge", "code", "owner")
@@ -59,27 +61,13 @@ def _lineage(session: Session, assets: list[str], start: int, end: int) -> Itera
 
     tables = [Graph(session, at=at) for at in (start, end)]
     old, new = ({(e.target, e.source, e.job): e for e in edges(graph)} for graph in tables)
+    standing = {key[:2] for key in old} & {key[:2] for key in new}
     for change, edge in _came_and_went(old, new):
-        yield Difference("edge", change, edge.target, source=edge.source, job=edge.job)
+        stands = (edge.target, edge.source) in standing
+        yield Difference("edge", change, edge.target, source=edge.source, job=edge.job, link_stands=stands)
 
-    # The columns of an edge that came or went as a whole are no news of their own.
-    lasting = old.keys() & new.keys()
-    was, now = (
-        {
-            (e.target, e.source, e.job, e.target_column, e.source_column, e.type): e
-            for e in edges(Graph(session, at=at, columns=True))
-            if e.source_column and (e.target, e.source, e.job) in lasting
-        }
-        for at in (start, end)
-    )
-    reworded: list[tuple[Change, Edge]] = [
-        ("changed", edge) for key, edge in now.items() if key in was and _how(edge) != _how(was[key])
-    ]
-    for change, edge in [*_came_and_went(was, now), *reworded]:
-        key = edge.target, edge.source, edge.job, edge.target_column, edge.source_column, edge.type
-        before, after = (_how(side[key], exact=True) if key in side else None for side in (was, now))
-        ends = edge.target, edge.target_column, edge.source, edge.source_column
-        yield Difference("column_edge", change, *ends, edge.job, before, after)
+    was, now = (edges(Graph(session, at=at, columns=True)) for at in (start, end))
+    yield from _column_edges(was, now, old.keys() & new.keys())
 
     schemas = [graph.written_schemas(assets) for graph in tables]
     for asset in sorted(schemas[0].keys() & schemas[1].keys()):
@@ -90,6 +78,26 @@ def _lineage(session: Session, assets: list[str], start: int, end: int) -> Itera
         yield from (Difference("column", "changed", asset, name, before=a, after=b) for name, (a, b) in retyped.items())
 
 
+def _column_edges(was: list[Edge], now: list[Edge], lasting: set[tuple[str, str, str | None]]) -> Iterator[Difference]:
+    """The columns of an edge that came or went as a whole are no news of their own."""
+    old, new = _ColumnLinks(), _ColumnLinks()
+    for side, edges in ((old, was), (new, now)):
+        for e in edges:
+            if e.source_column:
+                side.setdefault((e.target, e.target_column, e.source, e.source_column), {}).setdefault(
+                    e.job, []
+                ).append(e)
+    for ends in new | old:
+        earlier, later = old.get(ends, {}), new.get(ends, {})
+        for job in later | earlier:
+            sides = earlier.get(job, []), later.get(job, [])
+            if (ends[0], ends[2], job) in lasting and {*map(_how, sides[0])} != {*map(_how, sides[1])}:
+                before, after = ("; ".join(sorted({_how(e, exact=True) for e in side})) or None for side in sides)
+                change: Change = "changed" if all(sides) else "added" if sides[1] else "removed"
+                stands = bool(earlier and later) and change != "changed"
+                yield Difference("column_edge", change, *ends, job, before, after, stands)
+
+
 def _came_and_went(old: dict[K, Edge], new: dict[K, Edge]) -> list[tuple[Change, Edge]]:
     came: list[tuple[Change, Edge]] = [("added", edge) for key, edge in new.items() if key not in old]
     return came + [("removed", edge) for key, edge in old.items() if key not in new]
@@ -97,7 +105,7 @@ def _came_and_went(old: dict[K, Edge], new: dict[K, Edge]) -> list[tuple[Change,
 
 def _how(edge: Edge, *, exact: bool = False) -> str:
     how = edge.expression or (edge.subtype or edge.type or "").lower()
-    return how if exact else f"{code.essence(how)} {bool(edge.masking)}"
+    return (how if exact else code.essence(how)) + " (masked)" * bool(edge.masking)
 
 
 def _owners(session: Session, assets: list[str], start: int, end: int) -> Iterator[Difference]:

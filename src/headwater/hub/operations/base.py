@@ -18,9 +18,10 @@ class LookUpRequest(Query[str]):
     route = "lookup"
     right = Right.READ
     asset: str
+    ever: bool = False
 
     def read(self, session: Session) -> str:
-        return find_asset(session, self.asset).asset
+        return find_asset(session, self.asset, past=self.ever).asset
 
 
 class HubBase:

@@ -251,6 +251,8 @@ class Description(Struct, kw_only=True):
     pruned_before: datetime | None = None
     hidden: list[HiddenEdge] = []
     """The producers' edges into it and out of it that people have hidden."""
+    at: datetime | None = None
+    """The past time that it is of. Producers' descriptions, merged names and reads are today's even so."""
 
 
 class SearchHit(Struct):

@@ -113,6 +113,8 @@ class Impact(Struct):
     blind_spots: list[Weakness] = []
     usage: Usage | None = None
     """The reads of the root or its column, if there is a query history of its server."""
+    at: datetime | None = None
+    """The past time that it is of. Then a job that wrote nothing is found only if it still reads the asset."""
 
 
 Reason = Literal[
@@ -234,6 +236,8 @@ class Difference(Struct):
     job: str | None = None
     before: str | None = None
     after: str | None = None
+    link_stands: bool = False
+    """Only `job` came or went: the two ends are linked at both times."""
 
 
 class Diff(Struct):

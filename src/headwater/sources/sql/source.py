@@ -1,10 +1,11 @@
 """SQL files. Every `ingest` loads this module, so the work is in others."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from headwater.sources import JOB_NAMESPACE, SQL_NAMING, Context, Item, Setting, Source, SourceFile
+from headwater.model import times
+from headwater.sources import JOB_NAMESPACE, SQL_NAMING, Context, Event, Item, Setting, Source, SourceFile
 
 _SUFFIXES = (".sql", ".ddl", ".hql", ".pks", ".pkb", ".pck", ".prc", ".fnc", ".trg", ".plsql")
 _OPENS_AS_SQL = re.compile(
@@ -19,6 +20,7 @@ class SqlFiles(Source):
         JOB_NAMESPACE,
         Setting("root", "The folder from which jobs are named."),
         Setting("target", "The pattern by which a path names the table that its SELECT fills."),
+        Setting("declared_at", "The time from which the SQL counts, if not now."),
         Setting("var.*", "Fills a placeholder."),
     )
 
@@ -35,4 +37,13 @@ class SqlFiles(Source):
         if files or (folders and context.declared_jobs(context.settings.get("job_namespace", "sql"), ()).jobs):
             from headwater.sources.sql.declarations import declarations
 
-            yield from declarations(files, folders, context)
+            found, time = declarations(files, folders, context), context.settings.get("declared_at")
+            yield from _dated(found, times.to_text(times.asked(time))) if time else found
+
+
+def _dated(items: Iterator[Item], time: str) -> Iterator[Item]:
+    for item in items:
+        if isinstance(item, Event) and isinstance(item.body, Mapping):
+            yield Event(item.where, {**item.body, "eventTime": time})
+        else:
+            yield item

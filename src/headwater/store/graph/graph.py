@@ -36,6 +36,7 @@ class Graph:
         self, session: Session, *, at: int | None = None, ever: bool = False, columns: bool = False, links: bool = True
     ) -> None:
         self._session, self._ever, self._columns = session, ever, columns
+        self.at = at
         self._at = times.AFTER_ALL if at is None else at
         self._now = times.now() if at is None else at
         self._is_plain = at is None and not ever and not columns

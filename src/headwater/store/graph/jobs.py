@@ -13,7 +13,7 @@ from headwater.model.keys import name_key, pack
 from headwater.model.lineage.feeds import jobs_labelled
 from headwater.store import schema
 from headwater.store.db.database import Session
-from headwater.store.graph import merges
+from headwater.store.graph import job_versions, merges
 
 
 class JobVersion(Struct, array_like=True, frozen=True, gc=False):
@@ -53,6 +53,17 @@ _decode = msgspec.msgpack.Decoder(StoredJob).decode
 
 def load(session: Session, keys: Collection[int]) -> dict[int, StoredJob]:
     return {key: _decode(body) for key, body in session.rows_in("SELECT key, body FROM hw_jobs WHERE key {keys}", keys)}
+
+
+def load_at(session: Session, keys: Collection[int], at: int) -> dict[int, StoredJob]:
+    """With the runs that they had begun by then. One of which nothing had been said is left out."""
+    found = load(session, keys)
+    for key, job in found.items():
+        if job.last_event > at:
+            job.recent = recent_starts(session, key, at)
+            said = [*job.recent, *job_versions.latest_positions(session, key, 1, at)]
+            job.last_event = max((each[0] for each in said), default=times.AFTER_ALL)
+    return {key: job for key, job in found.items() if job.last_event <= at}
 
 
 def save(session: Session, jobs: dict[int, StoredJob]) -> None:

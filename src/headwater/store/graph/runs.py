@@ -20,6 +20,14 @@ def load(session: Session, keys: Collection[bytes] | Collection[int], column: st
     return {key: _decode_run(body) for key, body in rows}
 
 
+def load_at(session: Session, keys: Collection[bytes], at: int) -> dict[bytes, Run]:
+    """Those that had begun by then, without their later events."""
+    found = load(session, keys)
+    for run in found.values():
+        run.marks = [mark for mark in run.marks if mark.time <= at]
+    return {key: run for key, run in found.items() if run.marks}
+
+
 def any_has_parent(session: Session) -> bool:
     return bool(session.rows("SELECT parent FROM hw_runs WHERE parent IS NOT NULL ORDER BY parent LIMIT 1"))
 

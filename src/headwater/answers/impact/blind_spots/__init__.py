@@ -24,9 +24,9 @@ from headwater.store.graph.graph import Graph
 class BlindSpots:
     """Caches what it reads, so make a new one for each query."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, at: int | None = None) -> None:
         self._session = session
-        self.graph, self.index = Graph(session, columns=True), UseIndex(session)
+        self.graph, self.index = Graph(session, at=at, columns=True), UseIndex(session, at)
         self.lineage = LineageGaps(session, self.graph, self.index)
 
     def downstream(self, points: Collection[tuple[str, str | None]]) -> list[Weakness]:
@@ -42,11 +42,18 @@ class BlindSpots:
                     code_spots(code, next(iter(code.outputs), None if reaches_anywhere(code) else first)), 1
                 )
         named = {(asset, column and column.lower()) for asset, column in points}
-        for edge in hidden_edges(self._session, out_of=assets):
+        for edge in hidden_edges(self._session, out_of=assets, at=self.graph.at):
             column = edge.source_column and edge.source_column.lower()
             if not column or not named.isdisjoint([(edge.source, None), (edge.source, column)]):
                 found.append(_hidden(edge))
         return found
+
+    def not_reread(self) -> list[Weakness]:
+        """The jobs whose past code was left unread, for the limit on one answer."""
+        if not (count := self.index.not_reread):
+            return []
+        detail = f"The code that {count:,} more jobs had at that time was not read. Only their edges were followed."
+        return [Weakness("unparsed_sql", None, None, detail, "Ask about an asset further downstream, or about today.")]
 
     def twins(self, assets: Collection[str]) -> Iterator[tuple[str, Weakness]]:
         """Each likely twin of the assets, with its blind spot."""

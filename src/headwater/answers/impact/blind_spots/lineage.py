@@ -54,7 +54,9 @@ class LineageGaps:
         reported = [key for key in by_writer if any(map(_is_reported, self._graph.lineages.get(key, ())))]
         ends = {name for key in reported for edge in by_writer[key] for name in (edge.source, edge.target)}
         schemas = {name: [column.name for column in schema] for name, schema in self._graph.schemas(ends).items()}
-        named = columns_in_lineage(self._session, {target for target, _ in reported} - schemas.keys())
+        named = columns_in_lineage(
+            self._session, {target for target, _ in reported} - schemas.keys(), at=self._graph.at
+        )
         for key, edges in by_writer.items():
             self._judge(key, edges, code.get(key[1] or ""), schemas, schemas.get(key[0]) or named.get(key[0], []))
 

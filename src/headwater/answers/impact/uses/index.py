@@ -5,23 +5,38 @@ from functools import cached_property
 
 from headwater.answers.impact.uses.dbt_models import without_replaced
 from headwater.answers.impact.uses.jobs import current_uses
+from headwater.model import limits, times
 from headwater.model.keys import name_key
 from headwater.model.lineage.uses import Altered, JobUses, PositionalMatch, TableUse, Uses, routine_name
 from headwater.store.db.database import Session
-from headwater.store.graph import jobs, merges, uses
+from headwater.store.graph import job_versions, jobs, merges, names, uses
+from headwater.store.graph.assets import consumers
 
 
 class UseIndex:
-    """Tables have their shown names here. The uses of jobs that are not yet indexed are computed on demand."""
+    """Tables have their shown names here. The uses of jobs that are not yet indexed are computed on demand.
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    The index is of the present, so with `at` the uses of the jobs that have reported since are computed too.
+    """
+
+    def __init__(self, session: Session, at: int | None = None) -> None:
+        self._session, self.at, self.until = session, at, times.AFTER_ALL if at is None else at
+        self._changed = 0
         self._unsaved = current_uses(session, uses.outdated(session)[1])
         self._loaded: dict[int, JobUses | None] = {}
         self._has_merges = merges.any_exist(session)
 
     def reading(self, assets: Collection[str]) -> list[JobUses]:
-        return self._load(self._reading(self._keys(assets)))
+        keys = self._reading(self._keys(assets))
+        if self.at is not None:  # those that have stopped reading them
+            keys |= jobs.writers(
+                self._session, self._keys(names.named(self._session, consumers(self._session, assets)))
+            )
+        return self._load(keys)
+
+    @property
+    def not_reread(self) -> int:
+        return max(0, self._changed - limits.PAST_JOBS_READ)
 
     def calling(self, title: str) -> set[int]:
         """The keys of the jobs that call a routine with that last name."""
@@ -45,16 +60,28 @@ class UseIndex:
 
     def _keys(self, assets: Collection[str]) -> set[int]:
         merged = merges.members(self._session, assets).values() if self._has_merges else ()
-        return {name_key(name) for names in (assets, *merged) for name in names}
+        return {name_key(name) for group in (assets, *merged) for name in group}
 
     def _load(self, keys: set[int]) -> list[JobUses]:
         new = keys - self._loaded.keys()
         found = {**uses.load(self._session, new), **{key: self._unsaved[key] for key in new & self._unsaved.keys()}}
+        found |= self._past(new) if self.at is not None else {}
         known = [each for each in found.values() if each]
         shown = merges.shown_names(self._session, names_in(known)) if self._has_merges else {}
         renamed = {key: with_shown_names(each, shown) for key, each in found.items() if each}
-        self._loaded |= dict.fromkeys(new) | without_replaced(self._session, renamed)
+        self._loaded |= dict.fromkeys(new) | without_replaced(self._session, renamed, self.at)
         return sorted(filter(None, map(self._loaded.get, keys)), key=lambda each: each.job)
+
+    def _past(self, keys: set[int]) -> dict[int, JobUses | None]:
+        endings = job_versions.endings(self._session, keys, times.AFTER_ALL)
+        changed = sorted(
+            key
+            for key, job in jobs.load(self._session, keys).items()
+            if job.last_event > self.until or (key in endings and endings[key].retired > self.until)
+        )
+        room = max(0, limits.PAST_JOBS_READ - self._changed)
+        self._changed += len(changed)
+        return dict.fromkeys(changed) | current_uses(self._session, changed[:room], self.until)
 
 
 def names_in(found: Iterable[JobUses]) -> set[str]:
@@ -73,8 +100,8 @@ def names_in(found: Iterable[JobUses]) -> set[str]:
 def with_shown_names(job: JobUses, shown: dict[str, str]) -> JobUses:
     """Changes the job. Uses of the same table for the same target become one."""
 
-    def each_shown(names: list[str]) -> list[str]:
-        return [shown.get(name, name) for name in names]
+    def each_shown(given: list[str]) -> list[str]:
+        return [shown.get(name, name) for name in given]
 
     joined: dict[tuple[str, str | None], TableUse[str]] = {}
     for use in job.uses.reads:

@@ -78,11 +78,11 @@ def words_of(text: str) -> list[str]:
     return list(filter(None, _WORD.findall(code.essence(text))))
 
 
-def current_uses(session: Session, keys: Collection[int]) -> dict[int, JobUses | None]:
+def current_uses(session: Session, keys: Collection[int], at: int = times.AFTER_ALL) -> dict[int, JobUses | None]:
     """None for a job of which there is nothing to keep."""
     found: dict[int, JobUses | None] = dict.fromkeys(keys)
-    reports = _Reports(session)
-    for key, label, stored in _live(session, keys):
+    reports = _Reports(session, at)
+    for key, label, stored in _live(session, keys, at):
         each = job_uses(session, label, reports.current(key, stored), reports.values)
         found[key] = each if replace(each, outputs=[], has_doubtful_sql=False) != JobUses(label) else None
     return found
@@ -100,16 +100,18 @@ def latest_declaration(session: Session, key: int) -> Report | None:
     return next(_Reports(session).declarations(key), None) if any(_live(session, [key])) else None
 
 
-def _live(session: Session, keys: Collection[int]) -> Iterator[tuple[int, str, jobs.StoredJob]]:
-    endings = job_versions.endings(session, keys, times.AFTER_ALL)
-    for key, stored in jobs.load(session, keys).items():
+def _live(
+    session: Session, keys: Collection[int], at: int = times.AFTER_ALL
+) -> Iterator[tuple[int, str, jobs.StoredJob]]:
+    endings = job_versions.endings(session, keys, at)
+    for key, stored in jobs.load_at(session, keys, at).items():
         if key not in endings or endings[key].retired < stored.last_event:
             yield key, job_named(stored.namespace, stored.name).label or "", stored
 
 
 class _Reports:
-    def __init__(self, session: Session) -> None:
-        self._session, self.values = session, Values(session)
+    def __init__(self, session: Session, at: int = times.AFTER_ALL) -> None:
+        self._session, self.values, self._at = session, Values(session), at
         self._reader = EventReader(fold_paths=folds_paths(session))
 
     def current(self, key: int, job: jobs.StoredJob) -> list[Report]:
@@ -133,7 +135,7 @@ class _Reports:
 
     def declarations(self, key: int) -> Iterator[Report]:
         """The latest first."""
-        for time, position in job_versions.latest_positions(self._session, key, _DECLARATIONS_SEARCHED):
+        for time, position in job_versions.latest_positions(self._session, key, _DECLARATIONS_SEARCHED, self._at):
             if body := log.records_at(self._session, [position])[position].body:
                 event = self._reader.read(body)
                 is_empty = event.declares and not (event.content.inputs or event.content.targets)
@@ -141,7 +143,8 @@ class _Reports:
 
     def _ran(self, job: jobs.StoredJob) -> list[Report]:
         """The latest run for each set of outputs, with those under the same parent. The latest comes first."""
-        contents, loaded = self.values.contents.__getitem__, runs.load(self._session, [each[1] for each in job.recent])
+        contents = self.values.contents.__getitem__
+        loaded = runs.load_at(self._session, [each[1] for each in job.recent], self._at)
         recent = [loaded[key] for _, key, _ in job.recent if key in loaded]
         good = [run for run in recent if any(run_rules.showings(run, contents))]
         others = [] if good else recent

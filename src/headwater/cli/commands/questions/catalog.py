@@ -25,6 +25,8 @@ def show(
     job: Annotated[str | None, typer.Option(metavar="NAME", help="Show a job, even if an asset has its name.")] = None,
     run: Annotated[str | None, typer.Option(metavar="ID", help="Show a run.")] = None,
     runs: Annotated[int, typer.Option(metavar="N", help="How many recent runs to list.")] = limits.RUNS_SHOWN,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="Show it as it was then.")] = None,
+    ever: Annotated[bool, typer.Option("--ever", help="Also find an asset that is no more.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show an asset's columns, owners and recent runs.
@@ -35,7 +37,7 @@ def show(
     $ headwater show --job load_orders
     """
     with existing_hub(context) as hub:
-        description = hub.show(asset, column=column, job=job, run=run, runs=runs)
+        description = hub.show(asset, column=column, job=job, run=run, runs=runs, at=at, ever=ever)
     if as_json:
         show_json(description)
         return

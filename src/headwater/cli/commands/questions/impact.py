@@ -23,6 +23,7 @@ def impact(
     context: typer.Context,
     asset: AssetName,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="Only what depends on this column.")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="Follow the graph as it was then.")] = None,
     format: Annotated[OutputFormat, typer.Option(help="The output format.")] = OutputFormat.TEXT,
     notify: Annotated[bool, typer.Option("--notify", help="Send each owner a message about their assets.")] = False,
     dry_run: DryRun = False,
@@ -101,9 +102,15 @@ def _stale(found: Impact) -> str:
     return f"Would go stale while an upstream job fails: {names}"
 
 
+def _past(found: Impact) -> Iterator[str]:
+    if found.at:
+        yield f"As it was at {times.in_words(found.at)}. Of jobs that wrote nothing, only today's readers are known."
+
+
 def _text(found: Impact) -> Iterator[str]:
     yield with_column(found.root, found.column)
     yield _summary(found)
+    yield from _past(found)
     yield from (f"    {line}" for line in (usage.lines(found.usage) if found.usage else ()))
     charts, titles = dashboards.placed(found.assets), {each.fqn: each.name for each in found.assets}
     listed = [each for each in found.assets if each.fqn not in charts]
@@ -142,6 +149,7 @@ def _markdown(found: Impact) -> Iterator[str]:
     yield f"### Impact of {literal(with_column(found.root, found.column))}"
     yield ""
     yield _summary(found)
+    yield from _past(found)
     yield from dashboards.in_markdown([each for each in found.assets if each.charts or each.kind == "chart"])
     if found.assets:
         yield ""

@@ -104,9 +104,13 @@ def diff(
 
 def _difference(change: Difference) -> str:
     values = " → ".join(shortened(value) for value in (change.before, change.after) if value)
+    by = change.job or "by hand"
     match change.kind:
+        case "edge" | "column_edge" if change.link_stands:
+            ends = with_column(change.source or "", change.source_column) + f" to {change.column}" * bool(change.column)
+            return f"job {by} on the edge from {ends}, which is there at both times"
         case "edge":
-            return f"edge from {change.source}  {change.job or 'by hand'}"
+            return f"edge from {change.source}  {by}"
         case "column_edge":
             return (
                 f"{change.column or 'its rows'} from {with_column(change.source or '', change.source_column)}  {values}"

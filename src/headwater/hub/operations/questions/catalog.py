@@ -1,15 +1,16 @@
 """`show`, `search` and `entries`."""
 
 from contextlib import suppress
+from typing import Annotated
 
 import msgspec
 
-from headwater.answers.assets.columns import check_column, find_asset_or_column
-from headwater.answers.assets.lookup import current, find_asset
-from headwater.hub.operation import AssetField, ColumnField, CountField, EverField, Query, TimeField, Tool
+from headwater.answers.assets.columns import check_column, find_subject
+from headwater.answers.assets.lookup import current
+from headwater.hub.operation import Argument, AssetField, ColumnField, CountField, EverField, Query, TimeField, Tool
 from headwater.hub.operations.arguments import StrPath, Time, moment, time_text
 from headwater.hub.operations.base import HubBase
-from headwater.model import limits
+from headwater.model import limits, times
 from headwater.model.access import Right
 from headwater.model.errors import NotFoundError, UnavailableError, UsageError
 from headwater.model.results.descriptions import Description, Registry, SearchResult
@@ -32,8 +33,16 @@ class ShowRequest(Query[Description]):
     job: str | None = None
     run_id: str | None = msgspec.field(default=None, name="run")
     runs: CountField = limits.RUNS_SHOWN
+    at: TimeField = None
+    ever: Annotated[bool, Argument("Also find an asset that is no more.")] = False
 
     def read(self, session: Session) -> Description:
+        at = moment(self.at)
+        found = self._described(session, at)
+        found.at = None if at is None else times.to_datetime(at)
+        return found
+
+    def _described(self, session: Session, at: int | None) -> Description:
         from headwater.answers.catalog.show import show_asset
         from headwater.answers.health.jobs import show_job, show_run
 
@@ -46,21 +55,25 @@ class ShowRequest(Query[Description]):
                 "Exactly one asset, job or run must be named.", hint="Name an asset, or give --job or --run."
             )
         if self.run_id is not None:
+            if at is not None:
+                raise UsageError("A run is shown whole, and not as it was at a time.", hint="Leave out --at.")
             return show_run(session, self.run_id, self.job)
         if self.asset is None:
-            return show_job(session, self.job or "", self.runs)
-        if self.column:
-            return show_asset(session, current(session, find_asset(session, self.asset).asset), self.column, self.runs)
+            return show_job(session, self.job or "", self.runs, at)
+        past = self.ever or at is not None
         try:
-            asset, column = find_asset_or_column(session, self.asset)
+            asset, column = find_subject(session, self.asset, self.column, past=past)
         except NotFoundError as error:
-            with suppress(NotFoundError):
-                return show_run(session, self.asset, None)
+            if self.column:
+                raise
+            if at is None:
+                with suppress(NotFoundError):
+                    return show_run(session, self.asset, None)
             try:
-                return show_job(session, self.asset, self.runs)
+                return show_job(session, self.asset, self.runs, at)
             except NotFoundError as no_job:
                 raise (no_job if no_job.candidates and not error.candidates else error) from None
-        return show_asset(session, current(session, asset), column, self.runs)
+        return show_asset(session, asset if past else current(session, asset), column, self.runs, at)
 
 
 class SearchRequest(Query[SearchResult]):
@@ -127,10 +140,12 @@ class CatalogMethods(HubBase):
         job: str | None = None,
         run: str | None = None,
         runs: int = limits.RUNS_SHOWN,
+        at: Time | None = None,
+        ever: bool = False,
     ) -> Description:
         """What an asset, a column, a job or a run is, whose it is, and how it has been running."""
         return self.backend.call(
-            ShowRequest(None if asset is None else self._asset_name(asset), column, job, run, runs)
+            ShowRequest(None if asset is None else self._asset_name(asset), column, job, run, runs, time_text(at), ever)
         )
 
     def search(

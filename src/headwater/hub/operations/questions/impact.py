@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from headwater import settings
 from headwater.answers.assets.columns import find_subject
-from headwater.hub.operation import AssetField, ColumnField, CountField, Tool, UsesQuery
-from headwater.hub.operations.arguments import StrPath
+from headwater.hub.operation import AssetField, ColumnField, CountField, TimeField, Tool, UsesQuery
+from headwater.hub.operations.arguments import StrPath, Time, moment, time_text
 from headwater.hub.operations.base import HubBase
 from headwater.model.access import Right
 from headwater.model.errors import UsageError
@@ -25,12 +25,15 @@ class ImpactRequest(UsesQuery[Impact]):
         """)
     asset: AssetField
     column: ColumnField = None
+    at: TimeField = None
 
     def read(self, session: Session) -> Impact:
         from headwater.answers.impact.affected import impact
         from headwater.answers.usage.reads import usage_of
 
-        found = impact(session, *find_subject(session, self.asset, self.column))
+        found = impact(
+            session, *find_subject(session, self.asset, self.column, past=self.at is not None), moment(self.at)
+        )
         found.usage = usage_of(session, [found.root], found.column).get(found.root)
         read = usage_of(session, [each.fqn for each in found.assets])
         for each in found.assets:
@@ -63,6 +66,7 @@ class ImpactMethods(HubBase):
         asset: StrPath,
         *,
         column: str | None = None,
+        at: Time | None = None,
         notify: bool = False,
         dry_run: bool = False,
         webhook: str | Sequence[str] | Mapping[str, str] | None = None,
@@ -72,7 +76,9 @@ class ImpactMethods(HubBase):
         """What breaks if an asset, or one of its columns, changes. `notify` tells the owners, from this process."""
         if not notify and (dry_run or webhook or smtp or mail_from):
             raise UsageError("--dry-run, --webhook, --smtp and --mail-from are for notices.", hint="Add --notify.")
-        found = self.backend.call(ImpactRequest(self._asset_name(asset), column))
+        if notify and at is not None:
+            raise UsageError("Notices go to today's owners, about today's graph.", hint="Leave out --at or --notify.")
+        found = self.backend.call(ImpactRequest(self._asset_name(asset), column, time_text(at)))
         if notify:
             from headwater.publish.notices.messages import drafts
             from headwater.publish.notices.sending import Notifier
