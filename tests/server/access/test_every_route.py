@@ -30,6 +30,7 @@ EXPECTED = {
     rf"GET {GOOGLE}/.*|POST {GOOGLE}:(searchLinks|batchSearchLinkProcesses|searchLineageStreaming)": READERS,
     r"POST /api/v1/(annotate|link|entry-group|entry-type|entry|changes|alias|retire|delete)": EDITORS,
     r"(GET|POST) /api/v1/(status|explain|recipes|unused|sources|starting-points)": READERS,
+    r"(GET|POST) /api/v1/(corrections|link-details|twins|alias-plan)": READERS,
     r"POST /api/v1/(acknowledge|mute|unmute|alerts/record|sources/record)": EDITORS,
     rf"DELETE {GOOGLE}/.*|POST {GOOGLE}/operations/.*:cancel": EDITORS,
     r"POST /api/v1/(rebuild|prune|redact|outbox(/lease|/set-aside|/settle)?|token/create|token/revoke)": ("admin",),

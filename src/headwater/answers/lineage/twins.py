@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from headwater.model.names import aliases, likeness
+from headwater.model.results.corrections import TwinGroup
 from headwater.store.db.database import Session
 from headwater.store.graph import container_aliases, merges, names
 from headwater.store.graph.graph import Graph
@@ -17,14 +18,6 @@ class Twin(NamedTuple):
     cause: str
     """Follows the other's name, to make a sentence about the asset."""
     command: str
-
-
-class TwinGroup(NamedTuple):
-    """One command merges every pair. The second of a pair is the name that it will be shown under."""
-
-    command: str
-    cause: str
-    pairs: list[tuple[str, str]]
 
 
 class _Pair(NamedTuple):
@@ -85,5 +78,6 @@ def _grouped(pairs: list[_Pair]) -> list[TwinGroup]:
         # One bare name is too little to say where all the others belong.
         is_default_schema = name == aliases.NO_SERVER or aliases.is_inside(shown, name)
         ends = group[0].names if is_default_schema and len(group) == 1 else (name, shown)
-        groups.append(TwinGroup(shlex.join(["headwater", "alias", *ends]), group[0].cause, [p.assets for p in group]))
+        command = shlex.join(["headwater", "alias", *ends])
+        groups.append(TwinGroup(*ends, command, group[0].cause, [pair.assets for pair in group]))
     return sorted(groups, key=lambda group: (-len(group.pairs), group.command))

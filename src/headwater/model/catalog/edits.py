@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -33,6 +34,11 @@ class _Linked:
     """It was removed with the link between the tables, and returns with that."""
 
 
+class _Removal(NamedTuple):
+    edit: LoggedEdit
+    ended: list[Pair]
+
+
 @dataclass
 class ManualEdges:
     """The manual links and hidden edges between two assets. The latest edit wins."""
@@ -42,6 +48,9 @@ class ManualEdges:
     linked: dict[Pair, _Linked] = field(default_factory=dict)
     hidden: dict[Pair, LoggedEdit] = field(default_factory=dict)
     """The producers' edges that are hidden, each with the edit that hid it."""
+    removed: dict[Pair, _Removal] = field(default_factory=dict)
+    """The latest removal of each, until it is restored or linked again."""
+    edits: list[LoggedEdit] = field(default_factory=list)
 
     @property
     def is_linked(self) -> bool:
@@ -56,13 +65,25 @@ class ManualEdges:
         """The links that removing this pair would end."""
         return [linked for each, linked in self.linked.items() if linked.holds and pair in (None, each)]
 
+    def restorable(self, pair: Pair) -> list[_Linked]:
+        """The links that the latest removal of this pair ended, and that have not returned."""
+        ended = self.removed[pair].ended if pair in self.removed else []
+        return [self.linked[each] for each in ended if not self.linked[each].holds]
+
     def add(self, link: Link, logged: LoggedEdit) -> None:
         pair = self.pair(link)
+        self.edits.append(logged)
         if link.remove or link.action == "hide":
             self.hidden[pair] = logged
         if link.remove or link.action == "remove":
-            for linked in self.holding(pair):
+            if ended := self.holding(pair):
+                self.removed[pair] = _Removal(logged, [self.pair(linked.link) for linked in ended])
+            for linked in ended:
                 linked.holds, linked.went_with_table = False, pair is None and not link.remove
+        elif link.action == "restore":
+            for linked in self.restorable(pair):
+                linked.holds, linked.went_with_table = True, False
+            self.removed.pop(pair, None)
         elif link.action == "unhide":
             for each in [pair] if pair or None in self.hidden else list(self.hidden):
                 self.hidden.pop(each, None)
@@ -72,6 +93,7 @@ class ManualEdges:
                 linked.holds, linked.went_with_table = linked.holds or linked.went_with_table, False
             first = self.linked[pair].first if pair in self.linked else logged.time
             self.linked[pair] = _Linked(link, first, logged.time)
+            self.removed.pop(pair, None)
 
     def hides(self, edge: Edge) -> bool:
         return None in self.hidden or self.pair(edge) in self.hidden

@@ -68,7 +68,8 @@ def _with_patterns(session: Session, links: list[LoggedEdit]) -> list[LoggedEdit
     found = []
     for logged in links:
         found.append(logged)
-        if isinstance(link := logged.edit, Link) and (link.source, link.target) in hidden and link.action != "remove":
+        link = logged.edit
+        if isinstance(link, Link) and (link.source, link.target) in hidden and link.action not in ("remove", "restore"):
             said = replace(link, remove=False, action="hide" if link.remove or link.action == "hide" else "unhide")
             _, *others = product(meant[link.source], meant[link.target])
             found += [replace(logged, edit=replace(said, source=source, target=target)) for source, target in others]
@@ -80,3 +81,8 @@ def flows(session: Session, links: list[LoggedEdit]) -> list[ManualEdges]:
     ends = {name for logged in links if isinstance(link := logged.edit, Link) for name in (link.source, link.target)}
     found = manual_edges(links, merges.shown_names(session, ends))
     return [each for by_source in found.values() for each in by_source.values()]
+
+
+def flow_between(session: Session, source: str, target: str) -> ManualEdges:
+    into = flows(session, links_at(session, "name", [name_key(target)]))
+    return next((each for each in into if each.source == source), ManualEdges(source, target))

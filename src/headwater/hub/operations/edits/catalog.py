@@ -1,6 +1,7 @@
 """`annotate`, `link`, and the registry of entries."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -72,16 +73,32 @@ class AnnotateRequest(CatalogOperation):
     add_owner: list[str] | None = None
     remove_owner: list[str] | None = None
     replace: bool = False
+    respell_tag: list[str] | None = None
+    seen_description: str | None = None
+    seen_owners: list[str] | None = None
 
     def apply(self, editor: "Editor") -> None:
+        from headwater.hub.operations.edits.conflicts import check_description
+
+        shown = partial(editor.shown, self.asset, self.column)
+        if self.description is not None and self.seen_description is not None:
+            before = shown()
+            check_description(before.description, self.seen_description, self.description, before.where)
         super().apply(editor)
         if self.add_owner or self.remove_owner:
-            editor.change_owners(self.asset, self.column, self.add_owner or [], self.remove_owner or [])
+            editor.change_owners(shown(), self.add_owner or [], self.remove_owner or [], self.seen_owners)
+        if self.description is not None and not self.description.strip():
+            editor.report.notes += shown().why_described()
+        if self.remove_owner or (self.owner is not None and not any(self.owner)):
+            editor.report.notes += shown().why_owned()
 
     def edits(self) -> list[CatalogEdit]:
-        said = self.description, self.notes, self.owner, self.tag or None, self.untag or [], self.kind, self.url
-        annotation = Annotate(self.asset, self.column, *said)
-        edits: list[CatalogEdit] = [annotation] if annotation != Annotate(self.asset, self.column) else []
+        # A tag keeps its first spelling for as long as it is there, so it is removed and added again.
+        respelled = self.respell_tag or []
+        tags = [*(self.tag or ()), *respelled]
+        said = self.description, self.notes, self.owner, tags or None, self.untag or [], self.kind, self.url
+        annotations = Annotate(self.asset, self.column, untag=respelled), Annotate(self.asset, self.column, *said)
+        edits: list[CatalogEdit] = [each for each in annotations if each != Annotate(self.asset, self.column)]
         if self.manual_change is not None:
             edits.append(ManualChange(self.asset, self.manual_change, self.column, self.at))
         elif self.at is not None:
@@ -105,11 +122,23 @@ class LinkRequest(CatalogOperation):
     remove: bool = False
     hide: bool = False
     unhide: bool = False
+    restore: bool = False
+    seen_edits: int | None = None
+
+    def apply(self, editor: "Editor") -> None:
+        if self.seen_edits is not None:
+            for source in self.sources:
+                editor.check_link(source, self.to, self.seen_edits)
+        super().apply(editor)
 
     def edits(self) -> list[CatalogEdit]:
+        if self.restore and (self.hide or self.remove):
+            raise UsageError("`restore` goes with neither `hide` nor `remove`.", hint="Give one of them.")
         if self.unhide and (self.hide or self.remove):
             raise UsageError("--unhide goes with neither --hide nor --remove.", hint="Give one of them.")
         action: LinkAction | None = "hide" if self.hide else "unhide" if self.unhide else None
+        actions: list[LinkAction | None] = ["restore"] if self.restore else []
+        actions += [action] if action or not self.restore else []
         sources, columns = self.sources, [*(self.column or ())] or [None]
         if not sources:
             raise UsageError("There is no source.", hint="Name what feeds the target.")
@@ -122,8 +151,9 @@ class LinkRequest(CatalogOperation):
                 "The sources and their columns don't pair up.", hint="Give one column, or one for each source."
             )
         return [
-            Link(source, self.to, column, self.to_column, self.description, self.remove, action)
+            Link(source, self.to, column, self.to_column, self.description, self.remove, each)
             for source, column in pairs
+            for each in actions
         ]
 
 
@@ -206,15 +236,18 @@ class CatalogEditMethods(HubBase):
         add_owner: Texts = None,
         remove_owner: Texts = None,
         replace: bool = False,
+        seen_description: str | None = None,
     ) -> ChangeReport:
         """Describe an asset or a column. An empty text takes back what people wrote, and a producer's shows again.
 
         An `owner` list that leaves out one whom somebody else added raises ConflictError, unless `replace` is set.
+        So does a `description`, if the one that is shown is no longer `seen_description`.
         """
         lists = _listed(owner), _listed(tag), _listed(untag)
         said = description, notes, *lists, kind, url, manual_change, time_text(at)
         owners = _listed(add_owner), _listed(remove_owner), replace
-        return self.backend.call(AnnotateRequest(self._asset_name(asset), column, *said, *owners))
+        request = AnnotateRequest(self._asset_name(asset), column, *said, *owners, seen_description=seen_description)
+        return self.backend.call(request)
 
     def link(
         self,
@@ -230,12 +263,14 @@ class CatalogEditMethods(HubBase):
     ) -> ChangeReport:
         """Say that sources feed a target. `remove` takes that back, and `hide` hides a producer's edge.
 
-        `undo` reverses the same call without it: it removes a link, unhides with `hide`, and links with `remove`.
+        `undo` reverses the same call without it: it removes a link, unhides with `hide`, and restores with `remove`.
         """
+        restore = undo and remove
         if undo:
             remove, hide, unhide = not (remove or hide or unhide), unhide, hide
         ends = list(map(self._asset_name, flat(sources))), self._asset_name(to)
-        return self.backend.call(LinkRequest(*ends, _listed(column), to_column, description, remove, hide, unhide))
+        actions = remove, hide, unhide, restore
+        return self.backend.call(LinkRequest(*ends, _listed(column), to_column, description, *actions))
 
     def entry_group(self, id: str, *, description: str | None = None, remove: bool = False) -> ChangeReport:
         """Make, replace or remove a group of entries."""

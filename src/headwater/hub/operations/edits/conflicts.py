@@ -1,16 +1,17 @@
-"""Detects conflicting edits. Owners and an entry's fields are saved whole, so one list could erase another."""
+"""Detects conflicting edits: a list that is saved whole and would erase another's, or an edit of what has changed."""
 
 from collections.abc import Collection
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headwater.model.catalog.edits import LoggedEdit
+from headwater.model import limits
+from headwater.model.catalog.edits import LoggedEdit, ManualEdges
 from headwater.model.catalog.metadata import AssetMetadata, owner_spellings
 from headwater.model.errors import ConflictError
 from headwater.model.keys import name_key
 from headwater.model.log.changes import Annotate, FieldValue, PutEntry, PutEntryType, is_same_file
-from headwater.model.messages import with_column
+from headwater.model.messages import in_words, with_column
 from headwater.store.db.database import Session
 from headwater.store.graph import edits
 
@@ -80,6 +81,27 @@ def with_others_fields(
         hint = "Give them too, or add --replace to remove these:"
         raise _conflict("fields", lost, f"entry {edit.group}/{edit.id}", hint)
     return replace(edit, fields={name: old.fields[name] for name in lost} | edit.fields)
+
+
+def check_description(shown: str | None, seen: str, wanted: str, where: str) -> None:
+    if (shown or "") not in (seen, wanted.strip()):
+        hint = "Read it again, and then say whether to replace it."
+        raise ConflictError("The description has changed since you read it.", where=where, hint=hint)
+
+
+def check_owners(owners: list[str], changed: list[str], seen: list[str], where: str) -> None:
+    """A name alone removes an owner, so it may hit one that its author never saw."""
+    if unseen := [owner for owner in owners if owner not in changed and owner not in seen]:
+        what, hint = "The owners have changed since you read them.", "This would remove:"
+        raise ConflictError(what, where=where, hint=hint, candidates=unseen)
+
+
+def check_link(flow: ManualEdges, seen_edits: int) -> None:
+    if len(flow.edits) != seen_edits:
+        later = [in_words(each.edit) + f" (by {each.sender})" * bool(each.sender) for each in flow.edits[seen_edits:]]
+        hint = "Look at it again first. Since then:" if later else "Look at it again first."
+        what = "Someone has changed this link since you read it."
+        raise ConflictError(what, hint=hint, candidates=later[-limits.CANDIDATES :])
 
 
 def _conflict(items: str, lost: dict[str, LoggedEdit], where: str, hint: str) -> ConflictError:

@@ -1,8 +1,9 @@
 """`alias`, `retire` and `delete`, which correct what producers have reported."""
 
 from headwater.answers.assets.lookup import NameMatch, find_asset, find_deleted, find_job
+from headwater.answers.lineage.corrections import alias_plan
 from headwater.answers.lineage.trace import contents_of
-from headwater.hub.operation import Operation
+from headwater.hub.operation import Operation, Query
 from headwater.hub.operations.arguments import StrPath
 from headwater.hub.operations.base import HubBase
 from headwater.model import times
@@ -12,6 +13,7 @@ from headwater.model.events.jobs import job_named
 from headwater.model.lineage.merges import LinkKind, Pair, removable
 from headwater.model.log.records import Alias, DeleteAsset, RemoveAlias, RemoveSymlink, Retire
 from headwater.model.names import aliases, hosts, typed
+from headwater.model.results.corrections import AliasPlan
 from headwater.model.results.lineage import Asset, DeleteReport, RetireReport
 from headwater.store.db.database import Session
 from headwater.store.graph import container_aliases, jobs, merges, names
@@ -37,6 +39,18 @@ class AliasRequest(Operation[list[Asset]]):
             assets = list(dict.fromkeys(shown.get(end, end) for end in ends))
             members = merges.members(session, assets)
             return [Asset(each, members.get(each, [each]), len(contents_of(session, each))) for each in assets]
+
+
+class AliasPlanRequest(Query[AliasPlan]):
+    """Which assets an alias would merge or rename."""
+
+    route = "alias-plan"
+    right = Right.READ
+    name: str
+    shown: str
+
+    def read(self, session: Session) -> AliasPlan:
+        return alias_plan(session, _alias(session, self.name, self.shown))
 
 
 def _name(session: Session, text: str) -> NameMatch:

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 from headwater.answers.assets.columns import find_asset_or_column, find_column
 from headwater.answers.assets.lookup import find_asset, nearest, not_found
 from headwater.answers.assets.metadata import metadata_of
+from headwater.hub.operations.edits import conflicts
 from headwater.hub.operations.edits.conflicts import Author, changed_owners, with_others_fields, with_others_owners
 from headwater.hub.operations.edits.links import LinkCheck
+from headwater.hub.operations.edits.shown import Shown
 from headwater.model import limits, times
 from headwater.model.catalog import entries as entry_rules
 from headwater.model.catalog.metadata import AssetMetadata, kind_named
@@ -56,13 +58,21 @@ class Editor:
         self._store, self._session, self._author = store, session, author
         self.report = ChangeReport()
 
-    def change_owners(self, text: str, column: str | None, add: list[str], remove: list[str]) -> None:
+    def shown(self, text: str, column: str | None) -> Shown:
+        return Shown(self._session, *self._asset(text, column))
+
+    def check_link(self, source: str, target: str, seen_edits: int) -> None:
+        ends = (self._asset(end, None, any_name=True, past=True)[0] for end in (source, target))
+        conflicts.check_link(notes.flow_between(self._session, *ends), seen_edits)
+
+    def change_owners(self, shown: Shown, add: list[str], remove: list[str], seen: list[str] | None) -> None:
         """Starts from the owners that are shown, whoever gave them."""
-        asset, column = self._asset(text, column)
-        metadata = metadata_of(self._session, [asset])[asset]
-        owners = (column and metadata.of(column).owners) or metadata.owners
-        if (changed := changed_owners(owners, add, remove)) != owners:
-            self._record(self._annotation(_checked_and_masked(Annotate(asset, column, owners=changed)), is_merged=True))
+        changed = changed_owners(shown.owners, add, remove)
+        if seen is not None:
+            conflicts.check_owners(shown.owners, changed, seen, shown.where)
+        if changed != shown.owners:
+            edit = _checked_and_masked(Annotate(shown.asset, shown.column, owners=changed))
+            self._record(self._annotation(edit, is_merged=True))
 
     def apply(self, given: CatalogEdit) -> bool:
         """Says whether it changed anything."""

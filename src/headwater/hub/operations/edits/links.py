@@ -1,11 +1,9 @@
-"""What making, removing, hiding or unhiding one link would change."""
+"""What making, removing, restoring, hiding or unhiding one link would change."""
 
 from msgspec.structs import replace
 
 from headwater.model import limits
-from headwater.model.catalog.edits import ManualEdges
 from headwater.model.errors import NotFoundError, UsageError
-from headwater.model.keys import name_key
 from headwater.model.log.changes import Link
 from headwater.model.messages import with_column
 from headwater.model.results.lineage import Edge
@@ -19,8 +17,7 @@ class LinkCheck:
 
     def __init__(self, session: Session, link: Link) -> None:
         self._session, self._link = session, link
-        flows = edits.flows(session, edits.links_at(session, "name", [name_key(link.target)]))
-        self._flow = next((each for each in flows if each.source == link.source), ManualEdges(link.source, link.target))
+        self._flow = edits.flow_between(session, link.source, link.target)
         self._pair = self._flow.pair(link)
         self._is_hidden = None in self._flow.hidden or self._pair in self._flow.hidden
         self._ends = (
@@ -33,6 +30,8 @@ class LinkCheck:
         match self._link.action:
             case "remove":
                 return bool(self._flow.holding(self._pair)) if both else self._removes()
+            case "restore":
+                return self._restores()
             case "hide":
                 return self._hides(both)
             case "unhide":
@@ -43,8 +42,9 @@ class LinkCheck:
         return self._is_hidden and not from_file  # a file that is read again must not undo a hiding
 
     def as_made(self) -> list[Link]:
-        """A removal also goes under the names that the link was made with, so that it holds if a merge is undone."""
-        made = [each.link for each in self._flow.holding(self._pair)] if self._link.action == "remove" else []
+        """A removal, or its undoing, goes under the names that the link was made with, to outlast a merge."""
+        meant = {"remove": self._flow.holding(self._pair), "restore": self._flow.restorable(self._pair)}
+        made = [each.link for each in meant.get(self._link.action or "", [])]
         ends = sorted({(each.source, each.target) for each in made})
         return [replace(self._link, source=source, target=target) for source, target in ends] or [self._link]
 
@@ -59,6 +59,11 @@ class LinkCheck:
         if not self._is_hidden and (reported := self._reported(ever=False)):
             self.notes.append(f"The edge {self._ends} is still reported by {_jobs(reported)}. {hint}")
         return bool(self._flow.holding(self._pair))
+
+    def _restores(self) -> bool:
+        if not (self._flow.linked or self._flow.hidden):
+            raise UsageError(f"Nobody has removed a link {self._ends}.", hint="To make one, use `link` alone.")
+        return bool(self._flow.restorable(self._pair))
 
     def _hides(self, both: bool) -> bool:
         is_linked = bool(self._flow.holding(self._pair))
