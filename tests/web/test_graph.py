@@ -131,7 +131,7 @@ def test_a_wrong_name_offers_the_nearest(page, odd, problems):
     link(page.get_by_role("alert"), table("invoices")).click()
     expect(node(page, "invoices")).to_be_visible()
     visit(page, f"{odd}/?asset=orders&at=someday")
-    expect(page.get_by_role("alert")).to_contain_text("'someday' is not a time")
+    expect(page.get_by_role("alert")).to_contain_text("“someday” is not a time")
     button(page, "Back to now").click()
     expect(node(page, "orders")).to_be_visible()
     problems[:] = [each for each in problems if not re.search("status of 40[04]", each)]

@@ -7,6 +7,7 @@ import {
   useMutation,
   useQuery,
 } from "@tanstack/react-query";
+import { usePlace } from "../shell/place";
 import {
   type Arguments,
   type Edit,
@@ -71,7 +72,9 @@ export function useIdentity() {
   return useQuery({ ...identity, enabled: false }).data;
 }
 
+/** An edit changes the present, so a view of an asset's past offers none. */
 export function useMayEdit(): boolean {
   const role = useIdentity()?.role;
-  return role === "editor" || role === "admin";
+  const { asset, at } = usePlace();
+  return (role === "editor" || role === "admin") && !(asset && at);
 }

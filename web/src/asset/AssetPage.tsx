@@ -1,11 +1,13 @@
 import { useMutation } from "@tanstack/react-query";
 import { FileCheck } from "lucide-react";
-import { receipt } from "../api/client";
+import { HubError, receipt } from "../api/client";
 import { useRead } from "../api/queries";
 import type { Description } from "../api/types";
 import { columnsOf, useAsset } from "../panel/useAsset";
 import { around, go, usePlace } from "../shell/place";
 import { nameOf, titleOf } from "../text/names";
+import { exactly } from "../text/period";
+import { useNames } from "../text/useNames";
 import { AssetIcon } from "../ui/AssetIcon";
 import { Choice } from "../ui/Choice";
 import { download } from "../ui/download";
@@ -23,20 +25,20 @@ const VIEWS = [
 
 export function AssetPage({ asset }: { asset: string }) {
   const place = usePlace();
-  const lookUp = useRead("lookup", { asset });
+  const lookUp = useRead("lookup", { asset, ever: Boolean(place.at || place.since || place.ever) });
   const shown = useAsset(asset).data;
-  if (lookUp.error && !lookUp.data) return <Failure error={lookUp.error} retry={lookUp.refetch} />;
   const fqn = lookUp.data ?? asset;
-  const { title, whereabouts } = nameOf(fqn, shown?.name);
+  const name = useNames([lookUp.data && { fqn, name: shown?.name }]);
+  if (lookUp.error && !lookUp.data) return <Unknown error={lookUp.error} retry={lookUp.refetch} />;
   const current = VIEWS.find(({ view }) => view === place.view)?.view;
   return (
     <div className="asset-page">
-      <title>{`${titleOf(fqn, place.column)} · Headwater`}</title>
+      <title>{`${name(fqn, place.column)} · Headwater`}</title>
       <div className="asset-head">
         <AssetIcon fqn={fqn} kind={shown?.kind} />
         <div className="two-lines" title={fqn}>
-          <h1>{title}</h1>
-          <small>{whereabouts}</small>
+          <h1>{name(fqn)}</h1>
+          <small>{nameOf(fqn).whereabouts}</small>
         </div>
         <nav className="tabs" aria-label="Questions">
           {VIEWS.map(({ view, label, hint }) => (
@@ -56,6 +58,29 @@ export function AssetPage({ asset }: { asset: string }) {
       </div>
       {current === "impact" ? <ImpactView asset={asset} /> : <LineageView asset={asset} />}
     </div>
+  );
+}
+
+/** For an asset that is no more, the hub's hint is a command's flag, where the page has a link. */
+function Unknown({ error, retry }: { error: Error; retry: () => void }) {
+  const place = usePlace();
+  if (!(error instanceof HubError && error.problem.hint?.includes("--ever"))) {
+    return <Failure error={error} retry={retry} />;
+  }
+  const ended = new HubError(
+    { ...error.problem, hint: error.problem.candidates?.length ? "These are current:" : null },
+    false,
+  );
+  return (
+    <>
+      <div className="notice" role="status">
+        The hub still has this asset's past.
+        <Link to={{ ...place, ever: "1" }} className="end">
+          Show every link it had
+        </Link>
+      </div>
+      <Failure error={ended} retry={retry} />
+    </>
   );
 }
 
@@ -83,7 +108,10 @@ function ReceiptMenu({ fqn, at }: { fqn: string; at?: string }) {
     <Menu icon={FileCheck} label="Receipt">
       {(close) => (
         <>
-          <p>A signed record of where this came from, which anyone can check without the hub.</p>
+          <p>
+            A signed record of where this came from, which anyone can check without the hub. It is of{" "}
+            {at ? exactly(at) : "the present"}.
+          </p>
           <button
             type="button"
             className="item"

@@ -2,16 +2,20 @@ import { CircleCheck, Download } from "lucide-react";
 import type { Answer } from "../api/client";
 import { useRead } from "../api/queries";
 import type { Affected } from "../api/types";
-import { change, usePlace } from "../shell/place";
-import { plural, sentence } from "../text/format";
+import { adjust, change, UNFILTERED, usePlace, useTime } from "../shell/place";
+import { count, plural, sentence } from "../text/format";
 import { nameOf, ownerName, platformLabel, titleOf } from "../text/names";
+import { useNames } from "../text/useNames";
 import { BlindSpots } from "../ui/BlindSpots";
 import { Choice } from "../ui/Choice";
 import { csv, download } from "../ui/download";
-import { AssetLink, JobLink } from "../ui/links";
+import { AssetLink, AssetName, JobLink } from "../ui/links";
 import { Ago, Owners, Section } from "../ui/parts";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, sorted, Table } from "../ui/Table";
+import { TimeMenu } from "./TimeMenu";
+import { TimeNotice } from "./TimeNotice";
+import "../styles/impact.css";
 
 type AffectedJob = NonNullable<Answer<"impact">["jobs"]>[number];
 
@@ -24,13 +28,13 @@ function effect({ columns, indirect, possibly }: Affected): string {
 
 const outcome = (each: Affected | AffectedJob) => OUTCOMES[each.effect];
 
-const through = (each: Affected) => (each.depth > 1 ? titleOf(each.path.at(-2) ?? "") : "");
+const through = (each: Affected) => (each.depth > 1 ? (each.path.at(-2) ?? "") : "");
 
 const COLUMNS: Column<Affected>[] = [
   {
     title: "Asset",
     cell: (each) => <AssetLink fqn={each.fqn} kind={each.kind} name={each.name} />,
-    value: (each) => titleOf(each.fqn),
+    value: (each) => nameOf(each.fqn, each.name).title,
   },
   { title: "Kind", cell: (each) => sentence(each.kind), value: (each) => each.kind },
   { title: "Affects", cell: effect, value: effect },
@@ -38,8 +42,10 @@ const COLUMNS: Column<Affected>[] = [
   { title: "Owners", cell: (each) => <Owners owners={each.owners} />, value: (each) => each.owners.join() },
   {
     title: "Reached through",
-    cell: (each) => <span title={each.path.map((fqn) => titleOf(fqn)).join(" → ")}>{through(each) || "Directly"}</span>,
-    value: through,
+    cell: (each) => (
+      <span title={each.path.join(" → ")}>{through(each) ? <AssetName fqn={through(each)} /> : "Directly"}</span>
+    ),
+    value: (each) => through(each) && titleOf(through(each)),
   },
   {
     title: "Last written",
@@ -68,42 +74,69 @@ function asCsv(rows: Affected[]): Blob {
 }
 
 export function ImpactView({ asset }: { asset: string }) {
-  const { column, at } = usePlace();
+  const { column } = usePlace();
+  const { at } = useTime();
   return (
-    <div className="scroller">
-      <div className="page wide">
-        {at && <p className="note">Impact is always of the graph as it is today.</p>}
-        <Loaded query={useRead("impact", { asset, column })} what="Following everything downstream">
-          {(impact) => <Impact impact={impact} />}
-        </Loaded>
+    <>
+      <div className="toolbar">
+        <TimeMenu />
       </div>
-    </div>
+      <TimeNotice />
+      <div className="scroller">
+        <div className="page wide impact">
+          <Loaded query={useRead("impact", { asset, column, at })} what="Following everything downstream">
+            {(impact) => <Impact impact={impact} />}
+          </Loaded>
+          {at && (
+            <p className="note">
+              The links, code, owners and runs are of that time. A job that wrote nothing is listed only if it still
+              reads these assets today.
+            </p>
+          )}
+        </div>
+      </div>
+    </>
   );
 }
 
+/** Whether some texts hold every word of the filter. */
+function fits(filter: string | undefined, texts: (string | null | undefined)[]): boolean {
+  const whole = texts.join("\n").toLowerCase();
+  return (filter ?? "")
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => whole.includes(word));
+}
+
 function Impact({ impact }: { impact: Answer<"impact"> }) {
-  const { root, column, assets, stale, blind_spots } = impact;
-  const subject = titleOf(root, column);
+  const { root, column, assets, stale, blind_spots, at } = impact;
+  const { text } = usePlace();
+  const name = useNames([root, ...stale]);
+  const subject = name(root, column);
+  const tense = at ? "was" : "is";
   const listed = new Set(assets.filter((each) => each.effect === "fails").map((each) => each.job));
   const jobs = impact.jobs.filter((each) => !listed.has(each.job));
+  const fitting = jobs.filter((each) => !assets.length || fits(text, [each.job, each.fqn, ...each.owners]));
   if (!assets.length && !jobs.length && !blind_spots.length) {
-    return <Empty icon={CircleCheck} title={`Nothing is known to depend on ${subject}.`} />;
+    return <Empty icon={CircleCheck} title={`Nothing ${tense} known to depend on ${subject}.`} />;
   }
   return (
     <>
       {assets.length ? (
-        <Assets impact={impact} />
+        <Assets impact={impact} subject={subject} />
       ) : (
-        <h2 className="headline">No asset is known to depend on {subject}</h2>
+        <h2 className="headline">
+          No asset {tense} known to depend on {subject}
+        </h2>
       )}
-      {jobs.length > 0 && (
+      {fitting.length > 0 && (
         <Section title="Other jobs that use it">
-          <Table label="Affected jobs" rows={jobs} columns={JOB_COLUMNS} keyOf={(each) => each.job} />
+          <Table label="Affected jobs" rows={fitting} columns={JOB_COLUMNS} keyOf={(each) => each.job} />
         </Section>
       )}
       {stale.length > 0 && (
         <Section title="Would go stale while an upstream job fails">
-          <p>{stale.map((fqn) => titleOf(fqn)).join(", ")}</p>
+          <p>{stale.map((fqn) => name(fqn)).join(", ")}</p>
         </Section>
       )}
       <BlindSpots spots={blind_spots} />
@@ -111,18 +144,20 @@ function Impact({ impact }: { impact: Answer<"impact"> }) {
   );
 }
 
-function Assets({ impact: { root, column, assets, owners } }: { impact: Answer<"impact"> }) {
-  const { owner, platform, sort } = usePlace();
-  const subject = titleOf(root, column);
+function Assets({ impact: { column, assets, owners, at }, subject }: { impact: Answer<"impact">; subject: string }) {
+  const { owner, platform, sort, text } = usePlace();
   const rows = assets.filter(
-    (each) => (!owner || each.owners.includes(owner)) && (!platform || nameOf(each.fqn).platform === platform),
+    (each) =>
+      (!owner || each.owners.includes(owner)) &&
+      (!platform || nameOf(each.fqn).platform === platform) &&
+      fits(text, [each.fqn, each.name, titleOf(each.fqn), each.kind, each.job, ...each.owners, ...each.columns]),
   );
   const kinds = [...Map.groupBy(assets, (each) => each.kind)].map(([kind, own]) => plural(own.length, kind));
   const unowned = assets.filter((each) => !each.owners.length).length;
   return (
     <>
       <h2 className="headline">
-        A change to {subject} reaches {plural(assets.length, "asset")}
+        A change to {subject} {at ? "would have reached" : "reaches"} {plural(assets.length, "asset")}
       </h2>
       <p className="lead">
         {new Intl.ListFormat("en-GB").format(kinds)},{" "}
@@ -130,6 +165,13 @@ function Assets({ impact: { root, column, assets, owners } }: { impact: Answer<"
         {unowned > 0 && owners.length > 0 && ` ${plural(unowned, "asset")} ${unowned === 1 ? "has" : "have"} no owner.`}
       </p>
       <div className="filters">
+        <input
+          type="search"
+          aria-label="Find among them"
+          placeholder="Find by name, owner, job or column"
+          value={text ?? ""}
+          onChange={(event) => adjust({ text: event.target.value })}
+        />
         <Choice
           label="Owner"
           value={owner}
@@ -147,17 +189,29 @@ function Assets({ impact: { root, column, assets, owners } }: { impact: Answer<"
         <button
           type="button"
           className="button end"
-          onClick={() => download(asCsv(sorted(rows, COLUMNS, sort)), `${subject}-impact.csv`)}
+          onClick={() =>
+            download(asCsv(sorted(rows, COLUMNS, sort)), `${subject}-impact${at ? `-${at.slice(0, 10)}` : ""}.csv`)
+          }
         >
           <Download aria-hidden /> Download {plural(rows.length, "row")} as CSV
         </button>
       </div>
-      <Table
-        label="Affected assets"
-        rows={rows}
-        columns={COLUMNS.filter(({ title }) => column || !["Affects", "Without it"].includes(title))}
-        keyOf={(each) => each.fqn}
-      />
+      {rows.length < assets.length && (
+        <p role="status" className="lead">
+          {count(rows.length)} of {plural(assets.length, "asset")} {rows.length === 1 ? "fits" : "fit"}.{" "}
+          <button type="button" className="text-button" onClick={() => change({ ...UNFILTERED, text: undefined })}>
+            Show all
+          </button>
+        </p>
+      )}
+      {rows.length > 0 && (
+        <Table
+          label="Affected assets"
+          rows={rows}
+          columns={COLUMNS.filter(({ title }) => column || !["Affects", "Without it"].includes(title))}
+          keyOf={(each) => each.fqn}
+        />
+      )}
     </>
   );
 }

@@ -18,16 +18,19 @@ export function LineageView({ asset }: { asset: string }) {
   const place = usePlace();
   const { lineage, failed } = useLineage(asset, place);
   const [anchor, setAnchor] = useState<string>();
-  // The last drawing stays while the next is fetched, and the next is laid out from it.
-  const [drawing, setDrawing] = useState<Drawing>();
-  if (lineage && lineage !== drawing?.lineage) {
-    const before = drawing?.lineage.subject === lineage.subject ? drawing.scene : undefined;
-    setDrawing({ lineage, scene: laidOut(sceneOf(lineage), before, anchor) });
+  // The next drawing is laid out from the last, which stays meanwhile unless it is of another time or question.
+  const asked = JSON.stringify([place.at, place.since, place.ever, place.view === "why" && [place.column]]);
+  const [last, setLast] = useState<Drawing & { asked: string }>();
+  if (lineage && (lineage !== last?.lineage || asked !== last.asked)) {
+    const before = last?.lineage.subject === lineage.subject ? last.scene : undefined;
+    setLast({ lineage, asked, scene: laidOut(sceneOf(lineage), before, anchor) });
   }
+  const drawing = last?.asked === asked ? last : undefined;
+  const work = place.view === "why" ? "Looking for causes upstream" : place.since && "Comparing the two times";
 
   function content() {
     if (failed?.error) return <Failure error={failed.error} retry={failed.refetch} />;
-    if (!drawing) return <Loading what={place.view === "why" ? "Looking for causes upstream" : "Drawing the graph"} />;
+    if (!drawing) return <Loading what={work || "Drawing the graph"} />;
     if (place.view === "list") return <GraphList scene={drawing.scene} root={drawing.lineage.graph.root} />;
     return (
       <ReactFlowProvider>

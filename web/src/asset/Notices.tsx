@@ -1,13 +1,10 @@
-import { ChevronLeft, ChevronRight } from "lucide-react";
 import type { ReactNode } from "react";
 import { useMayEdit } from "../api/queries";
 import type { Lineage } from "../graph/useLineage";
 import { change, type Place, UNFILTERED, usePlace } from "../shell/place";
-import { DAY, moment, parseTime, plural, timeText } from "../text/format";
+import { moment, plural } from "../text/format";
 import { ownerName, platformLabel } from "../text/names";
-import { IconButton } from "../ui/IconButton";
-
-const NOW: Place = { at: undefined, since: undefined, ever: undefined };
+import { TimeNotice } from "./TimeNotice";
 
 function Notice({ children, undo, to }: { children: ReactNode; undo?: string; to?: Place }) {
   return (
@@ -24,23 +21,13 @@ function Notice({ children, undo, to }: { children: ReactNode; undo?: string; to
 
 /** Says whenever the view is not the whole of the present, with the way back. */
 export function Notices({ lineage }: { lineage?: Lineage }) {
-  const { at, since, ever, platform, owner, tag, view } = usePlace();
+  const { at, platform, owner, tag } = usePlace();
   const remedy = useMayEdit() ? " If something does, add it under Links." : "";
   const graph = lineage?.graph;
   const filters = [platform && platformLabel(platform), owner && ownerName(owner), tag].filter(Boolean).join(", ");
-  const time = parseTime(at ?? "").getTime();
-  const step = (days: number) =>
-    change({ at: time + days * DAY < Date.now() ? timeText(time + days * DAY) : undefined });
   return (
     <>
-      {(at || since || ever) && (
-        <Notice undo="Back to now" to={NOW}>
-          {since && `${view === "why" ? "Causes" : "Changes"} from ${moment(since)} to ${at ? moment(at) : "now"}`}
-          {!since && (at ? `As it was on ${moment(at)}` : "Every link that a run ever showed")}
-          {!Number.isNaN(time) && <IconButton icon={ChevronLeft} label="A day earlier" onClick={() => step(-1)} />}
-          {!Number.isNaN(time) && <IconButton icon={ChevronRight} label="A day later" onClick={() => step(1)} />}
-        </Notice>
-      )}
+      <TimeNotice />
       {graph?.pruned_before && (
         <Notice>History before {moment(graph.pruned_before)} was pruned, so runs from then may be missing.</Notice>
       )}

@@ -184,9 +184,8 @@ function linesOf({ graph, path, diagnosis, changes }: Lineage, boxes: Box[]): Li
   for (const { path: route } of diagnosis?.suspects ?? []) {
     for (const [index, asset] of route.slice(1).entries()) add(route[index] ?? asset, asset, "suspect");
   }
-  for (const { kind, change, source, fqn } of changes ?? []) {
-    const remains = graph.edges.some((edge) => edge.source === source && edge.target === fqn && edge.current);
-    if (kind === "edge" && source && change === (remains ? "added" : "removed")) add(source, fqn, change);
+  for (const { kind, change, source, fqn, link_stands } of changes ?? []) {
+    if (kind === "edge" && source && change !== "changed" && !link_stands) add(source, fqn, change);
   }
   const surestFirst = graph.edges.toSorted((a, b) => PRECEDENCE.indexOf(lookOf(a)) - PRECEDENCE.indexOf(lookOf(b)));
   for (const edge of surestFirst) add(edge.source, edge.target, lookOf(edge));

@@ -11,6 +11,7 @@ import { AboutTab } from "./AboutTab";
 import { ColumnsTab } from "./ColumnsTab";
 import { LinksTab } from "./LinksTab";
 import { PanelBody, PanelHead } from "./PanelHead";
+import { PastNote } from "./PastNote";
 import { RunsTab } from "./RunsTab";
 import { useAsset } from "./useAsset";
 
@@ -41,13 +42,13 @@ export function AssetPanel({ asset, graph }: { asset: string; graph: Neighbourho
         ))}
       </div>
       <PanelBody key={tab}>
-        {place.at && <p className="note">The graph is of the past. These details are today's.</p>}
+        <PastNote shown={query.data} />
         <Loaded query={query} what="Reading its details">
           {(shown) => {
             if (tab === "columns") return <ColumnsTab shown={shown} />;
             if (tab === "runs") return <RunsTab shown={shown} />;
             if (tab === "links") return <LinksTab fqn={fqn} />;
-            return <AboutTab shown={shown} node={place.at ? undefined : node} />;
+            return <AboutTab shown={shown} node={node} />;
           }}
         </Loaded>
       </PanelBody>

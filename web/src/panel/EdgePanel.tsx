@@ -3,93 +3,91 @@ import { useState } from "react";
 import { useEdit, useMayEdit, useRead } from "../api/queries";
 import type { Edge } from "../api/types";
 import type { Lineage } from "../graph/useLineage";
-import { select, usePlace } from "../shell/place";
-import { moment, plural, sentence } from "../text/format";
-import { jobTitle, titleOf } from "../text/names";
-import { JobLink, RunLink } from "../ui/links";
-import { Code, Facts, Section } from "../ui/parts";
-import { Status } from "../ui/Status";
+import { select, usePlace, useTime } from "../shell/place";
+import { exactly, periodInWords } from "../text/period";
+import { useNames } from "../text/useNames";
+import { Section } from "../ui/parts";
 import { Empty, Loaded, Refusal } from "../ui/states";
+import { EdgeEvidence } from "./EdgeEvidence";
 import { PanelBody, PanelHead } from "./PanelHead";
 import { Steps } from "./PathPanel";
 
-const EVIDENCE: Record<string, string> = {
-  observed: "A run reported it.",
-  parsed: "It was read from the job's code.",
-  declared: "A person or a configuration says so.",
-  assumed: "A run read one and wrote the other, among others. Nothing confirms that this one feeds that one.",
-};
-
 export function EdgePanel({ source, target, lineage }: { source: string; target: string; lineage: Lineage }) {
-  const { at, ever, since } = usePlace();
+  const { at, ever, since } = useTime();
+  const start = usePlace().view === "why" ? undefined : since;
   const mayEdit = useMayEdit();
+  const name = useNames([source, target]);
   const isBetween = (edge: Edge) => edge.source === source && edge.target === target;
-  const query = useRead("upstream", { asset: target, depth: 1, at, ever: Boolean(ever || since) });
+  // With `ever`, the hub finds a target that is no more.
+  const atEnd = useRead("upstream", { asset: target, depth: 1, at, ever: ever || Boolean(start) });
+  const atStart = useRead("upstream", start ? { asset: target, depth: 1, at: start } : null);
   const steps = [...(lineage.path?.upstream ?? []), ...(lineage.path?.downstream ?? [])].filter(isBetween);
+
+  function evidence(edges: Edge[], earlier: Edge[] = []) {
+    const gone = earlier.filter((old) => !edges.some((edge) => edge.job === old.job));
+    if (!edges.length && !gone.length) {
+      return <Empty icon={Unlink} title={at ? "Nothing linked these two at that time." : "Nothing links these two."} />;
+    }
+    const stands = edges.some((edge) => edge.current);
+    const ended = stands ? "It no longer makes this link, but another does." : "This link is no longer there.";
+    const begun = earlier.length ? "It began to make this link, which was there already." : "This link is new.";
+    const isOneOfSeveral = edges.length + gone.length > 1;
+    return (
+      <>
+        {edges.map((edge) => {
+          const old = earlier.find((each) => each.job === edge.job);
+          return (
+            <EdgeEvidence
+              key={edge.job}
+              seen={{ edge, at }}
+              earlier={old && { edge: old, at: start }}
+              note={!edge.current ? ended : start && !old ? begun : undefined}
+              isOneOfSeveral={isOneOfSeveral}
+            />
+          );
+        })}
+        {gone.map((edge) => (
+          <EdgeEvidence
+            key={edge.job}
+            seen={{ edge, at: start }}
+            note={`${ended} This is its evidence on ${exactly(start ?? "")}.`}
+            isOneOfSeveral={isOneOfSeveral}
+          />
+        ))}
+        {mayEdit && stands && <Removal source={source} target={target} />}
+      </>
+    );
+  }
+
   return (
     <>
-      <PanelHead title={`${titleOf(source)} → ${titleOf(target)}`} under="Link" />
+      <PanelHead
+        title={`${name(source)} → ${name(target)}`}
+        under={`Link ${periodInWords({ at, since: start, ever })}`}
+      />
       <PanelBody>
         {steps.length > 0 && (
           <Section title="On this column's path">
             <Steps edges={steps} />
           </Section>
         )}
-        <Loaded query={query} what="Reading its evidence">
-          {(trace) => {
-            const edges = trace.edges.filter(isBetween);
-            if (!edges.length) return <Empty icon={Unlink} title="Nothing links these two." />;
-            return (
-              <>
-                {edges.map((edge) => (
-                  <Evidence key={edge.job} edge={edge} isOneOfSeveral={edges.length > 1} />
-                ))}
-                {mayEdit && !at && edges.some((edge) => edge.current) && <Removal source={source} target={target} />}
-              </>
-            );
-          }}
+        <Loaded query={atEnd} what="Reading its evidence">
+          {({ edges }) =>
+            start ? (
+              <Loaded query={atStart} what="Reading its evidence">
+                {(earlier) =>
+                  evidence(
+                    edges.filter((edge) => isBetween(edge) && edge.current),
+                    earlier.edges.filter(isBetween),
+                  )
+                }
+              </Loaded>
+            ) : (
+              evidence(edges.filter(isBetween))
+            )
+          }
         </Loaded>
       </PanelBody>
-    </>
-  );
-}
-
-function Evidence({ edge, isOneOfSeveral }: { edge: Edge; isOneOfSeveral: boolean }) {
-  const { job, run } = edge;
-  const ofRun = useRead("show", job && run ? { job, run } : null).data;
-  const ofJob = useRead("show", job && (!run || ofRun?.technical.sql === null) ? { job, runs: 1 } : null).data;
-  const latest = ofRun?.operational.runs[0];
-  const sql = ofRun?.technical.sql ?? ofJob?.technical.sql;
-  return (
-    <>
-      <Section title={isOneOfSeveral ? `Evidence from ${job ? jobTitle(job) : "a person"}` : "Evidence"}>
-        {edge.stale && <p className="note warn">Stale: its job has not shown this link for a long time.</p>}
-        {!edge.current && <p className="note">This link is no longer there.</p>}
-        <p>
-          <strong>{sentence(edge.evidence)}.</strong> {EVIDENCE[edge.evidence]}
-        </p>
-        <Facts
-          facts={{
-            Note: edge.description,
-            Job: job && <JobLink job={job} />,
-            "Latest run": run && (
-              <span className="chips">
-                <RunLink run={run} job={job} />
-                {latest && <Status state={latest.state} />}
-              </span>
-            ),
-            Wrote: typeof latest?.rows === "number" && plural(latest.rows, "row"),
-            "First seen": moment(edge.first_seen),
-            "Last seen": moment(edge.last_seen),
-            Code: ofRun?.technical.code ?? ofJob?.technical.code,
-          }}
-        />
-      </Section>
-      {sql && (
-        <Section title={run && !ofRun?.technical.sql ? "The job's latest SQL" : "SQL"}>
-          <Code text={sql} />
-        </Section>
-      )}
     </>
   );
 }

@@ -2,10 +2,11 @@ import { use, useState } from "react";
 import { useRead } from "../api/queries";
 import type { Direction, Neighbourhood } from "../api/types";
 import { Anchor } from "../graph/anchor";
-import { change, usePlace } from "../shell/place";
+import { change, usePlace, useTime } from "../shell/place";
 import { count } from "../text/format";
-import { nameOf, titleOf } from "../text/names";
-import { Link } from "../ui/links";
+import { nameOf } from "../text/names";
+import { useNames } from "../text/useNames";
+import { AssetName, Link } from "../ui/links";
 import { Few, Section } from "../ui/parts";
 import { Loaded } from "../ui/states";
 import { PanelBody, PanelHead } from "./PanelHead";
@@ -13,10 +14,12 @@ import { PanelBody, PanelHead } from "./PanelHead";
 const AT_ONCE = 10;
 
 export function FoldPanel({ fqn, direction, graph }: { fqn: string; direction: Direction; graph: Neighbourhood }) {
-  const { at, ever, show = [] } = usePlace();
+  const { show = [] } = usePlace();
+  const { at, ever } = useTime();
+  const name = useNames([fqn]);
   const hold = use(Anchor);
   const [text, setText] = useState("");
-  const query = useRead(direction, { asset: fqn, depth: 1, at, ever: Boolean(ever) });
+  const query = useRead(direction, { asset: fqn, depth: 1, at, ever });
   const shown = new Set(graph.nodes.map((node) => node.fqn));
   const hidden = query.data?.nodes.map((node) => node.fqn).filter((each) => !shown.has(each)) ?? [];
   const fitting = hidden.filter((each) => each.toLowerCase().includes(text.toLowerCase())).sort();
@@ -31,7 +34,7 @@ export function FoldPanel({ fqn, direction, graph }: { fqn: string; direction: D
     <>
       <PanelHead
         title={`${query.data ? count(hidden.length) : ""} more ${direction}`}
-        under={`One step from ${titleOf(fqn)}`}
+        under={`One step from ${name(fqn)}`}
       />
       <PanelBody>
         <input
@@ -77,7 +80,7 @@ function Group({ title, members, first, add }: GroupProps) {
               <li key={fqn}>
                 <div className="spread">
                   <Link to={{ asset: fqn }} title={fqn} className="quiet">
-                    {titleOf(fqn)}
+                    <AssetName fqn={fqn} />
                   </Link>
                   <button
                     type="button"

@@ -2,7 +2,7 @@ import { Plus } from "lucide-react";
 import { useCallback, useState } from "react";
 import { useEdit, useMayEdit, useRead } from "../api/queries";
 import type { Direction } from "../api/types";
-import { select } from "../shell/place";
+import { select, useTime } from "../shell/place";
 import { AssetPicker } from "../ui/AssetPicker";
 import { AssetLabel } from "../ui/links";
 import { Few, Section } from "../ui/parts";
@@ -18,7 +18,8 @@ export function LinksTab({ fqn }: { fqn: string }) {
 }
 
 function Side({ fqn, direction, title, adding }: { fqn: string; direction: Direction; title: string; adding: string }) {
-  const query = useRead(direction, { asset: fqn, depth: 1 });
+  const { at, ever } = useTime();
+  const query = useRead(direction, { asset: fqn, depth: 1, at, ever });
   const linking = useEdit("link");
   const [isAdding, setAdding] = useState(false);
   const focus = useCallback((input: HTMLInputElement | null) => input?.focus(), []);
@@ -52,11 +53,16 @@ function Side({ fqn, direction, title, adding }: { fqn: string; direction: Direc
       )}
       <Loaded query={query} what="Reading its links">
         {({ edges }) => (
-          <Few items={[...Map.groupBy(edges, (edge) => (isUpstream ? edge.source : edge.target))]} first={10}>
+          <Few
+            items={[...Map.groupBy(edges, (edge) => (isUpstream ? edge.source : edge.target))].map(
+              ([other, own]) => [other, own.find((edge) => edge.current) ?? own[0]] as const,
+            )}
+            first={10}
+          >
             {(some) => (
               <ul className="entries">
                 {!some.length && <li className="muted">Nothing is known.</li>}
-                {some.map(([other, [edge]]) => (
+                {some.map(([other, edge]) => (
                   <li key={other}>
                     <button
                       type="button"
@@ -65,7 +71,7 @@ function Side({ fqn, direction, title, adding }: { fqn: string; direction: Direc
                       onClick={() => select({ from: edge?.source, node: edge?.target })}
                     >
                       <AssetLabel fqn={other} />
-                      <span className="chip end">{edge?.stale ? "stale" : edge?.evidence}</span>
+                      <span className="chip end">{edge?.stale ? "stale" : edge?.current ? edge.evidence : "past"}</span>
                     </button>
                   </li>
                 ))}

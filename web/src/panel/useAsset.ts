@@ -1,8 +1,11 @@
 import { useRead } from "../api/queries";
 import type { Description } from "../api/types";
+import { useTime } from "../shell/place";
 
+/** As it was at the time being viewed. */
 export function useAsset(asset: string) {
-  return useRead("show", { asset, runs: 30 });
+  const { at, since, ever } = useTime();
+  return useRead("show", { asset, runs: 30, at, ever: ever || Boolean(since) });
 }
 
 type Columns = Description["technical"]["columns"];

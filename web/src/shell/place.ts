@@ -21,7 +21,7 @@ function parse(search: string): Place {
   for (const key of TEXTS) if (query.get(key)) place[key] = query.get(key) ?? undefined;
   for (const key of LISTS) if (query.has(key)) place[key] = query.getAll(key);
   for (const key of ["at", "since"] as const) if (place[key]) place[key] = inUtc(place[key]) ?? place[key];
-  if (place.at || place.since || /^(0|false|no)$/i.test(place.ever ?? "")) delete place.ever;
+  if (place.since || /^(0|false|no)$/i.test(place.ever ?? "")) delete place.ever;
   return place;
 }
 

@@ -1,6 +1,6 @@
-import type { Difference } from "../api/types";
+import type { Difference, Trace } from "../api/types";
 import { plural } from "./format";
-import { jobTitle, titleOf } from "./names";
+import type { Names } from "./shortest";
 
 const NOUNS = { column: "column", code: "job", edge: "input", column_edge: "column link", owner: "owner" };
 
@@ -10,28 +10,62 @@ export function weightiestFirst(changes: Difference[]): Difference[] {
 }
 
 export function summary(changes: Difference[]): string {
-  const groups = Map.groupBy(changes, (each) => `${each.kind} ${each.change}`).values();
+  const groups = Map.groupBy(changes, (each) => (each.link_stands ? "jobs" : `${each.kind} ${each.change}`)).values();
   return [...groups]
     .flatMap(([first, ...rest]) => {
       if (!first) return [];
+      if (first.link_stands) return "a change of jobs";
       return first.kind === "code" ? "new code" : `${plural(rest.length + 1, NOUNS[first.kind])} ${first.change}`;
     })
     .join(", ")
-    .replace(/^n/, "N");
+    .replace(/^./, (letter) => letter.toUpperCase());
 }
 
-export function inWords(each: Difference): string {
+export function inWords(each: Difference, name: Names, jobName: (job: string) => string): string {
   const values = [each.before, each.after].filter(Boolean).join(" → ");
+  const source = each.source && name(each.source, each.source_column);
+  if (each.link_stands) {
+    const isNew = each.change === "added";
+    const read = each.kind === "edge" ? source : `${source} for ${each.column ?? "its rows"}`;
+    const what = each.job
+      ? `${jobName(each.job)} ${isNew ? "began" : "stopped"} reading ${read}`
+      : `The link by hand from ${read} was ${isNew ? "made" : "taken back"}`;
+    return `${what}. ${isNew ? "The link was there already" : "The link stands"}.`;
+  }
   switch (each.kind) {
     case "edge":
-      return `Input ${titleOf(each.source ?? "")}`;
+      return `Input ${source}`;
     case "column_edge":
-      return `${titleOf(each.source ?? "", each.source_column)} → ${each.column ?? "its rows"}`;
+      return `${source} → ${each.column ?? "its rows"}`;
     case "column":
       return `Column ${each.column}${values && ` (${values})`}`;
     case "code":
-      return `Code of ${jobTitle(each.job ?? "its job")}`;
+      return `Code of ${each.job ? jobName(each.job) : "its job"}`;
     case "owner":
       return `Owner ${values}`;
   }
+}
+
+/** Whether a change is to a column on a path, or to an asset or a link that the path passes. */
+export function bearingOn(up: Trace, down: Trace): (change: Difference) => boolean {
+  const key = (...parts: (string | null)[]) => JSON.stringify(parts).toLowerCase();
+  const known = new Set([key(up.root), key(up.root, up.column)]);
+  for (const { source, source_column, target, target_column } of [up, down].flatMap((each) => [
+    ...each.edges,
+    ...each.gaps,
+  ])) {
+    const ends = [[source], [target], [source, source_column], [target, target_column]];
+    for (const parts of [...ends, [source, target], [source, source_column, target, target_column]])
+      known.add(key(...parts));
+  }
+  return ({ kind, fqn, column, source, source_column }) => {
+    const parts = {
+      edge: [source, fqn],
+      column_edge: [source, source_column, fqn, column],
+      column: [fqn, column],
+      code: [fqn],
+      owner: [fqn],
+    };
+    return known.has(key(...parts[kind]));
+  };
 }

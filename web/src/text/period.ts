@@ -24,6 +24,11 @@ export function inUtc(text: string): string | undefined {
   return `${new Date(clock.getTime() - offset).toISOString().slice(0, -5)}${fraction}Z`.replace(/:00Z$/, "Z");
 }
 
+export function shifted(time: string, milliseconds: number): string {
+  const text = new Date(parseTime(time).getTime() + milliseconds).toISOString();
+  return inUtc(text.replace(".000Z", "Z")) ?? text;
+}
+
 export type TimeFault = { what: string; hint: string; field: "at" | "since"; isReversed?: boolean };
 
 export function faultOf({ at, since }: Partial<Time>): TimeFault | undefined {
@@ -54,5 +59,6 @@ export function exactly(text: string): string {
 /** Such as "at 2 Mar, 05:00 UTC". Empty for the present. */
 export function periodInWords({ at, since, ever }: Time): string {
   if (since) return `from ${exactly(since)} to ${at ? exactly(at) : "now"}`;
-  return at ? `at ${exactly(at)}` : ever ? "over all time" : "";
+  if (ever) return at ? `over all time up to ${exactly(at)}` : "over all time";
+  return at ? `at ${exactly(at)}` : "";
 }
