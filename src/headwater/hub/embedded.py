@@ -31,7 +31,7 @@ class EmbeddedBackend(Backend):
         self.store.close()
 
     def run(self, operation: Operation[A]) -> A:
-        answer = operation.run(self.store, self.sender)
+        answer = operation.answer(self.store, self.sender)
         if not isinstance(operation, Query):
             seal_after_writing(self.store)
         return answer

@@ -10,8 +10,9 @@ from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar, get_a
 
 from msgspec import Struct
 
+from headwater.deadlines import RAISE_THE_SETTING, OverdueError
 from headwater.model.access import Right
-from headwater.model.errors import StoreError
+from headwater.model.errors import DeadlineError, StoreError
 from headwater.model.events.permits import Permit
 from headwater.store.db.database import Session
 from headwater.store.store import Store
@@ -48,6 +49,8 @@ class Operation(Struct, Generic[A], omit_defaults=True, forbid_unknown_fields=Tr
     route: ClassVar[str]
     right: ClassVar[Right]
     """What the server demands of its caller."""
+    has_deadline: ClassVar[bool] = False
+    """Whether it is a question, which is stopped after `query_seconds`."""
 
     def __init_subclass__(cls) -> None:
         # Not inherited, or an operation that writes could take the right of the query that it extends.
@@ -56,6 +59,10 @@ class Operation(Struct, Generic[A], omit_defaults=True, forbid_unknown_fields=Tr
 
     def run(self, store: Store, sender: str | None) -> A:
         raise NotImplementedError
+
+    def answer(self, store: Store, sender: str | None) -> A:
+        """`run`, within its deadline if it has one."""
+        return store.within_deadline(lambda: self.run(store, sender)) if self.has_deadline else self.run(store, sender)
 
     @classmethod
     def answer_type(cls) -> Any:
@@ -67,6 +74,7 @@ class Operation(Struct, Generic[A], omit_defaults=True, forbid_unknown_fields=Tr
 class Query(Operation[A]):
     """An operation that only reads, from one snapshot. The server takes it as a GET too."""
 
+    has_deadline = True
     tool: ClassVar[Tool | None] = None
 
     def read(self, session: Session) -> A:
@@ -86,6 +94,10 @@ class ProducerQuery(Query[A]):
     def read_permitted(self, session: Session, permit: Permit | None) -> A:
         raise NotImplementedError
 
+    def answer_permitted(self, store: Store, permit: Permit) -> A:
+        with store.read() as session:
+            return store.within_deadline(lambda: self.read_permitted(session, permit))
+
 
 class UsesQuery(Query[A]):
     """A query about how jobs use columns. It first brings the index of those uses up to date."""
@@ -98,5 +110,9 @@ class UsesQuery(Query[A]):
 def save_uses(store: Store) -> None:
     from headwater.ingest.followers.uses import update_uses
 
-    with suppress(StoreError):  # a question doesn't wait out a long write, or need to write
-        update_uses(store, _USES_WAIT_SECONDS)
+    try:
+        with suppress(StoreError):  # a question doesn't wait out a long write, or need to write
+            update_uses(store, _USES_WAIT_SECONDS)
+    except OverdueError:
+        what = "The question's time ran out while the hub was indexing new jobs' SQL."
+        raise DeadlineError(what, hint=f"Ask again to go on from there, or {RAISE_THE_SETTING}") from None

@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from headwater import deadlines
 from headwater.model import limits
 from headwater.model.cache import Cache
 from headwater.model.errors import UnavailableError, UsageError, missing_extra
@@ -25,6 +26,8 @@ from headwater.store.log.log import Committed, LogEntry
 from headwater.store.log.redacted_repeats import redact_repeats
 from headwater.store.ownership import guard
 from headwater.store.projection.batch import Projected, clear_projection, project
+
+A = TypeVar("A")
 
 WRITE_TIMEOUT_SECONDS = 600
 
@@ -95,6 +98,10 @@ class Store:
 
     def read(self) -> AbstractContextManager[Session]:
         return self._database.read()
+
+    def within_deadline(self, question: Callable[[], A]) -> A:
+        """One deadline covers all its transactions, and its work in Python."""
+        return deadlines.within(self._database.query_seconds, question, self._database.label)
 
     def autocommit(self) -> AbstractContextManager[Session]:
         return self._database.autocommit()

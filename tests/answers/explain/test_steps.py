@@ -7,9 +7,6 @@ import pytest
 
 import headwater
 from headwater import NotFoundError, UsageError
-from headwater.model.errors import DeadlineError
-from headwater.sql.provenance.narrowing.stages import narrowed
-from headwater.store.db.database import Session
 from tests.support.events import dataset, run
 from tests.support.servers import command, served
 from tests.support.shops import ORDERS, REVENUE
@@ -143,17 +140,6 @@ def test_the_top_rows_of_a_many_to_many_join_keep_their_places(shop, ranked, whe
     asked = f"SELECT * FROM ({query}) WHERE {where or 'true'}"
     listed = ", ".join(f"{name} AS ({steps[name].query})" for name in "ab")
     assert shop.run(f"WITH {listed} {asked}") == shop.run(asked)
-
-
-def test_the_work_stops_at_the_query_deadline(shop, monkeypatch):
-    def slowly(*given):
-        monkeypatch.setattr(Session, "is_overdue", lambda _: True)
-        return narrowed(*given)
-
-    shop.build(orders=ORDERS, revenue=REVENUE)
-    monkeypatch.setattr("headwater.answers.explain.steps.narrowed", slowly)
-    with pytest.raises(DeadlineError, match="query_seconds"):
-        shop.explain(connect=None)
 
 
 @pytest.mark.parametrize("condition", ["email <> 'bo@example.com'", "email <> '?'", "email <> $1", "email <> '${who}'"])

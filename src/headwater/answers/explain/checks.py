@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from sqlglot import exp
 
+from headwater import deadlines, settings
 from headwater.answers.explain.connections import GuardedReader, QueryFailedError, connected
 from headwater.answers.explain.pipeline import Pipeline
 from headwater.answers.explain.steps import ExplainPlan
@@ -32,7 +33,10 @@ def checked(recipes: Recipes, where: str | None, target: str, seconds: float) ->
             raise UsageError(
                 "Neither it nor any table upstream is in that database.", where=recipes.tables[0].fqn, hint=hint
             )
-        plan = ExplainPlan(Pipeline(recipes.tables, Relations(), reader.dialect, live), recipes, where)
+        plan = deadlines.within(
+            settings.load(["query_seconds"]).query_seconds,
+            lambda: ExplainPlan(Pipeline(recipes.tables, Relations(), reader.dialect, live), recipes, where),
+        )
         for table, step in plan.steps.items():
             try:
                 _check(plan, table, step, reader)

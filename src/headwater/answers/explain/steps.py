@@ -1,7 +1,6 @@
 """Works out the steps behind a number. Nothing here reads a row."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 from sqlglot import exp
 
@@ -24,9 +23,9 @@ from headwater.sql.provenance.writing import rows_of, statement
 _WHERE_HINT = "Write it as in SQL, such as --where \"region = 'EU'\"."
 
 
-def explain(recipes: Recipes, where: str | None, check_time: Callable[[], None]) -> Explanation:
+def explain(recipes: Recipes, where: str | None) -> Explanation:
     with quietly():
-        return ExplainPlan(Pipeline(recipes.tables, Relations(check_time)), recipes, where).explanation
+        return ExplainPlan(Pipeline(recipes.tables, Relations()), recipes, where).explanation
 
 
 class ExplainPlan:

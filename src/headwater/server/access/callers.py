@@ -47,6 +47,5 @@ def run_for(request: Request, operation: Operation[Any], store: Store) -> Any:
     if isinstance(operation, PositionRequest):
         operation = PositionRequest(_position_key(principal, operation.key))
     elif isinstance(operation, ProducerQuery) and not principal.may(Right.READ):
-        with store.read() as session:
-            return operation.read_permitted(session, principal.permit or Permit((), ()))
-    return operation.run(store, sender)
+        return operation.answer_permitted(store, principal.permit or Permit((), ()))
+    return operation.answer(store, sender)

@@ -37,7 +37,7 @@ class IncidentCollector(Collector):
     def _check(self) -> None:
         began = time.monotonic()
         try:
-            self._gauges = _gauges(StatusRequest().run(self._store, None))
+            self._gauges = _gauges(StatusRequest().answer(self._store, None))
         except HeadwaterError as error:
             _logger.warning("The status could not be checked. %s", error)
         finally:

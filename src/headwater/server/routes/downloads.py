@@ -38,7 +38,7 @@ def add_routes(app: FastAPI, backend: EmbeddedBackend, schemas: Schemas) -> None
         request: Request, asset: str, at: str | None = None, format: Literal["json", "html"] = "json"
     ) -> Response:
         """An asset's receipt as a file: signed JSON, or a page for an auditor."""
-        receipt = ReceiptRequest(asset, at).run(backend.store, caller(request).sender)
+        receipt = ReceiptRequest(asset, at).answer(backend.store, caller(request).sender)
         name = re.sub(r"[^A-Za-z0-9_]+", "-", receipt.asset)[-80:].strip("-")
         headers = {
             "Content-Disposition": f'attachment; filename="receipt-{name}.{format}"',

@@ -1,7 +1,7 @@
 """A pipeline as a graph of relations: stored tables, and the single SELECTs and set operations between them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -87,16 +87,7 @@ class SqlRelation:
 
 
 class Relations(dict[str, SqlRelation]):
-    def __init__(self, check_time: Callable[[], None] = lambda: None) -> None:
-        """`check_time` raises once the time is up. Every step of the work adds or looks up a relation."""
-        self.check_time = check_time
-
-    def __getitem__(self, name: str) -> SqlRelation:
-        self.check_time()
-        return super().__getitem__(name)
-
     def add(self, relation: SqlRelation) -> SqlRelation:
-        self.check_time()
         relation.number = len(self) + 1
         self[relation.name] = relation
         return relation

@@ -48,7 +48,7 @@ class ScriptReader:
     ) -> None:
         """`stored` gives the table of that name. Told that the script writes it, it may give None."""
         self._dialect, self._relations, self._stored = dialect, relations, stored
-        self._statements = list(script_statements(text, dialect, relations.check_time))
+        self._statements = list(script_statements(text, dialect))
         self._contents = cache(self._work_out)
         self._own: Name = ()
         self._target: SqlRelation | None = None

@@ -1,7 +1,7 @@
 """Splits a script into the statements that change tables, and reads what each of them writes."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -39,11 +39,10 @@ def may_be_same(one: Name, other: Name) -> bool:
     return one[-len(other) :] == other or other[-len(one) :] == one
 
 
-def script_statements(text: str, dialect: str, check_time: Callable[[], None]) -> Iterator[ScriptStatement]:
+def script_statements(text: str, dialect: str) -> Iterator[ScriptStatement]:
     if UNDECIDED in text:
         raise UnfollowedError("Its SQL is a template with a condition that had no value. Give that with --var.")
     for tokens, tree in statements_of(text, dialect):
-        check_time()
         if _WITHOUT_EFFECT.fullmatch(start := " ".join(tokens.words[:20])):
             continue
         if _PROCEDURAL.match(start):

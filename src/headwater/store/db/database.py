@@ -10,7 +10,8 @@ from time import monotonic
 from typing import Any, Generic, Protocol, TypeVar
 
 from headwater import settings
-from headwater.model.errors import DeadlineError, HeadwaterError, UnavailableError
+from headwater.deadlines import RAISE_THE_SETTING, OverdueError, deadline, too_late
+from headwater.model.errors import HeadwaterError, UnavailableError
 
 Row = tuple[Any, ...]
 STREAM_ROWS = 2_000
@@ -25,16 +26,12 @@ class HubTable:
     on_conflict: str = ""
 
 
-class OverdueError(Exception):
-    """A session's way to say that its time is up. `HubDatabase` turns it into the error that users see."""
-
-
 class Session(ABC):
-    """One transaction. A read has one deadline for all its statements, and a write has one for each."""
+    """One transaction. A read's statements share a deadline, which may be its question's. A write's have one each."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds or math.inf
-        self._deadline = monotonic() + self._seconds
+        self._deadline = min(monotonic() + self._seconds, deadline())
 
     def lift_deadline(self) -> None:
         """For work on the whole hub, which takes as long as the hub is large."""
@@ -42,11 +39,6 @@ class Session(ABC):
 
     def is_overdue(self) -> bool:
         return monotonic() > self._deadline
-
-    def check_time(self) -> None:
-        """For long work between statements."""
-        if self.is_overdue():
-            raise OverdueError
 
     @abstractmethod
     def rows(self, sql: str, *values: object) -> list[Row]: ...
@@ -118,7 +110,7 @@ class HubDatabase(ABC, Generic[C]):
 
     def __init__(self) -> None:
         given = settings.load(("query_seconds", "database_connections"))
-        self._query_seconds = given.query_seconds
+        self.query_seconds = given.query_seconds
         self._idle: list[C] = []
         # Writes, autocommit and leases keep one connection each, so that readers can never hold them up.
         self._readers = threading.Semaphore(given.database_connections - 3)
@@ -149,7 +141,7 @@ class HubDatabase(ABC, Generic[C]):
 
     @contextmanager
     def _connection(self, begin: Callable[[C], object], *, is_read: bool) -> Iterator[C]:
-        if is_read and not (self._readers.acquire(timeout=self._query_seconds or None)):
+        if is_read and not (self._readers.acquire(timeout=self.query_seconds or None)):
             hint = "Try again, or raise the setting database_connections."
             raise UnavailableError("Every connection to the database is in use.", where=self.label, hint=hint)
         try:
@@ -161,6 +153,8 @@ class HubDatabase(ABC, Generic[C]):
                 raise
             self._idle.append(connection)
         except OverdueError:
+            if deadline() < math.inf:  # the whole question ends, even if it could do without this transaction
+                raise
             raise self._overdue(is_read) from None
         except self.driver_error as error:
             raise self._overdue(is_read) if self._is_timeout(error) else self._translate(error) from error
@@ -185,11 +179,10 @@ class HubDatabase(ABC, Generic[C]):
         return self._begun(begin)
 
     def _overdue(self, is_read: bool) -> HeadwaterError:
-        late = f"took longer than {self._query_seconds:g} s, and was stopped."
-        setting = "raise the setting query_seconds (HEADWATER_QUERY_SECONDS)."
-        if not is_read:
-            return UnavailableError(f"A statement {late}", where=self.label, hint=f"Try again, or {setting}")
-        return DeadlineError(f"The question {late}", where=self.label, hint=f"Ask for less, or {setting}")
+        if is_read:
+            return too_late(self.query_seconds, self.label)
+        what = f"A statement took longer than {self.query_seconds:g} s, and was stopped."
+        return UnavailableError(what, where=self.label, hint=f"Try again, or {RAISE_THE_SETTING}")
 
     def _salvage(self, connection: C, error: BaseException) -> None:
         """One that is sound is kept: on a full disk, SQLite can go on reading only while it has one open."""

@@ -13,6 +13,7 @@ from typing import Any
 
 import psycopg
 
+from headwater.deadlines import OverdueError
 from headwater.model import limits
 from headwater.model.errors import HeadwaterError, StoreError, UnavailableError
 from headwater.model.keys import name_key
@@ -24,7 +25,6 @@ from headwater.store.db.database import (
     HubDatabase,
     HubTable,
     Leases,
-    OverdueError,
     Row,
     Session,
 )
@@ -82,7 +82,7 @@ class PostgresSession(Session):
         super().__init__(seconds)
         self._connection = connection
         self._cursor_numbers = count()
-        self._shorten_at = math.inf if is_write else monotonic() + self._seconds / 10
+        self._shorten_at = math.inf if is_write or not seconds else self._deadline - 0.9 * seconds
 
     def lift_deadline(self) -> None:
         super().lift_deadline()
@@ -269,7 +269,7 @@ class Postgres(HubDatabase[Connection]):
         self.leases = PostgresLeases(self._connect, self._translate)
 
     def _connect(self) -> Connection:
-        return connect(self._url, self._query_seconds)
+        return connect(self._url, self.query_seconds)
 
     def _is_broken(self, connection: Connection) -> bool:
         return connection.closed
@@ -277,7 +277,7 @@ class Postgres(HubDatabase[Connection]):
     @contextmanager
     def _transaction(self, begin: str, then: str = "", *, is_write: bool) -> Iterator[Session]:
         with self._connection(lambda each: _begin(each, begin, then), is_read=not is_write) as connection:
-            yield PostgresSession(connection, self._query_seconds, is_write=is_write)
+            yield PostgresSession(connection, self.query_seconds, is_write=is_write)
             connection.execute("COMMIT", prepare=False)
 
     def read(self) -> AbstractContextManager[Session]:
@@ -294,18 +294,18 @@ class Postgres(HubDatabase[Connection]):
                 yield session
             finally:
                 if session.is_lifted and not connection.closed:
-                    session.rows(f"SET statement_timeout = {milliseconds(self._query_seconds)}")
+                    session.rows(f"SET statement_timeout = {milliseconds(self.query_seconds)}")
 
     def write(self, wait_seconds: float) -> AbstractContextManager[Session]:
         take_lock = _TAKE_WRITE_LOCK.format(
             wait=max(1, milliseconds(wait_seconds)),
             stalled=milliseconds(limits.STALLED_WRITE_SECONDS),
-            statement=milliseconds(self._query_seconds),
+            statement=milliseconds(self.query_seconds),
         )
         return self._transaction(_BEGIN, take_lock, is_write=True)
 
     def _is_timeout(self, error: Exception) -> bool:
-        return isinstance(error, psycopg.errors.QueryCanceled) and self._query_seconds > 0
+        return isinstance(error, psycopg.errors.QueryCanceled) and self.query_seconds > 0
 
     def _translate(self, error: Exception) -> HeadwaterError:
         if isinstance(error, psycopg.errors.LockNotAvailable):

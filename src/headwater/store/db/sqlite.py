@@ -11,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 from time import monotonic
 
+from headwater.deadlines import OverdueError
 from headwater.model.errors import HeadwaterError, StoreError, UnavailableError
 from headwater.model.keys import name_key
 from headwater.outputs import PRIVATE
@@ -20,7 +21,6 @@ from headwater.store.db.database import (
     HubDatabase,
     HubTable,
     Leases,
-    OverdueError,
     Row,
     Session,
 )
@@ -208,7 +208,7 @@ class Sqlite(HubDatabase[sqlite3.Connection]):
     @contextmanager
     def _transaction(self, begin: Callable[[sqlite3.Connection], object], *, is_write: bool) -> Iterator[Session]:
         with self._connection(begin, is_read=not is_write) as connection:
-            session = SqliteSession(connection, self._query_seconds, is_write=is_write)
+            session = SqliteSession(connection, self.query_seconds, is_write=is_write)
             connection.set_progress_handler(session.is_overdue, _STEPS_BETWEEN_CHECKS)
             try:
                 yield session

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from itertools import chain
 
+from headwater import deadlines
 from headwater.hub.operation import Operation, save_uses
 from headwater.hub.operations.arguments import StrPath, flat
 from headwater.hub.operations.base import HubBase
@@ -26,6 +27,7 @@ class CheckRequest(Operation[CheckReport]):
 
     route = "check"
     right = Right.READ
+    has_deadline = True
     records: list[SentRecord]
 
     def run(self, store: Store, sender: str | None) -> CheckReport:
@@ -54,12 +56,13 @@ class CheckMethods(HubBase):
         """Whether changed SQL, BI files or a dbt manifest would break what is downstream. Nothing is stored."""
         from headwater.settings import load
 
-        settings = load(["connection"]).for_sources() | dict(set or {})
+        loaded = load(["connection", "query_seconds"])
+        settings = loaded.for_sources() | dict(set or {})
         settings |= sql_settings(dialect, namespace, default_database, default_schema, var, target)
         records, ignored, given = [], [], flat(paths)
         groups = path_groups(given, settings, format=format, encoding=encoding)
         read = [read_files(self.backend, group, {}, keys=set or (), missing_ok=True)[0] for group in groups]
-        for item in chain.from_iterable(read):
+        for item in deadlines.within(loaded.query_seconds, lambda: list(chain.from_iterable(read))):
             if isinstance(item, Event):
                 records.append(SentRecord(item.where, documents.masked_text(json_of(item))))
             elif isinstance(item, Rejected | Gap):

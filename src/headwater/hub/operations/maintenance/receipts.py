@@ -28,6 +28,7 @@ class ReceiptRequest(Operation[Receipt]):
 
     route = "receipt"
     right = Right.READ
+    has_deadline = True
     asset: str
     at: str | None = None
 

@@ -44,7 +44,7 @@ class ExplainRequest(Query[Explanation]):
     def read(self, session: Session) -> Explanation:
         from headwater.answers.explain.steps import explain
 
-        return explain(RecipesRequest(self.asset, self.column).read(session), self.where, session.check_time)
+        return explain(RecipesRequest(self.asset, self.column).read(session), self.where)
 
 
 class ExplainMethods(HubBase):
