@@ -139,6 +139,8 @@ CREATE TABLE hw_usage (
     name {int} NOT NULL, occurred {int} NOT NULL, position {int} NOT NULL, body {bytes} NOT NULL,
     PRIMARY KEY (name, occurred, position));
 CREATE INDEX hw_usage_position ON hw_usage (position);
+ALTER TABLE hw_writes ADD COLUMN until {int};
+CREATE INDEX hw_writes_until ON hw_writes (name, until) WHERE until IS NOT NULL;
 CREATE TABLE hw_container_aliases (key {int} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_files (folder {int} NOT NULL, key {int} NOT NULL, PRIMARY KEY (folder, key)) {clustered};
 CREATE INDEX hw_files_key ON hw_files (key);

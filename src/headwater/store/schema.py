@@ -133,7 +133,7 @@ NOTABLE_RUNS = _table("hw_notable_runs", Role.PROJECTION, "name occurred run:byt
 # The graph. `hw_values` has the schemas and shapes that the other tables refer to by hash.
 VALUES = _table("hw_values", Role.PROJECTION, "key", "body:bytes", keeps_first=True)
 READ_SCHEMAS = _table("hw_read_schemas", Role.PROJECTION, "name value", "seen", pruned_by="name")
-WRITES = _table("hw_writes", Role.PROJECTION, "name since key", "family body:bytes", keeps_first=True)
+WRITES = _table("hw_writes", Role.PROJECTION, "name since key", "family body:bytes until", keeps_first=True)
 ASSETS = _table("hw_assets", Role.PROJECTION, "key", "present:bytes summary:bytes", updates="present summary")
 FEEDS = _table("hw_feeds", Role.PROJECTION, "source target")
 

@@ -1,6 +1,6 @@
 """An asset's history of writes, and a summary that caches the writes which determine its current lineage."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Protocol
 
 from msgspec import Struct
@@ -11,6 +11,10 @@ from headwater.model.events.contents import Value
 from headwater.model.lineage.shapes import Effect, Shape
 
 Moment = tuple[int, int, str]
+WriteKind = tuple[int, bool, bool]
+"""A shape, whether the write only adds, and whether it is superseded. Later writes of a kind hide earlier ones."""
+
+DROPS: WriteKind = (0, False, False)
 
 _WRITE = Effect.WRITE
 
@@ -30,7 +34,7 @@ class Write(Value, frozen=True):
     claims: int = 0
     """The key of a tuple of Claim, or 0."""
     first: int | None = None
-    """In a summary: the earliest `since` among the writes that this one stands for."""
+    """In a summary that has forgotten writes of its kind: the earliest `since` among them all."""
     wait: int = 0
     """How long before `since` its attempt had begun. This and the rest let `why` judge a run without reading it."""
     rows: int | None = None
@@ -111,6 +115,13 @@ def is_drop(shape: Shape, asset: str, facts: Facts) -> bool:
     return shape.renamed is None or facts.shown.get(shape.renamed, shape.renamed) != asset
 
 
+def kind_of(write: Write, asset: str, facts: Facts) -> WriteKind:
+    shape = facts.shape(write.shape)
+    if is_drop(shape, asset, facts) and shape.evidence != "parsed":  # which can lapse, so hides no other
+        return DROPS
+    return write.shape, write.adds_only, bool(write.claims) and is_superseded(write, asset, facts)
+
+
 class Summary(Struct, array_like=True, gc=False):
     """The subset of an asset's writes that gives the same current lineage as all of them, whatever is added later.
 
@@ -141,43 +152,45 @@ def _simply_follows(later: Write, earlier: Write) -> bool:
     return later.started > earlier.started and later.seen >= earlier.seen
 
 
-def essential(writes: list[Write], asset: str, facts: Facts) -> list[Write]:
-    """Keeps only the latest of identical writes, and those that belong to a family which may still win."""
-    if is_steady(writes, facts):
-        last = writes[-1]
-        if len(writes) == 1 or (len(writes) == 2 and _simply_follows(last, writes[0])):
+def essential(writes: list[Write], asset: str, facts: Facts, families: Collection[int] = ()) -> list[Write]:
+    """Keeps only the latest writes of each kind, and those of the `families` or of a family which may still win."""
+    if not families and is_steady(writes, facts):
+        if len(writes) == 1:
+            return writes
+        if len(writes) == 2 and _simply_follows(last := writes[1], writes[0]):
             return [replace(last, first=min(writes[0].earliest, last.earliest))]
-    alike: dict[tuple[int, bool, bool], list[Write]] = {}
-    drops, last_written = [], None
+    alike: dict[WriteKind, list[Write]] = {}
     for write in writes:
-        shape = facts.shape(write.shape)
-        if is_drop(shape, asset, facts) and shape.evidence != "parsed":  # which can lapse, so hides no other
-            drops.append(write)
-            continue
-        if shape.effect is Effect.WRITE and (last_written is None or write.moment > last_written):
-            last_written = write.moment
-        superseded = bool(write.claims) and is_superseded(write, asset, facts)
-        alike.setdefault((write.shape, write.adds_only, superseded), []).append(write)
-
-    drops.sort(key=lambda drop: drop.moment)
-    undone = sum(last_written is not None and drop.moment <= last_written for drop in drops)
-    kept = drops[max(0, undone - 1) :]
-    leaders = {key: _undominated(group) for key, group in alike.items()}
-    families = {write.family for group in leaders.values() for write in group if write.family}
-    for key, group in alike.items():
-        first = min([write.earliest for write in group])
-        chosen = leaders[key]
+        alike.setdefault(kind_of(write, asset, facts), []).append(write)
+    kept = _essential_drops(alike.pop(DROPS), writes, facts) if DROPS in alike else []
+    leaders = {kind: undominated(group) for kind, group in alike.items()}
+    families = {*families, *(write.family for group in leaders.values() for write in group)} - {0}
+    for kind, group in alike.items():
+        chosen = leaders[kind]
         if families:
             by_family: dict[int, list[Write]] = {}
             for write in group:
                 if write.family in families:
                     by_family.setdefault(write.family, []).append(write)
-            chosen = list(dict.fromkeys(chosen + [w for family in by_family.values() for w in _undominated(family)]))
-        kept += [write if write.first == first else replace(write, first=first) for write in chosen]
+            chosen = list(dict.fromkeys(chosen + [w for family in by_family.values() for w in undominated(family)]))
+        kept += chosen if len(group) == 1 else _standing_for(chosen, group)
     return kept
 
 
-def _undominated(writes: Iterable[Write]) -> list[Write]:
+def _essential_drops(drops: list[Write], writes: list[Write], facts: Facts) -> list[Write]:
+    """The one that the asset was last brought back from, and any since."""
+    drops.sort(key=lambda drop: drop.moment)
+    written = max((write.moment for write in writes if facts.shape(write.shape).effect is _WRITE), default=None)
+    undone = sum(written is not None and drop.moment <= written for drop in drops)
+    return _standing_for(drops[undone - 1 : undone], drops[:undone]) + drops[undone:] if undone > 1 else drops
+
+
+def _standing_for(chosen: list[Write], every: list[Write]) -> list[Write]:
+    first = min([write.earliest for write in every])
+    return [write if write.first == first else replace(write, first=first) for write in chosen]
+
+
+def undominated(writes: Iterable[Write]) -> list[Write]:
     """Those that no other write beats both in the order of runs and in when it was seen."""
     kept: list[Write] = []
     for write in sorted(writes, key=lambda write: (write.started, write.run, write.seen), reverse=True):

@@ -19,6 +19,7 @@ from headwater.model.results.lineage import Edge
 from headwater.store.db.database import Session
 from headwater.store.graph import assets, deleted_assets, edits, jobs, patterns, series
 from headwater.store.graph.facts import StoredFacts
+from headwater.store.graph.history import WriteHistory
 from headwater.store.graph.staging import Staging
 from headwater.store.graph.values import Values
 
@@ -42,6 +43,7 @@ class Graph:
         self._is_plain = at is None and not ever and not columns
         self._values = Values(session)
         self._facts = StoredFacts(session, self._values, self._at)
+        self._history = WriteHistory(session, self._facts)
         self._loaded: set[int] = set()
         self._into: dict[str, tuple[Edge, ...]] = {}
         self._out_of: dict[str, list[Edge]] = defaultdict(list)
@@ -220,14 +222,7 @@ class Graph:
                 self.lineages.setdefault((resolver.asset, shape.job_label), []).append(shape)
 
     def _writes(self, keys: set[int]) -> dict[str, list[Write]]:
-        writes = {asset: row.summary.writes for asset, row in assets.kept(self._session, keys).items()}
-        if self._at != times.AFTER_ALL:
-            writes |= self._facts.histories([asset for asset, kept in writes.items() if self._changed_since(kept)])
-        self._facts.load([write for group in writes.values() for write in group])
-        return writes
-
-    def _changed_since(self, summary: list[Write]) -> bool:
-        return any(write.seen > self._at or write.claims for write in summary)
+        return self._history.as_of(keys, self._at)
 
     def _marked(self, found: ResolvedEdge) -> Edge:
         edge, job = found

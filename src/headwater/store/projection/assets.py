@@ -9,7 +9,8 @@ from headwater.store import schema
 from headwater.store.db.database import Row, Session
 from headwater.store.graph import assets, jobs
 from headwater.store.graph.assets import CurrentEdges, StoredSummary
-from headwater.store.graph.facts import StoredFacts, decode_write
+from headwater.store.graph.facts import StoredFacts
+from headwater.store.graph.history import WriteHistory
 from headwater.store.graph.values import Values
 from headwater.store.projection.writes import WriteChanges
 
@@ -42,9 +43,9 @@ def update_assets(
     old_shapes = {asset: {write.shape for write in row.summary.writes} for asset, row in rows.items()}
     rows |= {asset: StoredSummary(asset, Summary(), []) for asset in affected - rows.keys()}
 
-    delete_writes(session, changes.removed)
+    _delete_writes(session, changes.removed)
     _update_summaries(session, facts, rows, added, removed, remerged)
-    session.put(schema.WRITES, _write_rows(changes.added))
+    session.put(schema.WRITES, _write_rows(changes.added, facts))
 
     stale_after |= {key: job.stale_after for key, job in jobs.load(session, facts.jobs - stale_after.keys()).items()}
     saved, emptied, fed, unfed, reshaped = [], [], [], [], set()
@@ -88,28 +89,34 @@ def _update_summaries(
     remerged: set[str],
 ) -> None:
     """Runs while hw_writes has lost the removed writes and not yet gained the added ones."""
+    history = WriteHistory(session, facts)
     absorbed = {asset for asset in remerged if facts.shown.get(asset, asset) != asset}
-    for asset in absorbed:
-        rows[asset].summary = Summary()
-    # Only a write that is still fresh can be taken back without reading the asset's history again.
-    unsettled = {asset for asset, writes in removed.items() if not set(writes) <= set(rows[asset].summary.fresh)}
-    histories = facts.histories((remerged - absorbed) | unsettled)
-    for asset, writes in removed.items():
-        summary = rows[asset].summary
-        summary.fresh = [write for write in summary.fresh if write not in writes]
+    histories = facts.histories(remerged - absorbed) | {asset: [] for asset in absorbed}
     facts.load(
         [write for row in rows.values() for write in row.summary.writes]
-        + [write for group in (*histories.values(), *added.values()) for write in group]
+        + [write for group in (*histories.values(), *added.values(), *removed.values()) for write in group]
     )
-    for asset, history in histories.items():
-        fresh = [] if asset in remerged else rows[asset].summary.fresh
-        rows[asset].summary = Summary(essential([w for w in history if w not in fresh], asset, facts), fresh)
+    for asset, writes in histories.items():
+        rows[asset].summary = Summary(essential(writes, asset, facts), [])
+    for asset in removed.keys() - remerged:
+        summary, gone = rows[asset].summary, set(removed[asset])
+        settled = gone.difference(summary.fresh)
+        summary.fresh = [write for write in summary.fresh if write not in gone]
+        if settled:
+            rows[asset].summary = history.without(asset, summary, settled)
     for asset in added.keys() - removed.keys():
         summary = rows[asset].summary
         if summary.fresh:
             summary.settled, summary.fresh = essential(summary.writes, asset, facts), []
 
-    _restore_families(session, facts, rows, added, histories)
+    # A family that had dropped out of a summary counts again when it gains a member.
+    lacking = {
+        asset: families - {write.family for write in rows[asset].summary.writes}
+        for asset, writes in added.items()
+        if (families := {write.family for write in writes if write.family})
+    }
+    for asset, siblings in history.of_families(lacking).items():
+        rows[asset].summary.settled += siblings
     for asset, writes in added.items():
         summary = rows[asset].summary
         summary.fresh += writes
@@ -117,45 +124,19 @@ def _update_summaries(
             summary.settled, summary.fresh = essential(summary.writes, asset, facts), []
 
 
-def _restore_families(
-    session: Session,
-    facts: StoredFacts,
-    rows: dict[str, StoredSummary],
-    added: dict[str, list[Write]],
-    histories: dict[str, list[Write]],
-) -> None:
-    """A family that had dropped out of a summary counts again when it gains a member."""
-    lacking: dict[str, set[int]] = {}
-    for asset, writes in added.items():
-        if families := {write.family for write in writes if write.family}:
-            lacking[asset] = families - {write.family for write in rows[asset].summary.writes}
-    for asset, history in histories.items():
-        summary = rows[asset].summary
-        families = {write.family for write in summary.fresh} - {0} - {write.family for write in summary.settled}
-        summary.settled += [write for write in history if write.family in families and write not in summary.fresh]
-    owner = {
-        family ^ name_key(name): asset
-        for asset, names in facts.members(lacking).items()
-        for name in names
-        for family in lacking[asset]
-    }
-    found = session.rows_in("SELECT family, body FROM hw_writes WHERE family {keys}", owner)
-    siblings = [(owner[family], decode_write(body)) for family, body in found]
-    facts.load([write for _, write in siblings])
-    for asset, write in siblings:
-        rows[asset].summary.settled.append(write)
-
-
-def _write_rows(by_name: dict[str, list[Write]]) -> list[Row]:
+def _write_rows(by_name: dict[str, list[Write]], facts: StoredFacts) -> list[Row]:
+    """`until` is when the write last changed what the graph shows, if that is later than `since`."""
     rows = set()
     for name, writes in by_name.items():
         key = name_key(name)
         for write in writes:
-            body = pack(write)
-            rows.add((key, write.since, key_of(body), write.family ^ key if write.family else None, body))
+            body, family, until = pack(write), write.family ^ key if write.family else None, write.seen
+            if write.claims:
+                until = max(until, *(claim.time for claim in facts.claims(write.claims)))
+            rows.add((key, write.since, key_of(body), family, body, until if until > write.since else None))
     return sorted(rows)
 
 
-def delete_writes(session: Session, removed: dict[str, list[Write]]) -> None:
-    rows = [row[:3] for row in _write_rows(removed)]
-    session.many("DELETE FROM hw_writes WHERE name = ? AND since = ? AND key = ?", rows)
+def _delete_writes(session: Session, removed: dict[str, list[Write]]) -> None:
+    rows = {(name_key(name), write.since, key_of(pack(write))) for name, writes in removed.items() for write in writes}
+    session.many("DELETE FROM hw_writes WHERE name = ? AND since = ? AND key = ?", sorted(rows))

@@ -5,15 +5,14 @@ from typing import Any
 
 from headwater.model import limits
 from headwater.model.cache import Cache
-from headwater.model.keys import name_key
 from headwater.model.lineage.runs import Run
 from headwater.store import schema
 from headwater.store.catalog import processes, search
 from headwater.store.db.database import HubTable, Session
-from headwater.store.graph import assets, jobs, merges, runs
+from headwater.store.graph import jobs, runs
 from headwater.store.graph.values import Values
 from headwater.store.log import derivations
-from headwater.store.projection.assets import delete_writes, update_assets
+from headwater.store.projection.assets import update_assets
 from headwater.store.projection.deletions import take_back_declaration
 from headwater.store.projection.jobs import reload_starts
 from headwater.store.projection.runs import RunUpdate
@@ -67,7 +66,6 @@ class Removal:
         writes = WriteChanges(values := Values(session, self._stored))
         for _, job, time, version, name in chosen:
             take_back_declaration(session, job, time, version, [name], values, writes)
-        _delete_unseen(session, writes)
         search.note_changed(session, update_assets(session, values, writes, set(), set(), {}))
         self._empty(session, gone := [position for position, *_ in chosen])
         return gone
@@ -79,7 +77,6 @@ class Removal:
         for edit in details.values():  # these are edits, which stay in the log
             processes.save(session, 0, edit)
         values.save()
-        _delete_unseen(session, writes)
         changed = {
             key: job
             for key, job in jobs.load(session, {run.job for run in gone.values()}).items()
@@ -104,16 +101,3 @@ class Removal:
             "DELETE FROM hw_past_statements WHERE name = ? AND aspect = ? AND occurred = ? AND value = ?",
             [row for row in set(said) if not execute(others, row).fetchone()],
         )
-
-
-def _delete_unseen(session: Session, changes: WriteChanges) -> None:
-    """Deletes the writes that are not in their asset's summary, without reading its history again."""
-    shown = merges.shown_names(session, [*changes.removed, *changes.added])
-    kept = assets.kept(session, {name_key(shown.get(name, name)) for name in changes.removed})
-    cited = {(w.shape, time) for row in kept.values() for w in row.summary.writes for time in (w.since, w.earliest)}
-    unsettled = {shown.get(name, name) for name in changes.added}
-    for name, writes in changes.removed.items():
-        if any((write.shape, write.since) in cited for write in writes):
-            unsettled.add(shown.get(name, name))
-    unseen = [name for name in changes.removed if shown.get(name, name) not in unsettled]
-    delete_writes(session, {name: changes.removed.pop(name) for name in unseen})
