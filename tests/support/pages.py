@@ -1,5 +1,7 @@
 """Finds things on the web page as a reader would."""
 
+from xml.etree import ElementTree
+
 from playwright.sync_api import expect
 
 from tests.support.checkout import ROOT
@@ -89,3 +91,10 @@ def too_wide(page):
             return isOutside || (scrolls && each.scrollWidth > each.clientWidth + 1);
         })
         .map((each) => each.outerHTML.slice(0, 120))""")
+
+
+def picture_text(page):
+    """Each text in the saved SVG."""
+    button(page, "Save").click()
+    picture = ElementTree.fromstring(saved(page, button(page, "Save the graph as SVG")))
+    return [each.text for each in picture.iter("{http://www.w3.org/2000/svg}text")]

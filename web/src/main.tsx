@@ -7,6 +7,7 @@ import "./styles/pages.css";
 import "./styles/table.css";
 import "./styles/names.css";
 import "./styles/graph.css";
+import "./styles/routes.css";
 import "./styles/panel.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";

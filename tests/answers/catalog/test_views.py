@@ -1,4 +1,4 @@
-"""`graph`, `overview` and `raw-events`, on both databases."""
+"""`graph`, `path`, `overview` and `raw-events`, on both databases."""
 
 import json
 
@@ -139,3 +139,29 @@ def test_a_node_has_its_title(remote, ask):
     remote.ingest(ROOT / "examples/looker", namespace="postgres://db:5432/shop")
     names = {each["name"] for each in ask("graph", asset="Weekly revenue")["nodes"]}
     assert names >= {"Weekly revenue", "Revenue by week"}
+
+
+def test_a_path_is_the_shortest_each_way_and_enters_containers(remote, ask):
+    def routes(asset, to, **time):
+        found = ask("path", asset=asset, to=to, **time)["routes"]
+        return [(each["direction"], [*map(short, each["assets"])], [*map(short, each["others"])]) for each in found]
+
+    odd_estate.fill(remote)
+    assert routes("orders", "copy07") == [("downstream", ["orders", "forecast", "ledger", "copy07"], ["invoices"])]
+    assert routes("orders", "rates") == [
+        ("upstream", ["rates", "orders"], []),
+        ("downstream", ["orders", "forecast", "rates"], []),
+    ]
+    assert routes("landing", "s3://drop") == [
+        ("upstream", ["s3:drop", "s3:drop.`orders.csv`", "staging", "landing"], [])
+    ]
+    assert routes("s3://drop", "orders.csv") == [("downstream", ["s3:drop", "s3:drop.`orders.csv`"], [])]
+    assert routes("orders.csv", "s3://drop") == [("upstream", ["s3:drop", "s3:drop.`orders.csv`"], [])]
+    assert routes("copy01", "copy02") == routes("orders", "orders") == routes("orders", "legacy") == []
+    assert routes("orders", "legacy", ever=True) == [("upstream", ["legacy", "orders"], [])]
+    ask("path", 404, asset="orders", to="nothing")
+
+    joined = ask("graph", asset="copy01", depth=0, join=table("legacy"), since=ago(5).isoformat())
+    assert list(nodes(joined)) == ["copy01", "legacy"]  # no route ever held at one time
+    joined = ask("graph", asset="invoices", depth=0, join=table("legacy"), since=ago(5).isoformat())
+    assert {name: node["step"] for name, node in nodes(joined).items()} == {"invoices": 0, "orders": 1, "legacy": 1}

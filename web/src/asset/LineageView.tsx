@@ -7,34 +7,36 @@ import { laidOut } from "../graph/layout";
 import { type Scene, sceneOf } from "../graph/scene";
 import { type Lineage, useLineage } from "../graph/useLineage";
 import { Panel } from "../panel/Panel";
-import { usePlace } from "../shell/place";
+import { type Place, usePlace } from "../shell/place";
+import { useNames } from "../text/useNames";
 import { Failure, Loading } from "../ui/states";
 import { Notices } from "./Notices";
 import { Toolbar } from "./Toolbar";
 
 export type Drawing = { lineage: Lineage; scene: Scene };
 
+function work({ view, to, since }: Place): string {
+  if (view === "why") return "Looking for causes upstream";
+  return to ? "Looking for a path" : since ? "Comparing the two times" : "Drawing the graph";
+}
+
 export function LineageView({ asset }: { asset: string }) {
   const place = usePlace();
-  const { lineage, failed } = useLineage(asset, place);
+  const { lineage, subject, failed } = useLineage(asset, place);
   const [anchor, setAnchor] = useState<string>();
-  // The next drawing is laid out from the last, which stays meanwhile unless it is of another time or question.
-  const asked = JSON.stringify([place.at, place.since, place.ever, place.view === "why" && [place.column]]);
-  const [last, setLast] = useState<Drawing & { asked: string }>();
-  if (lineage && (lineage !== last?.lineage || asked !== last.asked)) {
-    const before = last?.lineage.subject === lineage.subject ? last.scene : undefined;
-    setLast({ lineage, asked, scene: laidOut(sceneOf(lineage), before, anchor) });
-  }
-  const drawing = last?.asked === asked ? last : undefined;
-  const work = place.view === "why" ? "Looking for causes upstream" : place.since && "Comparing the two times";
+  // The last drawing stays while the next is fetched, unless it is of another time or question.
+  const [last, setLast] = useState<Drawing>();
+  if (lineage && lineage !== last?.lineage) setLast({ lineage, scene: laidOut(sceneOf(lineage), lineage.opened) });
+  const drawing = !failed && last?.lineage.subject === subject ? last : undefined;
+  useNames(drawing?.lineage.graph.nodes);
 
   function content() {
     if (failed?.error) return <Failure error={failed.error} retry={failed.refetch} />;
-    if (!drawing) return <Loading what={work || "Drawing the graph"} />;
-    if (place.view === "list") return <GraphList scene={drawing.scene} root={drawing.lineage.graph.root} />;
+    if (!drawing) return <Loading what={work(place)} />;
+    if (place.view === "list") return <GraphList scene={drawing.scene} />;
     return (
       <ReactFlowProvider>
-        <Canvas scene={drawing.scene} subject={drawing.lineage.subject} />
+        <Canvas scene={drawing.scene} subject={`${subject} ${drawing.lineage.isDirect}`} anchor={anchor} />
       </ReactFlowProvider>
     );
   }
@@ -43,11 +45,11 @@ export function LineageView({ asset }: { asset: string }) {
     <Anchor value={setAnchor}>
       <div className="workspace">
         <div className="stage" aria-busy={!lineage && !failed}>
-          <Toolbar drawing={drawing} />
-          <Notices lineage={drawing?.lineage} />
+          <Toolbar drawing={drawing} isCurrent={Boolean(lineage)} />
+          <Notices drawing={drawing} />
           {content()}
         </div>
-        {place.panel !== "off" && <Panel asset={asset} lineage={drawing?.lineage} />}
+        {place.panel !== "off" && !failed && <Panel asset={asset} lineage={drawing?.lineage} />}
       </div>
     </Anchor>
   );

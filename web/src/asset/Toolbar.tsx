@@ -1,19 +1,22 @@
+import { useMutation } from "@tanstack/react-query";
 import { Download, List, ListFilter, PanelRight, Workflow } from "lucide-react";
 import type { GraphNode } from "../api/types";
 import { FullLegend } from "../graph/Legend";
 import { asPng, asSvg } from "../graph/picture";
-import { adjust, change, usePlace } from "../shell/place";
-import { timeText } from "../text/format";
-import { nameOf, ownerName, platformLabel, titleOf } from "../text/names";
+import { adjust, change, go, usePlace } from "../shell/place";
+import { nameOf, ownerName, platformLabel } from "../text/names";
+import { AssetPicker } from "../ui/AssetPicker";
 import { Choice } from "../ui/Choice";
 import { download } from "../ui/download";
 import { IconButton } from "../ui/IconButton";
 import { Menu } from "../ui/Menu";
+import { Refusal } from "../ui/states";
 import type { Drawing } from "./LineageView";
 import { TimeMenu } from "./TimeMenu";
 
-export function Toolbar({ drawing }: { drawing?: Drawing }) {
-  const { view, panel, platform, owner, tag } = usePlace();
+/** `isCurrent` says that the drawing is the one that the address asks for. */
+export function Toolbar({ drawing, isCurrent }: { drawing?: Drawing; isCurrent: boolean }) {
+  const { asset, view, panel, platform, owner, tag } = usePlace();
   return (
     <div className="toolbar">
       {view !== "why" && (
@@ -30,10 +33,23 @@ export function Toolbar({ drawing }: { drawing?: Drawing }) {
       <Menu icon={ListFilter} label="Filter" isActive={Boolean(platform || owner || tag)}>
         {() => <Filters nodes={drawing?.lineage.graph.nodes ?? []} />}
       </Menu>
+      <AssetPicker
+        label="Find a path to"
+        placeholder="Find a path to…"
+        onText={() => {}}
+        textLabel={() => null}
+        onPick={(to) => go({ asset, to, view: view === "list" ? view : undefined })}
+      />
       <span className="end" />
       <FullLegend />
       <Menu icon={Download} label="Save">
-        {(close) => drawing && <Formats drawing={drawing} close={close} />}
+        {(close) =>
+          drawing && isCurrent ? (
+            <Formats drawing={drawing} close={close} />
+          ) : (
+            <p>There is no picture to save until this view has loaded.</p>
+          )
+        }
       </Menu>
       <IconButton
         icon={PanelRight}
@@ -70,21 +86,23 @@ function Filters({ nodes }: { nodes: GraphNode[] }) {
   );
 }
 
+const FORMATS = { png: asPng, svg: asSvg };
+
 function Formats({ drawing: { scene, lineage }, close }: { drawing: Drawing; close: () => void }) {
-  const { at, column } = usePlace();
-  const { root } = lineage.graph;
-  return Object.entries({ png: asPng, svg: asSvg }).map(([format, render]) => (
-    <button
-      key={format}
-      type="button"
-      className="item"
-      onClick={async () => {
-        close();
-        const caption = `${root}${column ? ` [${column}]` : ""}, at ${at ?? timeText(Date.now())}`;
-        download(await render(scene, caption), `${titleOf(root, column)}-lineage.${format}`);
-      }}
-    >
-      Save the graph as {format.toUpperCase()}
-    </button>
-  ));
+  const name = [scene.boxes.find((box) => box.isRoot)?.name, lineage.path?.column ?? []].flat().join(".");
+  const saving = useMutation({
+    mutationFn: async (format: keyof typeof FORMATS) =>
+      download(await FORMATS[format](scene, lineage), `${name}-lineage.${format}`),
+    onSuccess: close,
+  });
+  return (
+    <>
+      {(["png", "svg"] as const).map((format) => (
+        <button key={format} type="button" className="item" onClick={() => saving.mutate(format)}>
+          Save the graph as {format.toUpperCase()}
+        </button>
+      ))}
+      <Refusal error={saving.error} />
+    </>
+  );
 }

@@ -5,19 +5,20 @@ import { around, change, go, select, toggled, usePlace } from "../shell/place";
 import { ago, compact } from "../text/format";
 import { nameOf, ownerName } from "../text/names";
 import { AssetIcon } from "../ui/AssetIcon";
-import { Status } from "../ui/Status";
+import { Clipped } from "../ui/Clipped";
 import { Anchor } from "./anchor";
+import { Flags } from "./Flags";
 import { NodeColumns } from "./NodeColumns";
-import { type Box, stateOf } from "./scene";
+import type { Box, Scene } from "./scene";
+import { TakeOff } from "./TakeOff";
 
-export function AssetNode({ box, node }: { box: Box; node: GraphNode }) {
+export function AssetNode({ box, node, scene }: { box: Box; node: GraphNode; scene: Scene }) {
   const place = usePlace();
   const hold = use(Anchor);
-  const { title, brief } = nameOf(node.fqn, node.name);
-  const state = stateOf(node);
   const isOpen = Boolean(box.others);
   const marks = {
     root: box.isRoot,
+    found: box.isFound,
     selected: place.node === node.fqn && !place.from && !place.fold,
     faded: !node.matches,
     suspected: box.rank,
@@ -35,14 +36,15 @@ export function AssetNode({ box, node }: { box: Box; node: GraphNode }) {
       <button
         type="button"
         className="node-head"
+        aria-label={box.label === box.name ? undefined : box.name}
         title={node.health.written_at ? `${node.fqn}\nLast written ${ago(node.health.written_at)}` : node.fqn}
         onClick={() => select({ node: node.fqn })}
         onDoubleClick={() => go(around(place, node.fqn))}
       >
         <AssetIcon fqn={node.fqn} kind={node.kind} />
         <span className="two-lines">
-          <strong>{title}</strong>
-          <small>{brief}</small>
+          <strong>{box.label}</strong>
+          <Clipped as="small" text={nameOf(node.fqn).brief} />
         </span>
       </button>
       <div className="node-foot">
@@ -55,21 +57,20 @@ export function AssetNode({ box, node }: { box: Box; node: GraphNode }) {
             {node.tags.length > 1 && ` +${node.tags.length - 1}`}
           </span>
         )}
-        <button type="button" aria-expanded={isOpen} aria-label={`Columns of ${title}`} onClick={toggleColumns}>
+        <button type="button" aria-expanded={isOpen} aria-label={`Columns of ${box.name}`} onClick={toggleColumns}>
           Columns {isOpen ? <ChevronUp aria-hidden /> : <ChevronDown aria-hidden />}
         </button>
       </div>
       {(isOpen || box.lit.length > 0) && <NodeColumns box={box} />}
-      {state === "ok" && (
+      {box.isHealthy && (
         <span className="healthy">
           <Check role="img" aria-label="Up to date" />
         </span>
       )}
       <div className="node-flags">
-        {box.rank && <span className="status rank">Suspect {box.rank}</span>}
-        {box.isChanged && <Status state="changed" />}
-        {state !== "ok" && state !== "unknown" && <Status state={state} />}
+        <Flags flags={box.flags} />
       </div>
+      <TakeOff box={box} scene={scene} />
       <Expander box={box} node={node} direction="downstream" />
     </div>
   );
@@ -81,7 +82,7 @@ function Expander({ box, node, direction }: { box: Box; node: GraphNode; directi
   const hidden = node[`hidden_${direction}`];
   const isOpen = place[direction]?.includes(node.fqn);
   if (!isOpen && (!hidden || box.foldedSides.includes(direction))) return null;
-  const label = `${isOpen ? "Hide what is" : `Show ${hidden} more`} ${direction} of ${nameOf(node.fqn).title}`;
+  const label = `${isOpen ? "Hide what is" : `Show ${hidden} more`} ${direction} of ${box.name}`;
   return (
     <button
       type="button"

@@ -17,50 +17,62 @@ import { IconButton } from "../ui/IconButton";
 import { AssetNode } from "./AssetNode";
 import { FoldNode } from "./FoldNode";
 import { Legend } from "./Legend";
-import { type Box, type Line, LOOKS, type Scene } from "./scene";
+import { type Line, LOOKS } from "./lines";
+import type { Box, Scene } from "./scene";
 import { useCamera } from "./useCamera";
 
-type BoxNode = Node<{ box: Box }, "box">;
+type BoxNode = Node<{ box: Box; scene: Scene }, "box">;
 type LineEdge = Edge<{ line: Line; classes: string }, "line">;
 
 const NODE_TYPES = {
-  box: ({ data: { box } }: NodeProps<BoxNode>) => (
+  box: ({ data: { box, scene } }: NodeProps<BoxNode>) => (
     <>
       <Handle type="target" position={Position.Left} isConnectable={false} />
-      {box.node ? <AssetNode box={box} node={box.node} /> : box.fold && <FoldNode {...box.fold} />}
+      {box.node ? <AssetNode box={box} node={box.node} scene={scene} /> : box.fold && <FoldNode {...box.fold} />}
       <Handle type="source" position={Position.Right} isConnectable={false} />
     </>
   ),
 };
 const EDGE_TYPES = {
   line: ({ data }: EdgeProps<LineEdge>) =>
-    data && <BaseEdge path={data.line.path} className={data.classes} markerEnd={`url(#arrow-${data.line.look})`} />,
+    data && (
+      <>
+        {data.line.isOnRoute && <path d={data.line.path} className="halo" />}
+        <BaseEdge path={data.line.path} className={data.classes} markerEnd={`url(#arrow-${data.line.look})`} />
+      </>
+    ),
 };
 
-function nodeOf(box: Box): BoxNode {
+function nodeOf(box: Box, scene: Scene): BoxNode {
   const { id, x, y, width, height } = box;
   const handles = [
     { type: "target" as const, position: Position.Left, x: 0, y: height / 2 },
     { type: "source" as const, position: Position.Right, x: width, y: height / 2 },
   ];
-  return { id, type: "box", position: { x, y }, width, height, measured: { width, height }, handles, data: { box } };
+  return {
+    id,
+    type: "box",
+    position: { x, y },
+    width,
+    height,
+    measured: { width, height },
+    handles,
+    data: { box, scene },
+  };
 }
 
-export function Canvas({ scene, subject }: { scene: Scene; subject: string }) {
+export function Canvas({ scene, subject, anchor }: { scene: Scene; subject: string; anchor?: string }) {
   const { node: selected, from, fold } = usePlace();
+  const chosen = scene.boxes.find((box) => box.id === `${fold} ${selected}`)?.id ?? selected;
   const frame = useRef<HTMLElement>(null);
-  const camera = useCamera(frame, scene, subject);
-  const nodes = useMemo(() => scene.boxes.map(nodeOf), [scene]);
+  const camera = useCamera(frame, scene, { subject, anchor, chosen });
+  const nodes = useMemo(() => scene.boxes.map((box) => nodeOf(box, scene)), [scene]);
   const edges = useMemo(() => {
-    const faded = new Set(scene.boxes.filter((box) => box.node?.matches === false).map((box) => box.id));
-    const hasPath = scene.lines.some((line) => line.look === "direct" || line.look === "indirect");
     return scene.lines.map((line): LineEdge => {
-      const { source, target, look } = line;
+      const { source, target, look, isFaded } = line;
       const isChosen = from
         ? source === from && target === selected
         : !fold && [source, target].includes(selected ?? "");
-      const isOffPath = hasPath && !["direct", "indirect", "gap"].includes(look);
-      const isFaded = isOffPath || faded.has(source) || faded.has(target);
       const classes = `line ${look}${isChosen ? " chosen" : ""}${isFaded ? " faded" : ""}`;
       const id = JSON.stringify([source, target, line.sourceColumn, line.targetColumn]);
       return { id, type: "line", source, target, data: { line, classes } };
@@ -69,7 +81,7 @@ export function Canvas({ scene, subject }: { scene: Scene; subject: string }) {
 
   const revealNode = (id: string | null | undefined) => camera.reveal(scene.boxes.filter((box) => box.id === id));
   const onSelected = useEffectEvent(revealNode);
-  useEffect(() => onSelected(selected), [selected]);
+  useEffect(() => onSelected(chosen), [chosen]);
 
   return (
     <section

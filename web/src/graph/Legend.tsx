@@ -1,7 +1,8 @@
 import { Info } from "lucide-react";
 import { Menu } from "../ui/Menu";
 import { Status } from "../ui/Status";
-import { LOOKS, type Look, type Scene } from "./scene";
+import { LOOKS, type Look, ON_ROUTE } from "./lines";
+import type { Scene } from "./scene";
 
 const STATES = {
   ok: "A tick: its last run succeeded",
@@ -11,13 +12,19 @@ const STATES = {
   dropped: "Gone, but it fed something live",
 };
 
-export function Key({ look }: { look: Look }) {
+export function Stroke({ look }: { look: Look | "halo" }) {
+  return (
+    <svg width={26} height={8} aria-hidden="true">
+      <path d="M1,4h24" className={look === "halo" ? look : `line ${look}`} />
+    </svg>
+  );
+}
+
+export function Key({ look }: { look: Look | "halo" }) {
   return (
     <li>
-      <svg width={26} height={8} aria-hidden="true">
-        <path d="M1,4h24" className={`line ${look}`} />
-      </svg>
-      {LOOKS[look]}
+      <Stroke look={look} />
+      {look === "halo" ? ON_ROUTE : LOOKS[look]}
     </li>
   );
 }
@@ -32,6 +39,7 @@ export function Legend({ scene }: { scene: Scene }) {
       {used.map((look) => (
         <Key key={look} look={look} />
       ))}
+      {scene.lines.some((line) => line.isOnRoute) && <Key look="halo" />}
     </ul>
   );
 }
@@ -44,6 +52,7 @@ export function FullLegend() {
           {EVERY_LOOK.map((look) => (
             <Key key={look} look={look} />
           ))}
+          <Key look="halo" />
           {Object.entries(STATES).map(([state, meaning]) => (
             <li key={state} className="state">
               <Status state={state} />

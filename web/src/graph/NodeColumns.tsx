@@ -1,9 +1,12 @@
 import { useState } from "react";
-import { around, go, usePlace } from "../shell/place";
-import { type Box, ROWS_IN_SIGHT, same } from "./scene";
+import { around, go, select, usePlace } from "../shell/place";
+import { plural } from "../text/format";
+import { Clipped } from "../ui/Clipped";
+import { same } from "./columns";
+import { type Box, ROWS_IN_SIGHT } from "./scene";
 
 /** Lit columns come first and never scroll, since lines end at them. */
-export function NodeColumns({ box: { id, lit, indirect, others, isRoot } }: { box: Box }) {
+export function NodeColumns({ box: { id, lit, columnLabels, unlit, indirect, others, isRoot } }: { box: Box }) {
   const place = usePlace();
   const [text, setText] = useState("");
   const row = (name: string, type: string | null, isLit: boolean) => (
@@ -15,13 +18,18 @@ export function NodeColumns({ box: { id, lit, indirect, others, isRoot } }: { bo
       title={`Follow ${name}`}
       onClick={() => go({ ...around(place, id, name), direct: place.direct })}
     >
-      <span>{name}</span>
+      {isLit ? <span>{columnLabels[lit.indexOf(name)]}</span> : <Clipped text={name} />}
       <small>{type?.toLowerCase()}</small>
     </button>
   );
   return (
     <div className="node-columns">
       {lit.map((name) => row(name, null, true))}
+      {unlit > 0 && (
+        <button type="button" className="column lit" title="The panel lists them" onClick={() => select({})}>
+          +{plural(unlit, "more column")}
+        </button>
+      )}
       {others && others.length > ROWS_IN_SIGHT && (
         <input
           className="nopan"

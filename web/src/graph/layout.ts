@@ -1,25 +1,21 @@
 /** Lays a scene out in layers, left to right, and routes its lines between the boxes. */
 
 import { Graph, layout, type Point } from "@dagrejs/dagre";
-import { type Box, type Line, portOf, type Scene } from "./scene";
-import { BETWEEN_BOXES, settled } from "./settle";
+import type { Line } from "./lines";
+import { type Box, portOf, type Scene } from "./scene";
+import { BETWEEN_BOXES, closed, settled } from "./settle";
 
 const BETWEEN_LAYERS = 72;
 
-/** `anchor` keeps its place, and while the scene only grows so does every box that isn't in the way. */
-export function laidOut(scene: Scene, before?: Scene, anchor?: string): Scene {
-  let laid = layered(scene);
-  if (before) {
-    const now = new Map(laid.boxes.map((box) => [box.id, box]));
-    const staying = before.boxes.filter((box) => now.has(box.id));
-    const was = staying.find((box) => box.id === anchor) ?? staying.find((box) => box.isRoot);
-    const is = was && now.get(was.id);
-    if (was && is) {
-      const hasShrunk = before.boxes.some((box) => box.node && box.height > (now.get(box.id)?.height ?? 0));
-      laid = shifted(laid, { x: was.x - is.x, y: was.y - is.y });
-      laid = hasShrunk ? laid : settled(laid, before, was.id);
-    }
-  }
+/** It depends on nothing that was drawn before, so the same address gives the same layout. */
+export function laidOut(scene: Scene, opened: string[]): Scene {
+  const early = scene.boxes.filter((box) => !box.step).map(closed);
+  const ids = new Set(early.map((box) => box.id));
+  const first = rooted(
+    layered({ boxes: early, lines: scene.lines.filter((line) => ids.has(line.source) && ids.has(line.target)) }),
+  );
+  const isExplored = scene.boxes.some((box) => box.step || box.others);
+  const laid = isExplored ? settled(rooted(layered(scene)), first, opened) : first;
   const boxes = new Map(laid.boxes.map((box) => [box.id, box]));
   return {
     boxes: laid.boxes.toSorted((a, b) => a.x - b.x || a.y - b.y), // the order of the Tab key
@@ -54,7 +50,7 @@ function layered(scene: Scene): Scene {
   return {
     boxes: scene.boxes.map((box) => {
       const { x, y } = centreOf(box);
-      return { ...box, ...layers.get(Math.round(x)), y: y - box.height / 2 };
+      return { ...box, ...layers.get(Math.round(x)), y: Math.round(y - box.height / 2) };
     }),
     lines: scene.lines.map((line) => {
       const points: Point[] = graph.edge(numberOf(line.source), numberOf(line.target)).points.slice(1, -1);
@@ -67,8 +63,10 @@ function layered(scene: Scene): Scene {
   };
 }
 
-function shifted({ boxes, lines }: Scene, by: Point): Scene {
-  const moved = <Thing extends Point>(thing: Thing) => ({ ...thing, x: thing.x + by.x, y: thing.y + by.y });
+/** With the root at the origin. */
+function rooted({ boxes, lines }: Scene): Scene {
+  const root = boxes.find((box) => box.isRoot) ?? { x: 0, y: 0 };
+  const moved = <Thing extends Point>(thing: Thing) => ({ ...thing, x: thing.x - root.x, y: thing.y - root.y });
   return { boxes: boxes.map(moved), lines: lines.map((line) => ({ ...line, crossings: line.crossings.map(moved) })) };
 }
 

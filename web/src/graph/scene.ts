@@ -1,204 +1,147 @@
-/** What is drawn, as plain data. The canvas and the saved picture both draw it. */
+/** What is shown, as plain data. The canvas, the list and the saved picture all draw it, and add no facts of their own. */
 
-import type { Direction, Edge, GraphNode } from "../api/types";
+import type { Direction, GraphNode } from "../api/types";
 import { nameOf, ownerName } from "../text/names";
-import { textWidth } from "./measure";
+import { type Names, namesAmong } from "../text/shortest";
+import { STATES } from "../ui/Status";
+import { type Columns, columnsOn } from "./columns";
+import { type Line, linesOf, stepsFrom } from "./lines";
+import { cut, textWidth } from "./measure";
 import type { Lineage } from "./useLineage";
 
 export const HEAD = 68;
 export const ROW = 22;
 export const ROWS_PADDING = 4;
 export const ROWS_IN_SIGHT = 10;
-export const COLUMN_FILTER = 30;
-const MOST_LIT = 12;
+const COLUMN_FILTER = 30;
 const FOLD_HEIGHT = 48;
+const WIDEST = 400;
+/** What a box needs beside its name, and beside a column's. */
+const AROUND = { name: 64, column: 30 };
 
-export const LOOKS = {
-  plain: "Observed, or parsed from code",
-  declared: "Declared, not observed",
-  assumed: "Assumed",
-  stale: "Stale: not seen lately",
-  past: "No longer there",
-  direct: "Direct: carries the values",
-  indirect: "Indirect: filters, joins or groups",
-  gap: "Columns unknown",
-  added: "Added",
-  removed: "Removed",
-  suspect: "Path from a suspect",
-  group: "Group or container",
-};
-export type Look = keyof typeof LOOKS;
+export type Flag = { label: string; tone: string; state?: string };
 
-export type Box = {
+export type Box = Columns & {
   id: string;
   x: number;
   y: number;
   width: number;
   height: number;
+  /** The step of the reader's exploring that brought it. */
+  step: number;
   node?: GraphNode;
   fold?: { fqn: string; direction: Direction; count: number };
-  /** The columns on the chosen column's path. */
-  lit: string[];
-  /** Those of them that carry no values along it. */
-  indirect: string[];
+  name: string;
+  /** Its name and its lit columns' names, cut to fit. */
+  label: string;
+  columnLabels: string[];
   /** The rest of its columns, if they are open. */
   others?: { name: string; type: string | null }[];
   foldedSides: Direction[];
   isRoot: boolean;
+  /** It is the far end of the path that was asked for. */
+  isFound: boolean;
+  /** The reader added it, and can take it off. */
+  isAdded: boolean;
   rank?: number;
-  isChanged: boolean;
-};
-
-export type Line = {
-  source: string;
-  target: string;
-  look: Look;
-  sourceColumn?: string | null;
-  targetColumn?: string | null;
-  /** Where it passes the layers between its ends. */
-  crossings: { x: number; y: number; width: number }[];
-  path: string;
+  /** From the root, and negative upstream. An asset that is neither upstream nor downstream has none. */
+  distance?: number;
+  /** Only lines that have ended join it to the root. */
+  isCutOff: boolean;
+  isHealthy: boolean;
+  flags: Flag[];
 };
 
 export type Scene = { boxes: Box[]; lines: Line[] };
 
-export function same(a: string | null | undefined, b: string | null | undefined): boolean {
-  return a?.toLowerCase() === b?.toLowerCase();
-}
-
-/** The height at which a line meets a box: at a lit column, or else at the name. */
+/** The height at which a line meets a box: at a lit column, at the count of those left out, or else at the name. */
 export function portOf(box: Box, column: string | null | undefined): number {
-  return box.y + (column ? HEAD + ROWS_PADDING + ROW * (box.lit.indexOf(column) + 0.5) : FOLD_HEIGHT / 2);
-}
-
-export function lookOf(edge: Edge): Look {
-  if (!edge.current) return "past";
-  if (edge.stale) return "stale";
-  return edge.evidence === "declared" || edge.evidence === "assumed" ? edge.evidence : "plain";
+  if (!column) return box.y + FOLD_HEIGHT / 2;
+  const row = box.lit.includes(column) ? box.lit.indexOf(column) : box.lit.length;
+  return box.y + HEAD + ROWS_PADDING + ROW * (row + 0.5);
 }
 
 export function stateOf(node: GraphNode): string {
   return node.dropped ? "dropped" : node.health.state;
 }
 
-function litColumns({ graph, path }: Lineage): Map<string, string[]> {
-  const lit = new Map<string, string[]>();
-  if (!path) return lit;
-  const add = (asset: string, column: string | null) => {
-    const known = lit.get(asset) ?? [];
-    if (column && column !== "*" && known.length < MOST_LIT && !known.some((each) => same(each, column))) {
-      lit.set(asset, [...known, column]);
-    }
-  };
-  add(graph.root, path.column);
-  const directFirst = [...path.upstream, ...path.downstream].sort(
-    (a, b) => Number(a.type === "INDIRECT") - Number(b.type === "INDIRECT"),
-  );
-  for (const edge of directFirst) {
-    add(edge.source, edge.source_column);
-    add(edge.target, edge.target_column);
-  }
-  return lit;
-}
-
-function carriersOf({ graph, path }: Lineage): Set<string> {
-  const direct = [...(path?.upstream ?? []), ...(path?.downstream ?? [])].filter((edge) => edge.type !== "INDIRECT");
-  const ends = direct.flatMap((edge) => [
-    [edge.source, edge.source_column],
-    [edge.target, edge.target_column],
-  ]);
-  return new Set([[graph.root, path?.column], ...ends].map(([asset, column]) => `${asset} ${column?.toLowerCase()}`));
-}
-
-function widthOf(node: GraphNode, columns: string[]): number {
-  const { title, brief } = nameOf(node.fqn, node.name);
-  const footer = [ownerName(node.owners[0] ?? ""), node.tags[0] ?? ""].join(" ");
-  const widths = [
-    textWidth(title, 13, 600) + 64,
-    textWidth(brief, 11) + 64,
-    Math.min(230, textWidth(footer, 11) + 100),
-  ];
-  return Math.ceil(Math.min(400, Math.max(176, ...widths, ...columns.map((name) => textWidth(name, 12, 500) + 30))));
-}
-
-function heightOf(lit: string[], others: Box["others"]): number {
+export function heightOf({ lit, unlit }: Columns, others?: Box["others"]): number {
   if (!lit.length && !others) return HEAD;
   const rest = others ? Math.min(ROWS_IN_SIGHT, Math.max(lit.length ? 0 : 1, others.length)) : 0;
   const filter = others && others.length > ROWS_IN_SIGHT ? COLUMN_FILTER : 0;
-  return HEAD + 2 * ROWS_PADDING + ROW * (lit.length + rest) + filter;
+  return HEAD + 2 * ROWS_PADDING + ROW * (lit.length + Math.sign(unlit) + rest) + filter;
 }
 
-function boxesOf(lineage: Lineage): Box[] {
-  const { graph, diagnosis, changes } = lineage;
-  const litBy = litColumns(lineage);
-  const carriers = carriersOf(lineage);
-  const changed = new Set(changes?.map((each) => each.fqn));
-  const blank = { x: 0, y: 0, lit: [], indirect: [], foldedSides: [], isRoot: false, isChanged: false };
-  const assets = graph.nodes.map((node): Box => {
-    const onPath = litBy.get(node.fqn) ?? [];
-    const indirect = onPath.filter((name) => !carriers.has(`${node.fqn} ${name.toLowerCase()}`));
-    // Their lines mostly end at a name, above all columns, so on top they cross the fewest.
-    const lit = [...indirect, ...onPath.filter((name) => !indirect.includes(name))];
-    const others = node.columns?.filter((column) => !lit.some((name) => same(name, column.name)));
-    return {
-      ...blank,
-      ...{ id: node.fqn, node, lit, indirect, others, width: widthOf(node, lit), height: heightOf(lit, others) },
-      foldedSides: graph.folds.filter((fold) => fold.fqn === node.fqn).map((fold) => fold.direction),
-      isRoot: node.fqn === graph.root,
-      rank: (diagnosis?.suspects.findIndex((suspect) => suspect.fqn === node.fqn) ?? -1) + 1 || undefined,
-      isChanged: changed.has(node.fqn),
-    };
-  });
-  const folds = graph.folds.map(({ fqn, direction }): Box => {
+const NO_COLUMNS: Columns = { lit: [], indirect: [], unlit: 0 };
+const BLANK = {
+  ...{ ...NO_COLUMNS, x: 0, y: 0, name: "", label: "", columnLabels: [], foldedSides: [], flags: [] },
+  ...{ isRoot: false, isFound: false, isAdded: false, isCutOff: false, isHealthy: false },
+};
+
+function assetBox(node: GraphNode, lineage: Lineage, columns: Columns, names: Names): Box {
+  const { graph, connection, diagnosis, added } = lineage;
+  const name = names(node.fqn);
+  const rivals = graph.nodes.map((each) => names(each.fqn));
+  const label = cut(name, WIDEST - AROUND.name, { size: 13, weight: 600, rivals });
+  const style = { size: 12, weight: 500, rivals: columns.lit };
+  const columnLabels = columns.lit.map((each) => cut(each, WIDEST - AROUND.column, style));
+  const widths = [
+    textWidth(label, 13, 600) + AROUND.name,
+    textWidth(nameOf(node.fqn).brief, 11) + AROUND.name,
+    Math.min(230, textWidth(`${ownerName(node.owners[0] ?? "")} ${node.tags[0] ?? ""}`, 11) + 100),
+    ...columnLabels.map((each) => textWidth(each, 12, 500) + AROUND.column),
+  ];
+  const lit = new Set(columns.lit.map((each) => each.toLowerCase()));
+  const others = node.columns?.filter((column) => !lit.has(column.name.toLowerCase()));
+  return {
+    ...{ ...BLANK, ...columns, id: node.fqn, step: node.step, node, name, label, columnLabels, others },
+    width: Math.ceil(Math.min(WIDEST, Math.max(176, ...widths))),
+    height: heightOf(columns, others),
+    foldedSides: graph.folds.filter((fold) => fold.fqn === node.fqn).map((fold) => fold.direction),
+    isRoot: node.fqn === graph.root,
+    isFound: node.fqn === connection?.to,
+    isAdded: node.step > 0 && added.includes(node.fqn),
+    rank: (diagnosis?.suspects.findIndex((suspect) => suspect.fqn === node.fqn) ?? -1) + 1 || undefined,
+  };
+}
+
+function foldBoxes({ graph }: Lineage): Box[] {
+  return graph.folds.map(({ fqn, direction, step }) => {
     const count = graph.nodes.find((node) => node.fqn === fqn)?.[`hidden_${direction}`] ?? 0;
-    return { ...blank, id: `${direction} ${fqn}`, width: 192, height: FOLD_HEIGHT, fold: { fqn, direction, count } };
+    const size = { width: 192, height: FOLD_HEIGHT };
+    return { ...BLANK, ...size, id: `${direction} ${fqn}`, step, fold: { fqn, direction, count } };
   });
-  return [...assets, ...folds];
 }
 
-const PRECEDENCE: Look[] = ["plain", "declared", "assumed", "stale", "past"];
-
-function linesOf({ graph, path, diagnosis, changes }: Lineage, boxes: Box[]): Line[] {
-  const lit = new Map(boxes.map((box) => [box.id, box.lit]));
-  const lines = new Map<string, Line>();
-  const pairs = new Set<string>();
-  /** The first line between two points stands. */
-  function add(source: string, target: string, look: Look, from?: string | null, to?: string | null) {
-    const pair = JSON.stringify([source, target]);
-    const isOfColumns = look === "direct" || look === "indirect";
-    if (!lit.has(source) || !lit.has(target) || source === target || (pairs.has(pair) && !isOfColumns)) return;
-    const sourceColumn = lit.get(source)?.find((name) => same(name, from));
-    const targetColumn = lit.get(target)?.find((name) => same(name, to));
-    const key = JSON.stringify([pair, sourceColumn, targetColumn]);
-    if (!lines.has(key)) lines.set(key, { source, target, look, sourceColumn, targetColumn, crossings: [], path: "" });
-    pairs.add(pair);
-  }
-
-  const steps = path ? [...path.upstream, ...path.downstream] : [];
-  for (const look of ["direct", "indirect"] as const) {
-    for (const edge of steps.filter((each) => (each.type === "INDIRECT") === (look === "indirect"))) {
-      add(edge.source, edge.target, look, edge.source_column, edge.target_column);
-    }
-  }
-  for (const gap of path?.gaps ?? []) add(gap.source, gap.target, "gap");
-  for (const { path: route } of diagnosis?.suspects ?? []) {
-    for (const [index, asset] of route.slice(1).entries()) add(route[index] ?? asset, asset, "suspect");
-  }
-  for (const { kind, change, source, fqn, link_stands } of changes ?? []) {
-    if (kind === "edge" && source && change !== "changed" && !link_stands) add(source, fqn, change);
-  }
-  const surestFirst = graph.edges.toSorted((a, b) => PRECEDENCE.indexOf(lookOf(a)) - PRECEDENCE.indexOf(lookOf(b)));
-  for (const edge of surestFirst) add(edge.source, edge.target, lookOf(edge));
-  for (const { id, node, fold } of boxes) {
-    if (node?.contained) add(graph.root, id, "group");
-    if (fold?.direction === "upstream") add(id, fold.fqn, "group");
-    if (fold?.direction === "downstream") add(fold.fqn, id, "group");
-  }
-  return [...lines.values()];
+/** What the lines and the answers say of each box. */
+function flagged(boxes: Box[], lines: Line[], { graph, changes }: Lineage): Box[] {
+  const changed = new Set(changes?.map((each) => each.fqn));
+  const distances = stepsFrom(graph.root, lines);
+  const lasting = lines.filter((line) => line.look !== "removed" && line.look !== "past");
+  const stillJoined = stepsFrom(graph.root, lasting);
+  const health = (state: string): Flag => ({ ...STATES[state as keyof typeof STATES], state });
+  return boxes.map((box) => {
+    if (!box.node) return box;
+    const state = stateOf(box.node);
+    const isCutOff = distances.has(box.id) && !stillJoined.has(box.id);
+    const flags = [
+      box.rank ? [{ label: `Suspect ${box.rank}`, tone: "rank" }] : [],
+      isCutOff && state !== "dropped" ? [{ label: "No longer linked", tone: "plain" }] : [],
+      changed.has(box.id) ? [health("changed")] : [],
+      state === "ok" || state === "unknown" ? [] : [health(state)],
+    ].flat();
+    const width = Math.max(box.width, Math.ceil(flags.reduce((sum, flag) => sum + textWidth(flag.label, 11) + 36, 16)));
+    const distance = stillJoined.get(box.id) ?? distances.get(box.id);
+    return { ...box, flags, width, distance, isCutOff, isHealthy: state === "ok" && !isCutOff };
+  });
 }
 
 /** Nothing has a position yet. */
 export function sceneOf(lineage: Lineage): Scene {
-  const boxes = boxesOf(lineage);
-  return { boxes, lines: linesOf(lineage, boxes) };
+  const { graph, listed } = lineage;
+  const [names, columns] = [namesAmong([...listed, ...graph.nodes]), columnsOn(lineage)];
+  const assets = graph.nodes.map((node) => assetBox(node, lineage, columns.get(node.fqn) ?? NO_COLUMNS, names));
+  const boxes = [...assets, ...foldBoxes(lineage)];
+  const lines = linesOf(lineage, boxes);
+  return { boxes: flagged(boxes, lines, lineage), lines };
 }

@@ -1,6 +1,10 @@
-/** Fits new boxes in among those that the reader has already seen, which move only to make room. */
+/**
+ * Replays the reader's steps on the first drawing. Each fits new boxes in among those before it, which move only to
+ * make room. So exploring keeps the graph still, and yet an address always gives the same layout.
+ */
 
-import { type Box, type Line, portOf, type Scene } from "./scene";
+import type { Line } from "./lines";
+import { type Box, heightOf, portOf, type Scene } from "./scene";
 
 export const BETWEEN_BOXES = 26;
 const CLEARANCE = 9;
@@ -9,27 +13,46 @@ const GRIP = { anchor: 1e9, seen: 1e3, new: 1 };
 
 type Wish = { box: Box; y: number; grip: number };
 
-export function settled(scene: Scene, before: Scene, anchor: string): Scene {
-  const seen = new Map(before.boxes.map((box) => [box.id, box.y]));
-  const wanted = wantedHeights(scene, seen, anchor);
-  const boxes = [...Map.groupBy(scene.boxes, (box) => box.x).values()].flatMap((layer) => {
+export function closed(box: Box): Box {
+  return box.others ? { ...box, height: heightOf(box) } : box;
+}
+
+/** `whole` gives each box its layer, and `first` the heights to start from. */
+export function settled(whole: Scene, first: Scene, opened: string[]): Scene {
+  let boxes = first.boxes;
+  const steps = [...new Set(whole.boxes.map((box) => box.step))].sort((a, b) => a - b);
+  for (const step of steps) {
+    boxes = fitted(whole.boxes.filter((box) => box.step <= step).map(closed), boxes, whole.lines);
+  }
+  const open = new Set<string>();
+  for (const id of [...opened, ...whole.boxes.map((box) => box.id)]) {
+    if (open.has(id) || !whole.boxes.some((box) => box.id === id && box.others)) continue;
+    open.add(id);
+    const grown = whole.boxes.map((box) => (open.has(box.id) ? box : closed(box)));
+    boxes = fitted(grown, boxes, whole.lines, id);
+  }
+  return { boxes, lines: whole.lines.map((line) => threaded(line, boxes, first)) };
+}
+
+function fitted(boxes: Box[], before: Box[], lines: Line[], anchor?: string): Box[] {
+  const seen = new Map(before.map((box) => [box.id, box.y]));
+  const wanted = wantedHeights(new Set(boxes.map((box) => box.id)), lines, seen);
+  return [...Map.groupBy(boxes, (box) => box.x).values()].flatMap((layer) => {
     const wishes = layer.map((box) => {
       const grip = box.id === anchor ? GRIP.anchor : seen.has(box.id) ? GRIP.seen : GRIP.new;
       return { box, y: wanted.get(box.id) ?? box.y, grip };
     });
-    return stacked(wishes.sort((a, b) => a.y - b.y || b.grip - a.grip || a.box.y - b.box.y));
+    return stacked(wishes.sort((a, b) => a.y - b.y || b.grip - a.grip));
   });
-  return { boxes, lines: scene.lines.map((line) => threaded(line, boxes, before)) };
 }
 
-/** A new box wants to be level with the anchor if they are joined, or else with any neighbour that has a place. */
-function wantedHeights({ lines }: Scene, seen: Map<string, number>, anchor: string): Map<string, number> {
+/** A new box wants to be level with a neighbour that has a place. */
+function wantedHeights(present: Set<string>, all: Line[], seen: Map<string, number>): Map<string, number> {
   const wanted = new Map(seen);
-  const isAnchors = (line: Line) => Number(line.source === anchor || line.target === anchor);
-  const anchorsFirst = lines.toSorted((a, b) => isAnchors(b) - isAnchors(a));
+  const lines = all.filter((line) => present.has(line.source) && present.has(line.target));
   for (let known = 0; known < wanted.size; ) {
     known = wanted.size;
-    for (const { source, target } of anchorsFirst) {
+    for (const { source, target } of lines) {
       const y = wanted.get(source) ?? wanted.get(target);
       for (const end of [source, target]) if (y !== undefined && !wanted.has(end)) wanted.set(end, y);
     }

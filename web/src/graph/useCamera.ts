@@ -16,9 +16,13 @@ function glide() {
 }
 
 /** All of the scene if it can be read at that size, and otherwise as much as fits around the chief box. */
-function framing({ boxes }: Scene, frame: HTMLElement, leastZoom: number): Viewport {
+function framing({ boxes }: Scene, frame: HTMLElement, leastZoom: number, chosen?: string): Viewport {
   const all = boundsOf(boxes);
-  const chief = boxes.find((box) => box.rank === 1) ?? boxes.find((box) => box.isRoot) ?? all;
+  const chief =
+    boxes.find((box) => box.id === chosen) ??
+    boxes.find((box) => box.rank === 1 || box.isFound) ??
+    boxes.find((box) => box.isRoot) ??
+    all;
   const [width, height] = [frame.clientWidth - 2 * MARGIN.x, frame.clientHeight - MARGIN.top - MARGIN.bottom];
   const zoom = clamp(Math.min(width / all.width, height / all.height), leastZoom, 1);
   const offset = (room: number, start: number, length: number, centre: number) =>
@@ -32,15 +36,17 @@ function framing({ boxes }: Scene, frame: HTMLElement, leastZoom: number): Viewp
   };
 }
 
-export function useCamera(frame: RefObject<HTMLElement | null>, scene: Scene, subject: string) {
+/** A new `subject` is framed afresh, with `chosen` in sight. Otherwise `anchor` keeps its place on the screen. */
+type Aim = { subject: string; anchor?: string; chosen?: string };
+
+export function useCamera(frame: RefObject<HTMLElement | null>, scene: Scene, { subject, anchor, chosen }: Aim) {
   const flow = useReactFlow();
   const last = useRef<{ scene: Scene; subject: string }>(null);
 
   /** Pans only if none of the boxes is in sight, and no further than it must. */
-  function reveal(boxes: Box[]) {
-    if (!frame.current || !boxes.length) return;
+  function reveal(boxes: Box[], { x, y, zoom } = flow.getViewport()) {
+    if (!frame.current || !last.current || !boxes.length) return;
     const { clientWidth, clientHeight } = frame.current;
-    const { x, y, zoom } = flow.getViewport();
     const isInSight = (box: Box) => {
       const [across, down] = [x + (box.x + box.width / 2) * zoom, y + (box.y + Math.min(box.height, 68) / 2) * zoom];
       return across > 0 && across < clientWidth && down > 0 && down < clientHeight;
@@ -61,9 +67,19 @@ export function useCamera(frame: RefObject<HTMLElement | null>, scene: Scene, su
     const before = last.current;
     last.current = { scene, subject };
     if (before?.subject === subject) {
-      reveal(scene.boxes.filter((box) => !before.scene.boxes.some((old) => old.id === box.id)));
+      const [was, is] = [before.scene, scene].map(({ boxes }) => boxes.find((box) => box.id === anchor));
+      const view = { ...flow.getViewport() };
+      if (was && is && (was.x !== is.x || was.y !== is.y)) {
+        view.x += (was.x - is.x) * view.zoom;
+        view.y += (was.y - is.y) * view.zoom;
+        flow.setViewport(view, glide());
+      }
+      reveal(
+        scene.boxes.filter((box) => !before.scene.boxes.some((old) => old.id === box.id)),
+        view,
+      );
     } else if (frame.current) {
-      flow.setViewport(framing(scene, frame.current, LEAST_READABLE_ZOOM));
+      flow.setViewport(framing(scene, frame.current, LEAST_READABLE_ZOOM, chosen));
     }
   });
   const isReady = flow.viewportInitialized;

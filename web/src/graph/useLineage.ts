@@ -1,45 +1,43 @@
-/** Asks for all that the graph shows at a place: the neighbourhood, and a column's path, suspects or changes. */
+/** Asks for all that the graph shows at a place: the neighbourhood, and a column's path, a route, suspects or changes. */
 
 import { useMemo } from "react";
 import type { Answer } from "../api/client";
 import { useRead } from "../api/queries";
 import type { Diagnosis, Difference, Edge, Neighbourhood, Trace } from "../api/types";
 import type { Place } from "../shell/place";
+import type { Time } from "../text/period";
 
 const MOST_MARKED = 30;
 const WIDEST_LEVEL = 8;
 const MOST_LISTED = 150;
+const MOST_OF_A_ROUTE = 60;
 export const SUSPECTS_MARKED = 8;
 
 export type ColumnPath = { column: string; upstream: Edge[]; downstream: Edge[]; gaps: Edge[]; assets: string[] };
+export type Connection = Answer<"path">;
 
+/** Answers, with what was asked. Whatever describes them reads this, since the address may have moved on. */
 export type Lineage = {
   graph: Neighbourhood;
   path?: ColumnPath;
+  connection?: Connection;
   diagnosis?: Diagnosis;
   changes?: Difference[];
-  /** How many assets of the path or the changes were too many to draw. */
-  leftOut: number;
-  /** The camera starts afresh when this changes. */
+  /** The assets that the panel lists, whether or not they are drawn. */
+  listed: string[];
+  time: Time;
+  filters: Pick<Place, "platform" | "owner" | "tag">;
+  isDirect: boolean;
+  /** The assets that the reader added, and those whose columns are open, in order. */
+  added: string[];
+  opened: string[];
+  readAt: number;
+  /** The camera starts afresh when this changes, and the last drawing doesn't stand in for the next. */
   subject: string;
 };
 
-/** Those that carry the column's values, reached through others that do. */
-function directOnly({ edges, root, column, direction }: Trace): Edge[] {
-  const [near, far] = direction === "upstream" ? (["target", "source"] as const) : (["source", "target"] as const);
-  const point = (asset: string, name: string | null) => `${asset} ${name?.toLowerCase().split(".")[0]}`;
-  const direct = edges.filter((edge) => edge.type !== "INDIRECT");
-  const leaving = Map.groupBy(direct, (edge) => point(edge[near], edge[`${near}_column`]));
-  const reached = new Set([point(root, column)]);
-  for (const each of reached) {
-    for (const edge of leaving.get(each) ?? []) reached.add(point(edge[far], edge[`${far}_column`]));
-  }
-  return direct.filter((edge) => reached.has(point(edge[near], edge[`${near}_column`])));
-}
-
-function pathOf(up: Trace, down: Trace, isDirect: boolean): ColumnPath {
-  const edgesOf = (trace: Trace) => (isDirect ? directOnly(trace) : trace.edges);
-  const [upstream, downstream] = [edgesOf(up), edgesOf(down)];
+function pathOf(up: Trace, down: Trace): ColumnPath {
+  const [upstream, downstream] = [up.edges, down.edges];
   const touched = new Set([up.root, ...[...upstream, ...downstream].flatMap((edge) => [edge.source, edge.target])]);
   const followed = new Set([...upstream, ...downstream].map((edge) => `${edge.source} ${edge.target}`));
   const gaps = [
@@ -64,6 +62,16 @@ function drawable(root: string, { upstream, downstream, gaps }: ColumnPath): str
   return [...side([...upstream, ...gaps], "target", "source"), ...side([...downstream, ...gaps], "source", "target")];
 }
 
+/** A very long route is drawn without its middle. */
+function routed({ to, routes }: Connection): string[] {
+  const drawn = routes.flatMap(({ assets, others }) =>
+    assets.length > MOST_OF_A_ROUTE
+      ? [...assets.slice(0, MOST_OF_A_ROUTE / 2), ...assets.slice(-MOST_OF_A_ROUTE / 2)]
+      : [...assets, ...others],
+  );
+  return [to, ...drawn];
+}
+
 function endsOf(changes: Difference[]): string[] {
   return [...new Set(changes.flatMap((each) => [each.fqn, each.source ?? each.fqn]))];
 }
@@ -74,34 +82,46 @@ function changedAssets({ root, changes }: Answer<"diff">): string[] {
   return endsOf(endsOf(changes).length > 2 * WIDEST_LEVEL ? atRoot : changes).slice(0, 2 * WIDEST_LEVEL);
 }
 
+function suspected({ suspects }: Diagnosis, most = Infinity): string[] {
+  return suspects.slice(0, most).flatMap((suspect) => suspect.path);
+}
+
+/** The same object for as long as its contents are the same. */
+function useSteady<Value>(value: Value): Value {
+  const text = JSON.stringify(value);
+  return useMemo(() => JSON.parse(text), [text]);
+}
+
 export function useLineage(asset: string, place: Place) {
   const { at, since, column, platform, owner, tag } = place;
   const ever = Boolean(place.ever);
   const isWhy = place.view === "why";
-  const traced = column && !isWhy && !since ? { asset, column, at, ever } : null;
+  const to = isWhy ? undefined : place.to;
+  const isTraced = column && !isWhy && !since && !to;
+  const isDirect = Boolean(isTraced && place.direct);
+  const traced = isTraced ? { asset, column, at, ever, values_only: isDirect } : null;
   const up = useRead("upstream", traced);
   const down = useRead("downstream", traced);
+  const route = useRead("path", to ? { asset, to, at, ever } : null);
   const why = useRead("why", isWhy ? { asset, column, at, since } : null);
   const diff = useRead("diff", since && !isWhy ? { asset, from: since, to: at } : null);
-  const overlays = [up, down, why, diff].filter((query) => query.isEnabled);
+  const overlays = [up, down, route, why, diff].filter((query) => query.isEnabled);
 
-  const isDirect = Boolean(place.direct);
-  const path = useMemo(
-    () => up.data && down.data && pathOf(up.data, down.data, isDirect),
-    [up.data, down.data, isDirect],
-  );
-  const [diagnosis, changes] = [why.data, diff.data?.changes];
-  const suspected = diagnosis?.suspects.slice(0, SUSPECTS_MARKED).flatMap((suspect) => suspect.path);
+  const path = useMemo(() => up.data && down.data && pathOf(up.data, down.data), [up.data, down.data]);
+  const [connection, diagnosis, changes] = [route.data, why.data, diff.data?.changes];
   const followed = useMemo(() => path && up.data && drawable(up.data.root, path), [path, up.data]);
-  const marked = new Set(followed ?? suspected ?? (diff.data && changedAssets(diff.data)));
+  const marked = followed ?? (connection && routed(connection)) ?? (diagnosis && suspected(diagnosis, SUSPECTS_MARKED));
+  const changed = diff.data && !to ? changedAssets(diff.data) : [];
 
   const query = useRead(
     "graph",
     overlays.every((each) => each.data)
       ? {
           asset,
-          depth: path || suspected?.length ? 0 : undefined,
-          include: [...marked, ...(place.show ?? [])].slice(0, MOST_LISTED),
+          depth: marked?.length ? 0 : undefined,
+          include: [...new Set(marked)].slice(0, MOST_LISTED),
+          join: [...changed, ...(place.show ?? [])].slice(0, MOST_LISTED),
+          since: changed.length ? since : undefined,
           upstream: place.upstream?.slice(0, MOST_LISTED),
           downstream: place.downstream?.slice(0, MOST_LISTED),
           columns: place.open?.slice(0, MOST_LISTED),
@@ -110,13 +130,16 @@ export function useLineage(asset: string, place: Place) {
       : null,
   );
 
-  const graph = query.data;
-  const drawn = new Set(graph?.nodes.map((node) => node.fqn));
-  const leftOut = (path?.assets ?? endsOf(changes ?? [])).filter((fqn) => !drawn.has(fqn)).length;
-  const subject = JSON.stringify([traced?.column, isWhy && [at, column], since, isDirect]);
-  const lineage = useMemo<Lineage | undefined>(
-    () => graph && { graph, path, diagnosis, changes, leftOut, subject },
-    [graph, path, diagnosis, changes, leftOut, subject],
-  );
-  return { lineage, failed: [...overlays, query].find((each) => each.error && !each.data) };
+  const subject = JSON.stringify([asset, traced?.column, to, isWhy && [column], at, since, ever]);
+  const asked = useSteady({
+    ...{ subject, isDirect, time: { at, since, ever }, filters: { platform, owner, tag } },
+    ...{ added: place.show ?? [], opened: place.open ?? [] },
+  });
+  const [graph, readAt] = [query.data, query.dataUpdatedAt];
+  const lineage = useMemo<Lineage | undefined>(() => {
+    const onRoutes = connection?.routes.flatMap((each) => each.assets);
+    const listed = new Set(path?.assets ?? onRoutes ?? (diagnosis ? suspected(diagnosis) : endsOf(changes ?? [])));
+    return graph && { graph, path, connection, diagnosis, changes, listed: [...listed], readAt, ...asked };
+  }, [graph, path, connection, diagnosis, changes, readAt, asked]);
+  return { lineage, subject, failed: [...overlays, query].find((each) => each.error && !each.data) };
 }

@@ -5,6 +5,7 @@ import { ChangesPanel } from "./ChangesPanel";
 import { EdgePanel } from "./EdgePanel";
 import { FoldPanel } from "./FoldPanel";
 import { PathPanel } from "./PathPanel";
+import { RoutePanel } from "./RoutePanel";
 import { WhyPanel } from "./WhyPanel";
 
 /** What is selected, or else the answer to the view's question. */
@@ -18,6 +19,7 @@ export function Panel({ asset, lineage }: { asset: string; lineage?: Lineage }) 
       return <FoldPanel key={`${fold} ${node}`} fqn={node} direction={fold} graph={lineage.graph} />;
     }
     if (node) return <AssetPanel key={node} asset={node} graph={lineage.graph} />;
+    if (lineage.connection) return <RoutePanel connection={lineage.connection} />;
     if (view === "why") return lineage.diagnosis && <WhyPanel diagnosis={lineage.diagnosis} />;
     if (since) return lineage.changes && <ChangesPanel changes={lineage.changes} />;
     if (column) return lineage.path && <PathPanel root={lineage.graph.root} path={lineage.path} />;

@@ -1,9 +1,11 @@
 import { X } from "lucide-react";
 import type { Edge } from "../api/types";
-import { same } from "../graph/scene";
+import { same } from "../graph/columns";
+import { LOOKS } from "../graph/lines";
 import type { ColumnPath } from "../graph/useLineage";
 import { change, select, usePlace } from "../shell/place";
-import { titleOf } from "../text/names";
+import type { Names } from "../text/shortest";
+import { useNames } from "../text/useNames";
 import { IconButton } from "../ui/IconButton";
 import { Facts, Few, Section } from "../ui/parts";
 import { DescriptionEditor, TagsEditor } from "./editors";
@@ -31,12 +33,14 @@ export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
   const { direct, asset } = usePlace();
   const shown = useAsset(asset ?? root).data;
   const column = shown && columnsOf(shown).find(({ name }) => same(name, path.column));
+  const name = useNames(path.assets);
+  const lost = new Map(path.gaps.map((gap) => [JSON.stringify([gap.source, gap.target]), gap]));
   const subject = { asset: root, column: path.column };
   return (
     <>
       <PanelHead
         title={path.column}
-        under={[`Column of ${titleOf(root)}`, column?.type?.toLowerCase()].filter(Boolean).join(" · ")}
+        under={[`Column of ${name(root)}`, column?.type?.toLowerCase()].filter(Boolean).join(" · ")}
       >
         <IconButton
           icon={X}
@@ -65,8 +69,16 @@ export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
           <Section title="Where the trail is lost">
             <p className="muted">These links have no column lineage, so the column may or may not pass along them.</p>
             <ul className="entries">
-              {[...new Set(path.gaps.map((gap) => `${titleOf(gap.source)} → ${titleOf(gap.target)}`))].map((pair) => (
-                <li key={pair}>{pair}</li>
+              {[...lost].map(([key, { source, target }]) => (
+                <li key={key}>
+                  <button
+                    type="button"
+                    className="text-button quiet"
+                    onClick={() => select({ from: source, node: target })}
+                  >
+                    {name(source)} → {name(target)}
+                  </button>
+                </li>
               ))}
             </ul>
           </Section>
@@ -78,35 +90,39 @@ export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
 
 /** One step for each column that is made, in the order of the walk. */
 export function Steps({ edges }: { edges: Edge[] }) {
+  const name = useNames([...new Set(edges.flatMap((edge) => [edge.source, edge.target]))]);
   const steps = [...Map.groupBy(edges, (edge) => JSON.stringify([edge.target, edge.target_column]))];
   if (!steps.length) return <p className="muted">No column that the hub knows of.</p>;
   return (
     <Few items={steps} first={20}>
       {(some) => (
-        <ol className="steps">{some.map(([key, own]) => own[0] && <Step key={key} made={own[0]} edges={own} />)}</ol>
+        <ol className="steps">
+          {some.map(([key, own]) => own[0] && <Step key={key} made={own[0]} edges={own} name={name} />)}
+        </ol>
       )}
     </Few>
   );
 }
 
-function Step({ made, edges }: { made: Edge; edges: Edge[] }) {
+function Step({ made, edges, name }: { made: Edge; edges: Edge[]; name: Names }) {
   const isOfRows = !made.target_column || made.target_column === "*";
   const ways = [...Map.groupBy(edges, wayOf)];
   return (
     <li className={edges.every((edge) => edge.type === "INDIRECT") ? "indirect" : undefined}>
-      <strong>{isOfRows ? `Rows of ${titleOf(made.target)}` : titleOf(made.target, made.target_column)}</strong>
+      <strong>{isOfRows ? `Rows of ${name(made.target)}` : name(made.target, made.target_column)}</strong>
       {ways.map(([way, own]) => (
         <div key={way} className="way">
           <span className={own[0]?.type === "INDIRECT" ? "chip indirect" : "chip direct"}>{way}</span>
           <div>
-            {[...Map.groupBy(own, (edge) => titleOf(edge.source, edge.source_column))].map(([title, [edge]]) => (
+            {[...Map.groupBy(own, (edge) => name(edge.source, edge.source_column))].map(([title, alike]) => (
               <button
                 key={title}
                 type="button"
                 className="text-button quiet block"
-                onClick={() => select({ from: edge?.source, node: edge?.target })}
+                onClick={() => select({ from: alike[0]?.source, node: made.target })}
               >
                 {title}
+                {!alike.some((edge) => edge.current) && <small> · {LOOKS.past}</small>}
               </button>
             ))}
             {[...new Set(own.flatMap((edge) => (edge.subtype !== "IDENTITY" && edge.expression) || []))].map(

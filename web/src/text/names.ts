@@ -30,7 +30,11 @@ const HUES = new Map(
     s3: 1,
     gcs: 2,
     looker: 3,
-    looker_studio: 3,
+    looker_studio: 0,
+    tableau: 4,
+    powerbi: 1,
+    metabase: 5,
+    superset: 2,
     kafka: 4,
     postgresql: 5,
     sqlite: 6,
@@ -76,19 +80,14 @@ export function nameOf(fqn: string, given?: string | null): Name {
   // A server's address is long, and says less than the database and schema on it.
   if (above.length > 1 && /:\d+$/.test(above[0] ?? "")) above.shift();
   const title = (BI_TOOLS.has(platform) && given) || parts.slice(-own).join("/") || fqn;
+  const isShown = BI_TOOLS.has(platform) && !/^(view|explore|model|dataset|datasource|table)/.test(parts[0] ?? "");
   const under = (place?: string) => [platformLabel(platform), place].filter(Boolean).join(" · ");
   return {
     ...{ platform, parents, isPath },
     title: platform === "looker_studio" ? title.replace(REPORT_ID, "Report $1") : title,
     brief: under(isPath && platform !== "filesystem" ? above[0] : above.at(-1)?.split("/").at(-1)),
     whereabouts: under(above.join(isPath ? "/" : ".")),
-    likelyKind: isPath
-      ? "file"
-      : /^(kafka|pubsub)/.test(platform)
-        ? "topic"
-        : /^looker/.test(platform)
-          ? "report"
-          : "table",
+    likelyKind: isPath ? "file" : /^(kafka|pubsub)/.test(platform) ? "topic" : isShown ? "report" : "table",
   };
 }
 

@@ -10,6 +10,7 @@ from headwater.answers.assets.lookup import find_asset
 from headwater.answers.assets.metadata import metadata_of
 from headwater.answers.catalog.search import platforms_of
 from headwater.answers.health.status import HealthChecker
+from headwater.answers.lineage.paths import RouteFinder
 from headwater.answers.lineage.trace import contents_of
 from headwater.model import limits, times
 from headwater.model.catalog.metadata import AssetMetadata, owner_spellings, tag_spellings
@@ -49,6 +50,9 @@ class Extent(Struct, frozen=True):
     opened: dict[Direction, list[str]]
     include: list[str]
     columns: list[str]
+    join: list[str] = []
+    """Each is shown with the route that joins it to the root, or failing that with the one that did at `since`."""
+    since: int | None = None
 
 
 class Explorer:
@@ -57,8 +61,10 @@ class Explorer:
         self._pruned_before = retention.of_view(session, at, ever=ever)
         self._graph, self._looks_back = Graph(session, at=at, ever=ever), ever or at is not None
         self._dropped_assets = DroppedAssets(self._graph, ever=ever)
-        self._shown: dict[str, None] = {}
-        self._folds: dict[tuple[str, Direction], None] = {}
+        self._finders = [RouteFinder(session, at, ever=ever)]
+        self._step = 0
+        self._shown: dict[str, int] = {}
+        self._folds: dict[tuple[str, Direction], int] = {}
         self._contents: dict[str, list[str]] = {}
         self._truncated = False
 
@@ -69,12 +75,33 @@ class Explorer:
         self._open_levels(root, extent.depth)
         self._show(self._known(extent.include))
         waiting = [(each, direction) for direction, opened in extent.opened.items() for each in opened]
-        # An asset can be opened once it is shown, which may take another's opening.
+        waiting = self._open_sides(waiting)
+        if extent.since is not None:
+            self._finders.append(RouteFinder(self._session, extent.since, ever=False))
+        known = set(self._known(extent.join))
+        for each in sorted(known, key=[*extent.join, *known].index):
+            self._join(root, each)
+            waiting = self._open_sides(waiting)
+        return self._drawn(root, extent.columns)
+
+    def _open_sides(self, waiting: list[tuple[str, Direction]]) -> list[tuple[str, Direction]]:
+        """An asset can be opened once it is shown, which may take another's opening. It returns those left."""
         while ready := [side for side in waiting if side[0] in self._shown]:
             waiting = [side for side in waiting if side not in ready]
             for side in ready:
+                self._step += 1
                 self._open(*side)
-        return self._drawn(root, extent.columns)
+        return waiting
+
+    def _join(self, root: str, asset: str) -> None:
+        self._step += 1
+        if asset not in self._shown and all(
+            self._neighbours(asset, way).isdisjoint(self._shown) for way in _DIRECTIONS
+        ):
+            route = next((route for finder in self._finders for route in finder.routes(root, asset)), None)
+            if route:  # from the root outward, so that the limit on nodes leaves no island
+                self._show(route.assets if route.direction == "downstream" else route.assets[::-1])
+        self._show([asset])
 
     def _known(self, assets: list[str]) -> list[str]:
         existing = names.existing(self._session, assets, names.PAST)
@@ -84,7 +111,7 @@ class Explorer:
     def _show(self, assets: list[str]) -> None:
         for asset in assets:
             if len(self._shown) < limits.GRAPH_NODES:
-                self._shown[asset] = None
+                self._shown.setdefault(asset, self._step)
             self._truncated |= asset not in self._shown
 
     def _edges(self, assets: Collection[str], direction: Direction) -> list[Edge]:
@@ -115,7 +142,7 @@ class Explorer:
     def _open(self, asset: str, direction: Direction) -> list[str]:
         neighbours = sorted(self._neighbours(asset, direction))
         if len(neighbours) > limits.GRAPH_FAN:
-            self._folds[asset, direction] = None
+            self._folds.setdefault((asset, direction), self._step)
             if self._filters != Filters():
                 found = self._metadata(neighbours)
                 neighbours.sort(key=lambda each: not self._filters.passes(found[each]))
@@ -151,8 +178,9 @@ class Explorer:
                 hidden[asset, "downstream"],
                 columns.get(asset),
                 metadata.title,
+                self._shown[asset],
             )
             for asset, metadata in self._metadata(shown).items()
         ]
-        folds = [Fold(*side) for side in self._folds if hidden[side]]
+        folds = [Fold(*side, step) for side, step in self._folds.items() if hidden[side]]
         return Neighbourhood(root, nodes, edges, folds, self._truncated, self._pruned_before)

@@ -1,4 +1,4 @@
-"""The results of `graph`, `overview` and `raw-events`. Their size is bounded, however large the hub is."""
+"""The results of `graph`, `path`, `overview` and `raw-events`. Their size is bounded, however large the hub is."""
 
 from datetime import datetime
 from typing import Literal
@@ -39,6 +39,8 @@ class GraphNode(Struct):
     columns: list[ColumnType] | None
     name: str | None = None
     """Its title, if its FQN is an id."""
+    step: int = 0
+    """It is 0 in the first drawing, and counts up with each side that is opened and each asset that is joined."""
 
 
 class Fold(Struct):
@@ -46,6 +48,7 @@ class Fold(Struct):
 
     fqn: str
     direction: Direction
+    step: int = 0
 
 
 class Neighbourhood(Struct):
@@ -57,6 +60,25 @@ class Neighbourhood(Struct):
     folds: list[Fold]
     truncated: bool
     pruned_before: datetime | None = None
+
+
+class Route(Struct):
+    """`assets` are in the order of the data's flow. A step with no edge is between a container and what it holds."""
+
+    direction: Direction
+    assets: list[str]
+    edges: list[Edge]
+    others: list[str]
+    """The assets on other routes between the same ends, if they are few."""
+    other_count: int
+
+
+class Connection(Struct):
+    """The shortest route in each direction that has one. Its direction says where `to` lies from `root`."""
+
+    root: str
+    to: str
+    routes: list[Route]
 
 
 class Concern(Struct):

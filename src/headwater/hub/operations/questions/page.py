@@ -1,4 +1,4 @@
-"""`graph`, `titles`, `overview` and `raw-events`, which the page asks for over HTTP."""
+"""`graph`, `path`, `titles`, `overview` and `raw-events`, which the page asks for over HTTP."""
 
 import msgspec
 
@@ -6,12 +6,14 @@ from headwater.answers.assets.metadata import labels
 from headwater.answers.catalog.neighbourhood import Explorer, Extent, Filters
 from headwater.answers.catalog.overview import overview
 from headwater.answers.catalog.raw_events import events_of_job, events_of_run
+from headwater.answers.lineage.paths import connection
 from headwater.hub.operation import Query
 from headwater.hub.operations.arguments import moment
 from headwater.model import limits
 from headwater.model.access import Right
 from headwater.model.errors import UsageError
-from headwater.model.results.views import Neighbourhood, Overview, RawEvents
+from headwater.model.results.lineage import Direction
+from headwater.model.results.views import Connection, Neighbourhood, Overview, RawEvents
 from headwater.store.db.database import Session
 
 
@@ -31,18 +33,33 @@ class GraphRequest(Query[Neighbourhood]):
     tag: str | None = None
     at: str | None = None
     ever: bool = False
+    join: list[str] = []
+    since: str | None = None
 
     def read(self, session: Session) -> Neighbourhood:
         if self.depth is not None and self.depth < 0:
             raise UsageError(f"The depth is {self.depth}.", hint="Give 0 or more, or leave it out.")
-        if max(map(len, (self.upstream, self.downstream, self.include, self.columns))) > limits.GRAPH_NODES:
+        if max(map(len, (self.upstream, self.downstream, self.include, self.join, self.columns))) > limits.GRAPH_NODES:
             hint = "`upstream` and `downstream` give any number."
             raise UsageError(f"A list names more than {limits.GRAPH_NODES} assets.", hint=hint)
         explorer = Explorer(session, Filters(self.platform, self.owner, self.tag), moment(self.at), ever=self.ever)
-        extent = Extent(
-            self.depth, {"upstream": self.upstream, "downstream": self.downstream}, self.include, self.columns
-        )
+        opened: dict[Direction, list[str]] = {"upstream": self.upstream, "downstream": self.downstream}
+        extent = Extent(self.depth, opened, self.include, self.columns, self.join, moment(self.since))
         return explorer.around(self.asset, extent)
+
+
+class PathRequest(Query[Connection]):
+    """The shortest route between two assets, whichever of them feeds the other."""
+
+    route = "path"
+    right = Right.READ
+    asset: str
+    to: str
+    at: str | None = None
+    ever: bool = False
+
+    def read(self, session: Session) -> Connection:
+        return connection(session, self.asset, self.to, moment(self.at), ever=self.ever)
 
 
 class TitlesRequest(Query[dict[str, str]]):
