@@ -11,7 +11,7 @@ from tests.support.events import run, send
 from tests.support.pages import axe_findings, button, node, panel, saved, settle, visit
 
 ASSET = "?asset=bigquery:shop.dw.b"
-EDITS = re.compile("^(Edit the|Add a|Remove this)")
+EDITS = re.compile("^(Edit the|Add a|Remove this|Hide this|Link columns|Merge|Delete)")
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_an_editor_edits_until_the_token_is_revoked(site, page):
     page.get_by_role("textbox", name="description").fill("Orders.")
     button(panel(page), "Save").click()
     expect(panel(page)).to_contain_text("token:ben")
-    assert edits_offered(page) == [3, 2, 1]
+    assert edits_offered(page) == [5, 2, 2]
     with page.context.new_page() as other:
         visit(other, site.url)
         expect(button(other, "Editor")).to_be_visible()

@@ -13,7 +13,7 @@ type Readings = {
 export type Reading = keyof Readings;
 export type Arguments<Name extends Reading> = NonNullable<Readings[Name]["parameters"]["query"]>;
 export type Answer<Name extends Reading> = Json<Readings[Name]["responses"][200]>;
-export type Editing = "annotate" | "link";
+export type Editing = "annotate" | "link" | "alias" | "delete";
 export type Edit<Name extends Editing> = Partial<Json<operations[Name]["requestBody"]>>;
 
 export class HubError extends Error {
@@ -27,6 +27,10 @@ export class HubError extends Error {
 
 export function isSignedOut(error: unknown): error is HubError {
   return error instanceof HubError && error.problem.kind === "UnauthorizedError";
+}
+
+export function isConflict(error: unknown): boolean {
+  return error instanceof HubError && error.problem.kind === "ConflictError";
 }
 
 async function request(route: string, options: RequestInit, token = savedToken()): Promise<Response> {
@@ -58,7 +62,10 @@ export function read<Name extends Reading>(name: Name, given: object, signal?: A
   return post(name, given, signal);
 }
 
-export function edit<Name extends Editing>(name: Name, given: Edit<Name>): Promise<unknown> {
+export function edit<Name extends Editing>(
+  name: Name,
+  given: Edit<Name>,
+): Promise<Json<operations[Name]["responses"][200]>> {
   return post(name, given);
 }
 

@@ -7,13 +7,13 @@ import {
   useMutation,
   useQuery,
 } from "@tanstack/react-query";
-import { usePlace } from "../shell/place";
 import {
   type Arguments,
   type Edit,
   type Editing,
   edit,
   HubError,
+  isConflict,
   isSignedOut,
   type Reading,
   read,
@@ -60,11 +60,19 @@ export function useRead<Name extends Reading>(
   return useQuery({ ...question(name, given), placeholderData: keep ? keepPreviousData : undefined, refetchInterval });
 }
 
+/** After an edit, or after a conflict with someone else's. What is off the screen is forgotten, as it may be gone. */
+export async function refresh(error: Error | null) {
+  if (error && !isConflict(error)) return;
+  await new Promise((resume) => setTimeout(resume)); // a view that the edit has closed goes first
+  cache.removeQueries({ type: "inactive" });
+  await cache.invalidateQueries();
+}
+
 /** It is pending until all that is on the screen has been read again. */
 export function useEdit<Name extends Editing>(name: Name) {
   return useMutation({
     mutationFn: (given: Edit<Name>) => edit(name, given),
-    onSuccess: () => cache.invalidateQueries(),
+    onSettled: (_, error) => refresh(error),
   });
 }
 
@@ -72,9 +80,7 @@ export function useIdentity() {
   return useQuery({ ...identity, enabled: false }).data;
 }
 
-/** An edit changes the present, so a view of an asset's past offers none. */
 export function useMayEdit(): boolean {
   const role = useIdentity()?.role;
-  const { asset, at } = usePlace();
-  return (role === "editor" || role === "admin") && !(asset && at);
+  return role === "editor" || role === "admin";
 }

@@ -1,11 +1,17 @@
 import type { Description } from "../api/types";
+import { usePlace } from "../shell/place";
 import { plural } from "../text/format";
 import { AssetLink } from "../ui/links";
 import { Code, Few, Section } from "../ui/parts";
 
+function reveal(element: HTMLElement | null) {
+  element?.scrollIntoView({ block: "center" });
+}
+
 /** What a job or a run reads and writes, and its SQL. */
 export function Work({ shown }: { shown: Description }) {
   const { inputs, outputs, sql } = shown.technical;
+  const isAskedFor = usePlace().tab === "sql";
   const touched = shown.subject === "run" ? (shown.operational.runs[0]?.assets ?? []) : [];
   const side = (title: string, role: string, assets: string[]) => (
     <Section title={title}>
@@ -44,7 +50,9 @@ export function Work({ shown }: { shown: Description }) {
       </div>
       {sql && (
         <Section title="SQL">
-          <Code text={sql} />
+          <div ref={isAskedFor ? reveal : undefined}>
+            <Code text={sql} />
+          </div>
         </Section>
       )}
     </>

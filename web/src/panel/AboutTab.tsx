@@ -1,5 +1,6 @@
 import type { Description, GraphNode } from "../api/types";
 import { stateOf } from "../graph/scene";
+import { AssetOffers } from "../mend/offers";
 import { bytes, count, every, plural, sentence } from "../text/format";
 import { jobTitle, titleOf } from "../text/names";
 import { Breakable } from "../ui/Breakable";
@@ -31,7 +32,7 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
         <Facts
           facts={{
             Owners: <OwnersEditor asset={fqn} business={business} />,
-            Tags: <TagsEditor asset={fqn} tags={business.tags} />,
+            Tags: <TagsEditor asset={fqn} business={business} />,
             Address: business.url && <OutsideLink url={business.url} />,
             ...Object.fromEntries(
               business.entries.map((entry) => [`Entry in ${entry.group}`, <Entry key={entry.id} entry={entry} />]),
@@ -99,6 +100,7 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
           </Few>
         </Section>
       )}
+      <AssetOffers asset={fqn} />
     </>
   );
 }

@@ -4,8 +4,9 @@ import type { Description } from "../api/types";
 import { around, usePlace } from "../shell/place";
 import { moment, plural } from "../text/format";
 import { JobLink, Link } from "../ui/links";
-import { Few, Section, Tags } from "../ui/parts";
+import { Few, Section } from "../ui/parts";
 import { Empty } from "../ui/states";
+import { ColumnTags } from "./InheritedTags";
 import { columnsOf } from "./useAsset";
 
 export function ColumnsTab({ shown }: { shown: Description }) {
@@ -38,7 +39,7 @@ export function ColumnsTab({ shown }: { shown: Description }) {
                 <li key={name}>
                   <div className="spread">
                     <Link to={around(place, shown.fqn, name)}>{name}</Link>
-                    <Tags tags={meaning?.tags ?? []} />
+                    <ColumnTags meaning={meaning} />
                     <small className="end">{type?.toLowerCase()}</small>
                   </div>
                   {meaning?.description && <small>{meaning.description}</small>}

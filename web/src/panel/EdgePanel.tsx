@@ -1,13 +1,13 @@
 import { Unlink } from "lucide-react";
-import { useState } from "react";
-import { useEdit, useMayEdit, useRead } from "../api/queries";
+import { useRead } from "../api/queries";
 import type { Edge } from "../api/types";
 import type { Lineage } from "../graph/useLineage";
+import { EdgeMends } from "../mend/EdgeMends";
 import { select, usePlace, useTime } from "../shell/place";
 import { exactly, periodInWords } from "../text/period";
 import { useNames } from "../text/useNames";
 import { Section } from "../ui/parts";
-import { Empty, Loaded, Refusal } from "../ui/states";
+import { Empty, Loaded } from "../ui/states";
 import { EdgeEvidence } from "./EdgeEvidence";
 import { PanelBody, PanelHead } from "./PanelHead";
 import { Steps } from "./PathPanel";
@@ -15,7 +15,6 @@ import { Steps } from "./PathPanel";
 export function EdgePanel({ source, target, lineage }: { source: string; target: string; lineage: Lineage }) {
   const { at, ever, since } = useTime();
   const start = usePlace().view === "why" ? undefined : since;
-  const mayEdit = useMayEdit();
   const name = useNames([source, target]);
   const isBetween = (edge: Edge) => edge.source === source && edge.target === target;
   // With `ever`, the hub finds a target that is no more.
@@ -54,7 +53,6 @@ export function EdgePanel({ source, target, lineage }: { source: string; target:
             isOneOfSeveral={isOneOfSeveral}
           />
         ))}
-        {mayEdit && stands && <Removal source={source} target={target} />}
       </>
     );
   }
@@ -87,42 +85,8 @@ export function EdgePanel({ source, target, lineage }: { source: string; target:
             )
           }
         </Loaded>
+        <EdgeMends source={source} target={target} onGone={() => select({})} />
       </PanelBody>
     </>
-  );
-}
-
-function Removal({ source, target }: { source: string; target: string }) {
-  const [isAsked, setAsked] = useState(false);
-  const removing = useEdit("link");
-  const remove = () =>
-    removing.mutateAsync({ sources: [source], to: target, remove: true, hide: true }).then(
-      () => select({}),
-      () => {},
-    );
-  return (
-    <div className="section fields">
-      {isAsked && (
-        <p className="note warn">
-          A link made by hand is taken back. What a producer reports is hidden until someone adds the link again.
-        </p>
-      )}
-      <Refusal error={removing.error} />
-      <div className="actions">
-        <button
-          type="button"
-          className={isAsked ? "button danger" : "button"}
-          disabled={removing.isPending}
-          onClick={isAsked ? remove : () => setAsked(true)}
-        >
-          <Unlink aria-hidden /> {isAsked ? "Yes, remove it" : "Remove this link"}
-        </button>
-        {isAsked && (
-          <button type="button" className="button" onClick={() => setAsked(false)}>
-            Keep it
-          </button>
-        )}
-      </div>
-    </div>
   );
 }

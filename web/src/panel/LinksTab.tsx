@@ -1,18 +1,24 @@
 import { Plus } from "lucide-react";
-import { useCallback, useState } from "react";
-import { useEdit, useMayEdit, useRead } from "../api/queries";
+import { useRead } from "../api/queries";
 import type { Direction } from "../api/types";
+import { AddLink } from "../mend/AddLink";
+import { AssetCorrections } from "../mend/Corrections";
+import { OnlyToday } from "../mend/offers";
+import { useEditable } from "../mend/useMend";
 import { select, useTime } from "../shell/place";
-import { AssetPicker } from "../ui/AssetPicker";
+import { useDraft } from "../ui/drafts";
 import { AssetLabel } from "../ui/links";
 import { Few, Section } from "../ui/parts";
-import { Loaded, Refusal } from "../ui/states";
+import { Loaded } from "../ui/states";
 
 export function LinksTab({ fqn }: { fqn: string }) {
+  const { at } = useTime();
   return (
     <>
       <Side fqn={fqn} direction="upstream" title="Made from" adding="Add a source" />
       <Side fqn={fqn} direction="downstream" title="Feeds" adding="Add a reader" />
+      {!at && <AssetCorrections asset={fqn} />}
+      <OnlyToday />
     </>
   );
 }
@@ -20,18 +26,12 @@ export function LinksTab({ fqn }: { fqn: string }) {
 function Side({ fqn, direction, title, adding }: { fqn: string; direction: Direction; title: string; adding: string }) {
   const { at, ever } = useTime();
   const query = useRead(direction, { asset: fqn, depth: 1, at, ever });
-  const linking = useEdit("link");
-  const [isAdding, setAdding] = useState(false);
-  const focus = useCallback((input: HTMLInputElement | null) => input?.focus(), []);
+  const [text, setText] = useDraft<string>(direction, fqn);
+  const isEditable = useEditable();
   const isUpstream = direction === "upstream";
-
-  function link(other: string) {
-    const ends = isUpstream ? { sources: [other], to: fqn } : { sources: [fqn], to: other };
-    linking.mutate(ends, { onSuccess: () => setAdding(false) });
-  }
-
-  const action = useMayEdit() && (
-    <button type="button" className="text-button" onClick={() => setAdding(!isAdding)}>
+  const isAdding = isEditable && text !== undefined;
+  const action = isEditable && (
+    <button type="button" className="text-button" onClick={() => setText(isAdding ? undefined : "")}>
       {!isAdding && <Plus aria-hidden />}
       {isAdding ? "Cancel" : adding}
     </button>
@@ -39,17 +39,11 @@ function Side({ fqn, direction, title, adding }: { fqn: string; direction: Direc
   return (
     <Section title={title} action={action}>
       {isAdding && (
-        <>
-          <AssetPicker
-            ref={focus}
-            label={adding}
-            placeholder="Find an asset, or name a new one"
-            onPick={link}
-            onText={link}
-            textLabel={(text) => `Link “${text}” as typed`}
-          />
-          <Refusal error={linking.error} />
-        </>
+        <AddLink
+          label={adding}
+          draft={[text, setText]}
+          endsWith={(other) => (isUpstream ? { source: other, target: fqn } : { source: fqn, target: other })}
+        />
       )}
       <Loaded query={query} what="Reading its links">
         {({ edges }) => (

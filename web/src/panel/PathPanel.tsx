@@ -7,8 +7,8 @@ import { change, select, usePlace } from "../shell/place";
 import type { Names } from "../text/shortest";
 import { useNames } from "../text/useNames";
 import { IconButton } from "../ui/IconButton";
-import { Facts, Few, Section } from "../ui/parts";
-import { DescriptionEditor, TagsEditor } from "./editors";
+import { Few, Section } from "../ui/parts";
+import { ColumnEditors } from "./editors";
 import { PanelBody, PanelHead } from "./PanelHead";
 import { columnsOf, useAsset } from "./useAsset";
 
@@ -35,7 +35,6 @@ export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
   const column = shown && columnsOf(shown).find(({ name }) => same(name, path.column));
   const name = useNames(path.assets);
   const lost = new Map(path.gaps.map((gap) => [JSON.stringify([gap.source, gap.target]), gap]));
-  const subject = { asset: root, column: path.column };
   return (
     <>
       <PanelHead
@@ -49,12 +48,7 @@ export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
         />
       </PanelHead>
       <PanelBody key={path.column}>
-        {column && (
-          <div className="section">
-            <DescriptionEditor {...subject} description={column.meaning?.description ?? null} />
-            <Facts facts={{ Tags: <TagsEditor {...subject} tags={column.meaning?.tags ?? []} /> }} />
-          </div>
-        )}
+        {column && <ColumnEditors asset={root} column={path.column} />}
         <label className="check">
           <input type="checkbox" checked={!direct} onChange={() => change({ direct: direct ? undefined : "1" })} />
           Include columns that filter, join or group

@@ -1,98 +1,24 @@
-import { Pencil } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, useCallback, useRef, useState } from "react";
-import type { Edit } from "../api/client";
-import { useEdit, useMayEdit } from "../api/queries";
+import { useRead } from "../api/queries";
 import type { Description } from "../api/types";
-import { titleOf } from "../text/names";
-import { IconButton } from "../ui/IconButton";
-import { Link, OutsideLink } from "../ui/links";
-import { Refusal } from "../ui/states";
+import { useTime } from "../shell/place";
+import { isAlike, itemsOf, linesOf, without } from "../text/lists";
+import { AssetName, Link, OutsideLink } from "../ui/links";
+import { Facts, Tags } from "../ui/parts";
+import { type Draft, Editable, type Subject } from "./Editable";
+import { ClearingWarning, InheritedTags, ownTags } from "./InheritedTags";
 
-type Subject = { asset: string; column?: string };
+type Business = Description["business"];
 
-type Props = Subject & {
-  what: string;
-  hint?: string;
-  text: string;
-  /** `before` is the text as it was when the editor opened, since others may have changed it meanwhile. */
-  asEdit: (text: string, before: string) => Edit<"annotate">;
-  children: ReactNode;
-};
-
-function Editable({ asset, column, what, hint, text, asEdit, children }: Props) {
-  const [draft, setDraft] = useState<string>();
-  const [before, setBefore] = useState(text);
-  const saving = useEdit("annotate");
-  const mayEdit = useMayEdit();
-  const wasEditing = useRef(false);
-  const focusField = useCallback((field: HTMLTextAreaElement | null) => {
-    wasEditing.current = true;
-    field?.focus();
-    field?.setSelectionRange(field.value.length, field.value.length);
-  }, []);
-  const focusAgain = useCallback((button: HTMLElement | null) => {
-    if (wasEditing.current && document.activeElement === document.body) button?.focus();
-  }, []);
-
-  function open() {
-    setBefore(text);
-    setDraft(text);
-  }
-  function close() {
-    setDraft(undefined);
-    saving.reset();
-  }
-  function save() {
-    const edit = asEdit(draft ?? "", before);
-    if (draft === before || !Object.values(edit).some((value) => value !== undefined)) close();
-    else saving.mutate({ asset, column, ...edit }, { onSuccess: close });
-  }
-  function onKeyDown(event: KeyboardEvent) {
-    if (event.key === "Escape") close();
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) save();
-  }
-
-  if (draft === undefined) {
-    return (
-      <div className="editable">
-        <div>{children}</div>
-        {mayEdit && <IconButton ref={focusAgain} icon={Pencil} label={`Edit the ${what}`} onClick={open} />}
-      </div>
-    );
-  }
-  return (
-    <div className="fields">
-      <textarea
-        ref={focusField}
-        aria-label={what}
-        rows={3}
-        value={draft}
-        onChange={(event) => setDraft(event.target.value)}
-        onKeyDown={onKeyDown}
-      />
-      {hint && <small>{hint}</small>}
-      <Refusal error={saving.error} />
-      <div className="actions">
-        <button type="button" className="button primary" disabled={saving.isPending} onClick={save}>
-          Save
-        </button>
-        <button type="button" className="button" onClick={close}>
-          Cancel
-        </button>
-      </div>
-    </div>
-  );
+/** Only what differs between the two is sent, so other people's additions stand. */
+function listsOf({ text, before }: Draft) {
+  const seen = linesOf(before);
+  return { seen, wanted: itemsOf(text, seen) };
 }
 
-function linesOf(text: string): string[] {
-  return text.split("\n").flatMap((line) => line.trim() || []);
-}
-
-/** The lines of one text that the other lacks. Only these are sent, so other people's additions stand. */
-function lacking(text: string, other: string, spelling = (line: string) => line): string[] | undefined {
-  const others = new Set(linesOf(other).map(spelling));
-  const found = linesOf(text).filter((line) => !others.has(spelling(line)));
-  return found.length ? found : undefined;
+/** Shown once a line holds several, since a comma may be part of a name. */
+function Parted({ draft }: { draft: Draft }) {
+  const { wanted } = listsOf(draft);
+  return without(wanted, linesOf(draft.text)).length > 0 && <Tags tags={wanted} />;
 }
 
 export function DescriptionEditor({ description, ...subject }: Subject & { description: string | null }) {
@@ -101,21 +27,29 @@ export function DescriptionEditor({ description, ...subject }: Subject & { descr
       {...subject}
       what="description"
       text={description ?? ""}
-      asEdit={(text) => ({ description: text.trim() })}
+      asEdit={({ text, before }) =>
+        text.trim() === before.trim() ? null : { description: text.trim(), seen_description: before }
+      }
     >
       <p className={description ? "prose" : "muted"}>{description ?? "No description yet."}</p>
     </Editable>
   );
 }
 
-export function OwnersEditor({ asset, business }: { asset: string; business: Description["business"] }) {
+export function OwnersEditor({ business, ...subject }: Subject & { business: Business }) {
+  function asEdit(draft: Draft) {
+    const { seen, wanted } = listsOf(draft);
+    const [add_owner, remove_owner] = [without(wanted, seen), without(seen, wanted)];
+    return add_owner.length + remove_owner.length ? { add_owner, remove_owner, seen_owners: seen } : null;
+  }
   return (
     <Editable
-      asset={asset}
+      {...subject}
       what="owners"
-      hint="One a line, such as Ana <ana@example.com>"
+      hint={'One a line, or with commas. Quote a name that has one: "Lee, Ana" <ana@example.com>'}
       text={business.owners.join("\n")}
-      asEdit={(text, before) => ({ add_owner: lacking(text, before), remove_owner: lacking(before, text) })}
+      asEdit={asEdit}
+      preview={(draft) => <Parted draft={draft} />}
     >
       {!business.owners.length && <span className="muted">No owner</span>}
       {business.contacts.map(({ owner, name, email, address }) => (
@@ -129,29 +63,66 @@ export function OwnersEditor({ asset, business }: { asset: string; business: Des
           )}
         </div>
       ))}
-      {business.owners_from && <small>Inherited from {titleOf(business.owners_from)}</small>}
+      {business.owners_from && (
+        <small>
+          Inherited from <AssetName fqn={business.owners_from} />
+        </small>
+      )}
     </Editable>
   );
 }
 
-export function TagsEditor({ tags, ...subject }: Subject & { tags: string[] }) {
-  const folded = (tag: string) => tag.toLowerCase();
+export function TagsEditor({ business, ...subject }: Subject & { business: Business }) {
+  const reaching = business.columns.flatMap((column) => column.inherited);
+  const inherited = subject.column ? reaching : [];
+  const own = ownTags(business.tags, inherited);
+  function changesOf(draft: Draft) {
+    const { seen, wanted } = listsOf(draft);
+    const tag = without(wanted, seen, isAlike);
+    return { tag, untag: without(seen, wanted, isAlike), respell_tag: without(wanted, [...seen, ...tag]) };
+  }
   return (
     <Editable
       {...subject}
       what="tags"
-      hint="One a line"
-      text={tags.join("\n")}
-      asEdit={(text, before) => ({ tag: lacking(text, before, folded), untag: lacking(before, text, folded) })}
+      hint="One a line, or with commas"
+      text={[...new Set(business.tags)].join("\n")}
+      asEdit={(draft) => (Object.values(changesOf(draft)).flat().length ? changesOf(draft) : null)}
+      preview={(draft) => (
+        <>
+          <Parted draft={draft} />
+          {changesOf(draft).untag.map((tag) => (
+            <ClearingWarning key={tag} {...subject} tag={tag} inherited={reaching} />
+          ))}
+        </>
+      )}
     >
       <span className="chips">
-        {!tags.length && <span className="muted">No tags</span>}
-        {tags.map((tag) => (
+        {!business.tags.length && <span className="muted">No tags</span>}
+        {own.map((tag) => (
           <Link key={tag} to={{ page: "browse", tag }} className="chip">
             {tag}
           </Link>
         ))}
       </span>
+      <InheritedTags inherited={inherited} />
     </Editable>
+  );
+}
+
+/** A column's description, owners and tags. */
+export function ColumnEditors(subject: Required<Subject>) {
+  const business = useRead("show", { ...subject, at: useTime().at }).data?.business;
+  if (!business) return null;
+  return (
+    <div className="section">
+      <DescriptionEditor {...subject} description={business.description} />
+      <Facts
+        facts={{
+          Owners: <OwnersEditor {...subject} business={business} />,
+          Tags: <TagsEditor {...subject} business={business} />,
+        }}
+      />
+    </div>
   );
 }

@@ -10,6 +10,7 @@ import { HomePage } from "../home/HomePage";
 import { RejectedPage } from "../home/RejectedPage";
 import { JobPage } from "../jobs/JobPage";
 import { RunPage } from "../jobs/RunPage";
+import { Mending } from "../mend/Mending";
 import { Loaded } from "../ui/states";
 import { Boundary } from "./Boundary";
 import { hrefOf, type Place, usePlace } from "./place";
@@ -57,6 +58,7 @@ export function App() {
           </Loaded>
         )}
       </main>
+      {!isOut && <Mending />}
     </>
   );
 }

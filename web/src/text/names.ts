@@ -115,3 +115,8 @@ export function jobTitle(job: string): string {
 export function ownerName(owner: string): string {
   return owner.replace(/\s*<[^<>]*>$/, "") || owner;
 }
+
+/** A whole FQN for reading, without the backticks that quote its segments. */
+export function unquoted(fqn: string): string {
+  return fqn.replace(/`(`?)/g, "$1");
+}

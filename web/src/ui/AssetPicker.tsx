@@ -2,7 +2,7 @@ import { Search } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, type Ref, useId, useRef, useState } from "react";
 import { cache, question, useRead } from "../api/queries";
 import type { SearchHit } from "../api/types";
-import { nameOf } from "../text/names";
+import { nameOf, unquoted } from "../text/names";
 import { AssetIcon } from "./AssetIcon";
 
 const HITS = 8;
@@ -14,29 +14,42 @@ type Props = {
   columnOf?: (hit: SearchHit, text: string) => string | undefined;
   onPick: (asset: string, column?: string) => void;
   /** The last option takes the text itself, unless it has no label. */
-  onText: (text: string) => void;
-  textLabel: (text: string, total: number) => string | null;
+  onText?: (text: string) => void;
+  textLabel?: (text: string, total: number) => string | null;
+  /** For an edit: Enter takes only an option that was moved to, or the one asset that has the text as its name. */
+  isStrict?: boolean;
+  /** The text, if the caller keeps it. A pick then leaves it, in case it is refused. */
+  draft?: readonly [string, (text: string) => void];
 };
 
-export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText, textLabel }: Props) {
+function isNamed(hit: SearchHit, text: string): boolean {
+  const [fqn, wanted] = [unquoted(hit.fqn).toLowerCase(), unquoted(text).toLowerCase()];
+  const isEnding = fqn.endsWith(wanted) && /(^|[.:/])$/.test(fqn.slice(0, -wanted.length));
+  return isEnding || hit.name.toLowerCase() === wanted;
+}
+
+export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText, textLabel, isStrict, draft }: Props) {
   const id = useId();
-  const [typed, setTyped] = useState("");
-  const [active, setActive] = useState(0);
+  const own = useState("");
+  const [typed, setTyped] = draft ?? own;
+  const first = isStrict ? -1 : 0;
+  const [active, setActive] = useState(first);
+  const [isUnsure, setUnsure] = useState(false);
   const [isFocused, setFocused] = useState(false);
   const list = useRef<HTMLDivElement>(null);
   const text = typed.trim();
   const asked = text ? { text, limit: HITS } : null;
   const { data, error } = useRead("search", asked, { keep: true });
   const hits = data?.hits ?? [];
-  const last = data && textLabel(text, data.total);
+  const last = data && textLabel?.(text, data.total);
   const count = hits.length + (last ? 1 : 0);
   const isOpen = isFocused && Boolean(text && (data || error));
 
   function choose(hit: SearchHit | undefined) {
-    setTyped("");
+    if (!draft) setTyped("");
     (document.activeElement as HTMLElement | null)?.blur();
     if (hit) onPick(hit.fqn, columnOf?.(hit, text));
-    else onText(text);
+    else onText?.(text);
   }
 
   async function onKeyDown(event: KeyboardEvent<HTMLInputElement>) {
@@ -44,15 +57,18 @@ export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText,
     if (event.key === "Escape") event.currentTarget.blur();
     if (event.key === "ArrowDown" || event.key === "ArrowUp") {
       event.preventDefault();
-      const next = (active + (event.key === "ArrowDown" ? 1 : count - 1)) % (count || 1);
+      const next = (event.key === "ArrowDown" ? active + 1 : Math.max(active, 0) + count - 1) % (count || 1);
       setActive(next);
       list.current?.children[next]?.scrollIntoView({ block: "nearest" });
     }
     if (event.key === "Enter" && asked) {
       event.preventDefault();
+      if (isStrict && active >= 0 && active < count) return choose(hits[active]);
       // The hits on the screen may still be those of the text before.
       const found = await cache.fetchQuery(question("search", asked)).catch(() => null);
-      if (found && (found.hits[active] || textLabel(text, found.total))) choose(found.hits[active]);
+      const named = found?.hits.filter((hit) => isNamed(hit, text)) ?? [];
+      if (isStrict) return named.length === 1 ? choose(named[0]) : setUnsure(true);
+      if (found && (found.hits[active] || textLabel?.(text, found.total))) choose(found.hits[active]);
     }
   }
 
@@ -82,14 +98,15 @@ export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText,
         aria-label={label}
         aria-expanded={isOpen && count > 0}
         aria-controls={id}
-        aria-activedescendant={isOpen && count ? `${id}-${active}` : undefined}
+        aria-activedescendant={isOpen && count && active >= 0 ? `${id}-${active}` : undefined}
         autoComplete="off"
         spellCheck={false}
         placeholder={placeholder}
         value={typed}
         onChange={(event) => {
           setTyped(event.target.value);
-          setActive(0);
+          setActive(first);
+          setUnsure(false);
         }}
         onFocus={() => setFocused(true)}
         onBlur={() => setFocused(false)}
@@ -99,6 +116,7 @@ export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText,
         {!count && (
           <p role="status">{error?.message ?? `Nothing has “${text}” in its name, columns or description.`}</p>
         )}
+        {isUnsure && count > 0 && <p role="status">No one asset has that name. Pick one of these.</p>}
         <div ref={list} id={id} role="listbox" aria-label="Results" hidden={!count}>
           {hits.map((hit, index) => option(index, hit, <Hit hit={hit} column={columnOf?.(hit, text)} />))}
           {last && option(hits.length, undefined, <span className="accent">{last}</span>)}

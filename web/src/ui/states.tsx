@@ -3,6 +3,7 @@ import { CircleAlert, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { HubError } from "../api/client";
 import { type Place, usePlace } from "../shell/place";
+import { unquoted } from "../text/names";
 import { Link } from "./links";
 
 export function Loading({ what }: { what: string }) {
@@ -39,7 +40,7 @@ export function Message({ text }: { text: string }) {
     parts.push(
       text.slice(end, index),
       <code key={index} title={name}>
-        {command ?? code ?? name?.replace(/`(`?)/g, "$1")}
+        {command ?? code ?? unquoted(name ?? "")}
       </code>,
     );
     end = index + whole.length;
