@@ -46,6 +46,7 @@ def test_each_owner_is_told_once_and_again_when_it_is_resolved(any_hub, webhook,
     assert "2 of your reports may be wrong" in first["/bo"]
     assert "dw.one" not in first["/bo"]
     page = "https://lineage.example.com" if hub.backend.store else hub.backend.address
+    assert f"{page}/?incident={hub.status().incidents[0].id}\n" in first["/bo"]
     assert first["/bo"].endswith(f"{page}/?asset=bigquery:shop.dw.orders")
     send(hub, run("load", 2.001, [], "orders", end="FAIL"))
     assert told(hub, webhook) == {}

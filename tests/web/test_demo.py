@@ -33,7 +33,7 @@ def test_search_leads_to_the_graph_and_back(page, demo):
     page.go_back()
     expect(page.get_by_role("heading", level=1)).to_have_text("silver_orders_enriched")
     page.go_back()
-    expect(page.get_by_role("region", name="Needs attention")).to_contain_text("403")
+    expect(page.get_by_role("region", name="Open incidents")).to_contain_text("403")
 
 
 def test_browsing_by_platform_and_by_entry_group(page, demo):

@@ -143,5 +143,5 @@ def test_a_hub_out_of_reach_can_be_tried_again(page, odd, problems):
     expect(page.get_by_role("alert")).to_contain_text("can't be reached")
     page.unroute("**/api/**")
     button(page, "Try again").click()
-    expect(page.get_by_role("region", name="Needs attention")).to_contain_text("invoices")
+    expect(page.get_by_role("region", name="Open incidents")).to_contain_text("invoices")
     problems[:] = [each for each in problems if "ERR_FAILED" not in each]

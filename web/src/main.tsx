@@ -5,6 +5,7 @@ import "./styles/controls.css";
 import "./styles/shell.css";
 import "./styles/pages.css";
 import "./styles/table.css";
+import "./styles/home.css";
 import "./styles/names.css";
 import "./styles/graph.css";
 import "./styles/routes.css";

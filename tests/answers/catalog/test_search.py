@@ -90,3 +90,48 @@ def test_a_search_does_not_wait_out_a_long_write(hub):
     with another_writer(hub):
         assert (found(hub, "orders"), found(hub, "checked")) == (["orders"], [])
     assert found(hub, "checked") == ["orders"]
+
+
+def test_a_word_finds_the_assets_that_inherit_a_tag(any_hub):
+    hub = any_hub
+    for source, target in (("people", "staged"), ("staged", "mailing")):
+        send(hub, run(target, 1, source, [dataset(target, columnLineage=column_lineage(email=f"{source}.email"))]))
+    send(hub, run("dump", 1, "staged", "opaque"))
+    hub.annotate("people", column="email", tag="privacy=PII")
+    hub.annotate("mailing", owner="ana", tag="gold")
+    assert found(hub, "pii") == found(hub, "privacy=pii") == ["people", "staged", "mailing"]
+    assert found(hub, "mail pii", owner="ana") == found(hub, "pii", tag="gold") == found(hub, "gold pii") == ["mailing"]
+    result = hub.search("pii")
+    assert (result.hits[2].columns, [short(gap.target) for gap in result.gaps]) == (["email"], ["opaque"])
+    hub.annotate("staged", column="email", untag="privacy=PII")
+    assert found(hub, "pii") == ["people"]
+
+
+def test_what_the_page_calls_an_asset_finds_it(hub):
+    report = dataset("7c41e0aa-0000-4000-8000-000000000000", "looker_studio")
+    send(hub, run("copy", 1, "gs://lake/in.csv abfss://box@account.dfs.core.windows.net/x", [report]))
+    wanted = {"Cloud Storage": "gcs", "Azure Storage": "abs", "Report 7c41e0aa": "custom", "Looker Studio": "custom"}
+    assert {text: [hit.platform for hit in hub.search(text).hits] for text in wanted} == {
+        text: [platform] for text, platform in wanted.items()
+    }
+
+
+def test_a_column_is_named_after_its_table(any_hub):
+    tables = {
+        "region_summary": schema("region_code", "region", "orders"),
+        "region_summary_region": schema("id"),
+        "dw": schema("orders"),
+        "orders": schema("orders", "addr.city"),
+    }
+    send(any_hub, [dataset_event(1, dataset(name, schema=columns)) for name, columns in tables.items()])
+    wanted = {
+        "region_summary.region": ("region_summary", "region"),
+        "bigquery:shop.dw.REGION_SUMMARY.region_c": ("region_summary", "region_code"),
+        "summary code": ("region_summary", "region_code"),
+        "region_summary": ("region_summary", None),
+        "dw.orders": ("orders", None),
+        "orders.orders": ("orders", "orders"),
+        "orders.addr.city": ("orders", "addr.city"),
+    }
+    best = {text: any_hub.search(text).hits[0] for text in wanted}
+    assert {text: (short(hit.fqn), hit.column) for text, hit in best.items()} == wanted

@@ -13,7 +13,7 @@ type Readings = {
 export type Reading = keyof Readings;
 export type Arguments<Name extends Reading> = NonNullable<Readings[Name]["parameters"]["query"]>;
 export type Answer<Name extends Reading> = Json<Readings[Name]["responses"][200]>;
-export type Editing = "annotate" | "link" | "alias" | "delete";
+export type Editing = "annotate" | "link" | "alias" | "delete" | "acknowledge" | "mute" | "unmute";
 export type Edit<Name extends Editing> = Partial<Json<operations[Name]["requestBody"]>>;
 
 export class HubError extends Error {

@@ -1,63 +1,74 @@
-import { SearchX, X } from "lucide-react";
+import { SearchX } from "lucide-react";
+import { useEffect, useRef } from "react";
+import type { Answer } from "../api/client";
 import { useRead } from "../api/queries";
 import type { SearchHit } from "../api/types";
 import { adjust, change, type Place, usePlace } from "../shell/place";
-import { columnMeant } from "../shell/SearchBox";
 import { count, plural, sentence } from "../text/format";
 import { platformLabel } from "../text/names";
 import { Choice } from "../ui/Choice";
-import { AssetLink, Link } from "../ui/links";
-import { Owners, Page, Tags } from "../ui/parts";
+import { AssetLink, AssetName, Link } from "../ui/links";
+import { Few, Owners, Page } from "../ui/parts";
 import { Status } from "../ui/Status";
-import { Empty, Loaded } from "../ui/states";
+import { Empty, Loaded, Refusal } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
 
 const PAGE = 50;
-const KINDS = ["table", "file", "topic", "report", "model", "bucket"];
+const COLUMNS_LISTED = 6;
 
-function columnsFor(text: string): Column<SearchHit>[] {
-  return [
-    {
-      title: "Asset",
-      cell: (hit) => (
-        <AssetLink
-          fqn={hit.fqn}
-          kind={hit.kind}
-          name={hit.name}
-          to={{ asset: hit.fqn, column: columnMeant(hit, text) }}
-        />
-      ),
-    },
-    {
-      title: "Description",
-      cell: (hit) => (
-        <>
-          {hit.dropped && <Status state="dropped" />}
-          <span className="clamped">{hit.description}</span>
-          <span className="chips">
-            {hit.columns.slice(0, 6).map((column) => (
-              <Link key={column} to={{ asset: hit.fqn, column }} className="chip">
-                <code>{column}</code>
-              </Link>
-            ))}
-          </span>
-        </>
-      ),
-    },
-    { title: "Owners", cell: (hit) => <Owners owners={hit.owners} /> },
-    { title: "Tags", cell: (hit) => <Tags tags={hit.tags} /> },
-  ];
+const narrow = (changes: Place) => change({ ...changes, offset: undefined });
+const from = (first: number): Place => ({ offset: first > 0 ? `${first}` : undefined });
+
+function about({ fqn, dropped, description, columns }: SearchHit) {
+  if (!dropped && !description && !columns.length) return null;
+  return (
+    <>
+      {dropped && <Status state="dropped" />}
+      <span className="clamped">{description}</span>
+      <span className="chips">
+        {columns.slice(0, COLUMNS_LISTED).map((column) => (
+          <Link key={column} to={{ asset: fqn, column }} className="chip">
+            <code>{column}</code>
+          </Link>
+        ))}
+        {columns.length > COLUMNS_LISTED && <small>and {count(columns.length - COLUMNS_LISTED)} more</small>}
+      </span>
+    </>
+  );
 }
+
+function tagsOf({ tags, inherited }: SearchHit) {
+  const all = [...new Set([...tags, ...inherited.map((each) => each.tag)])];
+  if (!all.length) return null;
+  return (
+    <span className="chips">
+      {all.map((tag) => (
+        <Link key={tag} to={{ page: "browse", tag }} className="chip">
+          {tags.includes(tag) ? tag : `${tag} (inherited)`}
+        </Link>
+      ))}
+    </span>
+  );
+}
+
+const COLUMNS: Column<SearchHit>[] = [
+  {
+    title: "Asset",
+    cell: ({ fqn, kind, name, column }) => (
+      <AssetLink fqn={fqn} kind={kind} name={name} to={{ asset: fqn, column: column ?? undefined }} />
+    ),
+  },
+  { title: "Description", cell: about },
+  { title: "Owners", cell: (hit) => <Owners owners={hit.owners} /> },
+  { title: "Tags", cell: tagsOf },
+];
 
 export function BrowsePage() {
   const { text = "", platform, kind, group, owner, tag, ...place } = usePlace();
-  const offset = Math.max(0, Number.parseInt(place.offset ?? "", 10) || 0);
+  const offset = Math.min(Math.max(0, Number.parseInt(place.offset ?? "", 10) || 0), 1e9);
   const query = useRead("search", { text, platform, kind, group, owner, tag, offset, limit: PAGE }, { keep: true });
-  const platforms = Object.keys(useRead("overview", {}).data?.platforms ?? {});
+  const { data: values, error } = useRead("search-filters", {});
   const groups = useRead("entries", {}).data?.groups.map((each) => each.id) ?? [];
-  const narrow = (changes: Place) => change({ ...changes, offset: undefined });
-  const turnTo = (first: number) => change({ offset: first > 0 ? `${first}` : undefined });
-
   return (
     <Page title="Browse">
       <h1>Browse</h1>
@@ -72,50 +83,95 @@ export function BrowsePage() {
         <Choice
           label="Platform"
           value={platform}
-          options={platforms}
+          options={values?.platforms ?? []}
           spell={platformLabel}
           onChange={(platform) => narrow({ platform })}
         />
-        <Choice label="Kind" value={kind} options={KINDS} spell={sentence} onChange={(kind) => narrow({ kind })} />
+        <Choice
+          label="Kind"
+          value={kind}
+          options={values?.kinds ?? []}
+          spell={sentence}
+          onChange={(kind) => narrow({ kind })}
+        />
+        <Choice label="Owner" value={owner} options={values?.owners ?? []} onChange={(owner) => narrow({ owner })} />
+        <Choice label="Tag" value={tag} options={values?.tags ?? []} onChange={(tag) => narrow({ tag })} />
         {(group || groups.length > 0) && (
           <Choice label="Entry group" value={group} options={groups} onChange={(group) => narrow({ group })} />
         )}
-        {Object.entries({ owner, tag }).map(
-          ([name, value]) =>
-            value && (
-              <button key={name} type="button" className="button active" onClick={() => narrow({ [name]: undefined })}>
-                {sentence(name)}: {value} <X aria-label="Clear" />
-              </button>
-            ),
-        )}
         <span className="muted end">{query.data && plural(query.data.total, "asset")}</span>
       </div>
+      {values?.truncated && <p className="note">The lists leave out rare owners and tags. Type one to find it.</p>}
+      {query.data && <Refusal error={error} />}
       <Loaded query={query} what="Searching">
-        {({ hits, total, truncated }) => (
-          <>
-            {hits.length ? (
-              <Table label="Assets" rows={hits} columns={columnsFor(text)} keyOf={(hit) => hit.fqn} />
-            ) : (
-              <Empty icon={SearchX} title="No asset fits.">
-                Try fewer words, or <Link to={{ page: "browse" }}>clear the filters</Link>.
-              </Empty>
-            )}
-            {total > PAGE && (
-              <div className="filters">
-                <span className="muted end">
-                  {count(offset + 1)} to {count(offset + hits.length)}
-                </span>
-                <button type="button" className="button" disabled={!offset} onClick={() => turnTo(offset - PAGE)}>
-                  Previous
-                </button>
-                <button type="button" className="button" disabled={!truncated} onClick={() => turnTo(offset + PAGE)}>
-                  Next
-                </button>
-              </div>
-            )}
-          </>
-        )}
+        {(found) => <Hits found={found} isCurrent={!query.isPlaceholderData} />}
       </Loaded>
     </Page>
+  );
+}
+
+function Hits({ found, isCurrent }: { found: Answer<"search">; isCurrent: boolean }) {
+  const { hits, total, offset, truncated, gaps, index_behind } = found;
+  const list = useRef<HTMLDivElement>(null);
+  const isPastTheEnd = offset > 0 && offset >= total;
+  useEffect(() => {
+    if (isCurrent && isPastTheEnd) adjust(from(Math.floor((total - 1) / PAGE) * PAGE));
+  }, [isCurrent, isPastTheEnd, total]);
+
+  // Another page is read from its top, by the eye and by the keyboard.
+  const shownOffset = useRef(offset);
+  useEffect(() => {
+    if (shownOffset.current === offset) return;
+    shownOffset.current = offset;
+    list.current?.closest(".scroller")?.scrollTo(0, 0);
+    if (!document.activeElement?.matches("input, select")) list.current?.focus({ preventScroll: true });
+  }, [offset]);
+
+  return (
+    <div ref={list} tabIndex={-1} className="hits" aria-busy={!isCurrent || isPastTheEnd}>
+      {index_behind && <p className="note warn">The hub is busy, so the latest changes may be missing.</p>}
+      {gaps.length > 0 && <Unfollowed gaps={gaps} />}
+      {hits.length > 0 && <Table label="Assets" rows={hits} columns={COLUMNS} keyOf={(hit) => hit.fqn} />}
+      {!total && (
+        <Empty icon={SearchX} title="No asset fits.">
+          Try fewer words, or <Link to={{ page: "browse" }}>clear the filters</Link>.
+        </Empty>
+      )}
+      {hits.length > 0 && hits.length < total && (
+        <div className="filters">
+          <span className="muted end">
+            {count(offset + 1)} to {count(offset + hits.length)} of {count(total)}
+          </span>
+          <button type="button" className="button" disabled={!offset} onClick={() => change(from(offset - PAGE))}>
+            Previous
+          </button>
+          <button type="button" className="button" disabled={!truncated} onClick={() => change(from(offset + PAGE))}>
+            Next
+          </button>
+        </div>
+      )}
+    </div>
+  );
+}
+
+function Unfollowed({ gaps }: { gaps: Answer<"search">["gaps"] }) {
+  const targets = [...new Set(gaps.map((gap) => gap.target))];
+  return (
+    <details className="note warn">
+      <summary>The tag may also have reached {plural(targets.length, "asset")} with no column lineage.</summary>
+      <Few items={targets} first={8}>
+        {(shown) => (
+          <ul>
+            {shown.map((fqn) => (
+              <li key={fqn}>
+                <Link to={{ asset: fqn }} className="quiet" title={fqn}>
+                  <AssetName fqn={fqn} />
+                </Link>
+              </li>
+            ))}
+          </ul>
+        )}
+      </Few>
+    </details>
   );
 }

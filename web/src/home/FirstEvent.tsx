@@ -14,11 +14,7 @@ function firstRequest(hub: string, isClosed: boolean): string {
 }
 
 export function FirstEvent() {
-  useRead("overview", {}, { refetchInterval: 3_000 });
   const rejected = useRead("rejected", { limit: 100 }, { refetchInterval: 3_000 }).data?.length;
-  const isClosed = Boolean(useIdentity()?.signed_in);
-  const apiKey = isClosed ? " OPENLINEAGE_API_KEY=$HEADWATER_TOKEN" : "";
-  const hub = new URL(".", location.href).href.replace(/\/$/, "");
   return (
     <Page title="Headwater">
       <div className="narrow">
@@ -32,24 +28,35 @@ export function FirstEvent() {
             <Link to={{ page: "rejected" }}>See why</Link>
           </p>
         )}
-        {isClosed && (
-          <p className="note">
-            Set <code>HEADWATER_TOKEN</code> first, to a producer's token. The invented company needs an editor's.
-          </p>
-        )}
-        <Section title="Try one now">
-          <Code text={firstRequest(hub, isClosed)} />
-        </Section>
-        <Section title="From Spark, Airflow or dbt, with their OpenLineage integration">
-          <Code text={`export OPENLINEAGE_URL=${hub}${apiKey}`} />
-        </Section>
-        <Section title="From a folder of SQL, a dbt manifest or a file of events">
-          <Code text={`headwater --hub ${hub} ingest PATH`} />
-        </Section>
-        <Section title="Or load an invented company">
-          <Code text={`headwater --hub ${hub} demo`} />
-        </Section>
+        <WaysToSend />
       </div>
     </Page>
+  );
+}
+
+export function WaysToSend() {
+  const isClosed = Boolean(useIdentity()?.signed_in);
+  const apiKey = isClosed ? " OPENLINEAGE_API_KEY=$HEADWATER_TOKEN" : "";
+  const hub = new URL(".", location.href).href.replace(/\/$/, "");
+  return (
+    <>
+      {isClosed && (
+        <p className="note">
+          Set <code>HEADWATER_TOKEN</code> first, to a producer's token. The invented company needs an editor's.
+        </p>
+      )}
+      <Section title="Try one now">
+        <Code text={firstRequest(hub, isClosed)} />
+      </Section>
+      <Section title="From Spark, Airflow or dbt, with their OpenLineage integration">
+        <Code text={`export OPENLINEAGE_URL=${hub}${apiKey}`} />
+      </Section>
+      <Section title="From a folder of SQL, a dbt manifest or a file of events">
+        <Code text={`headwater --hub ${hub} ingest PATH`} />
+      </Section>
+      <Section title="Or load an invented company">
+        <Code text={`headwater --hub ${hub} demo`} />
+      </Section>
+    </>
   );
 }

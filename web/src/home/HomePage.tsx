@@ -1,4 +1,5 @@
 import { FolderOpen } from "lucide-react";
+import type { ReactNode } from "react";
 import { useRead } from "../api/queries";
 import type { Overview } from "../api/types";
 import { SearchBox } from "../shell/SearchBox";
@@ -6,14 +7,29 @@ import { count, plural } from "../text/format";
 import { hueOf, platformLabel } from "../text/names";
 import { AssetLink, Link } from "../ui/links";
 import { Page, Section } from "../ui/parts";
-import { Loaded } from "../ui/states";
-import { Attention, RecentChanges } from "./Attention";
-import { FirstEvent } from "./FirstEvent";
+import { Loaded, Loading } from "../ui/states";
+import { ChangesByHand, RecentChanges } from "./Changes";
+import { FirstEvent, WaysToSend } from "./FirstEvent";
+import { Incidents } from "./Incidents";
+import { Sources } from "./Sources";
+import { useNews } from "./useNews";
 
 export function HomePage() {
+  const { position, sources } = useNews();
+  return (
+    <Loaded query={position} what="Opening the hub">
+      {(last) => {
+        if (last || sources.data?.length) return <Home sources={<Sources query={sources} />} />;
+        return sources.isPending ? <Loading what="Opening the hub" /> : <FirstEvent />;
+      }}
+    </Loaded>
+  );
+}
+
+/** Each part asks for itself, so one that is slow or fails doesn't hold up the others. */
+function Home({ sources }: { sources: ReactNode }) {
   const query = useRead("overview", {});
   const held = query.data;
-  if (held && !held.assets) return <FirstEvent />;
   return (
     <Page title="Headwater">
       <div className="hero">
@@ -24,21 +40,35 @@ export function HomePage() {
         </p>
         <SearchBox isLarge />
       </div>
-      <Loaded query={query} what="Looking over the hub">
-        {(overview) => (
-          <div className="home">
-            <div>
-              <Attention overview={overview} />
-              <RecentChanges isLarge={overview.assets > 2_000} />
-            </div>
-            <div>
-              <Reports />
-              <Platforms overview={overview} />
-              <Groups />
-            </div>
-          </div>
-        )}
-      </Loaded>
+      {held && !held.assets && held.jobs > 0 && (
+        <p className="note warn">
+          Events have arrived, but they name no dataset, so there is no lineage yet. Check that the producer reports its
+          inputs and outputs.
+        </p>
+      )}
+      <div className="home">
+        <div>
+          <Incidents />
+          <Loaded query={query} what="Looking over the hub">
+            {(overview) =>
+              overview.assets ? (
+                <>
+                  <ChangesByHand overview={overview} />
+                  <RecentChanges isLarge={overview.assets > 2_000} />
+                </>
+              ) : (
+                <WaysToSend />
+              )
+            }
+          </Loaded>
+        </div>
+        <div>
+          {sources}
+          <Reports />
+          {held && held.assets > 0 && <Platforms overview={held} />}
+          <Groups />
+        </div>
+      </div>
     </Page>
   );
 }

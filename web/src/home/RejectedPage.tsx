@@ -2,7 +2,7 @@ import { CircleCheck } from "lucide-react";
 import { useRead } from "../api/queries";
 import { Record } from "../jobs/RawEvents";
 import { Ago, Few, Page } from "../ui/parts";
-import { Empty, Loaded } from "../ui/states";
+import { Empty, Loaded, Message } from "../ui/states";
 
 const MOST = 200;
 
@@ -24,7 +24,16 @@ export function RejectedPage() {
                     {shown.map((event) => (
                       <Record key={event.number} body={event.body} isCut={event.truncated}>
                         <span className="two-lines wrapping">
-                          <strong>{event.cause}</strong>
+                          <strong>
+                            <Message text={event.cause} />
+                          </strong>
+                          {(event.job || event.producer) && (
+                            <span>
+                              {[event.job && `Job ${event.job}`, event.producer && `Producer ${event.producer}`]
+                                .filter(Boolean)
+                                .join(" · ")}
+                            </span>
+                          )}
                           <small>
                             {[event.where, event.sender && `sent by ${event.sender}`].filter(Boolean).join(" · ")}
                           </small>

@@ -2,12 +2,13 @@ import { useRead } from "../api/queries";
 import type { Description, RunSummary } from "../api/types";
 import { count, duration, every, moment } from "../text/format";
 import { RunLink } from "../ui/links";
-import { Ago, Code, Facts, Owners, Page, Section, Tags } from "../ui/parts";
+import { Ago, Facts, Owners, Page, Section, Tags } from "../ui/parts";
 import { Status } from "../ui/Status";
 import { Loaded } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
 import { RawEvents } from "./RawEvents";
 import { RunCharts, timeOf } from "./RunCharts";
+import { RunError } from "./RunError";
 import { Work } from "./Work";
 
 const COLUMNS: Column<RunSummary>[] = [
@@ -21,7 +22,7 @@ const COLUMNS: Column<RunSummary>[] = [
     value: timeOf,
   },
   { title: "State", cell: (run) => <Status state={run.state} />, value: (run) => run.state },
-  { title: "Error", cell: (run) => <span className="clamped">{run.error}</span> },
+  { title: "Error", cell: (run) => run.error && <span className="clamped">{run.error}</span> },
   {
     title: "Took",
     cell: (run) => run.duration_seconds !== null && duration(run.duration_seconds),
@@ -68,6 +69,8 @@ function Job({ shown }: { shown: Description }) {
             Owners: <Owners owners={business.owners} />,
             "Last succeeded": freshness?.last_written_at ? (
               <Ago at={freshness.last_written_at} />
+            ) : runs.length ? (
+              `None of ${operational.more_runs ? "its latest runs" : "the runs on record"}`
             ) : (
               "No run is on record"
             ),
@@ -77,11 +80,7 @@ function Job({ shown }: { shown: Description }) {
           }}
         />
       </div>
-      {runs[0]?.error && (
-        <Section title="The last run's error">
-          <Code text={runs[0].error} isError />
-        </Section>
-      )}
+      <RunError title="The last run's error" shown={shown} />
       <Work shown={shown} />
       {runs.length > 0 && (
         <Section title={operational.more_runs ? "Latest runs" : "Runs"}>

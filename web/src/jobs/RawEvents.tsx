@@ -5,6 +5,9 @@ import { count, moment } from "../text/format";
 import { Code, Few, Pruned, Section } from "../ui/parts";
 import { Loaded } from "../ui/states";
 
+const PRUNED = "Its body has been pruned.";
+const UNREAD = "Its body was not kept, since it was empty, too large or in no format that the hub can read.";
+
 /** Moves only white space, since parsing and printing would round long numbers. */
 function indented(body: string): string {
   try {
@@ -31,7 +34,8 @@ export function Record({ body, isCut, children }: { body: string | null; isCut: 
         <ChevronRight aria-hidden />
         {children}
       </summary>
-      {isOpen && (body === null ? <p className="muted">Its body has been pruned.</p> : <Code text={indented(body)} />)}
+      {isOpen &&
+        (body?.trim() ? <Code text={indented(body)} /> : <p className="muted">{body === null ? PRUNED : UNREAD}</p>)}
       {isCut && <p className="muted">It is too long to show whole.</p>}
     </details>
   );

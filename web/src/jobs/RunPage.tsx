@@ -4,10 +4,11 @@ import { Tests } from "../panel/RunsTab";
 import { bytes, count, duration, moment } from "../text/format";
 import { jobTitle } from "../text/names";
 import { JobLink, RunLink } from "../ui/links";
-import { Code, Facts, Few, Page, Section } from "../ui/parts";
+import { Facts, Few, Page, Section } from "../ui/parts";
 import { Status } from "../ui/Status";
 import { Loaded } from "../ui/states";
 import { RawEvents } from "./RawEvents";
+import { RunError } from "./RunError";
 import { Work } from "./Work";
 
 export function RunPage({ run, job }: { run: string; job?: string }) {
@@ -49,11 +50,7 @@ function Run({ shown, run }: { shown: Description; run: RunSummary }) {
           }}
         />
       </div>
-      {run.error && (
-        <Section title="Error">
-          <Code text={run.error} isError />
-        </Section>
-      )}
+      <RunError title="Error" shown={shown} />
       <Children runs={shown.operational.children ?? []} hasMore={shown.operational.more_children ?? false} />
       <Tests tests={run.assertions} />
       <Work shown={shown} />

@@ -1,6 +1,8 @@
 import type { LucideIcon } from "lucide-react";
 import { type ReactNode, useId, useRef } from "react";
 
+const ROOM_NEEDED = 280;
+
 type Props = { icon: LucideIcon; label: string; isActive?: boolean; children: (close: () => void) => ReactNode };
 
 /** On the browser's own popover, which Escape or a click elsewhere closes. */
@@ -8,10 +10,13 @@ export function Menu({ icon: Icon, label, isActive, children }: Props) {
   const id = useId();
   const popover = useRef<HTMLDivElement>(null);
 
-  function placeUnder(button: HTMLElement) {
-    const { bottom, left, right } = button.getBoundingClientRect();
+  function placeBy(button: HTMLElement) {
+    const { top, bottom, left, right } = button.getBoundingClientRect();
     const across = left < innerWidth / 2 ? `${left}px auto` : `auto ${innerWidth - right}px`;
-    popover.current?.style.setProperty("--top", `${bottom + 6}px`);
+    const opensUp = innerHeight - bottom < Math.min(top, ROOM_NEEDED);
+    const offset = 6 + (opensUp ? innerHeight - top : bottom);
+    popover.current?.style.setProperty("--offset", `${offset}px`);
+    popover.current?.style.setProperty("--down", opensUp ? `auto ${offset}px` : `${offset}px auto`);
     popover.current?.style.setProperty("--across", across);
   }
 
@@ -21,7 +26,7 @@ export function Menu({ icon: Icon, label, isActive, children }: Props) {
         type="button"
         className={isActive ? "button active" : "button"}
         popoverTarget={id}
-        onClick={(event) => placeUnder(event.currentTarget)}
+        onClick={(event) => placeBy(event.currentTarget)}
       >
         <Icon aria-hidden />
         {label}

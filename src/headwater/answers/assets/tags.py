@@ -35,8 +35,11 @@ class TagPropagation:
 
     def from_assets(self, assets: Collection[str], tag: str) -> dict[str, list[InheritedTag]]:
         """Everywhere that one tag goes."""
+        return self.of_tags(assets, lambda each: tag.casefold() in tag_spellings(each))
+
+    def of_tags(self, assets: Collection[str], is_wanted: Callable[[str], bool]) -> dict[str, list[InheritedTag]]:
         self._load(assets)
-        seeds = [each for each in self._own_tags(assets) if tag.casefold() in tag_spellings(each.tag)]
+        seeds = [each for each in self._own_tags(assets) if is_wanted(each.tag)]
         return self._spread(seeds, lambda sources: self._dropped_assets.apply(self._graph.edges_out_of(sources)))
 
     def into(self, asset: str) -> list[InheritedTag]:

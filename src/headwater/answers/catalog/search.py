@@ -1,5 +1,6 @@
 """`search`, and the building of the documents that it searches."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from headwater.answers.assets.columns import known_schemas
@@ -21,6 +22,9 @@ from headwater.store.log import retention
 
 _AT_ONCE = 1_000
 _LONGEST_PROSE = 100_000
+_PLATFORM_LABELS = {"abs": "Azure Storage", "gcs": "Cloud Storage", "powerbi": "Power BI", "looker_studio": "Report"}
+"""What the page calls their assets, where the FQN doesn't spell it out."""
+_TAG_WORD = "word of a column's tag"
 
 
 def documents(session: Session, assets: Collection[str]) -> dict[str, Document]:
@@ -32,13 +36,18 @@ def _document(metadata: AssetMetadata, schema: tuple[SchemaColumn, ...]) -> Docu
     columns, meanings = dict(flattened(schema)), [metadata.own, *metadata.columns.values()]
     owners = [*metadata.owners, *(owner for meaning in meanings[1:] for owner in meaning.owners)]
     tags = [tag for meaning in meanings for tag in meaning.tags]
-    prose = [text for meaning in meanings for text in (meaning.description, meaning.written.notes) if text]
+    platforms = [platform for name in metadata.names for platform in platforms_of(name)]
+    prose = [_PLATFORM_LABELS[platform] for platform in platforms if platform in _PLATFORM_LABELS]
+    prose += [metadata.kind] if metadata.kind != "table" else []  # which most are
+    prose += [entry.group for entry in metadata.entries]
+    prose += [text for meaning in meanings for text in (meaning.description, meaning.written.notes) if text]
     prose += [str(text) for entry in metadata.entries for text in entry.fields.values()]
     filters = {
         filter_term("kind", metadata.kind),
-        *(filter_term("platform", platform) for name in metadata.names for platform in platforms_of(name)),
+        *(filter_term("platform", platform) for platform in platforms),
         *(filter_term("owner", spelling) for owner in owners for spelling in owner_spellings(owner)),
         *(filter_term("tag", spelling) for tag in tags for spelling in tag_spellings(tag)),
+        *(filter_term(_TAG_WORD, word) for each in meanings[1:] for word in rules.words_of(" ".join(each.tags))),
         *(filter_term("group", entry.group) for entry in metadata.entries),
     }
     labels = [*filter(None, [metadata.title]), *(entry.id for entry in metadata.entries)]
@@ -54,7 +63,7 @@ def _document(metadata: AssetMetadata, schema: tuple[SchemaColumn, ...]) -> Docu
 
 def platforms_of(name: str) -> list[str]:
     """A system that has no FQN of its own, such as DuckDB, is found by its scheme too."""
-    if name.startswith("custom:looker_studio."):
+    if name.startswith(("custom:looker_studio.", "custom:@looker_studio.")):
         return [fqn.CUSTOM, "looker_studio"]
     scheme = name.removeprefix("custom:`").partition("://")[0]
     return [fqn.platform_of(name), *([scheme] if scheme in BY_SCHEME else [])]
@@ -67,37 +76,65 @@ def query_of(text: str, filters: dict[str, str | None]) -> SearchQuery:
             f"The text has more than {limits.SEARCH_WORDS} words, or is too long.", hint="Search for less."
         )
     if "://" in text and (spelled := typed.spellings(text.strip(), fold_paths=False)):
-        words = rules.words_of(typed.plain(spelled[0]))
+        text = typed.plain(spelled[0])
+        words = rules.words_of(text)
     if (platform := filters.get("platform")) and (system := BY_SCHEME.get(platform.lower())):
         filters = filters | {"platform": system.schemes[0] if system.prefix == fqn.CUSTOM else system.prefix}
     if kind := filters.get("kind"):
         filters = filters | {"kind": kind_named(kind)}
-    return SearchQuery(words, [filter_term(name, value) for name, value in filters.items() if value])
+    terms = [filter_term(name, value) for name, value in filters.items() if value]
+    return SearchQuery(words, terms, rules.dotted_parts(text))
 
 
 def search(
     session: Session, text: str, filters: dict[str, str | None], page: slice, *, at: int | None, ever: bool
 ) -> SearchResult:
-    query, tag = query_of(text, filters), filters.get("tag")
-    found = index.find(session, query) if query.words or text.strip() in ("", "*") else []
-    inherited: dict[str, list[InheritedTag]] = {}
-    gaps = []
+    query, tag = query_of(text, filters | {"tag": None}), filters.get("tag")
+    spread, is_blank = TagPropagation(session, at=at, ever=ever), not text.strip(" *")
+    inherited = _inheriting_words(session, query, spread)
+    found = index.find(session, query) if query.words or (is_blank and not tag) else []
+    if inherited:
+        found += _fitting_heirs(session, query, inherited, _holders(session, set(inherited), at, ever))
     if tag:
         tagged, spread = index.find(session, query_of("", {"tag": tag})), TagPropagation(session, at=at, ever=ever)
         inherited = spread.from_assets(tagged, tag.strip())
-        holders, rest = _holders(session, {*tagged, *inherited}, at, ever), query_of(text, filters | {"tag": None})
-        # Those that were given the tag come first, then the copies by their distance.
-        ranked = [*tagged, *sorted(inherited, key=lambda asset: (len(inherited[asset][0].path), asset))]
-        fitting = index.find(session, rest) if rest.words else ranked if not text.strip(" *") else []
-        allowed = holders.intersection(index.find(session, rest)) if rest.filters else holders
-        found = [asset for asset in dict.fromkeys(fitting) if asset in allowed]
-        gaps = spread.gaps
+        holders = _holders(session, {*tagged, *inherited}, at, ever)
+        if is_blank:
+            found = [*tagged, *_nearest_first(inherited)]
+            holders &= set(index.find(session, query)) if query.filters else holders
+        found = [asset for asset in found if asset in holders]
+    found = list(dict.fromkeys(found))
     listed = list(hits(session, found[page], query, tag))
     for hit in listed:
         hit.inherited = inherited.get(hit.fqn, [])
         hit.columns = list(dict.fromkeys([*hit.columns, *(each.column for each in hit.inherited)]))
     is_cut, pruned = page.start + len(listed) < len(found), retention.of_view(session, at, ever=ever)
-    return SearchResult(listed, len(found), page.start, is_cut, gaps, pruned, index.has_unindexed(session))
+    return SearchResult(listed, len(found), page.start, is_cut, spread.gaps, pruned, index.has_unindexed(session))
+
+
+def _inheriting_words(session: Session, query: SearchQuery, spread: TagPropagation) -> dict[str, list[InheritedTag]]:
+    """The assets that inherit a tag with a word of the text in it. The graph is read only if some column has one."""
+    words = set(query.words)
+    tagged = {asset for word in words for asset in index.find(session, SearchQuery([], [filter_term(_TAG_WORD, word)]))}
+    return spread.of_tags(tagged, lambda tag: not words.isdisjoint(rules.words_of(tag))) if tagged else {}
+
+
+def _fitting_heirs(
+    session: Session, query: SearchQuery, inherited: dict[str, list[InheritedTag]], holders: set[str]
+) -> list[str]:
+    """Those whose own text has the words that their inherited tags don't."""
+    lacking: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for asset in holders:
+        given = rules.words_of(" ".join(each.tag for each in inherited[asset]))
+        lacking[tuple(word for word in query.words if word not in given)].add(asset)
+    for words, assets in lacking.items():
+        if words or query.filters:
+            assets.intersection_update(index.find(session, SearchQuery(list(words), query.filters)))
+    return _nearest_first({asset: inherited[asset] for assets in lacking.values() for asset in assets})
+
+
+def _nearest_first(inherited: dict[str, list[InheritedTag]]) -> list[str]:
+    return sorted(inherited, key=lambda asset: (len(inherited[asset][0].path), asset))
 
 
 def _holders(session: Session, assets: set[str], at: int | None, ever: bool) -> set[str]:
@@ -112,19 +149,33 @@ def hits(session: Session, assets: list[str], query: SearchQuery, tag: str | Non
         chunk, graph = assets[start : start + _AT_ONCE], Graph(session, ever=True)
         schemas = known_schemas(session, graph, chunk)
         for asset, metadata in metadata_of(session, chunk).items():
-            columns = _fitting_columns(metadata, schemas[asset], query, tag)
+            names = [*dict(flattened(schemas[asset])), *(meaning.name for meaning in metadata.columns.values())]
+            meant = _column_meant(metadata, names, query)
+            columns = list(dict.fromkeys([*filter(None, [meant]), *_fitting_columns(metadata, names, query, tag)]))
             about = metadata.kind, metadata.description, metadata.owners, metadata.tags
-            yield SearchHit(asset, metadata.name, metadata.platform, *about, columns, asset in graph.dropped)
+            is_dropped = asset in graph.dropped
+            yield SearchHit(asset, metadata.name, metadata.platform, *about, columns, is_dropped, column=meant)
 
 
-def _fitting_columns(
-    metadata: AssetMetadata, schema: tuple[SchemaColumn, ...], query: SearchQuery, tag: str | None
-) -> list[str]:
+def _column_meant(metadata: AssetMetadata, columns: list[str], query: SearchQuery) -> str | None:
+    """The one that the text names: as `table.column`, or by the words that the asset's name doesn't hold."""
+    in_name = rules.field([*metadata.names, metadata.name])
+    if f" {' '.join(query.words)}" in in_name:
+        return None
+    spelled = {name: rules.field([name]) for name in sorted(columns, key=len)}
+    for table, start in rules.column_readings(query):
+        if f" {table} |" in in_name and (begun := [name for name, text in spelled.items() if f"| {start}" in text]):
+            return begun[0]
+    beyond = [word for word in query.words if word not in in_name]
+    return next((name for name, text in spelled.items() if beyond and all(word in text for word in beyond)), None)
+
+
+def _fitting_columns(metadata: AssetMetadata, columns: list[str], query: SearchQuery, tag: str | None) -> list[str]:
     """Those that hold the words which the asset's name doesn't."""
     in_name = rules.field(metadata.names)
     words = [word for word in query.words if word not in in_name] or query.words
     found = []
-    for name in dict.fromkeys([*dict(flattened(schema)), *(meaning.name for meaning in metadata.columns.values())]):
+    for name in columns:
         meaning = metadata.of(name)
         text = rules.field([name, meaning.description or "", *meaning.tags])
         is_tagged = tag and any(tag.casefold() in tag_spellings(each) for each in meaning.tags)

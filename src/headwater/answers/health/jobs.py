@@ -8,12 +8,13 @@ import msgspec
 from headwater.answers.assets.lookup import ambiguous, distinct_job_names, find_job, not_found
 from headwater.answers.health.freshness import freshness_of
 from headwater.answers.health.runs import CADENCE_RUNS, Runs, pruned_among
-from headwater.model import times
+from headwater.model import limits, times
 from headwater.model.catalog.metadata import contact_of
-from headwater.model.events import facets, properties
+from headwater.model.events import facets, producers, properties
 from headwater.model.events import jobs as job_rules
 from headwater.model.events.facets import Facets
 from headwater.model.events.jobs import JobIdentity
+from headwater.model.events.run_errors import shortened_error
 from headwater.model.health import cadence
 from headwater.model.lineage import runs as run_rules
 from headwater.model.messages import pruned_in_words
@@ -26,12 +27,16 @@ from headwater.store.log import log, retention
 _CHILDREN_LISTED = 100
 
 
-class _Job(msgspec.Struct):
+class _Part(msgspec.Struct):
     facets: msgspec.Raw = msgspec.Raw()
 
 
 class _Event(msgspec.Struct):
-    job: _Job | None = None
+    job: _Part | None = None
+
+
+class _RunEvent(msgspec.Struct):
+    run: _Part | None = None
 
 
 class JobFacts(NamedTuple):
@@ -90,6 +95,7 @@ def show_job(session: Session, text: str, most_runs: int, at: int | None = None)
     summaries = [reader.summary(run) for run in recent[:most_runs]]
     fresh = freshness_of(retention.unbroken(_successes(recent), retention.time_of(session)), at or times.now())
     description.operational = Operational(summaries, len(recent) > most_runs, fresh)
+    description.operational.stack_trace = _stack_trace(session, recent[0]) if recent else None
     description.pruned_before = pruned_among(session, description.operational)
     inputs, outputs = _current_ends(session, job, at)
     last_inputs, last_outputs = _ends(reader.summary(recent[0])) if recent else ([], [])
@@ -133,13 +139,28 @@ def show_run(session: Session, text: str, job: str | None) -> Description:
     reader = Runs(session)
     summary, technical, children = reader.summary(run), description.technical, reader.children(run)
     description.subject = description.kind = "run"
-    description.operational = Operational([summary], assertions=summary.assertions)
+    description.operational = Operational(
+        [summary], assertions=summary.assertions, stack_trace=_stack_trace(session, run)
+    )
     description.operational.children = [reader.summary(child) for child in children[:_CHILDREN_LISTED]]
     description.operational.more_children = len(children) > _CHILDREN_LISTED
     technical.inputs, technical.outputs = _ends(summary)
     technical.rows, technical.bytes, technical.updated_at = summary.rows, summary.bytes, summary.ended_at
     description.pruned_before = retention.pruned_before(session, run.started)
     return description
+
+
+def _stack_trace(session: Session, run: run_rules.Run) -> str | None:
+    """The last that its last attempt reported. It is long, so it stays in the log."""
+    marks = run_rules.attempts(run.marks)[-1]
+    positions = [mark.position for mark in reversed(marks) if mark.error or mark.type.name in ("FAIL", "ABORT")]
+    records = log.records_at(session, positions)
+    for position in positions:
+        part = msgspec.json.decode(records[position].body or b"{}", type=_RunEvent).run
+        error = Facets(part.facets, "", []).first(producers.ERROR_FACETS, facets.ErrorMessage) if part else None
+        if error and isinstance(error.stack_trace, str) and error.stack_trace.strip():
+            return shortened_error(error.stack_trace, limits.STACK_TRACE_CHARACTERS)
+    return None
 
 
 def _described(session: Session, label: str, name: str, positions: list[int]) -> Description:

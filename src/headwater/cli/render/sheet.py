@@ -168,6 +168,7 @@ def _business(business: Business) -> Iterator[Fact]:
 def _operational(operational: Operational, subject: str) -> Iterator[Fact]:
     if subject == "run":
         yield from _run(operational.runs[0])
+        yield "stack trace", (operational.stack_trace or "").splitlines()
         yield "child runs", [*_runs(operational.children), *["and more"] * operational.more_children]
     else:
         yield "freshness", _freshness(operational.freshness)

@@ -16,6 +16,7 @@ _WORD = re.compile(r"[^\W_]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _PIECE = 3
 _MOST_PIECES_ASKED = 12
+_DEEPEST_COLUMN = 3
 
 
 class Document(NamedTuple):
@@ -32,6 +33,8 @@ class Document(NamedTuple):
 class SearchQuery(NamedTuple):
     words: list[str]
     filters: list[str]
+    dotted: tuple[str, ...] = ()
+    """The words of each part of the text, between its dots."""
 
 
 def words_of(text: str) -> list[str]:
@@ -42,6 +45,17 @@ def words_of(text: str) -> list[str]:
 @lru_cache(maxsize=16_384)
 def _phrase(text: str) -> str:
     return " ".join(words_of(text))
+
+
+def dotted_parts(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(_phrase, text.split("."))))
+
+
+def column_readings(query: SearchQuery) -> Iterator[tuple[str, str]]:
+    """The ways to read the text as `table.column`. A nested column has dots of its own."""
+    parts = query.dotted
+    for cut in range(max(1, len(parts) - _DEEPEST_COLUMN), len(parts)):
+        yield parts[cut - 1], " ".join(parts[cut:])
 
 
 def field(items: Iterable[str]) -> str:
@@ -103,6 +117,14 @@ def weights(query: SearchQuery) -> Iterator[list[tuple[str, str, int]]]:
         ("labels", f"%| {phrase} |%", 10),
         ("prose", f"% {phrase} %", 2),
     ]
+    if readings := list(column_readings(query)):
+        # A table that is named by the whole text comes before one that has such a column.
+        named, holding = "(title || '#' || name)", "(title || '#' || columns)"
+        yield [
+            (named, f"%| {query.dotted[-1]} |%#% {phrase} |%", 300),
+            *((holding, f"%| {table} |%#%| {column} |%", 250) for table, column in readings),
+            *((holding, f"% {table} |%#%| {column}%", 70) for table, column in readings),
+        ]
     for word in query.words:
         whole, start, part = f"% {word} %", f"% {word}%", f"%{word}%"
         yield [

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -20,6 +21,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{"))
 _STEP = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1)}
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_KEY = re.compile(r'\s*[{,]\s*"([^"]*)"\s*:\s*')
 
 
 class BrokenJsonError(InvalidEventError):
@@ -119,3 +121,12 @@ def masked_text(document: bytes) -> str:
         return clean(document).decode()
     except InvalidEventError:
         return mask_broken_json(text)
+
+
+def leading_members(text: str) -> dict[str, Any]:
+    """The members of a JSON object, up to the one in which it is broken or cut off."""
+    found, position, decoder = {}, 0, json.JSONDecoder()
+    with suppress(ValueError, RecursionError):
+        while key := _KEY.match(text, position):
+            found[key[1]], position = decoder.raw_decode(text, key.end())
+    return found

@@ -227,6 +227,8 @@ class Operational(Struct):
     manual_changes: list[HandChange] = []
     children: list[RunSummary] = []
     more_children: bool = False
+    stack_trace: str | None = None
+    """Of the run that is shown, or of the job's last run."""
     values: ValueReport | None = None
     usage: Usage | None = None
     """None if there is no query history of its server."""
@@ -268,12 +270,14 @@ class SearchHit(Struct):
     columns: list[str]
     dropped: bool
     inherited: list[InheritedTag] = []
+    column: str | None = None
+    """The one that the text names, if it names one."""
 
 
 class SearchResult(Struct):
     """`truncated` says that there are more hits after these.
 
-    In a search by tag, `gaps` are the edges that the tag reached and could not follow, for lack of column lineage.
+    In a search for a tag, `gaps` are the edges that the tag reached and could not follow, for lack of column lineage.
     """
 
     hits: list[SearchHit]

@@ -113,7 +113,10 @@ class IngestReport(Struct):
 
 
 class RejectedEvent(Struct):
-    """A record that was refused, with credentials masked. `truncated` says that `body` is cut off."""
+    """A record that was refused, with credentials masked. `truncated` says that `body` is cut off.
+
+    `job` and `producer` are those that the record names, if it can be read that far.
+    """
 
     received: datetime
     sender: str | None
@@ -121,6 +124,8 @@ class RejectedEvent(Struct):
     cause: str
     body: str
     truncated: bool
+    job: str | None = None
+    producer: str | None = None
 
 
 class Asset(Struct):

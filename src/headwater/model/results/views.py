@@ -101,6 +101,16 @@ class Overview(Struct):
     truncated: bool
 
 
+class SearchFilters(Struct):
+    """The values in use. `truncated` says that rare ones may be missing."""
+
+    platforms: list[str]
+    kinds: list[str]
+    owners: list[str]
+    tags: list[str]
+    truncated: bool
+
+
 class RawEvent(Struct):
     """A record of the log. `body` is its JSON, with credentials masked, or None once it is pruned."""
 

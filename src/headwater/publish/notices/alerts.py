@@ -66,8 +66,8 @@ def _notice(
     lines = [greeting, f"{subject}.", *body, "", f"Incident {incident.id}, since {times.in_words(incident.since)}."]
     if not public_url:
         lines.append("`headwater status` has the details.")
-    elif incident.reason.endswith("_sync"):
-        lines.append(f"{public_url}/")
     else:
-        lines.append(f"{public_url}/?asset={quote(incident.cause, safe=':')}")
+        lines.append(f"The incident: {public_url}/?incident={quote(incident.id)}")
+        if not incident.reason.endswith("_sync"):
+            lines.append(f"Its lineage: {public_url}/?asset={quote(incident.cause, safe=':')}")
     return Notice(owner, [incident.cause, *(each.fqn for each in reports)], subject, "\n".join(lines))

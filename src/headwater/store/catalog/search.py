@@ -68,3 +68,14 @@ def find(session: Session, query: SearchQuery) -> list[str]:
         f" WHERE {' AND '.join(conditions)} ORDER BY {order}hw_documents.fqn"
     )
     return [fqn.decode() for (fqn,) in session.rows(sql, *values, *patterns)]
+
+
+def one_of_each_sort(session: Session, most: int) -> list[str]:
+    """An asset for each combination of kind, platform, owners and tags, the commonest first."""
+    sql = (
+        "SELECT min(id) FROM hw_documents JOIN hw_names ON hw_names.key = hw_documents.key"
+        f" WHERE {names.CURRENT} GROUP BY filters ORDER BY count(*) DESC, min(id) LIMIT ?"
+    )
+    numbers = [number for (number,) in session.rows(sql, most)]
+    found = dict(session.rows_in("SELECT id, fqn FROM hw_documents WHERE id {keys}", numbers))
+    return [found[number].decode() for number in numbers]

@@ -130,6 +130,8 @@ def rejected(
     for event in shown:
         show(f"{event.received:%Y-%m-%d %H:%M:%S} UTC  {event.where}")
         show(f"    {event.cause}")
+        if origin := [f"{key}: {value}" for key, value in (("job", event.job), ("producer", event.producer)) if value]:
+            show(f"    {', '.join(origin)}")
         if event.body:
             show(f"    {shortened(event.body)}")
     if len(shown) < len(events):

@@ -14,6 +14,7 @@ from headwater.model import limits, times
 from headwater.model.access import Right
 from headwater.model.errors import NotFoundError, UnavailableError, UsageError
 from headwater.model.results.descriptions import Description, Registry, SearchResult
+from headwater.model.results.views import SearchFilters
 from headwater.store.db.database import Session
 from headwater.store.store import Store
 
@@ -100,14 +101,11 @@ class SearchRequest(Query[SearchResult]):
     ever: EverField = False
 
     def run(self, store: Store, sender: str | None) -> SearchResult:
-        from headwater.ingest.followers.search import update_index
-
         if self.offset < 0 or (self.limit or 0) < 0:
             raise UsageError("The limit or the offset is negative.", hint="Give 0 or more.")
         if self.at is not None and not self.tag:
             raise UsageError("--at applies only to a search by tag.", hint="Give --tag too.")
-        with suppress(UnavailableError):  # a question doesn't wait out a long write
-            update_index(store, _INDEX_WAIT_SECONDS)
+        _update_index(store)
         return super().run(store, sender)
 
     def read(self, session: Session) -> SearchResult:
@@ -116,6 +114,29 @@ class SearchRequest(Query[SearchResult]):
         filters = {name: getattr(self, name) for name in ("platform", "owner", "tag", "kind", "group")}
         page = slice(self.offset, None if self.limit is None else self.offset + self.limit)
         return search(session, self.text, filters, page, at=moment(self.at), ever=self.ever)
+
+
+class SearchFiltersRequest(Query[SearchFilters]):
+    """The platforms, kinds, owners and tags that a search can be narrowed by."""
+
+    route = "search-filters"
+    right = Right.READ
+
+    def run(self, store: Store, sender: str | None) -> SearchFilters:
+        _update_index(store)
+        return super().run(store, sender)
+
+    def read(self, session: Session) -> SearchFilters:
+        from headwater.answers.catalog.search_filters import search_filters
+
+        return search_filters(session)
+
+
+def _update_index(store: Store) -> None:
+    from headwater.ingest.followers.search import update_index
+
+    with suppress(UnavailableError):  # a question doesn't wait out a long write
+        update_index(store, _INDEX_WAIT_SECONDS)
 
 
 class EntriesRequest(Query[Registry]):

@@ -15,6 +15,7 @@ from headwater.model.errors import UsageError
 from headwater.model.results.lineage import Direction
 from headwater.model.results.views import Connection, Neighbourhood, Overview, RawEvents
 from headwater.store.db.database import Session
+from headwater.store.log import log
 
 
 class GraphRequest(Query[Neighbourhood]):
@@ -81,6 +82,16 @@ class OverviewRequest(Query[Overview]):
 
     def read(self, session: Session) -> Overview:
         return overview(session)
+
+
+class LogPositionRequest(Query[int]):
+    """The position of the log's last record, or 0. It is cheap, so a client can ask often whether there is news."""
+
+    route = "log-position"
+    right = Right.READ
+
+    def read(self, session: Session) -> int:
+        return log.head(session)
 
 
 class RawEventsRequest(Query[RawEvents]):

@@ -1,51 +1,35 @@
-import { CircleCheck } from "lucide-react";
 import { useState } from "react";
 import { useRead } from "../api/queries";
 import type { Overview } from "../api/types";
 import { summary, weightiestFirst } from "../text/differences";
 import { DAY, timeText } from "../text/format";
-import { AssetLink, RunLink } from "../ui/links";
+import { AssetLink } from "../ui/links";
 import { Ago, Few, Owners, Section } from "../ui/parts";
-import { Status } from "../ui/Status";
-import { Empty, Loaded } from "../ui/states";
+import { Loaded } from "../ui/states";
 
-export function Attention({ overview: { attention, truncated } }: { overview: Overview }) {
+/** These are no faults in themselves, so they are not incidents. */
+export function ChangesByHand({ overview }: { overview: Overview }) {
+  const changes = overview.attention.filter((each) => each.state === "changed");
+  if (!changes.length) return null;
   return (
-    <Section title="Needs attention">
-      {!attention.length && (
-        <div className="card">
-          <Empty icon={CircleCheck} title="Nothing has failed, and nothing is late." />
-        </div>
-      )}
-      <Few items={attention} first={6}>
+    <Section title="Changed by hand this week">
+      <Few items={changes} first={4}>
         {(shown) => (
           <ul className="card rows concerns">
             {shown.map((each) => (
-              <li key={`${each.fqn} ${each.state} ${each.at} ${each.detail}`}>
+              <li key={`${each.fqn} ${each.at} ${each.detail}`}>
                 <AssetLink fqn={each.fqn} />
                 <span className="two-lines wrapping">
-                  <span className="clamped" title={each.detail ?? undefined}>
-                    {each.state === "changed" && "By hand: "}
-                    {each.detail ?? "Its last run gave no error message."}
-                  </span>
+                  <span>{each.detail}</span>
                   <small>
-                    {each.state === "late" && "Last written "}
                     {each.at && <Ago at={each.at} />} · <Owners owners={each.owners} />
-                    {each.run && " · "}
-                    {each.run && (
-                      <RunLink run={each.run} job={each.job}>
-                        See the run
-                      </RunLink>
-                    )}
                   </small>
                 </span>
-                <Status state={each.state} />
               </li>
             ))}
           </ul>
         )}
       </Few>
-      {truncated && <p className="muted more">Only the likeliest assets were examined, so there may be more.</p>}
     </Section>
   );
 }
