@@ -66,9 +66,10 @@ class CommitProcess:
         with self._store.turn_to_write(wait_seconds):
             entries = self._packer.pack(entry for batch in batches for entry in batch.entries)
             task = partial(_commit, entries, [batch.without_entries() for batch in batches], wait_seconds)
-            outcomes = self._call(task, wait_seconds, meanwhile)
-        if outcomes is None:
+            committed = self._call(task, wait_seconds, meanwhile)
+        if committed is None:
             return False
+        outcomes, self._store.lock_seconds = committed
         for batch, (report, error) in zip(batches, outcomes, strict=True):
             batch.add_report(report)
             batch.error = batch.error or error
@@ -124,10 +125,10 @@ def run_task(task: Callable[[Store], Any], location: str) -> Any:
 
 def _commit(
     encoded: bytes, parts: list[tuple[Any, ...]], wait_seconds: float, store: Store
-) -> list[tuple[IngestReport, InvalidEventError | None]]:
+) -> tuple[list[tuple[IngestReport, InvalidEventError | None]], float]:
     entries = iter(_unpacker.unpack(encoded))
     batches = [IngestBatch.from_parts(store.reader, each) for each in parts]
     for batch in batches:
         batch.entries = list(islice(entries, len(batch.places)))
     write_batches(batches, wait_seconds, store)
-    return [(batch.report, batch.error) for batch in batches]
+    return [(batch.report, batch.error) for batch in batches], store.lock_seconds

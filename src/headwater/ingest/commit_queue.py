@@ -1,6 +1,7 @@
 """Group commit for a server: the batches that arrive during one commit all go into the next."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from headwater.model.results.lineage import IngestReport
 _LOCK_SECONDS = 2
 # The second process is started once this many commits have each had this many batches, so never on a quiet server.
 _LARGE_GROUPS_BEFORE_PROCESS, _LARGE_GROUP = 3, 4
+_UNCONTENDED_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.1
 
 _Waiting = tuple[IngestBatch, "asyncio.Future[None]"]
 _Outcome = tuple["asyncio.Future[None]", Exception | None]
@@ -55,7 +57,17 @@ class CommitQueue:
         while group := [self._waiting.popleft() for _ in range(len(self._waiting))]:
             errors = self._commit([batch for batch, _ in group])
             self._unanswered += zip([done for _, done in group], errors, strict=True)
+            self._let_others_commit()
         self._answer()
+
+    def _let_others_commit(self) -> None:
+        """Where replicas queue for the write lock, part of the wait is spent here, while the next group still grows.
+
+        Most of a commit's cost is the same whatever its size, so without this each replica would slow them all.
+        """
+        if (waited := self.committer.store.lock_seconds) > _UNCONTENDED_SECONDS:
+            self._answer()
+            time.sleep(min(waited / 2, _LONGEST_PAUSE_SECONDS))
 
     def _answer(self) -> None:
         """Called only once the next commit has begun, since sending replies would delay this thread."""

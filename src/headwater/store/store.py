@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import compress
 from pathlib import Path
+from time import monotonic
 from typing import Any, TypeVar
 
 from headwater import deadlines
@@ -21,6 +22,7 @@ from headwater.store import migrations
 from headwater.store.db.database import HubDatabase, Session
 from headwater.store.db.sqlite import Sqlite
 from headwater.store.graph.job_versions import Versions
+from headwater.store.graph.values import Values
 from headwater.store.log import compression, cursors, derivations, log, rejected
 from headwater.store.log.log import Committed, LogEntry
 from headwater.store.log.redacted_repeats import redact_repeats
@@ -68,6 +70,8 @@ class Store:
         self._write_lock = threading.Lock()
         self._stored: Cache[Any, Any] = Cache(48 * limits.MIB)
         self._generation = -1
+        self.lock_seconds = 0.0
+        """How long the latest write waited for another process to finish its own."""
         self.reader = EventReader()
         """Reads events by this hub's settings."""
         try:
@@ -119,8 +123,10 @@ class Store:
     @contextmanager
     def write(self, wait_seconds: float = WRITE_TIMEOUT_SECONDS) -> Iterator[Session]:
         with self.turn_to_write(wait_seconds):
+            asked = monotonic()
             try:
                 with self._database.write(wait_seconds) as session:
+                    self.lock_seconds = monotonic() - asked
                     meta: dict[str, int] = dict(session.rows("SELECT name, value FROM hw_meta"))
                     migrations.refuse_newer(meta["format"], self._database.label)
                     self._use_fold_setting(bool(meta["fold_paths"]))
@@ -152,7 +158,7 @@ class Store:
         """Append the events that are new, without what their senders may not do to other projects' assets."""
         if guard.is_needed(session, entries):
             appending = partial(self.are_new, session), partial(self.append, session)
-            return guard.Guard(session, self.reader, *appending).admit(entries)
+            return guard.Guard(session, self.reader, Values(session, self._stored), *appending).admit(entries)
         are_new = self.are_new(session, entries)
         self.append(session, list(compress(entries, are_new)))
         return Committed(are_new, {})

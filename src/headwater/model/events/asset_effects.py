@@ -1,6 +1,5 @@
 """Lists what an event would change about assets besides lineage, such as describing, merging or dropping them."""
 
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from headwater.model.events.contents import Mention
@@ -19,23 +18,28 @@ def acts_of(event: ParsedEvent) -> list[Act]:
     told = {name for name, _, _ in event.properties}
     acts: list[Act] = []
     for read in event.content.inputs:
-        acts += _merges(read, is_input=True)
-        acts += [Act("describe", read.fqn, read.fqn, True)] * (read.fqn in told)
+        if read.links is not None:
+            acts += _merges(read, is_input=True)
+        if read.fqn in told:
+            acts.append(Act("describe", read.fqn, read.fqn, True))
     for output in event.content.outputs:
         name = output.fqn
-        acts += _merges(output, is_input=False)
-        acts += [Act("drop", name, name)] * output.is_removal
-        acts += [Act("rename", each, name) for each in (output.previous, name) if output.previous and each]
+        if output.links is not None:
+            acts += _merges(output, is_input=False)
+        if output.is_removal:
+            acts.append(Act("drop", name, name))
+        if output.previous:
+            acts += [Act("rename", output.previous, name), Act("rename", name, name)]
         # A deleted facet ends every job's column lineage, and all dataset events share one set of edges.
         replaces_lineage = output.columns is False or (event.job.label is None and event.declares)
-        acts += [Act("describe", name, name)] * (name in told or output.schema is not None or replaces_lineage)
+        if name in told or output.schema is not None or replaces_lineage:
+            acts.append(Act("describe", name, name))
     return acts
 
 
-def _merges(mention: Mention, *, is_input: bool) -> Iterator[Act]:
-    if mention.links is not None:
-        others = mention.links if isinstance(mention.links, tuple) else ()
-        yield from (Act("merge", name, mention.fqn, is_input) for name in (mention.fqn, *others))
+def _merges(mention: Mention, *, is_input: bool) -> list[Act]:
+    others = mention.links if isinstance(mention.links, tuple) else ()
+    return [Act("merge", name, mention.fqn, is_input) for name in (mention.fqn, *others)]
 
 
 def written_by(event: ParsedEvent, *, with_symlinks: bool = False) -> set[str]:

@@ -148,10 +148,14 @@ class Content(Value, frozen=True):
     @property
     def column_sources(self) -> list[str]:
         """The datasets that its outputs' facets name as their sources."""
-        lineages = [each for output in self.outputs for each in (output.columns, output.parsed, output.stated)]
-        named = [each.sources for each in lineages if isinstance(each, OutputLineage | StatedLineage)]
-        assumed = [output.gaps.assumed for output in self.outputs if output.gaps]
-        return [name for names in named + assumed for name in names]
+        named: list[str] = []
+        for output in self.outputs:
+            for lineage in (output.columns, output.parsed, output.stated):
+                if lineage and lineage is not True:
+                    named += lineage.sources
+            if output.gaps:
+                named += output.gaps.assumed
+        return named
 
     @property
     def targets(self) -> list[str]:
@@ -160,7 +164,7 @@ class Content(Value, frozen=True):
 
 
 def _union(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
-    return tuple(dict.fromkeys(first + second))
+    return tuple(dict.fromkeys(first + second)) if first or second else ()
 
 
 def _newer(old: T | None, new: T | None) -> T | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from functools import lru_cache
-from itertools import chain
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -24,8 +23,19 @@ from headwater.model.names.openlineage import Named, to_fqn
 
 T = TypeVar("T")
 
-_cached_fqn = lru_cache(maxsize=32_768)(to_fqn)
+_Origins = list[tuple[facets.InputField | LineageEntity, str | None, facets.OutputField | None]]
+"""Each with the column that it feeds, and that column's entry in the facet, where older producers say how."""
+
 _LONGEST_CACHED_NAME = 1_000
+_UNSAID = (facets.Transformation(),)
+_UNCHANGED = (facets.Transformation(None, "IDENTITY"),)
+
+
+def _named(namespace: str, name: str, fold_paths: bool) -> Named:
+    return to_fqn(namespace, name, fold_paths=fold_paths)
+
+
+_cached_named = lru_cache(maxsize=32_768)(_named)
 
 
 class DatasetReader:
@@ -33,17 +43,15 @@ class DatasetReader:
 
     def __init__(self, *, fold_paths: bool, job_local_links: bool = False) -> None:
         self.values: dict[int, bytes] = {}
-        self._entities: dict[tuple[str, str], str] = {}
+        self._entities: dict[tuple[str | None, str | None], str] = {}
         self._fold_paths = fold_paths
         self._job_local_links = job_local_links
 
     def named(self, namespace: str, name: str) -> Named:
-        convert = _cached_fqn if len(namespace) + len(name) <= _LONGEST_CACHED_NAME else to_fqn
-        return convert(namespace, name, fold_paths=self._fold_paths)
+        convert = _cached_named if len(namespace) + len(name) <= _LONGEST_CACHED_NAME else _named
+        return convert(namespace, name, self._fold_paths)
 
     def mention(self, named: Named, given: Facets, fields: facets.Schema | None, *, is_input: bool) -> Mention:
-        if not given.names():
-            return Mention(named.fqn, spellings=named.spellings)
         linked, parent = self._links(named, given)
         links = _unless_deleted(given, "symlinks", linked)
         schema = _unless_deleted(given, "schema", self._schema(fields))
@@ -124,32 +132,44 @@ class DatasetReader:
         facet = given.get(name, facets.ColumnLineage)
         if facet is None:
             return None
-        edges: list[ColumnMapping] = []
-        for origin in facet.dataset or ():
-            _add_column_edges(edges, self._entity(origin), origin, None)
-        for column, field in (facet.fields or {}).items():
-            for origin in field.input_fields or ():
-                _add_column_edges(edges, self._entity(origin), origin, column, field)
-        columns = self._columns(edges)
-        origins = chain(facet.dataset or (), *(each.input_fields or () for each in (facet.fields or {}).values()))
-        lacks_field = not all(origin.field for origin in origins)
+        fields = facet.fields or {}
+        origins: _Origins = [(origin, None, None) for origin in facet.dataset or ()]
+        origins += [(origin, column, field) for column, field in fields.items() for origin in field.input_fields or ()]
+        columns, lacks_field = self._columns(origins), not all(origin.field for origin, _, _ in origins)
         if facet.complete and not lacks_field:
             return replace(columns or OutputLineage((), ()), is_whole=True)
         return columns and replace(
             columns,
             is_partial=facet.complete is False or lacks_field,
-            constants=tuple(sorted(column for column, each in (facet.fields or {}).items() if not each.input_fields)),
-            is_misaligned=facet.complete is None and _is_misaligned(facet.fields or (), schema),
+            constants=tuple(sorted([column for column, each in fields.items() if not each.input_fields])),
+            is_misaligned=facet.complete is None and _is_misaligned(fields, schema),
         )
 
-    def _columns(self, edges: list[ColumnMapping]) -> OutputLineage | None:
+    def _columns(self, origins: _Origins) -> OutputLineage | None:
+        """One loop with no calls in it, since it runs for each column of each new output."""
+        edges, known = {}, self._entities
+        for origin, column, legacy in origins:
+            source = known.get((origin.namespace, origin.name)) or self._entity(origin)
+            if not origin.field:
+                continue
+            old_type = legacy.transformation_type.upper() if legacy and legacy.transformation_type else ""
+            for how in origin.transformations or (_UNCHANGED if old_type == "IDENTITY" else _UNSAID):
+                stated = how.type and how.type.upper()
+                edge = ColumnMapping(
+                    source,
+                    origin.field,
+                    column,
+                    stated if stated in ("DIRECT", "INDIRECT") else "INDIRECT" if column is None else "DIRECT",
+                    how.subtype.upper() if how.subtype else None,
+                    how.description or (legacy and legacy.transformation_description) or None,
+                    True if old_type == "MASKED" else how.masking,
+                )
+                edges[pack(edge)] = edge
+        if not edges:
+            return None
         # Sorted, because producers list the same lineage in another order on every run.
-        distinct = sorted(set(edges), key=pack)
-        return (
-            OutputLineage((self._keep(distinct),), tuple(sorted({edge.source for edge in distinct})))
-            if distinct
-            else None
-        )
+        distinct = [edges[packed] for packed in sorted(edges)]
+        return OutputLineage((self._keep(distinct),), tuple(sorted({edge.source for edge in distinct})))
 
     def _dataset_lineage(self, named: Named, given: Facets) -> StatedLineage | None:
         facet = given.get("lineage", LineageEntity)
@@ -162,15 +182,11 @@ class DatasetReader:
             return None
 
     def _stated(self, target: str, entry: LineageEntity, inputs: list[LineageEntity]) -> StatedLineage:
-        origins: list[tuple[LineageEntity, str | None]] = [(origin, None) for origin in inputs]
+        origins: _Origins = [(origin, None, None) for origin in inputs]
         for column, field in (entry.fields or {}).items():
-            origins += [(origin, column) for origin in field.inputs or () if not _is_job(origin)]
-        edges: list[ColumnMapping] = []
-        for origin, fed in origins:
-            _add_column_edges(edges, self._entity(origin), origin, fed)
-        return StatedLineage(
-            target, tuple(sorted({self._entity(origin) for origin, _ in origins})), self._columns(edges)
-        )
+            origins += [(origin, column, None) for origin in field.inputs or () if not _is_job(origin)]
+        sources = {self._entity(origin) for origin, _, _ in origins}
+        return StatedLineage(target, tuple(sorted(sources)), self._columns(origins))
 
     def _entity(self, entity: LineageEntity | facets.InputField) -> str:
         if entity.namespace is None or entity.name is None:
@@ -201,32 +217,6 @@ def _schema_columns(fields: list[facets.SchemaField]) -> tuple[SchemaColumn, ...
         for name, field in by_name.items()
     ]
     return tuple(columns)
-
-
-def _add_column_edges(
-    edges: list[ColumnMapping],
-    source: str,
-    origin: facets.InputField | LineageEntity,
-    column: str | None,
-    legacy: facets.OutputField | None = None,
-) -> None:
-    if not origin.field:
-        return
-    usual = "INDIRECT" if column is None else "DIRECT"
-    old_type = legacy.transformation_type.upper() if legacy and legacy.transformation_type else ""
-    old_description = legacy.transformation_description if legacy else None
-    for how in origin.transformations or [facets.Transformation(None, "IDENTITY" if old_type == "IDENTITY" else None)]:
-        stated_type = how.type and how.type.upper()
-        edge = ColumnMapping(
-            source,
-            origin.field,
-            column,
-            stated_type if stated_type in ("DIRECT", "INDIRECT") else usual,
-            how.subtype.upper() if how.subtype else None,
-            how.description or old_description or None,
-            True if old_type == "MASKED" else how.masking,
-        )
-        edges.append(edge)
 
 
 def _is_job(entity: LineageEntity) -> bool:

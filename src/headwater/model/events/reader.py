@@ -71,6 +71,7 @@ _OfJob = tuple[tuple[StatedLineage, ...] | bool | None, bool | None, bool, DbtMo
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Envelope).decode
 _NO_FACETS = Facets(Raw(), "", [])
+_WITHOUT_FACETS = (None, sha256(b"{}").digest())
 _STATISTICS = {True: "inputStatistics", False: "outputStatistics"}
 
 
@@ -208,13 +209,7 @@ class EventReader:
             warnings += read.warnings
             properties += read.properties
         key = _keep(content, values)
-        is_own = any(
-            isinstance(each.columns, OutputLineage) and each.fqn in each.columns.sources for each in content.outputs
-        )
-        is_own |= not {each.fqn for each in content.outputs if not each.columns}.isdisjoint(
-            e.fqn for e in content.inputs
-        )
-        lineage = _Lineage(content, key, values, warnings, properties, ins + outs, is_own)
+        lineage = _Lineage(content, key, values, warnings, properties, ins + outs, _reads_own_columns(content))
         self._known.put(digest, lineage, 800 + 2 * len(values[key]))
         return lineage
 
@@ -229,6 +224,11 @@ class EventReader:
         warnings: list[str] = []
         reader = DatasetReader(fold_paths=self.fold_paths, job_local_links=job_local_links)
         named = reader.named(dataset.namespace, dataset.name)
+        if digest in _WITHOUT_FACETS:
+            bare = Mention(named.fqn, spellings=named.spellings)
+            read = _Read(is_input, bare, named.exact, None, {}, warnings, (), (), bool(named.exact))
+            self._known.put(key, read, 700 + 3 * len(named.fqn))
+            return read
         given = Facets(dataset.facets, f"{shortened(named.fqn)}: facets", warnings)
         schema, statistics = given.get("schema", facets.Schema), given.get(_STATISTICS[is_input], facets.Statistics)
         mention, said = reader.mention(named, given, schema, is_input=is_input), properties_in(named, given, schema)
@@ -242,6 +242,14 @@ class EventReader:
 
 def _mentions(side: list[_Read]) -> tuple[Mention, ...]:
     return by_dataset([read.mention for read in side], at_once=True)
+
+
+def _reads_own_columns(content: Content) -> bool:
+    inputs = {each.fqn for each in content.inputs}
+    for output in content.outputs:
+        if output.fqn in (output.columns.sources if isinstance(output.columns, OutputLineage) else inputs):
+            return True
+    return False
 
 
 def _keep(content: Content, values: dict[int, bytes]) -> int:

@@ -32,6 +32,8 @@ class Session(ABC):
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds or math.inf
         self._deadline = min(monotonic() + self._seconds, deadline())
+        self.empty_tables: set[str] | None = None
+        """Those that are known to have no rows, once `is_empty` has asked."""
 
     def lift_deadline(self) -> None:
         """For work on the whole hub, which takes as long as the hub is large."""
@@ -54,9 +56,15 @@ class Session(ABC):
     @abstractmethod
     def many(self, sql: str, rows: Sequence[Row]) -> None: ...
 
-    @abstractmethod
     def put(self, table: HubTable, rows: Sequence[Row]) -> None:
         """Insert rows, no two of which have the same key."""
+        if rows:
+            self._insert(table, rows)
+            if self.empty_tables:
+                self.empty_tables.discard(table.name)
+
+    @abstractmethod
+    def _insert(self, table: HubTable, rows: Sequence[Row]) -> None: ...
 
     @abstractmethod
     def table_names(self) -> set[str]: ...

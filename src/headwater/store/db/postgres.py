@@ -1,7 +1,6 @@
 """PostgreSQL. The hub's tables go in the first schema of the connection's search path."""
 
 import math
-import operator
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -28,6 +27,7 @@ from headwater.store.db.database import (
     Row,
     Session,
 )
+from headwater.store.db.postgres_arrays import PackedArray
 from headwater.store.db.postgres_connections import Connection, connect, milliseconds
 
 _TYPES = {"int": "bigint", "bytes": "bytea", "text": "text"}
@@ -35,6 +35,7 @@ _TEXT_INDEX = """
     CREATE TABLE hw_terms (id bigint PRIMARY KEY, terms tsvector NOT NULL);
     CREATE INDEX hw_terms_terms ON hw_terms USING gin (terms)
 """
+_MOST_HELD_ROWS = 200
 _LOCK_CLASS = 0x48574452
 # With one writer at a time, positions are committed in order, so a follower can't pass over a late one.
 _TAKE_WRITE_LOCK = f"""
@@ -62,9 +63,11 @@ def _statement(sql: str) -> Any:
     return sql.replace("?", "%s")
 
 
-def _array(kind: str, values: Sequence[Any]) -> list[Any]:
-    """psycopg refuses a list that mixes plain integers with booleans or members of an enum."""
-    return [None if each is None else operator.index(each) for each in values] if kind == "int" else list(values)
+@lru_cache(maxsize=64)
+def _together(inserts: tuple[str, ...]) -> str:
+    *others, last = inserts
+    named = ", ".join(f"insert_{number} AS ({each})" for number, each in enumerate(others))
+    return f"WITH {named} {last}" if others else last
 
 
 def _begin(connection: Connection, begin: str, then: str = "") -> None:
@@ -83,6 +86,9 @@ class PostgresSession(Session):
         self._connection = connection
         self._cursor_numbers = count()
         self._shorten_at = math.inf if is_write or not seconds else self._deadline - 0.9 * seconds
+        self._is_write = is_write
+        self._inserts: dict[str, tuple[str, list[PackedArray]]] = {}
+        """Those that are not yet sent, by table."""
 
     def lift_deadline(self) -> None:
         super().lift_deadline()
@@ -100,8 +106,8 @@ class PostgresSession(Session):
     def rows(self, sql: str, *values: object) -> list[Row]:
         if monotonic() > self._shorten_at:
             self._shorten_timeout()
-        cursor = self._connection.execute(_statement(sql), values, binary=True)
-        return cursor.fetchall() if cursor.description else []
+        self._send_inserts_before(sql)
+        return self._connection.rows(_statement(sql), values)
 
     def rows_in(self, sql: str, keys: Collection[int] | Collection[bytes], *values: object) -> list[Row]:
         if not keys:
@@ -109,7 +115,7 @@ class PostgresSession(Session):
         listed = list(keys)
         # An array of the column's own type lets the index be used with any plan.
         kind = "int" if isinstance(listed[0], int) else "bytes"
-        return self.rows(sql.replace("{keys}", f"= ANY(%b::{_TYPES[kind]}[])"), _array(kind, listed), *values)
+        return self.rows(sql.replace("{keys}", f"= ANY(%b::{_TYPES[kind]}[])"), PackedArray(kind, listed), *values)
 
     def stream(self, sql: str) -> Iterator[list[Row]]:
         name = f"stream_{next(self._cursor_numbers)}"
@@ -119,14 +125,27 @@ class PostgresSession(Session):
 
     def many(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:
+            self._send_inserts_before(sql)
             self._connection.cursor().executemany(_statement(sql), rows)
 
-    def put(self, table: HubTable, rows: Sequence[Row]) -> None:
-        if rows:
-            arrays = ", ".join(f"%b::{_TYPES[kind]}[]" for kind in table.columns.values())
-            columns = ", ".join(table.columns)
-            sql = f"INSERT INTO {table.name} ({columns}) SELECT * FROM unnest({arrays}) {table.on_conflict}"
-            self.rows(sql, *map(_array, table.columns.values(), zip(*rows, strict=True)))
+    def _insert(self, table: HubTable, rows: Sequence[Row]) -> None:
+        arrays = ", ".join(f"%b::{_TYPES[kind]}[]" for kind in table.columns.values())
+        columns = ", ".join(table.columns)
+        sql = f"INSERT INTO {table.name} ({columns}) SELECT * FROM unnest({arrays}) {table.on_conflict}"
+        self._send_inserts_before(sql)
+        self._inserts[table.name] = sql, [*map(PackedArray, table.columns.values(), zip(*rows, strict=True))]
+        if not self._is_write or len(rows) > _MOST_HELD_ROWS:
+            self.send_inserts()
+
+    def _send_inserts_before(self, sql: str) -> None:
+        if self._inserts and not self._inserts.keys().isdisjoint(_OWN_TABLE.findall(sql)):
+            self.send_inserts()
+
+    def send_inserts(self) -> None:
+        """Small inserts wait until a statement names one of their tables, and then share a round trip."""
+        inserts, self._inserts = self._inserts.values(), {}
+        if inserts:
+            self.rows(_together(tuple(sql for sql, _ in inserts)), *(each for _, arrays in inserts for each in arrays))
 
     def table_names(self) -> set[str]:
         return {name for (name,) in self.rows("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")}
@@ -134,7 +153,7 @@ class PostgresSession(Session):
     def index(self, documents: Sequence[tuple[int, str]]) -> None:
         if documents:
             sql = "INSERT INTO hw_terms SELECT id, terms::tsvector FROM unnest(%b::bigint[], %b::text[]) t (id, terms)"
-            self.rows(sql, *map(_array, ("int", "text"), zip(*documents, strict=True)))
+            self.rows(sql, *map(PackedArray, ("int", "text"), zip(*documents, strict=True)))
             self.rows(_CLEAN_INDEX)
 
     def unindex(self, documents: Sequence[tuple[int, str]] | None) -> None:
@@ -277,7 +296,8 @@ class Postgres(HubDatabase[Connection]):
     @contextmanager
     def _transaction(self, begin: str, then: str = "", *, is_write: bool) -> Iterator[Session]:
         with self._connection(lambda each: _begin(each, begin, then), is_read=not is_write) as connection:
-            yield PostgresSession(connection, self.query_seconds, is_write=is_write)
+            yield (session := PostgresSession(connection, self.query_seconds, is_write=is_write))
+            session.send_inserts()
             connection.execute("COMMIT", prepare=False)
 
     def read(self) -> AbstractContextManager[Session]:

@@ -3,7 +3,8 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -13,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from headwater.model.errors import StoreError
 from headwater.model.names.credentials import without_credentials
 from headwater.store.db.database import Row
+from headwater.store.db.postgres_arrays import ArrayDumper, PackedArray
 
 # Each side notices within half a minute that the other's machine has gone, which closes no socket.
 _OPTIONS = {
@@ -32,6 +34,7 @@ _SETTINGS = {
     "tcp_keepalives_interval": "5",
     "tcp_keepalives_count": "3",
 }
+_FEW_ROWS, _MOST_CURSORS = 200, 64
 _DURABLE = "SELECT set_config('synchronous_commit', 'on', {}) WHERE current_setting('synchronous_commit') = 'off'"
 _SETTING_IN_OPTIONS = re.compile(r"(?<!\S)(?:-c\s*|--)([\w.-]+)=((?:\\.|\S)*)")
 
@@ -41,6 +44,20 @@ class Connection(psycopg.Connection[Row]):
     """Whether each transaction may get another server session, which other programs use too."""
     local_settings = ""
     """The statements that a transaction must begin with, where its session keeps no settings."""
+
+    @cached_property
+    def _cursors(self) -> dict[str, psycopg.Cursor[Row]]:
+        return {}
+
+    def rows(self, statement: str, values: Sequence[object]) -> list[Row]:
+        """A statement keeps its cursor, since setting up another's adapters is a third of a small one's cost."""
+        cursor = self._cursors.pop(statement, None) or self.cursor(binary=True)
+        cursor.execute(statement, values)
+        if cursor.rowcount <= _FEW_ROWS:  # it holds on to its last values and result
+            if len(self._cursors) >= _MOST_CURSORS:
+                del self._cursors[next(iter(self._cursors))]
+            self._cursors[statement] = cursor
+        return [] if cursor.rownumber is None else cursor.fetchall()
 
 
 def milliseconds(seconds: float) -> int:
@@ -63,6 +80,7 @@ def connect(url: str, query_seconds: float) -> Connection:
     if settings:
         options["options"] = _SETTING_IN_OPTIONS.sub("", given).strip()
     connection = Connection.connect(autocommit=True, **options)
+    connection.adapters.register_dumper(PackedArray, ArrayDumper)
     try:
         _set_up(connection, settings | _SETTINGS | {"statement_timeout": str(milliseconds(query_seconds))})
     except BaseException:

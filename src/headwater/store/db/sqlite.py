@@ -40,7 +40,7 @@ _PRAGMAS = """
 
 
 @cache
-def _insert(table: str, columns: tuple[str, ...], rows: int, on_conflict: str) -> str:
+def _insert_statement(table: str, columns: tuple[str, ...], rows: int, on_conflict: str) -> str:
     marks = ", ".join([f"({', '.join('?' * len(columns))})"] * rows)
     # OR FAIL spares SQLite a journal for each statement: an error undoes the whole transaction anyway.
     return f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) VALUES {marks} {on_conflict}"
@@ -87,13 +87,13 @@ class SqliteSession(Session):
             self._mind_the_time()
             self._connection.executemany(sql, rows)
 
-    def put(self, table: HubTable, rows: Sequence[Row]) -> None:
+    def _insert(self, table: HubTable, rows: Sequence[Row]) -> None:
         done, columns = 0, tuple(table.columns)
         for size in (*_ROWS_PER_STATEMENT, len(rows) % _ROWS_PER_STATEMENT[-1]):
             if count := size and (len(rows) - done) // size * size:
                 values = chain.from_iterable(rows[done : done + count])
                 groups = list(zip(*[values] * (size * len(columns)), strict=True))
-                self.many(_insert(table.name, columns, size, table.on_conflict), groups)
+                self.many(_insert_statement(table.name, columns, size, table.on_conflict), groups)
                 done += count
 
     def table_names(self) -> set[str]:

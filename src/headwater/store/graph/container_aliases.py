@@ -11,11 +11,14 @@ from headwater.model.names import fqn
 from headwater.model.names.aliases import ContainerAliases, are_containers
 from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 
 _decode = msgspec.msgpack.Decoder(NameLink).decode
 
 
 def _bodies(session: Session) -> frozenset[bytes]:
+    if is_empty(session, schema.CONTAINER_ALIASES):
+        return frozenset()
     return frozenset(bytes(body) for (body,) in session.rows("SELECT body FROM hw_container_aliases"))
 
 

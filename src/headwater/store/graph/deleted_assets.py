@@ -5,6 +5,7 @@ from collections.abc import Collection
 from headwater.model.keys import name_key
 from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 
 IS_DELETED = """(
     EXISTS (SELECT 1 FROM hw_deleted WHERE name = hw_names.key) AND NOT EXISTS (
@@ -14,7 +15,7 @@ IS_DELETED = """(
 
 
 def any_exist(session: Session) -> bool:
-    return bool(session.rows("SELECT name FROM hw_deleted LIMIT 1"))
+    return not is_empty(session, schema.DELETED)
 
 
 def every_name(session: Session) -> set[str]:

@@ -6,6 +6,7 @@ from headwater.model.keys import name_key
 from headwater.model.names.folders import folders_of, may_be_path
 from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 
 
 def register(session: Session, names: Iterable[str]) -> None:
@@ -15,7 +16,7 @@ def register(session: Session, names: Iterable[str]) -> None:
 
 
 def any_exist(session: Session) -> bool:
-    return bool(session.rows("SELECT key FROM hw_files LIMIT 1"))
+    return not is_empty(session, schema.FILES)
 
 
 def files_in(session: Session, folders: Collection[str]) -> list[tuple[str, str]]:

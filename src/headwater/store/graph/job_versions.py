@@ -6,7 +6,9 @@ from enum import IntEnum
 from headwater.model import times
 from headwater.model.events.event import ParsedEvent
 from headwater.model.lineage.writes import Endings
+from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 
 
 class VersionKind(IntEnum):
@@ -21,6 +23,8 @@ def kind_of(event: ParsedEvent) -> int:
 
 
 def _latest(session: Session, jobs: Collection[int], at: int) -> dict[tuple[int, int], tuple[int, str]]:
+    if not jobs or is_empty(session, schema.JOB_VERSIONS):
+        return {}
     rows = session.rows_in(
         "SELECT m.job, m.kind, m.occurred, m.version FROM hw_milestones m JOIN ("
         " SELECT job, kind, max(occurred) AS occurred FROM hw_milestones"

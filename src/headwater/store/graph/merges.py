@@ -10,6 +10,7 @@ from headwater.model.lineage import merges as rules
 from headwater.model.lineage.merges import LinkKind, Merge, NameLink
 from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 from headwater.store.graph import container_aliases
 from headwater.store.graph import names as known_names
 
@@ -18,10 +19,12 @@ _decode_merge = msgspec.msgpack.Decoder(Merge).decode
 
 
 def any_exist(session: Session) -> bool:
-    return bool(session.rows("SELECT name FROM hw_merges LIMIT 1"))
+    return not is_empty(session, schema.MERGES)
 
 
 def _stored(session: Session, names: Iterable[str]) -> dict[str, Merge]:
+    if not any_exist(session):
+        return {}
     rows = session.rows_in("SELECT body FROM hw_merges WHERE name {keys}", set(map(name_key, names)))
     return {each.name: each for each in (_decode_merge(body) for (body,) in rows)}
 

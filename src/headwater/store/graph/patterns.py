@@ -12,7 +12,9 @@ from headwater.model.names import containers, fqn, patterns
 from headwater.model.names.folders import folders_of
 from headwater.model.names.patterns import Fit
 from headwater.model.results.lineage import Edge
+from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 from headwater.store.graph import assets, edits, folders, merges, names
 
 
@@ -21,7 +23,7 @@ def any_exist(session: Session) -> bool:
 
 
 def _has_wildcards(session: Session) -> bool:
-    return bool(session.rows("SELECT key FROM hw_patterns LIMIT 1"))
+    return not is_empty(session, schema.PATTERNS)
 
 
 class Patterns:

@@ -11,6 +11,7 @@ from headwater.model.lineage.observations import JobFlow
 from headwater.model.lineage.series import SeriesVerdict, SeriesWriter
 from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 from headwater.store.graph import jobs
 from headwater.store.graph.jobs import StoredJob
 
@@ -25,7 +26,7 @@ def enrol(session: Session, new: Collection[JobIdentity]) -> None:
 
 
 def any_exist(session: Session) -> bool:
-    return bool(session.rows("SELECT series FROM hw_series LIMIT 1"))
+    return not is_empty(session, schema.SERIES)
 
 
 class SeriesCadences:

@@ -1,6 +1,6 @@
 """Stores each job's column uses, indexed by the names that it reads. They are updated after each commit."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from enum import IntEnum
 
 import msgspec
@@ -9,6 +9,7 @@ from headwater.model.keys import name_key
 from headwater.model.lineage.uses import JobUses, routine_name
 from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 
 ANY_NAME = 0
 
@@ -28,8 +29,11 @@ Mark = tuple[int, int, int]
 """A job's or a name's key, what it is, and the position of the record that outdated it."""
 
 
-def note_outdated(session: Session, keys: Iterable[tuple[int, Outdated]], position: int) -> None:
-    session.put(schema.OUTDATED_USES, [(key, int(kind), position) for key, kind in sorted(keys)])
+def note_outdated(session: Session, keys: Collection[tuple[int, Outdated]], position: int) -> None:
+    """Until some job may have uses, there is nothing to outdate."""
+    has_none = is_empty(session, schema.USES) and is_empty(session, schema.OUTDATED_USES)
+    if not has_none or any(kind is Outdated.JOB_WITH_USES for _, kind in keys):
+        session.put(schema.OUTDATED_USES, [(key, int(kind), position) for key, kind in sorted(keys)])
 
 
 def outdated(session: Session, most: int = 2**62) -> tuple[list[Mark], set[int]]:

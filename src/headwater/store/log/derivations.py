@@ -8,6 +8,7 @@ from headwater.model.events.event import ParsedEvent
 from headwater.model.keys import name_key
 from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 
 
 class Derivation(NamedTuple):
@@ -74,7 +75,7 @@ def save(session: Session, derivations: list[Derivation]) -> None:
 
 def note_schemas(session: Session, written: dict[str, int]) -> None:
     """Queues the derivations that should have used a schema which arrived late."""
-    if written and session.rows("SELECT name FROM hw_used_schemas LIMIT 1"):
+    if written and not is_empty(session, schema.USED_SCHEMAS):
         names = {name_key(name): name for name in written}
         sql = "SELECT name, until, derivation FROM hw_used_schemas WHERE name {keys} AND until >= ?"
         found = session.rows_in(sql, names, min(written.values()))

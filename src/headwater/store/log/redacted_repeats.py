@@ -8,15 +8,17 @@ from headwater.model.events.event import ParsedEvent
 from headwater.model.events.reader import EventReader
 from headwater.model.log.records import decode_edit
 from headwater.model.log.redactions import MARKER
+from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 from headwater.store.log import compression, log
 from headwater.store.log.log import LogEntry
-from headwater.store.log.originals import digest_of, fingerprint_of, latest
+from headwater.store.log.originals import digest_of, fingerprint_of
 
 
 def redact_repeats(session: Session, entries: list[LogEntry], reader: EventReader) -> bool:
     """Changes each entry that repeats a redacted record into that record as it is now. Says whether any did."""
-    repeats = list(_repeats(session, entries)) if entries and latest(session) else []
+    repeats = list(_repeats(session, entries)) if entries and not is_empty(session, schema.REDACTED) else []
     renamed: dict[str, LogEntry] = {}
     for entry, position in repeats:
         _become(entry, _as_it_is_now(session, entry, position, reader))

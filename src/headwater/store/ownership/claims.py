@@ -8,6 +8,7 @@ from msgspec import Struct
 from headwater.model.keys import name_key, pack
 from headwater.store import schema
 from headwater.store.db.database import Session
+from headwater.store.emptiness import is_empty
 
 
 class OwnershipClaim(Struct, eq=False):
@@ -27,7 +28,7 @@ _decode = msgspec.msgpack.Decoder(list[OwnershipClaim]).decode
 
 
 def any_exist(session: Session) -> bool:
-    return bool(session.rows("SELECT name FROM hw_claims LIMIT 1"))
+    return not is_empty(session, schema.CLAIMS)
 
 
 def load(session: Session, names: Collection[str]) -> dict[str, list[OwnershipClaim]]:

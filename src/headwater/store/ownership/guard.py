@@ -13,6 +13,7 @@ from headwater.model.events.reader import EventReader
 from headwater.model.log.records import Withdraw
 from headwater.store.db.database import Session
 from headwater.store.graph import container_aliases, jobs, merges
+from headwater.store.graph.values import Values
 from headwater.store.log import compression, log, rejected
 from headwater.store.log.log import Committed, LogEntry
 from headwater.store.ownership import claims, unapplied
@@ -33,10 +34,12 @@ class Guard:
         self,
         session: Session,
         reader: EventReader,
+        values: Values,
         are_new: Callable[[list[LogEntry]], list[bool]],
         append: Callable[[list[LogEntry]], None],
     ) -> None:
         self._session, self._reader, self._are_new, self._append = session, reader, are_new, append
+        self._values = values
         self._usual: dict[str, str] = {}
         self._claims: dict[str, list[OwnershipClaim]] = {}
         self._changed: set[str] = set()
@@ -85,7 +88,7 @@ class Guard:
             }
             self._shown = merges.shown_names(self._session, acted_on | written | spellings.keys())
             assets = {self._asset(name) for name in chain(acted_on, spellings)}
-            self._writers = writers_of(self._session, assets)
+            self._writers = writers_of(self._session, self._values, assets)
             for spelling, name in spellings.items():  # the event is about to make the two one asset
                 self._writers.setdefault(self._asset(name), {}).update(self._writers[self._asset(spelling)])
 
@@ -125,7 +128,8 @@ class Guard:
         if scope not in self._runners:
             tables = {scope[0]} if scope[0] else jobs.outputs(self._session, [model.project])
             shown = merges.shown_names(self._session, tables)
-            self._runners[scope] = dbt_runners_of(self._session, {shown.get(name, name) for name in tables})
+            assets = {shown.get(name, name) for name in tables}
+            self._runners[scope] = dbt_runners_of(self._session, self._values, assets)
         permit = permit_of(tuple(limits), ())
         foreign = [(asset, job) for asset, job in self._runners[scope] if not permit.owns(job.namespace, job.name)]
         return {Act("correct the dbt lineage of", asset, ""): job for asset, job in sorted(foreign)[:1]}
@@ -239,12 +243,12 @@ class Guard:
 
     def _flush(self) -> None:
         waiting, self._waiting, self._unnoted, self._hashes = self._waiting, [], set(), set()
-        if waiting:
+        if any(changing for _, changing in waiting):
             for position, (_, changing) in enumerate(waiting, log.head(self._session) + 1):
                 for name, claim in changing.items():
                     claim.changes = [*claim.changes[: _CHANGES_REMEMBERED - 1], position]
                     self._changed.add(name)
-            self._append([entry for entry, _ in waiting])
+        self._append([entry for entry, _ in waiting])
 
 
 def _event(entry: LogEntry) -> ParsedEvent:

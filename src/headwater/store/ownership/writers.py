@@ -15,23 +15,23 @@ Writers = dict[JobIdentity, str | None]
 """Each job, with the dbt model that it builds."""
 
 
-def writers_of(session: Session, wanted: Collection[str]) -> dict[str, Writers]:
+def writers_of(session: Session, values: Values, wanted: Collection[str]) -> dict[str, Writers]:
     """By shown name."""
     found: dict[str, Writers] = {asset: {} for asset in wanted}
-    for asset, job, shape in _writes(session, wanted):
+    for asset, job, shape in _writes(session, values, wanted):
         found[asset][job] = shape.model.id if shape.model else None
     return found
 
 
-def dbt_runners_of(session: Session, wanted: Collection[str]) -> set[tuple[str, JobIdentity]]:
+def dbt_runners_of(session: Session, values: Values, wanted: Collection[str]) -> set[tuple[str, JobIdentity]]:
     """Each asset, by its shown name, with the jobs whose runs of a dbt model gave it edges."""
-    writes = _writes(session, wanted)
+    writes = _writes(session, values, wanted)
     return {(asset, job) for asset, job, shape in writes if shape.model and shape.is_run and shape.sources}
 
 
-def _writes(session: Session, wanted: Collection[str]) -> Iterator[tuple[str, JobIdentity, Shape]]:
+def _writes(session: Session, values: Values, wanted: Collection[str]) -> Iterator[tuple[str, JobIdentity, Shape]]:
     """A job that was retired, or declared anew without the asset, has given it up."""
-    rows, facts = assets.kept(session, set(map(name_key, wanted))), StoredFacts(session, Values(session))
+    rows, facts = assets.kept(session, set(map(name_key, wanted))), StoredFacts(session, values)
     facts.load([write for row in rows.values() for write in row.summary.writes])
     stored = jobs.load(session, facts.jobs)
     for asset, row in rows.items():

@@ -85,11 +85,14 @@ def bring_back_deleted(session: Session, contents: Iterable[tuple[Content, int]]
 
 def column_sources_in(content: Content) -> set[str]:
     """The datasets that only its column lineage names. One that differs from an input in case alone is that input."""
-    lineages = [columns for each in content.outputs for columns in (each.columns, each.parsed)]
+    lineages = [columns for each in content.outputs for columns in (each.columns, each.parsed) if columns]
     named = {name for columns in lineages if isinstance(columns, OutputLineage) for name in columns.sources}
-    named.difference_update(mention.fqn for mention in content.inputs + content.outputs)
-    inputs = {mention.fqn.lower() for mention in content.inputs} if named else ()
-    return {name for name in named if name.lower() not in inputs}
+    if named:
+        named.difference_update([mention.fqn for mention in content.inputs + content.outputs])
+    if named:
+        inputs = {mention.fqn.lower() for mention in content.inputs}
+        return {name for name in named if name.lower() not in inputs}
+    return named
 
 
 def names_in(content: Content) -> list[str]:

@@ -62,8 +62,7 @@ class RunUpdate:
                 starts[run.job].append(start)
             if run.parent:
                 above.update(_ancestors_named(run))
-        runs.save(self._session, touched)
-        self._judge(touched, before, above)
+        self._save_and_judge(touched, before, above)
         self._focus = {}
         return starts
 
@@ -100,18 +99,19 @@ class RunUpdate:
             self._writes.replace(before.pop(key), [])
             del touched[key]
         processes.delete_runs(self._session, keys, gone)
-        runs.save(self._session, touched)
-        self._judge(touched, before, above)
+        self._save_and_judge(touched, before, above)
 
-    def _judge(
+    def _save_and_judge(
         self, touched: dict[bytes, Run], before: dict[bytes, list[tuple[str, Write]]], above: set[bytes]
     ) -> None:
+        has_families = bool(above) or any(map(_claims, touched.values())) or runs.any_has_parent(self._session)
+        runs.save(self._session, touched)
         ancestors = self._ancestors(above, touched)
         before |= {key: self._writes.of_run(run) for key, run in ancestors.items()}
         judged = touched | ancestors
         after = {key: self._writes.of_run(self._in_focus(key, run)) for key, run in touched.items()}
         after |= {key: before[key] for key in ancestors}
-        if above or any(map(_claims, touched.values())) or runs.any_has_parent(self._session):
+        if has_families:
             with_edges = {key: judged[key] for key, writes in after.items() if self._has_edges(writes)}
             for key in self._update_claims(with_edges):
                 after[key] = self._writes.of_run(self._in_focus(key, judged[key]))
