@@ -117,26 +117,54 @@ def test_a_healthy_night_has_no_suspect(shop):
 
 
 @pytest.mark.parametrize(
-    ("damage", "origin", "words"),
+    ("damage", "origin", "words", "metric"),
     [
-        (f"UPDATE orders SET amount = amount * 100 WHERE {TONIGHT}", "orders value_change amount", "about 100 times"),
-        (f"UPDATE orders SET day = date(day, '-2 day') WHERE {TONIGHT}", "orders value_change day", "stale data?"),
-        (f"INSERT INTO orders SELECT * FROM orders WHERE {TONIGHT} LIMIT 9", "orders value_change id", "9 duplicates"),
-        (f"DELETE FROM orders WHERE {TONIGHT} AND id % 3", "orders row_count", "rows had been added"),
-        ("DELETE FROM shops WHERE id < 4", "shops unrecorded_change", "rows 40 → 36"),
-        (f"UPDATE daily SET paid = paid + 4 WHERE {TONIGHT}", "daily unrecorded_change paid", "facts.status would"),
-        (f"DELETE FROM facts WHERE {TONIGHT} AND id % 10 = 0", "facts value_change", "a join that loses rows?"),
+        (
+            f"UPDATE orders SET amount = amount * 100 WHERE {TONIGHT}",
+            "orders value_change amount",
+            "about 100 times",
+            "mean",
+        ),
+        (
+            f"UPDATE orders SET day = date(day, '-2 day') WHERE {TONIGHT}",
+            "orders value_change day",
+            "stale data?",
+            "newest",
+        ),
+        (
+            f"INSERT INTO orders SELECT * FROM orders WHERE {TONIGHT} LIMIT 9",
+            "orders value_change id",
+            "9 duplicates",
+            "duplicates",
+        ),
+        (f"DELETE FROM orders WHERE {TONIGHT} AND id % 3", "orders row_count", "rows had been added", "rows"),
+        ("DELETE FROM shops WHERE id < 4", "shops unrecorded_change", "rows 40 → 36", "rows"),
+        (
+            f"UPDATE daily SET paid = paid + 4 WHERE {TONIGHT}",
+            "daily unrecorded_change paid",
+            "facts.status would",
+            "sum",
+        ),
+        (f"DELETE FROM facts WHERE {TONIGHT} AND id % 10 = 0", "facts value_change", "a join that loses rows?", "rows"),
         (
             f"UPDATE facts SET status = 'paid' WHERE {TONIGHT} AND status = 'open' AND id % 3 = 0",
             "facts unrecorded_change status",
             "where orders.status would give",
+            "count of #",
         ),
     ],
 )
-def test_the_origin_is_named_and_the_rest_are_echoes(shop, damage, origin, words):
+def test_the_origin_is_named_and_the_rest_are_echoes(shop, damage, origin, words, metric):
     shop.night(NIGHTS, damage)
     assert [" ".join(filter(None, each)) for each in shop.origins()] == [origin]
-    assert words in shop.why().suspects[0].detail
+    suspect = shop.why(evidence=True).suspects[0]
+    assert words in suspect.detail
+    history = next(each.evidence.history for each in suspect.signals if each.evidence.history)
+    *usual, odd = history.points
+    assert (history.metric[:10], odd.at.date(), odd.odd) == (metric, (START + timedelta(NIGHTS + 1)).date(), True)
+    assert len(usual) >= NIGHTS - 1
+    assert not any(each.odd for each in usual)
+    assert odd.low is None if origin == "shops unrecorded_change" else not odd.low <= odd.value <= odd.high
 
 
 def test_keys_that_were_given_anew_account_for_a_join_that_loses_rows(shop):

@@ -24,6 +24,7 @@ from headwater.sql.provenance.statements import may_be_same, name_of
 _SOURCE = "It is a source: nothing that the hub knows of makes it."
 
 _NO_SQL = "Its job has no SQL that the hub holds."
+_IN_BI_TOOL = "A BI tool works it out, so it has no query of its own."
 _SEVERAL = "Several jobs write it."
 _PLAIN_MEASURES = frozenset(
     ["sum", "count", "avg", "average", "min", "max", "countd", "distinctcount", "round", "divide"]
@@ -92,6 +93,7 @@ class Pipeline:
         dialect = self._dialect if live and self._dialect else self._dialect_for(recipe, stated)
         typed_columns = live.columns if live else recipe.columns
         table = SqlRelation(typed.title(recipe.fqn).lower(), dialect, {}, is_view=bool(live and live.is_view))
+        table.title = (recipe.title or typed.title(recipe.fqn)) if recipe.is_report else None
         table.has_more_columns = not (live or recipe.has_schema)
         table.columns = {name.lower(): identifier(name, dialect) for name in typed_columns}
         for name, kind in typed_columns.items():
@@ -110,7 +112,8 @@ class Pipeline:
     def _define(self, table: SqlRelation, recipe: Recipe, making: Making) -> None:
         with_sql = [each for each in recipe.writers if each.sql]
         if not with_sql or not any(each.sources for each in recipe.writers):
-            raise UnfollowedError(_NO_SQL if any(each.sources for each in recipe.writers) else _SOURCE)
+            reason = _IN_BI_TOOL if recipe.is_report else _NO_SQL
+            raise UnfollowedError(reason if any(each.sources for each in recipe.writers) else _SOURCE)
         parts: list[SqlRelation] = []
         followed: list[JobSql] = []
         is_partial = False

@@ -47,7 +47,7 @@ def recipes_for(session: Session, root: str, column: str | None) -> Recipes:
         writers = _writers(session, names, graph.edges_into([asset]))
         lineage = [_column_source(edge) for edge in by_column.edges_into([asset]) if edge.source_column]
         is_report = kinds[asset].kind in _KINDS_OF_BI
-        found[asset] = Recipe(asset, names, is_report, columns, asset in schemas, writers, lineage)
+        found[asset] = Recipe(asset, names, is_report, columns, asset in schemas, writers, lineage, kinds[asset].title)
     for recipe in found.values():  # `SELECT *` of a table with no schema: it has what its readers use
         for each in recipe.lineage:
             if each.source_column == EVERY_COLUMN and (source := found.get(each.source)) and not source.has_schema:

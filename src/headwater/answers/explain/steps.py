@@ -20,7 +20,7 @@ from headwater.sql.provenance.queries import UnknownColumnError, read_query
 from headwater.sql.provenance.relations import Relations, SqlRelation, UnfollowedError, identifier
 from headwater.sql.provenance.writing import rows_of, statement
 
-_WHERE_HINT = "Write it as in SQL, such as --where \"region = 'EU'\"."
+_WHERE_HINT = "Write it as it would follow WHERE in SQL, such as region = 'EU'."
 
 
 def explain(recipes: Recipes, where: str | None) -> Explanation:
@@ -68,10 +68,10 @@ class ExplainPlan:
             or len(list(query.iter_expressions())) != 3
             or clauses.has_aggregate(query)
         ):
-            raise UsageError(f"--where {shortened(where)!r} is not one condition.", hint=_WHERE_HINT)
+            raise UsageError(f"{shortened(where)!r} is not one condition.", hint=_WHERE_HINT)
         if reason := impurity(query):
             hint = "Give the values themselves, such as a date."
-            raise UsageError(f"--where can't be followed. {reason.replace('Its SQL', 'It')}", hint=hint)
+            raise UsageError(f"The condition can't be followed. {reason.replace('Its SQL', 'It')}", hint=hint)
         query.set("from_", exp.From(this=exp.Table(this=exp.to_identifier(root.label))))
         query.set("expressions", [exp.column(self.column, root.label)])
         try:
@@ -79,7 +79,7 @@ class ExplainPlan:
         except UnknownColumnError as error:
             raise self._unknown(error.column) from None
         except UnfollowedError as error:
-            raise UsageError(f"--where can't be followed. {error}", hint=_WHERE_HINT) from None
+            raise UsageError(f"The condition can't be followed. {error}", hint=_WHERE_HINT) from None
         assert asking.query
         conditions = clauses.conjuncts(asking.query.args["where"])
         if any(each.find(exp.Select) for each in conditions):
@@ -105,12 +105,13 @@ class ExplainPlan:
             for name, text in formula.expressions
         ]
         inputs = relations.within_step(table.definition) if table.definition else relations.inputs(table)
+        obstacle = self.obstacle(table)
         return ExplainedStep(
             making.fqn,
             making.job,
             "; ".join(parts) or None,
             None if making.is_report else statement(rows_of(table, wanted), relations, table.dialect),
-            reason=self.obstacle(table) or "It was not checked, since no database was given.",
+            reason=obstacle or "It was not checked, since no database was given.",
             columns=[table.columns[name].name for name in columns],
             inputs=sorted({self.pipeline.makings[each].fqn for each in inputs if each in self.pipeline.makings}),
             filters=list(dict.fromkeys(formula.filters)),
@@ -118,6 +119,8 @@ class ExplainPlan:
             group_by=list(dict.fromkeys(formula.group_by)),
             exact=not wanted.caveats,
             caveats=sorted(wanted.caveats),
+            obstacle=obstacle,
+            name=table.title,
         )
 
     def obstacle(self, table: SqlRelation) -> str | None:

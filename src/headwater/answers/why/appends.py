@@ -1,12 +1,13 @@
 """Finds failed, empty or duplicate loads of an append-only table, where the next load doesn't repair them."""
 
+from functools import partial
 from typing import NamedTuple
 
 from headwater.answers.health import attempts
 from headwater.answers.health.assets import AssetHistory
 from headwater.answers.health.attempts import Attempt
 from headwater.answers.health.writers import AssetWriter
-from headwater.answers.why import delays
+from headwater.answers.why import charts, delays
 from headwater.answers.why.counts import unusual_rows
 from headwater.answers.why.signals import MOST_OF_A_KIND, Case, Finding, finding
 from headwater.model import times
@@ -132,4 +133,8 @@ def _finding(case: Case, hole: BadLoad, writer: AssetWriter, own: list[Write], t
         detail = f"{job} ran an extra time at {when(write.began)}. It appends, so {rows} may be in the table twice."
         return finding("doubled_load", 0.8, detail, job, write.run, write.since)
     detail = unusual_rows(write.rows or 0, "added", write.since, hole.expected or 0)
-    return finding("row_count", 0.8 if write.rows == 0 else 0.75, detail, job, write.run, write.since)
+    found = finding("row_count", 0.8 if write.rows == 0 else 0.75, detail, job, write.run, write.since)
+    counted = [each for each in own if each.rows is not None or each is write]
+    counts, place = [(each.since, each.rows or 0) for each in counted], counted.index(write)
+    chart = partial(charts.of_counts, "rows added", job, counts, range(place, place + 1), hole.expected or 0)
+    return found._replace(chart=chart)

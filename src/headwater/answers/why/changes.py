@@ -84,7 +84,9 @@ def _code_change(case: Case, said: list[JobFacts], job: str | None, run: str | N
                 _changed_columns(known[-2], known[-1], said[-1].dialect) if noun == "SQL" and case.by_column else ()
             )
             detail = f"Its job's {noun} changed by {when(at)}: {code.difference(*known[-2:])}."
-            yield finding("code_change", 0.8, detail, job, run, at, *columns)
+            yield finding("code_change", 0.8, detail, job, run, at, *columns).shown_by(
+                before=known[-2], after=known[-1]
+            )
             if not columns:
                 return
             is_found = True

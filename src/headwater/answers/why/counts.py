@@ -1,12 +1,13 @@
 """Finds row counts that are unusual for their history."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from headwater.answers.health.assets import AssetHistory
 from headwater.answers.health.values import measurements
+from headwater.answers.why import charts
 from headwater.answers.why.changes import schema_change
 from headwater.answers.why.signals import MOST_OF_A_KIND, AssetVersion, Case, Finding, finding
 from headwater.model import times
@@ -29,11 +30,11 @@ class _Streak(NamedTuple):
     verdict: Outlier
     length: int
     stands: bool
+    values: Sequence[Count]
+    judge: charts.CountJudge
 
 
-def _streaks(
-    case: Case, values: Sequence[Count], judge: Callable[[list[Count], Count], Outlier | None]
-) -> list[_Streak]:
+def _streaks(case: Case, values: Sequence[Count], judge: charts.CountJudge) -> list[_Streak]:
     """Each recent value is judged by the normal ones before it, so that a repeat doesn't make an odd one usual.
 
     Only a streak that lasts to the end counts, unless the user has said how far to look back.
@@ -48,12 +49,15 @@ def _streaks(
         elif found and found[-1].first + found[-1].length == index:
             found[-1] = found[-1]._replace(length=found[-1].length + 1, stands=index == len(values) - 1)
         else:
-            found.append(_Streak(index, verdict, 1, index == len(values) - 1))
+            found.append(_Streak(index, verdict, 1, index == len(values) - 1, values, judge))
     past = [] if case.since is None else [each for each in found if not each.stands]
     return past[:MOST_OF_A_KIND] + [each for each in found if each.stands]
 
 
-def _with_streak(found: Finding, streak: _Streak) -> Finding:
+def _with_streak(found: Finding, streak: _Streak, metric: str) -> Finding:
+    odd, job = range(streak.first, streak.first + streak.length), found.signal.job
+    chart = partial(charts.of_counts, metric, job, streak.values, odd, streak.verdict.expected, streak.judge)
+    found = found._replace(chart=chart)
     if not streak.stands:
         return found.aged("Later ones were normal.")
     if streak.length > 1:
@@ -82,7 +86,9 @@ def rows_written(case: Case, history: AssetHistory, own: list[Write], explained:
             unusual_rows(write.rows or 0, "written", write.since, odd.expected),
             history.shape(write.shape).job_label,
         )
-        yield _with_streak(finding("row_count", row_weight(odd.excess), detail, job, write.run, write.since), streak)
+        yield _with_streak(
+            finding("row_count", row_weight(odd.excess), detail, job, write.run, write.since), streak, "rows written"
+        )
 
 
 def reported_by_reader(case: Case, source: AssetHistory, reader: list[Write]) -> Iterator[Finding]:
@@ -102,7 +108,7 @@ def reported_by_reader(case: Case, source: AssetHistory, reader: list[Write]) ->
             (write, rows), odd = counts[streak.first], streak.verdict
             detail = unusual_rows(rows, "read", write.began, odd.expected)
             yield _with_streak(
-                finding("row_count", row_weight(odd.excess), detail, job, write.run, write.began), streak
+                finding("row_count", row_weight(odd.excess), detail, job, write.run, write.began), streak, "rows read"
             )
     for (earlier, before), (write, after) in pairwise(schemas):
         # A reader may list only the columns that its code uses.
@@ -153,8 +159,8 @@ def _odd_counts(case: Case, version: AssetVersion, own: list[tuple[int, TableMet
     by = f"reported by {job}" if job else "counted by a scan"
     counts = [(time, each.rows) for time, each in own if each.rows is not None]
     is_scanned = job is None and not own[-1][1].is_part
-    judge: Callable[[list[Count], Count], Outlier | None] = partial(total_outlier, is_scanned=is_scanned)
+    judge = partial(total_outlier, is_scanned=is_scanned)
     for streak in _streaks(case, counts, judge) if counts else ():
         (time, rows), odd = counts[streak.first], streak.verdict
         detail = unusual_rows(rows, by, time, odd.expected)
-        yield _with_streak(finding("row_count", row_weight(odd.excess), detail, *blamed(time)), streak)
+        yield _with_streak(finding("row_count", row_weight(odd.excess), detail, *blamed(time)), streak, "rows")

@@ -49,7 +49,8 @@ def failure(case: Case, failed: list[Attempt], written: int | None = None) -> Fi
     if ended <= case.made:
         return finding("failed_run", 0.9, detail, job, last.run.run_id, ended)
     since = f"since {when(written)}" if written else "yet"
-    return finding("failed_run", 0.9, f"It has not been refreshed {since}, because {detail}", job, None, ended)
+    detail = f"It has not been refreshed {since}, because {detail}"
+    return finding("failed_run", 0.9, detail, job, last.run.run_id, ended).unnamed()
 
 
 def is_due(writer: AssetWriter, at: int) -> bool:

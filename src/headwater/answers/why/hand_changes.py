@@ -114,7 +114,9 @@ def findings(case: Case, version: AssetVersion, latest: list[Write], changes: li
         )
         # With no other writer in sight, a load may be a job that the history has shown only once so far.
         is_sure = has_job or not any(history.shape(each.write.shape).sources for each in changes if each.user == user)
-        sets = _SETS.match(case.modes.code_of(write).sql or "")
+        sets = _SETS.match((sql := case.modes.code_of(write).sql) or "")
         columns = _ASSIGNED.findall(sets[1]) if sets else ()
-        found = finding("manual_change", 0.95 if is_sure else 0.3, detail, job, write.run, at, *columns)
+        found = finding("manual_change", 0.95 if is_sure else 0.3, detail, job, write.run, at, *columns).shown_by(
+            after=sql
+        )
         yield found if at > version.last_read_at and at >= overwritten else found.aged()

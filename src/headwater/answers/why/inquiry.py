@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from headwater.answers.health.assets import AssetHistory, Histories
 from headwater.answers.health.modes import Modes
 from headwater.answers.health.writers import AssetWriter
@@ -92,12 +90,12 @@ class Inquiry:
         following = [each for w in writers for each in self._delays(history, w, visit, w in expected)]
         if history.is_declared:  # as it is after any DROP
             drops = changes.of_drops(self.case, history, visit.read_at)
-            self._note(visit, map(_unnamed, drops) if visit.read_at > self.case.made else drops)
+            self._note(visit, map(Finding.unnamed, drops) if visit.read_at > self.case.made else drops)
         if visit.is_awaited:
             if number >= 0 and history.moments[number] > self.case.made and history.notable:
                 version = AssetVersion(history, number, visit.read_at, visit.read_at)
                 gates = reports.failed_assertions(self.case, version, history.versions[number : number + 1])
-                self._note(visit, map(_unnamed, gates))
+                self._note(visit, map(Finding.unnamed, gates))
             if number < 0 and self._is_new(visit.asset, "awaited"):
                 following += [visit._replace(asset=source) for source in self._sources(history, [])]
         else:
@@ -167,7 +165,7 @@ class Inquiry:
         if history.has_metrics:
             found += counts.measured_rows(case, version)
         is_later = number >= 0 and self.made is not None and history.moments[number] > self.made
-        self._note(visit, map(_unnamed, found) if is_later else found)
+        self._note(visit, map(Finding.unnamed, found) if is_later else found)
         if number < 0:  # a view passes its reader's time on
             return [_Visit(s, visit.read_at, last_read_at, visit.reader) for s in self._sources(history, [])]
         return following
@@ -245,8 +243,3 @@ def _is_same(first: Finding, second: Finding) -> bool:
     if (one.reason, one.job, one.at, first.columns) != (other.reason, other.job, other.at, second.columns):
         return False
     return one.reason in ("failed_run", "hung_run", "row_count", "late") or one.detail[:60] == other.detail[:60]
-
-
-def _unnamed(found: Finding) -> Finding:
-    """A run that ended after the root was written can explain a delay, but not the wrong number."""
-    return found._replace(signal=replace(found.signal, run=None))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from headwater.answers.why.signals import AssetVersion, Case, Finding, finding
 from headwater.model import times
 from headwater.model.errors import shortened
+from headwater.model.lineage.runs import Run
 from headwater.model.lineage.writes import Write
 from headwater.model.log.changes import ManualChange
 from headwater.model.results.explanations import Mode
@@ -40,10 +41,10 @@ def overwritten_at(case: Case, version: AssetVersion, writes: list[Write], pick:
 def failed_assertions(case: Case, version: AssetVersion, writes: list[Write]) -> Iterator[Finding]:
     """A test may run long after the version that it finds wrong was read, so the run to blame is the writer."""
     history = version.history
-    outcomes: dict[tuple[str, str | None], list[tuple[int, bool, str | None]]] = {}
+    outcomes: dict[tuple[str, str | None], list[tuple[int, bool, str | None, Run]]] = {}
     for run in case.histories.runs(history.notable):
         of_run = {
-            (verdict.name, verdict.column): (mark.time, verdict.success, verdict.severity)
+            (verdict.name, verdict.column): (mark.time, verdict.success, verdict.severity, run)
             for mark in run.marks
             if mark.time < version.replaced_at
             for access in mark.accesses
@@ -54,7 +55,7 @@ def failed_assertions(case: Case, version: AssetVersion, writes: list[Write]) ->
             outcomes.setdefault(test, []).append(outcome)
     for (name, column), results in outcomes.items():
         results.sort(key=lambda result: result[0])
-        failed = [index for index, (_, success, _) in enumerate(results) if not success]
+        failed = [index for index, (_, success, *_) in enumerate(results) if not success]
         if not failed:
             continue
         last = len(results) - 1
@@ -65,9 +66,9 @@ def failed_assertions(case: Case, version: AssetVersion, writes: list[Write]) ->
         if not stands and not since:
             continue
         index = last if stands else since[0]
-        at, _, severity = results[index]
+        at, _, severity, test_run = results[index]
         first = since[0] if since else index
-        is_chronic = first >= 3 and not any(passed for _, passed, _ in results[first - 3 : first])
+        is_chronic = first >= 3 and not any(passed for _, passed, *_ in results[first - 3 : first])
         is_warning = (severity or "").lower().startswith("warn")
         if is_chronic and is_warning:
             continue
@@ -79,4 +80,5 @@ def failed_assertions(case: Case, version: AssetVersion, writes: list[Write]) ->
         written = history.versions[number] if (number := history.latest(at)) >= 0 else None
         job, run_id = (history.shape(written.shape).job_label, written.run) if written else (None, None)
         found = finding("failed_assertion", weight, f"{detail}.", job, run_id, at, *filter(None, [column]))
+        found = found.shown_by(job=test_run.job_label, run=test_run.run_id)
         yield found if stands else found.aged("It has passed since." * results[last][1])

@@ -1,5 +1,6 @@
 """The kinds of finding. Each is weighted by how often it is the real cause."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -7,7 +8,8 @@ from msgspec.structs import replace
 from headwater.answers.health.assets import AssetHistory, Histories
 from headwater.answers.health.modes import Modes
 from headwater.model import times
-from headwater.model.results.findings import Reason, Signal
+from headwater.model.results.descriptions import MetricHistory
+from headwater.model.results.findings import Reason, Signal, SignalEvidence
 from headwater.model.values.readings import Reading
 
 OLD_NEWS = 0.7
@@ -27,6 +29,15 @@ class Finding(NamedTuple):
     fed_by: Scope | None = None
     """For a finding in the values: all that could account for it."""
     reading: Reading | None = None
+    evidence: SignalEvidence = SignalEvidence()
+    chart: Callable[[], MetricHistory | None] | None = None
+
+    def shown_by(self, **evidence: str | None) -> "Finding":
+        return self._replace(evidence=replace(self.evidence, **evidence))
+
+    def unnamed(self) -> "Finding":
+        """A run that ended after the root was written can explain a delay, but not the wrong number."""
+        return self._replace(signal=replace(self.signal, run=None))
 
     def aged(self, remark: str = "") -> "Finding":
         signal = replace(self.signal, detail=f"{self.signal.detail} {remark}".rstrip())
@@ -38,7 +49,7 @@ def finding(
 ) -> Finding:
     column = columns[0] if len(columns) == 1 else None
     signal = Signal(reason, detail, job, run, None if at is None else times.to_datetime(at), column)
-    return Finding(signal, weight, frozenset(column.lower() for column in columns))
+    return Finding(signal, weight, frozenset(column.lower() for column in columns), evidence=SignalEvidence(job, run))
 
 
 def concerns(found: Finding, columns: set[str] | None) -> bool:

@@ -1,10 +1,12 @@
 """Finds data that changed with no run to account for it, or while its inputs did not."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 
 from headwater.answers.health.assets import AssetHistory
 from headwater.answers.health.values import ValueSeries
+from headwater.answers.why import charts
 from headwater.answers.why.signals import AssetVersion, Case, Finding, finding
 from headwater.model import times
 from headwater.model.events.metrics import FEWEST_VALUES
@@ -46,7 +48,7 @@ def changes(
         )
         if is_gone and (case.since is None or after.time < case.since):
             return
-        found = _finding(before, after, reason)
+        found = _finding(own, before, after, reason)
         if before.time >= version.read_at:
             found = found.aged("That was after the version in question had been read.")
         yield found.aged("It has been written since.") if is_gone else found
@@ -133,7 +135,7 @@ def _is_overwritten(case: Case, version: AssetVersion, at: int) -> bool:
     return any(case.modes.of(history, write) in (Mode.REPLACES, Mode.UNKNOWN) for write in later)
 
 
-def _finding(before: MeasuredBatch, after: MeasuredBatch, reason: str) -> Finding:
+def _finding(own: ValueSeries, before: MeasuredBatch, after: MeasuredBatch, reason: str) -> Finding:
     found = list(batches.changes(before, after))
     rows = [each for each in found if each.column is None]
     listed = rows or sorted(found, key=_size, reverse=True)
@@ -145,7 +147,7 @@ def _finding(before: MeasuredBatch, after: MeasuredBatch, reason: str) -> Findin
     columns = () if rows else {each.column for each in found if each.column}
     each = finding("unrecorded_change", _WEIGHT, evidence.sentence(detail), None, None, after.time, *columns)
     each.signal.column = listed[0].column
-    return each
+    return each._replace(chart=partial(charts.of_change, own, listed[0], after.time))
 
 
 def _size(change: MetricChange) -> float:

@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from msgspec.structs import replace
 
 from headwater.answers.health.values import ValueHistories, ValueSeries, can_be_judged
-from headwater.answers.why import unrecorded
+from headwater.answers.why import charts, unrecorded
 from headwater.answers.why.feeders import Feeders
 from headwater.answers.why.signals import AssetVersion, Case, Finding, finding, reaches
 from headwater.model import times
@@ -125,6 +126,7 @@ class ValueInquiry:
             else:
                 each = finding("value_change", _WEIGHT + 0.001 * min(10, main.reading.excess), detail, *blamed, column)
             each = each._replace(signal=replace(each.signal, column=column), reading=main.reading)
+            each = each._replace(chart=partial(charts.of_oddity, own, main))
             found.append(each if main.stands else each.aged("Later ones were normal."))
         return found
 
@@ -154,7 +156,7 @@ class ValueInquiry:
                     weight = _WEIGHT if column else _OF_DUPLICATES
                     new = finding("value_change", weight, evidence.sentence(detail), *blamed, *filter(None, [column]))
                     new.signal.column = column or self._feeders.join_key(asset, own.measured[-1].columns)
-                    found.append(new)
+                    found.append(new._replace(chart=partial(charts.of_mismatch, own, each, by_day=not mismatches)))
         return found
 
     def _with_feeders(self, asset: str, found: Finding, others: list[Finding]) -> Finding:
@@ -192,7 +194,7 @@ class ValueInquiry:
         if first.columns and not is_hidden and unrecorded.has_same_code(self._case, self._versions[asset], found):
             detail = f"{first.signal.column} changed, though its inputs look as usual and its job's code is the same."
             signal = replace(first.signal, reason="unrecorded_change", detail=detail)
-            return [first._replace(signal=signal, weight=first.weight + 0.01), *found]
+            return [first._replace(signal=signal, weight=first.weight + 0.01, chart=None), *found]
         return found
 
 

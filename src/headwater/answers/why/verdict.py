@@ -4,6 +4,8 @@ from collections import Counter
 from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
 
+from msgspec.structs import replace
+
 from headwater.answers.assets.columns import find_column
 from headwater.answers.assets.metadata import labels
 from headwater.answers.health.assets import SPAN, AssetHistory
@@ -13,7 +15,7 @@ from headwater.answers.why.inquiry import Inquiry
 from headwater.answers.why.signals import Finding, Scope, concerns, reaches
 from headwater.answers.why.unchecked import unchecked
 from headwater.answers.why.values import ValueInquiry
-from headwater.model import times
+from headwater.model import limits, times
 from headwater.model.events.contents import EVERY_COLUMN
 from headwater.model.lineage.shapes import Effect, Shape
 from headwater.model.results.findings import Diagnosis, Suspect
@@ -32,7 +34,9 @@ _ECHO = 0.3
 _FOR_EACH_ECHO, _MOST_FOR_ECHOES = 0.05, 0.15
 
 
-def why(session: Session, root: str, column: str | None, at: int, since: int | None) -> Diagnosis:
+def why(
+    session: Session, root: str, column: str | None, at: int, since: int | None, *, evidence: bool = False
+) -> Diagnosis:
     column = column and find_column(session, root, column)
     scope = _scope(session, root, column, at) if column else None
     inquiry = Inquiry(session, root, at, since, set(scope) if scope else None)
@@ -69,6 +73,8 @@ def why(session: Session, root: str, column: str | None, at: int, since: int | N
         return -round(weight + 0.01 * min(explained, 5), 3), -len(reached[asset]), asset
 
     ranked, owners = sorted(found, key=score), labels(session, found)
+    if evidence:
+        _add_evidence([each for asset in ranked for each in found[asset]])
     suspects = []
     for asset in ranked:
         signals = [each.signal for each in found[asset]]
@@ -81,6 +87,14 @@ def why(session: Session, root: str, column: str | None, at: int, since: int | N
     spots = BlindSpots(session).upstream(list(inquiry.feeds), columns=column is not None)
     examined = len(inquiry.feeds), list(unchecked(inquiry, values))
     return Diagnosis(root, column, times.to_datetime(at), made, suspects, rerun, *examined, pruned, spots)
+
+
+def _add_evidence(ranked: list[Finding]) -> None:
+    charts = 0
+    for each in ranked:
+        history = each.chart() if each.chart and charts < limits.CHARTED_SIGNALS else None
+        each.signal.evidence = replace(each.evidence, history=history)
+        charts += history is not None
 
 
 def _scope(session: Session, root: str, column: str, at: int) -> Scope:

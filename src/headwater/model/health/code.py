@@ -4,7 +4,6 @@ import re
 from difflib import unified_diff
 
 from headwater.model import times
-from headwater.model.errors import shortened
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^'\\]|\\.)*'|\w+|\S""", re.DOTALL)
 _PER_RUN = re.compile(
@@ -14,7 +13,8 @@ _PER_RUN = re.compile(
 )
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LITERAL = re.compile(r"'(?:[^'\\]|\\.)*'|\d+")
-_LINES_QUOTED = 2
+_LINES_QUOTED, _LETTERS_QUOTED = 2, 100
+_WORD_SO_FAR = re.compile(r"\w{0,40}\Z")
 
 
 def without_run_values(text: str) -> str:
@@ -71,5 +71,15 @@ def difference(before: str, after: str) -> str:
     lines = [line for line in list(unified_diff(old, new, n=0))[2:] if line[0] in "+-"]
     went, came = (" ".join([line[1:] for line in lines if line[0] == sign][:_LINES_QUOTED]) for sign in "-+")
     start = next((i for i, (a, b) in enumerate(zip(went, came, strict=False)) if a != b), min(len(went), len(came)))
-    went, came = (shortened("…" + text[start - 30 :] if start > 50 else text, 100) for text in (went, came))
+    went, came = (_excerpt(text, start - 30 if start > 50 else 0) for text in (went, came))
     return f"`{went}` became `{came}`" if went and came else f"added `{came}`" if came else f"removed `{went}`"
+
+
+def _excerpt(text: str, start: int) -> str:
+    """It is cut only between words."""
+
+    def before_word(at: int) -> int:
+        return found.start() if at < len(text) and (found := _WORD_SO_FAR.search(text, max(0, at - 40), at)) else at
+
+    start, end = before_word(start), before_word(start + _LETTERS_QUOTED)
+    return "…" * (start > 0) + text[start:end].rstrip() + "…" * (end < len(text))

@@ -30,19 +30,15 @@ class Outlier(NamedTuple):
 
 def outlier(history: list[Count], latest: Count) -> Outlier | None:
     """`history` is oldest first. Counts are compared as logarithms, so that a fall to half equals a doubling."""
-    time, rows = latest
+    rows = latest[1]
     if len(history) < FEWEST_COUNTS:
         return None
     counts = [count for _, count in history]
     if max(counts) <= 1.2 * rows and rows <= 1.2 * min(counts):  # as with most tables
         return None
-    moments, levels, level = [moment for moment, _ in history], [math.log(n + 1) for n in counts], math.log(rows + 1)
-    usual = median(later - earlier for earlier, later in pairwise(moments))
-    periods = [period for period in (times.WEEK, times.DAY) if usual <= period * 0.6]
-    patterned = (_patterned(moments, levels, time, period, usual / 2) for period in periods)
-    expectations, allowed = next(filter(None, patterned), None) or _unpatterned(moments, levels, latest, usual)
+    level, (expectations, allowed) = math.log(rows + 1), _expected(history, latest)
     nearest = min(expectations, key=lambda expected: abs(expected - level))
-    expected = max(0, round(math.exp(min(nearest, 43)) - 1))
+    expected = _rows(nearest)
     chance = 4 * math.sqrt(expected + 1)  # small counts jump about, unless their history shows that these don't
     if len(counts) >= 2 * _RECENT:
         chance = min(chance, 3 * (max(counts) - min(counts)) + _FEW_ROWS)
@@ -50,6 +46,27 @@ def outlier(history: list[Count], latest: Count) -> Outlier | None:
     if abs(nearest - level) <= allowed or is_chance or rows == expected:
         return None
     return Outlier(expected, abs(nearest - level) / allowed)
+
+
+def usual_rows(history: list[Count], latest: Count) -> tuple[int, int] | None:
+    """The fewest and the most rows that would have been usual then."""
+    if len(history) < FEWEST_COUNTS:
+        return None
+    expectations, allowed = _expected(history, latest)
+    return _rows(min(expectations) - allowed), _rows(max(expectations) + allowed)
+
+
+def _rows(level: float) -> int:
+    return max(0, round(math.exp(min(level, 43)) - 1))
+
+
+def _expected(history: list[Count], latest: Count) -> tuple[list[float], float]:
+    """The levels that would be usual, and how far from one a count may be."""
+    moments, levels = [moment for moment, _ in history], [math.log(count + 1) for _, count in history]
+    usual = median(later - earlier for earlier, later in pairwise(moments))
+    periods = [period for period in (times.WEEK, times.DAY) if usual <= period * 0.6]
+    patterned = (_patterned(moments, levels, latest[0], period, usual / 2) for period in periods)
+    return next(filter(None, patterned), None) or _unpatterned(moments, levels, latest, usual)
 
 
 def total_outlier(history: list[Count], latest: Count, *, is_scanned: bool) -> Outlier | None:

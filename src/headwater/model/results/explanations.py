@@ -37,6 +37,10 @@ class ExplainedStep(Struct):
     exact: bool = True
     """False if the query may give more rows than are behind the number. `caveats` then says why."""
     caveats: list[str] = []
+    obstacle: str | None = None
+    """Why it can't be worked out again from its inputs, whatever the database."""
+    name: str | None = None
+    """Its title, if it is in a BI tool."""
 
 
 class Explanation(Struct):
@@ -88,6 +92,7 @@ class Recipe(Struct):
     has_schema: bool
     writers: list[JobSql]
     lineage: list[ColumnSource]
+    title: str | None = None
 
 
 class Recipes(Struct):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from headwater.model.results.descriptions import MetricHistory
 from headwater.model.results.usage import Usage
 
 WeaknessKind = Literal[
@@ -136,6 +137,19 @@ Reason = Literal[
 ]
 
 
+class SignalEvidence(Struct, frozen=True):
+    """What shows a signal. `run` is named even if it ended after the root was written, and may be a test's.
+
+    `before` and `after` are the whole SQL or code. A statement that was run by hand has only `after`.
+    """
+
+    job: str | None = None
+    run: str | None = None
+    before: str | None = None
+    after: str | None = None
+    history: MetricHistory | None = None
+
+
 class Signal(Struct):
     reason: Reason
     detail: str
@@ -143,6 +157,8 @@ class Signal(Struct):
     run: str | None
     at: datetime | None
     column: str | None = None
+    evidence: SignalEvidence | None = None
+    """Only if it was asked for."""
 
 
 class Suspect(Struct):

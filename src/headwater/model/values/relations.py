@@ -31,6 +31,8 @@ class ValueMismatch(NamedTuple):
     expected: float
     began: int
     is_of_new_rows: bool
+    track: Sequence[tuple[int, float, float]] = ()
+    """Each measurement's time and value, and what the input would give."""
 
 
 def aligned(
@@ -98,7 +100,7 @@ def _quantities(
             yield (column, "sum"), counts.get(figures["sum"], ROWS)
 
 
-def _value(batch: MeasuredBatch, quantity: Quantity) -> float | None:
+def total_in(batch: MeasuredBatch, quantity: Quantity) -> float | None:
     column, name = quantity
     return batch.rows if column is None else amount(batch.columns.get(column, {}), name)
 
@@ -116,7 +118,7 @@ class _Track:
     ) -> None:
         self._quantities, self.is_new, self._judged = quantities, is_new, judged
         both = list(zip(reversed(own), reversed(of_input), strict=False))[::-1]
-        self._points = [(a.time, _value(a, quantities[0]), _value(b, quantities[1]), b) for a, b in both]
+        self._points = [(a.time, total_in(a, quantities[0]), total_in(b, quantities[1]), b) for a, b in both]
         usable = [(t, a, b) for t, a, b, _ in self._points[:-judged] if a and b and a / b > 0]
         self._ratios = [(time, math.log(a / b)) for time, a, b in usable]
         self.is_steady = self.is_exact = False
@@ -137,7 +139,7 @@ class _Track:
 
     def mismatch(self, *, is_copy: bool) -> ValueMismatch | None:
         """Unless the table is a copy of its input, a filter may drop a few rows that it never has before."""
-        found, ratios = None, list(self._ratios)
+        found, ratios, expectations = None, list(self._ratios), {}
         is_count = self._quantities[0][1] not in ("sum", "length")
         least = _LEAST_IF_EXACT if self.is_exact else _LEAST_OF_ROWS if self._quantities[0] == ROWS else _LEAST_OF_TOTAL
         for time, value, source, batch in self._points[-self._judged :]:
@@ -152,7 +154,7 @@ class _Track:
                 ratios.append((time, ratio))
                 continue
             usual = usual_range(ratios, time, least, weekend=0 if self.is_exact else 0.3)
-            expected = source * math.exp(usual.nearest(ratio))
+            expected = expectations[time] = source * math.exp(usual.nearest(ratio))
             # A filter keeps each row by chance.
             size = expected if is_count else batch.columns.get(self._quantities[1][0] or "", {}).get("squares", 0)
             luck = 0 if self.is_exact else CHANCE * math.sqrt(abs(size) * min(1, abs(1 - expected / source)))
@@ -164,4 +166,10 @@ class _Track:
                 found = None  # it has made up for the load before
             else:
                 found = ValueMismatch(*self._quantities, value, expected, found.began if found else time, self.is_new)
-        return found
+        return found and found._replace(
+            track=[
+                (time, value, expectations.get(time, source * math.exp(self._middle)))
+                for time, value, source, _ in self._points
+                if value is not None and source
+            ]
+        )

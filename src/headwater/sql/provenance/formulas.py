@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from headwater.sql.dialects import traits_of
 from headwater.sql.provenance import clauses
-from headwater.sql.provenance.relations import Relations, SqlRelation, from_items, projections
+from headwater.sql.provenance.relations import Relations, ReportedSource, SqlRelation, from_items, projections
 
 _MOST_INLINED = 60
 
@@ -30,9 +30,9 @@ def formula_of(table: SqlRelation, columns: list[str], relations: Relations) -> 
     if not table.definition:
         for name in columns:
             origins = [each for each in table.origins if each.column == name and each.source_column]
-            copied = [f"{each.source.label}.{each.source_column}" for each in origins]
+            sources = [_source_in_words(each) for each in origins]
             described = list(dict.fromkeys(each.expression for each in origins if each.expression))
-            plain = copied if all(each.is_copy for each in origins) else [f"made from {', '.join(copied)}"]
+            plain = sources if all(each.is_copy for each in origins) else [f"made from {', '.join(sources)}"]
             found.expressions += [(name, text) for text in described or plain]
             for each in origins:
                 found.inputs[each.source].add(each.source_column or "")
@@ -45,6 +45,12 @@ def formula_of(table: SqlRelation, columns: list[str], relations: Relations) -> 
         if isinstance(relation.query, exp.Select):
             words.add_clauses(relation.query)
     return found
+
+
+def _source_in_words(origin: ReportedSource) -> str:
+    source, column = origin.source, origin.source_column or ""
+    name = source.columns[column].name if column in source.columns else column
+    return f"the field {name} of {source.title}" if source.title else f"{source.label}.{name}"
 
 
 class _Words:

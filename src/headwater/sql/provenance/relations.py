@@ -55,6 +55,8 @@ class SqlRelation:
     """It is no part of the pipeline, and only finds the rows behind a number."""
     table: exp.Table | None = None
     """Where a stored table is."""
+    title: str | None = None
+    """Only of an asset in a BI tool, whose label may be an id."""
     is_view: bool = False
     has_more_columns: bool = False
     """It has no schema, so any column that a query plainly takes from it is added to `columns`."""

@@ -56,7 +56,8 @@ def explanation_in_words(found: Explanation, *, was_run: bool, with_queries: boo
         rows = None if step.rows is None else counted(step.rows, "row")
         yield ""
         marks = [rows, None if step.exact else "may include other rows", _VERDICTS[step.agrees]]
-        yield f"{number}. {step.fqn}  {' · '.join(filter(None, marks))}".rstrip()
+        name = f"{step.name} ({step.fqn})" if step.name else step.fqn
+        yield f"{number}. {name}  {' · '.join(filter(None, marks))}".rstrip()
         facts = [*_facts(step, was_run), *(("inexact", each) for each in step.caveats if each not in said)]
         said.update(step.caveats)
         for label, text in [*facts, *[("rows", step.query), ("differs", step.difference)] * with_queries]:
@@ -80,7 +81,7 @@ def _facts(step: ExplainedStep, was_run: bool) -> Iterator[tuple[str, str]]:
         yield "columns", ", ".join(step.columns)
     for label, texts in (("join", step.joins), ("filter", step.filters), ("group by", step.group_by)):
         yield from ((label, text) for text in texts)
-    if step.reason and step.inputs and (was_run or not step.reason.startswith("It was not checked")):
+    if step.reason and step.inputs and (was_run or step.obstacle):
         yield "found" if step.agrees is False else "unknown", step.reason
     elif step.reason and was_run and step.rows is None:
         yield "unknown", step.reason

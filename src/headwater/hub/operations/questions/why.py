@@ -30,6 +30,7 @@ class WhyRequest(UsesQuery[Diagnosis]):
     column: ColumnField = None
     at: TimeField = None
     since: TimeField = None
+    evidence: Annotated[bool, Argument("Also give each signal's run, whole SQL and history. That is long.")] = False
 
     def read(self, session: Session) -> Diagnosis:
         from headwater.answers.why.verdict import why
@@ -38,7 +39,7 @@ class WhyRequest(UsesQuery[Diagnosis]):
         if (moment(self.since) or at) > at:
             raise UsageError("--since is later than --at, which by default is now.", hint="Give an earlier time.")
         subject = find_subject(session, self.asset, self.column, past=self.at is not None)
-        return why(session, *subject, at, moment(self.since))
+        return why(session, *subject, at, moment(self.since), evidence=self.evidence)
 
 
 class DiffRequest(Query[Diff], kw_only=True):
@@ -63,10 +64,16 @@ class DiffRequest(Query[Diff], kw_only=True):
 
 class WhyMethods(HubBase):
     def why(
-        self, asset: StrPath, *, column: str | None = None, at: Time | None = None, since: Time | None = None
+        self,
+        asset: StrPath,
+        *,
+        column: str | None = None,
+        at: Time | None = None,
+        since: Time | None = None,
+        evidence: bool = False,
     ) -> Diagnosis:
         """Why an asset's latest version may be wrong. `since` is when it was last known to be right."""
-        return self.backend.call(WhyRequest(self._asset_name(asset), column, time_text(at), time_text(since)))
+        return self.backend.call(WhyRequest(self._asset_name(asset), column, time_text(at), time_text(since), evidence))
 
     def diff(self, asset: StrPath | None = None, *, from_: Time, to: Time | None = None) -> Diff:
         """What changed between two times, in the whole graph or upstream and downstream of an asset."""

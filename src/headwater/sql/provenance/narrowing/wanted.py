@@ -78,7 +78,7 @@ class Narrowing:
         origins = [each for each in table.origins if each.column in (*needed, None) or not needed <= described]
         copies = {each.column: each for each in origins if each.is_copy and each.column}
         is_plain = table.keeps_rows or (needed <= copies.keys() and len({each.source for each in origins}) == 1)
-        caveat = f"The rows behind {table.label} can't be worked out from SQL."
+        caveat = f"The rows behind {table.title or table.label} can't be worked out from SQL."
         for source in dict.fromkeys(each.source for each in origins):
             values = {
                 name: source.column(each.source_column)
