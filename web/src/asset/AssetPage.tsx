@@ -3,6 +3,7 @@ import { FileCheck } from "lucide-react";
 import { HubError, receipt } from "../api/client";
 import { useRead } from "../api/queries";
 import type { Description } from "../api/types";
+import { ExplainView } from "../explain/ExplainView";
 import { columnsOf, useAsset } from "../panel/useAsset";
 import { around, go, usePlace } from "../shell/place";
 import { nameOf, titleOf } from "../text/names";
@@ -19,8 +20,9 @@ import { LineageView } from "./LineageView";
 
 const VIEWS = [
   { view: undefined, label: "Lineage", hint: "Where it comes from, and where it goes" },
-  { view: "impact", label: "Impact", hint: "What breaks if it changes" },
+  { view: "impact", label: "Impact", hint: "What breaks if it changes", View: ImpactView },
   { view: "why", label: "Why", hint: "Why it may be wrong" },
+  { view: "explain", label: "Explain", hint: "How one of its numbers is made", View: ExplainView },
 ];
 
 export function AssetPage({ asset }: { asset: string }) {
@@ -30,7 +32,7 @@ export function AssetPage({ asset }: { asset: string }) {
   const fqn = lookUp.data ?? asset;
   const name = useNames([lookUp.data && { fqn, name: shown?.name }]);
   if (lookUp.error && !lookUp.data) return <Unknown error={lookUp.error} retry={lookUp.refetch} />;
-  const current = VIEWS.find(({ view }) => view === place.view)?.view;
+  const { view: current, View = LineageView } = VIEWS.find(({ view }) => view === place.view) ?? {};
   return (
     <div className="asset-page">
       <title>{`${name(fqn, place.column)} · Headwater`}</title>
@@ -53,10 +55,10 @@ export function AssetPage({ asset }: { asset: string }) {
           ))}
         </nav>
         <span className="end" />
-        {shown && <ColumnChoice asset={asset} shown={shown} />}
+        {shown && current !== "explain" && <ColumnChoice asset={asset} shown={shown} />}
         <ReceiptMenu fqn={fqn} at={place.at} />
       </div>
-      {current === "impact" ? <ImpactView asset={asset} /> : <LineageView asset={asset} />}
+      <View asset={asset} />
     </div>
   );
 }

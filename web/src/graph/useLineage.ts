@@ -103,7 +103,7 @@ export function useLineage(asset: string, place: Place) {
   const up = useRead("upstream", traced);
   const down = useRead("downstream", traced);
   const route = useRead("path", to ? { asset, to, at, ever } : null);
-  const why = useRead("why", isWhy ? { asset, column, at, since } : null);
+  const why = useRead("why", isWhy ? { asset, column, at, since, evidence: true } : null);
   const diff = useRead("diff", since && !isWhy ? { asset, from: since, to: at } : null);
   const overlays = [up, down, route, why, diff].filter((query) => query.isEnabled);
 

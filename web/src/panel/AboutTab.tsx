@@ -7,6 +7,7 @@ import { Breakable } from "../ui/Breakable";
 import { JobLink, Link, OutsideLink, RunLink } from "../ui/links";
 import { Ago, Facts, Few, Section } from "../ui/parts";
 import { STATES, Status } from "../ui/Status";
+import { Dashboard } from "./Dashboard";
 import { DescriptionEditor, OwnersEditor, TagsEditor } from "./editors";
 
 type Writer = NonNullable<NonNullable<Description["operational"]["freshness"]>["writers"]>[number];
@@ -26,6 +27,7 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
   return (
     <>
       {node && <Trouble node={node} />}
+      <Dashboard shown={shown} />
       <Section title="Business">
         <DescriptionEditor asset={fqn} description={business.description} />
         {business.notes && <p className="prose muted">{business.notes}</p>}

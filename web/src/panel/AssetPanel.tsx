@@ -1,8 +1,8 @@
 import { Crosshair } from "lucide-react";
 import type { Neighbourhood } from "../api/types";
-import { adjust, around, usePlace } from "../shell/place";
-import { sentence } from "../text/format";
+import { around, usePlace } from "../shell/place";
 import { nameOf } from "../text/names";
+import { useNames } from "../text/useNames";
 import { AssetIcon } from "../ui/AssetIcon";
 import { Link } from "../ui/links";
 import { CopyButton } from "../ui/parts";
@@ -10,7 +10,7 @@ import { Loaded } from "../ui/states";
 import { AboutTab } from "./AboutTab";
 import { ColumnsTab } from "./ColumnsTab";
 import { LinksTab } from "./LinksTab";
-import { PanelBody, PanelHead } from "./PanelHead";
+import { PanelBody, PanelHead, Tabs, useTab } from "./PanelHead";
 import { PastNote } from "./PastNote";
 import { RunsTab } from "./RunsTab";
 import { useAsset } from "./useAsset";
@@ -22,11 +22,11 @@ export function AssetPanel({ asset, graph }: { asset: string; graph: Neighbourho
   const query = useAsset(asset);
   const fqn = query.data?.fqn ?? (place.node ? asset : graph.root);
   const node = graph.nodes.find((each) => each.fqn === fqn);
-  const { title, whereabouts } = nameOf(fqn, node?.name);
-  const tab = TABS.find((each) => each === place.tab) ?? "about";
+  const name = useNames([{ fqn, name: node?.name }]);
+  const tab = useTab(TABS);
   return (
     <>
-      <PanelHead title={title} under={whereabouts} icon={<AssetIcon fqn={fqn} kind={node?.kind} />}>
+      <PanelHead title={name(fqn)} under={nameOf(fqn).whereabouts} icon={<AssetIcon fqn={fqn} kind={node?.kind} />}>
         <CopyButton text={fqn} label="Copy its full name" />
         {fqn !== graph.root && (
           <Link to={around(place, fqn)} className="button" title="Draw the graph around this asset">
@@ -34,13 +34,7 @@ export function AssetPanel({ asset, graph }: { asset: string; graph: Neighbourho
           </Link>
         )}
       </PanelHead>
-      <div className="tabs">
-        {TABS.map((each) => (
-          <button key={each} type="button" aria-current={each === tab} onClick={() => adjust({ tab: each })}>
-            {sentence(each)}
-          </button>
-        ))}
-      </div>
+      <Tabs tabs={TABS} />
       <PanelBody key={tab}>
         <PastNote shown={query.data} />
         <Loaded query={query} what="Reading its details">

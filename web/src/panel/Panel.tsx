@@ -6,7 +6,7 @@ import { EdgePanel } from "./EdgePanel";
 import { FoldPanel } from "./FoldPanel";
 import { PathPanel } from "./PathPanel";
 import { RoutePanel } from "./RoutePanel";
-import { WhyPanel } from "./WhyPanel";
+import { WhyPanel } from "./why/WhyPanel";
 
 /** What is selected, or else the answer to the view's question. */
 export function Panel({ asset, lineage }: { asset: string; lineage?: Lineage }) {

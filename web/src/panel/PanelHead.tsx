@@ -1,6 +1,7 @@
 import { X } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
-import { select, usePlace } from "../shell/place";
+import { adjust, select, usePlace } from "../shell/place";
+import { sentence } from "../text/format";
 import { IconButton } from "../ui/IconButton";
 
 export function PanelHead({
@@ -31,6 +32,26 @@ export function PanelHead({
       </div>
       {children}
       {isSelection && <IconButton icon={X} label="Close" onClick={() => select({})} />}
+    </div>
+  );
+}
+
+/** The first, unless the address names another of them. */
+export function useTab(tabs: string[]) {
+  const { tab } = usePlace();
+  return tabs.find((each) => each === tab) ?? tabs[0];
+}
+
+export function Tabs({ tabs, children }: { tabs: string[]; children?: ReactNode }) {
+  const tab = useTab(tabs);
+  return (
+    <div className="tabs">
+      {tabs.map((each) => (
+        <button key={each} type="button" aria-current={each === tab} onClick={() => adjust({ tab: each })}>
+          {sentence(each)}
+        </button>
+      ))}
+      {children}
     </div>
   );
 }

@@ -8,8 +8,9 @@ import type { Names } from "../text/shortest";
 import { useNames } from "../text/useNames";
 import { IconButton } from "../ui/IconButton";
 import { Few, Section } from "../ui/parts";
+import { ColumnTabs } from "./column/ColumnTabs";
 import { ColumnEditors } from "./editors";
-import { PanelBody, PanelHead } from "./PanelHead";
+import { PanelHead } from "./PanelHead";
 import { columnsOf, useAsset } from "./useAsset";
 
 const WAYS: Record<string, string> = {
@@ -47,7 +48,7 @@ export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
           onClick={() => change({ column: undefined, direct: undefined })}
         />
       </PanelHead>
-      <PanelBody key={path.column}>
+      <ColumnTabs asset={root} column={path.column}>
         {column && <ColumnEditors asset={root} column={path.column} />}
         <label className="check">
           <input type="checkbox" checked={!direct} onChange={() => change({ direct: direct ? undefined : "1" })} />
@@ -77,7 +78,7 @@ export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
             </ul>
           </Section>
         )}
-      </PanelBody>
+      </ColumnTabs>
     </>
   );
 }

@@ -6,6 +6,7 @@ import { inUtc, type Time } from "../text/period";
 const TEXTS = [
   ...["page", "asset", "column", "view", "job", "run", "text", "group", "kind", "offset", "sort", "incident"],
   ...["at", "since", "ever", "platform", "owner", "tag", "direct", "node", "from", "fold", "tab", "panel", "to"],
+  "where",
 ] as const;
 const LISTS = ["upstream", "downstream", "show", "open"] as const;
 

@@ -61,9 +61,11 @@ export function RunLink({ run, job, children }: { run: string; job: string | nul
   );
 }
 
+export const isOnTheWeb = (url: string) => /^https?:\/\//i.test(url);
+
 /** Someone else's address is a link only if it is one to the web. */
 export function OutsideLink({ url, children }: { url: string; children?: string }) {
-  if (!/^https?:\/\//i.test(url)) return url;
+  if (!isOnTheWeb(url)) return url;
   return (
     <a href={url} target="_blank" rel="noreferrer">
       {children ?? url}

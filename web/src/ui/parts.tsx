@@ -2,6 +2,7 @@ import { Check, Copy } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { ago, moment } from "../text/format";
 import { ownerName } from "../text/names";
+import { copyText } from "./clipboard";
 import { IconButton } from "./IconButton";
 
 export function Section({ title, action, children }: { title: string; action?: ReactNode; children: ReactNode }) {
@@ -70,17 +71,16 @@ export function Tags({ tags }: { tags: string[] }) {
 
 export function CopyButton({ text, label }: { text: string; label: string }) {
   const [isDone, setDone] = useState(false);
-  if (!navigator.clipboard) return null; // over plain HTTP, other than on loopback
-  const copy = () => navigator.clipboard.writeText(text).then(() => setDone(true));
+  const copy = () => copyText(text).then(setDone);
   return <IconButton icon={isDone ? Check : Copy} label={label} onClick={copy} onBlur={() => setDone(false)} />;
 }
 
-export function Code({ text, isError = false }: { text: string; isError?: boolean }) {
+export function Code({ text, isError = false, label = "Copy" }: { text: string; isError?: boolean; label?: string }) {
   return (
     <div className={isError ? "code bad" : "code"}>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <pre tabIndex={0}>{text}</pre>
-      <CopyButton text={text} label="Copy" />
+      <CopyButton text={text} label={label} />
     </div>
   );
 }

@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from headwater.answers.assets.columns import find_column, known_schemas
-from headwater.answers.assets.metadata import metadata_of
+from headwater.answers.assets.metadata import labels, metadata_of
 from headwater.answers.assets.schema_history import Types, schema_history, touching
 from headwater.answers.assets.tags import TagPropagation
 from headwater.answers.catalog.column_history import value_report
@@ -76,6 +76,11 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int,
         hidden=hidden_edges(session, out_of=[asset], into=[asset], at=at),
         pruned_before=pruned_among(session, operational),
     )
+    if metadata.kind == "report":
+        description.charts = _of_kind(session, "chart", {e.source for e in Graph(session, at=at).edges_into([asset])})
+    elif metadata.kind == "chart":
+        readers = {edge.target for edge in Graph(session, at=at).edges_out_of([asset])}
+        description.dashboards = _of_kind(session, "report", readers)
     if column is not None:
         known = [each.name for each in metadata.columns.values()] + [
             c for m in measured for c in m.measured[-1].columns
@@ -91,6 +96,14 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int,
 def _happened(logged: LoggedEdit) -> int:
     """A change by hand may be recorded long after it was made."""
     return times.parse(logged.edit.at or "") if isinstance(logged.edit, ManualChange) else logged.time
+
+
+def _of_kind(session: Session, kind: str, assets: set[str]) -> list[str]:
+    """In the order of their titles."""
+    found = labels(session, assets)
+    return sorted(
+        (each for each in assets if found[each].kind == kind), key=lambda each: (found[each].title or each, each)
+    )
 
 
 def _container(session: Session, metadata: AssetMetadata) -> str | None:

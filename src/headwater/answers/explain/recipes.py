@@ -10,7 +10,7 @@ from headwater.answers.assets.columns import columns_in_lineage
 from headwater.answers.assets.metadata import labels
 from headwater.answers.impact.uses.jobs import Report, current_reports
 from headwater.answers.impact.uses.sql import dialect_in
-from headwater.model import limits
+from headwater.model import limits, times
 from headwater.model.events import facets
 from headwater.model.events.contents import EVERY_COLUMN
 from headwater.model.health.write_modes import mode_of_sql
@@ -32,19 +32,23 @@ _LOADED_WHOLE = re.compile(r"(?i)table|view|full|overwrite|truncate|create")
 _KINDS_OF_BI = ("report", "chart", "dataset", "field")
 
 
-def recipes_for(session: Session, root: str, column: str | None) -> Recipes:
-    graph, assets = Graph(session), [root]
+def recipes_for(session: Session, root: str, column: str | None, at: int | None = None) -> Recipes:
+    graph, assets = Graph(session, at=at), [root]
     for asset in assets:  # which grows, a level at a time
         if len(assets) <= limits.EXPLAINED_ASSETS:
             assets += sorted({edge.source for edge in graph.edges_into([asset])}.difference(assets))
     assets, truncated = assets[: limits.EXPLAINED_ASSETS], len(assets) > limits.EXPLAINED_ASSETS
-    by_column, members, kinds = Graph(session, columns=True), merges.members(session, assets), labels(session, assets)
-    schemas, named = by_column.schemas(assets), columns_in_lineage(session, assets)
+    by_column, members, kinds = (
+        Graph(session, at=at, columns=True),
+        merges.members(session, assets),
+        labels(session, assets),
+    )
+    schemas, named = by_column.schemas(assets), columns_in_lineage(session, assets, at=at)
     found = {}
     for asset in assets:
         names = list(dict.fromkeys([asset, *members.get(asset, [])]))
         columns = {each.name: each.type for each in schemas.get(asset, ())} or dict.fromkeys(named[asset])
-        writers = _writers(session, names, graph.edges_into([asset]))
+        writers = _writers(session, names, graph.edges_into([asset]), times.AFTER_ALL if at is None else at)
         lineage = [_column_source(edge) for edge in by_column.edges_into([asset]) if edge.source_column]
         is_report = kinds[asset].kind in _KINDS_OF_BI
         found[asset] = Recipe(asset, names, is_report, columns, asset in schemas, writers, lineage, kinds[asset].title)
@@ -60,13 +64,13 @@ def _column_source(edge: Edge) -> ColumnSource:
     return ColumnSource(column, edge.source, edge.source_column, edge.expression, edge.subtype == "IDENTITY")
 
 
-def _writers(session: Session, names: list[str], edges: list[Edge]) -> list[JobSql]:
+def _writers(session: Session, names: list[str], edges: list[Edge], at: int) -> list[JobSql]:
     """Those with a current edge, and those that change the table without reading any other."""
     sources: dict[str | None, list[str]] = defaultdict(list)
     for edge in edges:
         sources[edge.job].append(edge.source)
     dated: list[tuple[int, JobSql]] = []
-    for label, reports in current_reports(session, jobs.writers(session, set(map(name_key, names)))).items():
+    for label, reports in current_reports(session, jobs.writers(session, set(map(name_key, names))), at).items():
         for report in (each for each in reports if not set(names).isdisjoint(each.content.targets)):
             reads_others = any(each.fqn not in names for each in report.content.inputs)
             for written in _with_sql(label, report, names, sources.get(label, [])):

@@ -247,6 +247,10 @@ class Description(Struct, kw_only=True):
     dropped: bool = False
     container: str | None = None
     contents: list[str] = []
+    charts: list[str] = []
+    """Those on a dashboard."""
+    dashboards: list[str] = []
+    """Those that a chart is on."""
     technical: Technical
     business: Business
     operational: Operational

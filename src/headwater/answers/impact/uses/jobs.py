@@ -88,11 +88,11 @@ def current_uses(session: Session, keys: Collection[int], at: int = times.AFTER_
     return found
 
 
-def current_reports(session: Session, keys: Collection[int]) -> dict[str, list[Report]]:
-    reports = _Reports(session)
+def current_reports(session: Session, keys: Collection[int], at: int = times.AFTER_ALL) -> dict[str, list[Report]]:
+    reports = _Reports(session, at)
     return {
         label: [each for each in reports.current(key, stored) if not each.is_doubtful]
-        for key, label, stored in _live(session, keys)
+        for key, label, stored in _live(session, keys, at)
     }
 
 

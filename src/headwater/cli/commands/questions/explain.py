@@ -20,6 +20,7 @@ def explain(
     asset: AssetName,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="The column that holds the number.")] = None,
     where: Annotated[str | None, typer.Option(metavar="CONDITION", help="Chooses its row, in SQL.")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="Follow the SQL of that time.")] = None,
     connect: Annotated[
         str | None, typer.Option(metavar="URL|PATH", help="Run the queries on this database, and check each step.")
     ] = None,
@@ -35,7 +36,7 @@ def explain(
     $ headwater explain revenue_by_region --column revenue --where "region = 'EU'" --connect shop.duckdb
     """
     with existing_hub(context) as hub:
-        found = hub.explain(asset, column=column, where=where, connect=connect, timeout=timeout)
+        found = hub.explain(asset, column=column, where=where, at=at, connect=connect, timeout=timeout)
     show_result(found, as_json, explanation_in_words(found, was_run=connect is not None))
     if found.disagreeing:
         raise typer.Exit(1)

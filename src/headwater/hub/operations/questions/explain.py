@@ -4,8 +4,8 @@ import os
 from typing import Annotated
 
 from headwater.answers.assets.columns import find_subject
-from headwater.hub.operation import Argument, AssetField, Query, Tool
-from headwater.hub.operations.arguments import StrPath
+from headwater.hub.operation import Argument, AssetField, Query, TimeField, Tool
+from headwater.hub.operations.arguments import StrPath, Time, moment, time_text
 from headwater.hub.operations.base import HubBase
 from headwater.model import limits
 from headwater.model.access import Right
@@ -20,11 +20,13 @@ class RecipesRequest(Query[Recipes]):
     right = Right.READ
     asset: str
     column: str | None = None
+    at: TimeField = None
 
     def read(self, session: Session) -> Recipes:
         from headwater.answers.explain.recipes import recipes_for
 
-        return recipes_for(session, *find_subject(session, self.asset, self.column))
+        subject = find_subject(session, self.asset, self.column, past=self.at is not None)
+        return recipes_for(session, *subject, moment(self.at))
 
 
 class ExplainRequest(Query[Explanation]):
@@ -40,11 +42,12 @@ class ExplainRequest(Query[Explanation]):
     asset: AssetField
     column: Annotated[str | None, Argument("The column that holds the number.")] = None
     where: Annotated[str | None, Argument("A SQL condition that chooses its row, such as region = 'EU'.")] = None
+    at: TimeField = None
 
     def read(self, session: Session) -> Explanation:
         from headwater.answers.explain.steps import explain
 
-        return explain(RecipesRequest(self.asset, self.column).read(session), self.where)
+        return explain(RecipesRequest(self.asset, self.column, self.at).read(session), self.where)
 
 
 class ExplainMethods(HubBase):
@@ -54,13 +57,14 @@ class ExplainMethods(HubBase):
         *,
         column: str | None = None,
         where: str | None = None,
+        at: Time | None = None,
         connect: StrPath | None = None,
         timeout: float = limits.EXPLAIN_SECONDS,
     ) -> Explanation:
         """How one number is made. With `connect`, a database's URL or file, this process runs the queries on it."""
         if connect is None:
-            return self.backend.call(ExplainRequest(self._asset_name(asset), column, where))
+            return self.backend.call(ExplainRequest(self._asset_name(asset), column, where, time_text(at)))
         from headwater.answers.explain.checks import checked
 
-        recipes = self.backend.call(RecipesRequest(self._asset_name(asset), column))
+        recipes = self.backend.call(RecipesRequest(self._asset_name(asset), column, time_text(at)))
         return checked(recipes, where, os.fspath(connect), timeout)

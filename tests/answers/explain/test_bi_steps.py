@@ -1,0 +1,12 @@
+"""`explain` from a chart that a BI tool's files define."""
+
+from tests.support.checkout import ROOT
+
+
+def test_the_steps_in_a_bi_tool_are_told_by_their_titles(hub):
+    hub.ingest(ROOT / "examples" / "looker", namespace="postgres://db:5432/shop")
+    chart, view, table = hub.explain("Revenue by week", column="orders.revenue").steps
+    assert (chart.name, chart.expression, chart.query) == ("Revenue by week", "the field revenue of orders", None)
+    assert view.caveats == ["The rows behind Revenue by week can't be worked out from SQL."]
+    assert view.obstacle == "A BI tool works it out, so it has no query of its own."
+    assert table.query == "SELECT * FROM sales.orders"
