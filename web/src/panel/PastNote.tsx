@@ -12,7 +12,7 @@ export function PastNote({ shown }: { shown?: Description }) {
   if (!at) return ever || (since && view !== "why") ? <p className="note">These details are today's.</p> : null;
   return (
     <p className="note">
-      As it was on {exactly(at)}, so it can't be edited here. A producer's description, and who reads it, are today's.
+      As it was on {exactly(at)}. A producer's description, and who reads it, are today's.
       {today && today.length > 0 && today.join() !== shown?.business.owners.join() && (
         <>
           {" "}

@@ -16,7 +16,7 @@ export function Timed({ children }: { children: ReactNode }) {
     <>
       {period && (
         <div className="notice" role="status">
-          This page is today's. Assets still open {period}.
+          This page is today's. Assets are still shown {period}.
           <button type="button" className="text-button end" onClick={() => change(NOW)}>
             Back to now
           </button>

@@ -1,5 +1,6 @@
 import { Check, Copy } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { useTime } from "../shell/place";
 import { ago, moment } from "../text/format";
 import { ownerName } from "../text/names";
 import { copyText } from "./clipboard";
@@ -33,10 +34,12 @@ export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
   );
 }
 
+/** In a view of the past, "a day ago" could count from either time, so it is the date. */
 export function Ago({ at }: { at: string }) {
+  const isPast = Boolean(useTime().at);
   return (
     <time dateTime={at} title={moment(at)}>
-      {ago(at)}
+      {isPast ? moment(at) : ago(at)}
     </time>
   );
 }
