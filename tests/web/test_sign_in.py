@@ -11,7 +11,7 @@ from tests.support.events import run, send
 from tests.support.pages import axe_findings, button, node, panel, saved, settle, visit
 
 ASSET = "?asset=bigquery:shop.dw.b"
-EDITS = re.compile("^(Edit the|Add a|Remove this|Hide this|Link columns|Merge|Delete)")
+EDITS = re.compile("^(Edit the|Add a|Remove this|Hide this|Link columns|Merge|Delete|Mend|Restore|Unmerge)")
 
 
 @pytest.fixture
@@ -55,6 +55,11 @@ def test_a_viewer_signs_in_reads_and_downloads(site, page):
     assert json.loads(saved(page, button(page, re.compile("as JSON"))))["asset"] == "bigquery:shop.dw.b"
     assert not any(token in each for each in addresses)
     assert page.evaluate("localStorage.length") == 0
+    site.hub.alias("custom:twin", "a")
+    for view, text in {"gaps": "No owner", "gaps&tab=corrections": "Merged"}.items():
+        visit(page, f"{site.url}/?page={view}")
+        expect(page.locator("main")).to_contain_text(text)
+        expect(button(page, EDITS)).to_have_count(0)
 
     button(page, "Viewer").click()
     button(page, "Sign out").click()
