@@ -83,6 +83,16 @@ def test_a_plan_says_what_the_alias_then_does(hub):
     assert hub.backend.call(AliasPlanRequest(group.name, group.shown)).moves == []
 
 
+def test_a_merge_of_servers_brings_no_junk_back(hub):
+    ev.send(hub, ev.run("a", 1, f"{OLD}/d.s.junk", "x"), ev.run("b", 1, "x", f"{OLD}/d.s.t"))
+    before = hub.delete("junk").fqn
+    hub.alias(OLD, NEW)
+    [deleted] = [each.name for each in hub.backend.call(CorrectionsRequest()).corrections if each.kind == "deletion"]
+    assert (hub.upstream("x").edges, hub.search("junk").hits) == ([], [])
+    hub.delete(deleted, undo=True)
+    assert [edge.source for edge in hub.upstream("x").edges] == [deleted] != [before]
+
+
 def test_an_edit_of_what_has_changed_since_it_was_seen_is_refused(shop):
     for column, seen in ((None, "From the loader."), ("id", "The key."), ("total", "")):
         shop.annotate("orders", column=column, description="Bob's.", seen_description=seen)

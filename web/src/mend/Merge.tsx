@@ -70,6 +70,7 @@ function Plan({ pair }: { pair: Pair }) {
   if (!plan) return error ? <Refusal error={error} /> : <Loading what="Seeing what would change" />;
   if (!plan.moves.length) return <p className="note">These are one already, so there is nothing to merge.</p>;
   const change = { kind: "merge", name: plan.name, other: plan.shown } as const;
+  const renames = plan.renamed ? `, and renames ${plural(plan.renamed, "other asset")}` : "";
   const done = `Merged ${unquoted(plan.name)} into ${unquoted(plan.shown)}.`;
   return (
     <>
@@ -80,7 +81,7 @@ function Plan({ pair }: { pair: Pair }) {
           {plan.of_containers && ", now or later,"} will be shown {plan.of_containers ? "under" : "as"}{" "}
           <FullName fqn={plan.shown} />.{" "}
           {plan.of_containers
-            ? `That merges ${plural(plan.merged, "pair")}, and renames ${plural(plan.renamed, "other asset")}.`
+            ? `That merges ${plural(plan.merged, "pair")}${renames}.`
             : "The two become one asset, with the links, runs and edits of both."}{" "}
           It applies to the past too.
         </p>

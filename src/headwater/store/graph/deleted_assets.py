@@ -7,11 +7,17 @@ from headwater.store import schema
 from headwater.store.db.database import Session
 from headwater.store.emptiness import is_empty
 
-IS_DELETED = """(
-    EXISTS (SELECT 1 FROM hw_deleted WHERE name = hw_names.key) AND NOT EXISTS (
-        SELECT 1 FROM hw_merges own JOIN hw_merges kin ON kin.asset = own.asset
-        WHERE own.name = hw_names.key AND NOT EXISTS (SELECT 1 FROM hw_deleted WHERE name = kin.name)))"""
-"""A condition on hw_names. An asset is deleted only while all its names are, so a merge with junk hides nothing."""
+USUAL = -1
+"""The value of `reported` for a name that only loopback or an alias of containers has made."""
+_KIN = "SELECT 1 FROM hw_merges own JOIN hw_merges kin ON kin.asset = own.asset WHERE own.name = hw_names.key"
+_KIN_IS_DELETED = "EXISTS (SELECT 1 FROM hw_deleted WHERE name = kin.name)"
+IS_DELETED = f"""(
+    (EXISTS (SELECT 1 FROM hw_deleted WHERE name = hw_names.key)
+        OR (hw_names.reported = {USUAL} AND EXISTS ({_KIN} AND {_KIN_IS_DELETED})))
+    AND NOT EXISTS ({_KIN} AND NOT {_KIN_IS_DELETED}
+        AND NOT EXISTS (SELECT 1 FROM hw_names made WHERE made.key = kin.name AND made.reported = {USUAL})))"""
+"""A condition on hw_names. An asset is deleted only while all its given names are. So a merge with junk hides nothing,
+and a merge of two servers brings no junk back."""
 
 
 def any_exist(session: Session) -> bool:
@@ -19,7 +25,9 @@ def any_exist(session: Session) -> bool:
 
 
 def every_name(session: Session) -> set[str]:
-    rows = session.rows(f"SELECT fqn FROM hw_names WHERE key IN (SELECT name FROM hw_deleted) AND {IS_DELETED}")
+    shown = "SELECT asset FROM hw_merges WHERE name IN (SELECT name FROM hw_deleted)"
+    keys = f"SELECT name FROM hw_deleted UNION SELECT name FROM hw_merges WHERE asset IN ({shown})"
+    rows = session.rows(f"SELECT fqn FROM hw_names WHERE key IN ({keys}) AND {IS_DELETED}")
     return {fqn.decode() for (fqn,) in rows}
 
 

@@ -7,11 +7,11 @@ from headwater.model.names import containers, patterns, typed
 from headwater.store import schema
 from headwater.store.db.database import Session
 from headwater.store.graph import folders
-from headwater.store.graph.deleted_assets import IS_DELETED
+from headwater.store.graph.deleted_assets import IS_DELETED, USUAL
 
 # The values of `reported`. A usual name is one that only loopback or an alias of containers has made, an inferred one
 # only a run's column lineage, and a declared one only declarations of jobs and people's links.
-_USUAL, _INFERRED, _DECLARED, _REPORTED = -1, 0, 1, 2
+_USUAL, _INFERRED, _DECLARED, _REPORTED = USUAL, 0, 1, 2
 
 
 def _exists(is_given: str) -> str:

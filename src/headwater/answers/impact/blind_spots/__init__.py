@@ -102,7 +102,8 @@ class BlindSpots:
             yield weakness("assumed_edges", asset, job, f"It is only assumed to be made from {listed(sources)}.")
         for group in twin_groups(self._session):
             (asset, other), *more = group.pairs
-            detail = f"{other} {group.cause}." + f" So do {len(more):,} more pairs." * bool(more)
+            others = f" So do {len(more):,} more pairs." if len(more) > 1 else " So does 1 more pair." * len(more)
+            detail = f"{other} {group.cause}.{others}"
             yield _twin(asset, detail, group.command)
 
 
