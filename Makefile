@@ -1,15 +1,17 @@
 # Each target sets up all that it needs, from the pinned versions in requirements/.
 PYTHON ?= python3
 BIN := .venv/bin
-# Terraform and Compose come from conda-forge. Without micromamba, the tests that need them are skipped.
+# Terraform, Compose and geckodriver come from conda-forge. Without micromamba, the tests that need them are skipped.
 TOOLS := $(if $(shell command -v micromamba),.tools/installed)
+# The pins are complete, and Python compiles only the modules that get used.
+INSTALL := install --quiet --no-deps --no-compile
 
 # The tests start Python hundreds of times, which is several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 export DO_NOT_TRACK = 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS = false
 
-.PHONY: demo page test test-quick lint pins
+.PHONY: demo page environments test test-quick lint pins
 
 demo: page
 	$(BIN)/headwater demo $(ARGS)
@@ -18,7 +20,9 @@ demo: page
 page: .venv/base-installed
 	$(BIN)/python hatch_build.py
 
-test: page .venv/dev-installed .venv-dbt/installed .venv-airflow/installed .venv-superset/installed .venv-pandas2/installed $(TOOLS)
+environments: .venv/dev-installed $(foreach each,dbt airflow superset pandas2,.venv-$(each)/installed) $(TOOLS)
+
+test: page environments
 	$(BIN)/pytest -n 2 $(ARGS)
 
 QUICK := $(addprefix tests/,answers hub model sources/io sql)
@@ -45,22 +49,22 @@ pins:
 
 .venv/base-installed: requirements/base.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r $<
+	$(BIN)/pip $(INSTALL) -r $<
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation -e .
 	touch $@
 
 .venv/dev-installed: requirements/dev.txt .venv/base-installed
-	$(BIN)/pip install --quiet -r $<
+	$(BIN)/pip $(INSTALL) -r $<
 	touch $@
 
 .venv-dbt/installed .venv-airflow/installed .venv-superset/installed: .venv-%/installed: requirements/%.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet -r $<
+	$(@D)/bin/pip $(INSTALL) -r $<
 	touch $@
 
 .venv-pandas2/installed: requirements/pandas2.txt pyproject.toml
 	$(PYTHON) -m venv .venv-pandas2
-	.venv-pandas2/bin/pip install --quiet -r $<
+	.venv-pandas2/bin/pip $(INSTALL) -r $<
 	.venv-pandas2/bin/pip install --quiet --no-deps --no-build-isolation -e .
 	touch $@
 
