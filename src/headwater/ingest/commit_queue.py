@@ -1,11 +1,11 @@
 """Group commit for a server: the batches that arrive during one commit all go into the next."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from time import sleep
 
 from headwater.ingest.batch import IngestBatch
 from headwater.ingest.committer import Committer
@@ -67,7 +67,7 @@ class CommitQueue:
         """
         if (waited := self.committer.store.lock_seconds) > _UNCONTENDED_SECONDS:
             self._answer()
-            time.sleep(min(waited / 2, _LONGEST_PAUSE_SECONDS))
+            sleep(min(waited / 2, _LONGEST_PAUSE_SECONDS))
 
     def _answer(self) -> None:
         """Called only once the next commit has begun, since sending replies would delay this thread."""
