@@ -1,10 +1,7 @@
-import os
-from pathlib import Path
-
 import pytest
 
 from headwater.settings import Settings
-from tests.support.checkout import ROOT
+from tests.support.checkout import ROOT, TOOLS
 
 
 @pytest.fixture(scope="session")
@@ -13,12 +10,10 @@ def root():
 
 
 @pytest.fixture(scope="session")
-def tools(root):
-    """The programs in deploy/tools.txt."""
-    folder = Path(os.environ.get("HEADWATER_TEST_TOOLS") or root / ".tools")
-    if not (folder / "bin" / "terraform").exists():
+def tools():
+    if not (TOOLS / "bin" / "terraform").exists():
         pytest.skip("Terraform and Compose are not installed. With micromamba on the PATH, `make test` does it")
-    return folder
+    return TOOLS
 
 
 @pytest.fixture(scope="session")
