@@ -49,7 +49,7 @@ const COLUMNS: Column<Affected>[] = [
   },
   {
     title: "Last written",
-    cell: (each) => (each.last_run ? <Ago at={each.last_run.at} /> : <span className="muted">No runs</span>),
+    cell: (each) => (each.last_run ? <Ago at={each.last_run.at} /> : <span className="muted">None on record</span>),
     value: (each) => each.last_run?.at ?? "",
   },
   { title: "Steps", cell: (each) => each.depth, value: (each) => each.depth, isNumber: true },

@@ -50,7 +50,12 @@ export function IncidentRow({ incident, mute, isLinked }: Props) {
         }
       </Few>
       <small>
-        Began <Ago at={incident.since} /> · {incident.owners.length > 0 && "Owned by "}
+        {!isOfSource && (
+          <>
+            Began <Ago at={incident.since} /> ·{" "}
+          </>
+        )}
+        {incident.owners.length > 0 && "Owned by "}
         <Owners owners={incident.owners} /> · Incident <code>{id}</code>
       </small>
       {!isOfSource && !resolved_at && <HeldUp incident={incident} />}
@@ -129,6 +134,13 @@ function HeldUp({ incident: { cause, reports, symptoms } }: { incident: Incident
                     <AssetName fqn={fqn} />
                   </Link>
                   {trouble && <Status {...REASONS[trouble.reason]} />}
+                  {trouble?.run && trouble.reason !== "late" && (
+                    <small>
+                      <RunLink run={trouble.run} job={trouble.job}>
+                        Its run
+                      </RunLink>
+                    </small>
+                  )}
                   {report && (
                     <small>
                       <Owners owners={report.owners} />

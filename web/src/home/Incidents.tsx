@@ -12,6 +12,7 @@ export function Incidents() {
   const { data: status, error, isFetching, refetch } = useRead("status", {});
   const checked = status && !error && (
     <small>
+      {status.incidents.length > 0 && `${plural(status.incidents.length, "incident")} · `}
       Checked <Ago at={status.at} />
     </small>
   );

@@ -1,0 +1,67 @@
+"""Every view on a phone and on a tablet, with names, tags and owners that are far too long."""
+
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+from tests.support.events import column_lineage, dataset, ingest, run, schema, send
+from tests.support.odd_estate import ago
+from tests.support.pages import too_wide, visit
+
+LONG = "monthlyrecurringrevenuebycustomersegmentandregion" * 2
+SOURCE, TARGET, JOB, COLUMN = f"{LONG}_in", f"{LONG}_out", f"load_{LONG}", f"sum_{LONG}"
+UP, DOWN = f"bigquery:shop.dw.{SOURCE}", f"bigquery:shop.dw.{TARGET}"
+VIEWS = [
+    {},
+    *({"page": page} for page in ("browse", "gaps", "rejected")),
+    {"page": "browse", "tag": LONG, "owner": f"{LONG}@example.com"},
+    {"job": JOB},
+    {"run": LONG},
+    {"asset": f"{LONG}_unknown"},
+    *({"asset": DOWN, "tab": tab} for tab in ("about", "columns", "runs", "links")),
+    *({"asset": DOWN, "view": view} for view in ("list", "why", "explain")),
+    {"asset": DOWN, "column": COLUMN},
+    {"asset": DOWN, "since": "2020-01-01"},
+    {"asset": DOWN, "from": UP, "node": DOWN},
+    {"asset": UP, "to": DOWN},
+    {"asset": UP, "column": "amount", "view": "impact"},
+]
+
+
+def fill(hub):
+    made = [dataset(TARGET, schema=schema(COLUMN), columnLineage=column_lineage(**{COLUMN: f"{SOURCE}.amount"}))]
+    failure = run(JOB, ago(0), SOURCE, made, end="FAIL", run_id=LONG)
+    failure[-1]["run"]["facets"] = {"errorMessage": {"message": LONG, "stackTrace": LONG * 2}}
+    send(hub, [*run(JOB, ago(1), SOURCE, made), *run("draw", ago(0.9), TARGET, "board"), *failure])
+    ingest(hub, failure[0] | {"eventTime": LONG})
+    hub.annotate(DOWN, description=LONG, owner=f"{LONG}@example.com", tag=LONG)
+    hub.annotate("board", kind="report", owner=LONG)
+
+
+def cut_names(page):
+    """Those of a list that are not shown whole, or have almost no room."""
+    return page.locator(".page .asset-link strong").evaluate_all("""names => names
+        .filter((name) => name.checkVisibility() && (name.hasAttribute("data-cut") || name.offsetHeight > 120))
+        .map((name) => name.textContent)""")
+
+
+def test_no_view_is_wider_than_the_screen(page, fresh, problems):
+    hub, url = fresh
+    fill(hub)
+    faults = {}
+    for number, view in enumerate(VIEWS):
+        visit(page, f"{url}/?{urlencode(view)}")
+        for width in (1366, 820, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            faults[number, width] = too_wide(page) + cut_names(page)
+    assert {where: found for where, found in faults.items() if found} == {}
+    problems[:] = [each for each in problems if "status of 404" not in each]
+
+    visit(page, f"{url}/?asset={DOWN}")
+    for opener in page.locator("[popovertarget]:visible").all():
+        opener.click()
+        expect(page.locator(":popover-open")).to_be_in_viewport(ratio=1)
+        page.keyboard.press("Escape")
+    page.get_by_role("combobox", name="Search").fill(COLUMN)
+    expect(page.get_by_role("listbox", name="Results")).to_be_visible()
+    assert too_wide(page) == []
