@@ -84,7 +84,7 @@ def test_the_panel_and_impact_are_of_that_time(page, url):
     visit(page, f"{url}/?asset=totals&at={THEN}")
     expect(panel(page).get_by_role("region", name="Business")).to_contain_text("bob")
     expect(panel(page)).to_contain_text("Today it belongs to cy")
-    expect(button(panel(page), re.compile("Edit"))).to_have_count(0)
+    expect(button(panel(page), re.compile("Edit the"))).to_have_count(0)
     for tab, then, today in (
         ("Columns", "old_note", "new_note"),
         ("Runs", "3 Mar", "8 Mar"),

@@ -51,7 +51,7 @@ def sheet(description: Description) -> Iterator[str]:
     )
     yield from _facts(
         [
-            ("as it was at", description.at and in_words(description.at)),
+            ("as it was at", in_words(description.at) if description.at else None),
             ("title", description.name if has_title else None),
             ("job", description.fqn if description.subject == "run" else None),
             ("also named", description.names[1:] or None),

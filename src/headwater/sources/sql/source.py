@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from headwater.model import times
-from headwater.sources import JOB_NAMESPACE, SQL_NAMING, Context, Event, Item, Setting, Source, SourceFile
+from headwater.sources import JOB_NAMESPACE, SQL_NAMING, Context, Event, Item, Setting, Source, SourceFile, times
 
 _SUFFIXES = (".sql", ".ddl", ".hql", ".pks", ".pkb", ".pck", ".prc", ".fnc", ".trg", ".plsql")
 _OPENS_AS_SQL = re.compile(

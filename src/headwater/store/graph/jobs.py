@@ -61,8 +61,8 @@ def load_at(session: Session, keys: Collection[int], at: int) -> dict[int, Store
     for key, job in found.items():
         if job.last_event > at:
             job.recent = recent_starts(session, key, at)
-            said = [*job.recent, *job_versions.latest_positions(session, key, 1, at)]
-            job.last_event = max((each[0] for each in said), default=times.AFTER_ALL)
+            declared = [time for time, _ in job_versions.latest_positions(session, key, 1, at)]
+            job.last_event = max([started for started, _, _ in job.recent] + declared, default=times.AFTER_ALL)
     return {key: job for key, job in found.items() if job.last_event <= at}
 
 
