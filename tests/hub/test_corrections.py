@@ -93,6 +93,14 @@ def test_a_merge_of_servers_brings_no_junk_back(hub):
     assert [edge.source for edge in hub.upstream("x").edges] == [deleted] != [before]
 
 
+def test_a_gap_is_mended_once_every_column_is_linked(hub):
+    ev.send(hub, ev.run("a", 1, "raw", [ev.dataset("wide", schema=ev.schema("x", "y"))]))
+    for column in "xy":
+        assert [gap.job for gap in hub.gaps(kind="no_column_lineage").gaps] == ["etl/a"]
+        hub.link("raw", to="wide", column=column)
+    assert hub.gaps(kind="no_column_lineage").gaps == []
+
+
 def test_an_edit_of_what_has_changed_since_it_was_seen_is_refused(shop):
     for column, seen in ((None, "From the loader."), ("id", "The key."), ("total", "")):
         shop.annotate("orders", column=column, description="Bob's.", seen_description=seen)

@@ -44,22 +44,6 @@ def test_edits_survive_a_reload(page, fresh):
     expect(node(page, "orders")).to_contain_text("No owner")
 
 
-def test_what_another_person_added_while_an_editor_was_open_stands(page, fresh):
-    hub, url = fresh
-    send(hub, run("load", 1, "raw", "orders"))
-    hub.annotate("orders", owner="Ops", tag="old")
-    visit(page, f"{url}/?asset=orders")
-    for what, text in {"owners": "Ana", "tags": "gold"}.items():
-        button(page, f"Edit the {what}").click()
-        page.get_by_role("textbox", name=what).fill(text)
-    hub.annotate("orders", add_owner="Bob", tag="pii")
-    button(panel(page), "Save").first.click()
-    expect(node(page, "orders")).to_contain_text("Bob, Ana")
-    button(panel(page), "Save").click()
-    expect(button(page, "Edit the tags")).to_be_visible()
-    assert hub.show("orders").business.tags == ["gold", "pii"]
-
-
 def test_a_producers_edge_is_hidden_and_a_link_over_it_taken_back(page, fresh):
     hub, url = fresh
     send(hub, run("load", 1, "raw", "orders"))

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import headwater
-from tests.support.events import column_lineage, column_pairs, dataset, pairs, run, schema, send
+from tests.support.events import column_lineage, column_pairs, dataset, pairs, run, schema, send, short
 from tests.support.pages import axe_findings, button, link, panel, settle, too_wide, visit
 
 OLD, NEW = "postgres://10.0.0.7/crm.public", "postgres://db.internal/crm.public"
@@ -113,6 +113,20 @@ def test_twins_are_merged_and_parted(page, site, scope):
     assert lineage(hub, "copy") == before
 
 
+def test_any_two_assets_are_merged_from_the_panel(page, site):
+    hub, url = site
+    before = lineage(hub, "sums", "n")
+    visit(page, f"{url}/?asset=plain")
+    button(page, "Merge…").click()
+    page.get_by_role("combobox", name="The same asset").fill("wrong")
+    page.keyboard.press("Enter")
+    button(page, "Keep the other name instead").click()
+    press(page, page, "Merge them", "dw.wrong into bigquery:shop.dw.plain")
+    assert column_pairs(hub.upstream("sums", column="n")) == {"plain.n>sums.n"}
+    undo(page)
+    assert lineage(hub, "sums", "n") == before
+
+
 def test_junk_is_deleted_and_restored(page, site):
     hub, url = site
     before = lineage(hub, "junk", "id")
@@ -184,8 +198,11 @@ def test_columns_are_linked_from_a_gap(page, site, problems):
     join("b")
     expect(said(page)).to_have_text("Linked plain.a → bare.b.")
     assert column_pairs(hub.upstream("bare", column="b")) == {"plain.a>bare.b"}
+    assert "bare" not in {short(each.fqn) for each in hub.gaps(kind="no_column_lineage").gaps}
     undo(page)
     assert lineage(hub, "bare", "b") == before
+    button(page, "Close").click()
+    expect(gap(page, "bare", "No column lineage")).to_be_visible()
 
 
 def test_a_removed_link_returns_with_its_column_links(page, site, problems):

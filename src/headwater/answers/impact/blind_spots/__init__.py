@@ -84,7 +84,7 @@ class BlindSpots:
         """Of the hub whose live assets and edges these are. Unread code comes with each asset that it writes."""
         yield from stale_sources(self._session, with_profiles=True)
         self.lineage.load(assets)
-        yield from (spot for spots in self.lineage.by_writer.values() for spot in spots)
+        yield from self.lineage.unmended()
         with_holes = {job for _, _, job in self.lineage.holes}
         for code in self.index.every():
             # A producer's own lineage makes up for a schema that the hub lacked when it read the SQL.

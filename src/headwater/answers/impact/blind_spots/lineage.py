@@ -20,6 +20,7 @@ from headwater.store.graph.graph import Graph
 
 _Writer = tuple[str, str | None]
 """An asset, and a job that writes it."""
+_MENDED_BY_LINKS = ("no_column_lineage", "partial_column_lineage")
 
 
 class LineageGaps:
@@ -37,6 +38,23 @@ class LineageGaps:
     def hole(self, source: str, target: str, job: str | None) -> Weakness | None:
         """Why the job's column edges from the source may be too few. The target must have been loaded."""
         return self.holes.get((source, target, job))
+
+    def unmended(self) -> Iterator[Weakness]:
+        """Without those that people's column links make up for. Those stay holes, since a link tells of no filter."""
+        for key, spots in self.by_writer.items():
+            is_mended = bool(spots) and self._is_linked_in_full(*key)
+            yield from (each for each in spots if not (is_mended and each.kind in _MENDED_BY_LINKS))
+
+    def _is_linked_in_full(self, target: str, job: str | None) -> bool:
+        """Whether, with people's links, each of the job's sources gives a column and each column has a source."""
+        edges = self._graph.edges_into([target])
+        by_hand = [edge for edge in edges if edge.job is None and edge.evidence == "declared" and edge.source_column]
+        if not (job and by_hand and (schema := self._graph.schemas([target]).get(target))):
+            return False
+        edges = by_hand + [edge for edge in edges if edge.job == job]
+        unexplained = {edge.source for edge in edges} - {edge.source for edge in edges if edge.source_column}
+        shapes = self._graph.lineages.get((target, job), [])
+        return not (unexplained or _uncovered([column.name for column in schema], edges, shapes, None))
 
     def doubts(self, edge: Edge) -> bool:
         return id(edge) in self._doubted
