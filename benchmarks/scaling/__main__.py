@@ -55,7 +55,7 @@ class Bench:
         return Path(tempfile.mkdtemp(dir=self._folder))
 
     @contextmanager
-    def _empty_hub(self) -> Iterator[str]:
+    def empty_hub(self) -> Iterator[str]:
         if not self._server:
             yield str(self._new_folder() / "hub.db")
             return
@@ -78,7 +78,7 @@ class Bench:
 
     @contextmanager
     def estate(self, size: Size) -> Iterator[Estate]:
-        with self._empty_hub() as location, headwater.connect(location) as hub:
+        with self.empty_hub() as location, headwater.connect(location) as hub:
             (estate := Estate(hub, size, self._new_folder())).fill()
             yield estate
 
@@ -93,7 +93,7 @@ class Bench:
     def of_intake(self, intake: Intake, size: Size) -> Cost:
         folder = save(self._new_folder(), intake.files(size))
         given = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-        with self._empty_hub() as location:
+        with self.empty_hub() as location:
             headwater.connect(location).close()
             return Cost(self._timed(partial(intake.take, location, folder), cpu_seconds)[0], given)
 

@@ -64,7 +64,7 @@ def differences(old, new, path=""):
         return [] if old == new else [f"{path}: was {old!r}, and is {new!r}"]
     found, left = [], list(new)
     for number, item in enumerate(old):
-        nearest = min(left, key=lambda other: len(differences(item, other)))
+        nearest = min(left, key=lambda other: (type(other) is not type(item), len(differences(item, other))))
         left.remove(nearest)
         found += differences(item, nearest, f"{path}/{number}")
     return found

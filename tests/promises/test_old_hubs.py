@@ -21,8 +21,12 @@ from tests.support.servers import served
 
 # The answers that are meant to differ from a release's. Each has its entry in CHANGELOG.md.
 MENDED = {
-    # Each writer of a table has its own cadence.
-    "0.1.0": ["/answers/14/operational/freshness/usual_interval_seconds: was 6912.0, and is 86400.0"],
+    "0.1.0": [
+        # The first schema always names its run.
+        "/answers/14/technical/schema_history/0/run: was None, and is 'c0'",
+        # Each writer of a table has its own cadence.
+        "/answers/14/operational/freshness/usual_interval_seconds: was 6912.0, and is 86400.0",
+    ],
 }
 
 

@@ -198,6 +198,7 @@ def test_a_change_to_any_table_of_the_projection_is_found_and_rebuilt_away(hub, 
     hub.link("s3://drop/in/*.csv", "s3://drop/in/a.csv", "custom:junk", to="shown")
     hub.delete("junk")
     ev.send(hub, ev.run("sync_20260301", 3, "raw", "copy"))
+    ev.send(hub, [ev.event("COMPLETE", "sweep", n, f"batch_{n}", "swept", run_id=str(n)) for n in range(50)])
     (tmp_path / "keep.sql").write_text("CREATE PROCEDURE shop.dw.keep() BEGIN INSERT shop.dw.b SELECT 1 AS n; END")
     hub.ingest(tmp_path / "keep.sql", dialect="bigquery")
     read_a_history(hub)

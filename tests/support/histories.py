@@ -104,9 +104,7 @@ def present(hub):
             "traces": [sorted(map(repr, trace.edges)) for trace in traces],
             "impact": _without_usage(hub.impact(asset)),
             "meaning": (shown.business, shown.names, shown.dropped),
-            # Whether the first schema names its run depends on how the events were batched.
-            "schemas": [(each.at, each.added, each.removed, each.retyped) for each in technical.schema_history],
-            "technical": msgspec.structs.replace(technical, schema_history=[]),
+            "technical": technical,
             "latest": (operational.freshness.last_written_at, operational.assertions),
         }
     for job in (row["job"] for row in tables["jobs"]):

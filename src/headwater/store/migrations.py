@@ -141,6 +141,9 @@ CREATE TABLE hw_usage (
 CREATE INDEX hw_usage_position ON hw_usage (position);
 ALTER TABLE hw_writes ADD COLUMN until {int};
 CREATE INDEX hw_writes_until ON hw_writes (name, until) WHERE until IS NOT NULL;
+CREATE TABLE hw_older_writes (
+    asset {int} NOT NULL, key {int} NOT NULL, until {int}, body {bytes} NOT NULL, PRIMARY KEY (asset, key));
+CREATE INDEX hw_older_writes_until ON hw_older_writes (asset, until) WHERE until IS NOT NULL;
 CREATE TABLE hw_container_aliases (key {int} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_files (folder {int} NOT NULL, key {int} NOT NULL, PRIMARY KEY (folder, key)) {clustered};
 CREATE INDEX hw_files_key ON hw_files (key);

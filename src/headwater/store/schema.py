@@ -135,7 +135,8 @@ VALUES = _table("hw_values", Role.PROJECTION, "key", "body:bytes", keeps_first=T
 READ_SCHEMAS = _table("hw_read_schemas", Role.PROJECTION, "name value", "seen", pruned_by="name")
 WRITES = _table("hw_writes", Role.PROJECTION, "name since key", "family body:bytes until", keeps_first=True)
 ASSETS = _table("hw_assets", Role.PROJECTION, "key", "present:bytes summary:bytes", updates="present summary")
-FEEDS = _table("hw_feeds", Role.PROJECTION, "source target")
+OLDER_WRITES = _table("hw_older_writes", Role.PROJECTION, "asset key", "until body:bytes", updates="until body")
+FEEDS = _table("hw_feeds", Role.PROJECTION, "source target", keeps_first=True)
 
 # The catalog.
 PROPERTIES = _table(

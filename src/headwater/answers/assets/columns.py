@@ -18,10 +18,15 @@ _NESTING_TYPE = re.compile(r"(?i)struct|record|row|object|json|variant|map")
 
 
 def columns_in_lineage(
-    session: Session, assets: Collection[str], *, ever: bool = False, at: int | None = None
+    session: Session,
+    assets: Collection[str],
+    *,
+    ever: bool = False,
+    at: int | None = None,
+    readers: set[int] | None = None,
 ) -> dict[str, list[str]]:
     found: dict[str, dict[str, str]] = {asset: {} for asset in assets}
-    named = Graph(session, at=at, ever=ever).columns_named(assets)
+    named = Graph(session, at=at, ever=ever).columns_named(assets, readers)
     for asset, column in sorted({each for each in named if each[0] in found}):
         if column and column != EVERY_COLUMN:
             found[asset].setdefault(column_identity(asset, column), column)

@@ -31,6 +31,22 @@ def metadata_of(session: Session, assets: Collection[str], at: int = times.AFTER
     return found
 
 
+def described_since(session: Session, assets: Collection[str], time: int) -> list[str]:
+    """Those whose owners may have changed since: they or their containers have been edited, or had owners reported."""
+    members = merges.members(session, assets)
+    around = {
+        asset: {each for name in members.get(asset, [asset]) for each in (name, *containers_of(name))}
+        for asset in assets
+    }
+    every = set[str]().union(*around.values())
+    shown = merges.shown_names(session, every) if merges.any_exist(session) else {}
+    holders = merges.members(session, set(shown.values()))
+    owner = {name_key(name): name for name in every} | {name_key(n): a for a, own in holders.items() for n in own}
+    keys = [key for key, note in edits.about(session, owner) if note.time > time]
+    changed = {owner[key] for key in keys + properties.with_owners_since(session, owner, time)}
+    return [asset for asset in assets if changed and any(shown.get(name, name) in changed for name in around[asset])]
+
+
 class Label(NamedTuple):
     kind: str
     owners: list[str]

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from headwater.model import times
 from headwater.model.events.contents import SchemaColumn, flattened
-from headwater.model.keys import name_key
 from headwater.model.names.traits import column_identity
 from headwater.model.results.descriptions import SchemaChange
 from headwater.store.db.database import Session
-from headwater.store.graph import assets
 from headwater.store.graph.facts import StoredFacts
+from headwater.store.graph.past.schemas import SchemaLives
 from headwater.store.graph.values import Values
 
 Types = dict[str, str | None]
@@ -54,23 +53,16 @@ def schema_history(session: Session, asset: str, at: int = times.AFTER_ALL) -> t
     """The changes, newest first, and the last type that was given for each column."""
     values, changes = Values(session), []
     facts = StoredFacts(session, values)
-    writes = [write for row in assets.kept(session, [name_key(asset)]).values() for write in row.summary.writes]
-    facts.load(writes)
-    if len({facts.shape(write.shape).schema for write in writes} - {None}) > 1:
-        writes = facts.histories([asset])[asset]
-        facts.load(writes)
-    else:  # the summary has lost the first run, and kept its time
-        writes = sorted(writes, key=lambda write: write.earliest)
     known: Types = {}
     last = None
-    for write in sorted(writes, key=lambda write: (write.earliest, write.moment)):
+    for write in SchemaLives(session, facts, [asset]).changes(asset):
         shape = facts.shape(write.shape)
-        if shape.schema and shape.schema != last and write.earliest <= at:
+        if shape.schema and shape.schema != last and write.since <= at:
             last, types = shape.schema, types_of(values.schemas[shape.schema])
             if change := difference(asset, known, types):
-                run = write.run if shape.is_run and write.earliest == write.since else None
+                run = write.run if shape.is_run else None
                 how = change.added, change.removed, change.retyped_in_words
-                changes.append(SchemaChange(times.to_datetime(write.earliest), shape.job_label, run, *how))
+                changes.append(SchemaChange(times.to_datetime(write.since), shape.job_label, run, *how))
             known = {name: kind or known.get(name) for name, kind in types.items()}
     return changes[::-1], known
 

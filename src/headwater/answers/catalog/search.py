@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from headwater.answers.assets.columns import known_schemas
+from headwater.answers.assets.columns import columns_in_lineage, known_schemas
 from headwater.answers.assets.metadata import metadata_of
 from headwater.answers.assets.tags import TagPropagation
 from headwater.model import limits
@@ -12,24 +12,42 @@ from headwater.model.catalog.metadata import AssetMetadata, kind_named, owner_sp
 from headwater.model.catalog.search import Document, SearchQuery, filter_term
 from headwater.model.errors import UsageError
 from headwater.model.events.contents import SchemaColumn, flattened
+from headwater.model.keys import name_key
 from headwater.model.names import fqn, typed
 from headwater.model.names.systems import BY_SCHEME
 from headwater.model.results.descriptions import InheritedTag, SearchHit, SearchResult
 from headwater.store.catalog import search as index
 from headwater.store.db.database import Session
+from headwater.store.graph import assets as stored_assets
 from headwater.store.graph.graph import Graph
 from headwater.store.log import retention
 
 _AT_ONCE = 1_000
+_FEW = 50
 _LONGEST_PROSE = 100_000
 _PLATFORM_LABELS = {"abs": "Azure Storage", "gcs": "Cloud Storage", "powerbi": "Power BI", "looker_studio": "Report"}
 """What the page calls their assets, where the FQN doesn't spell it out."""
 _TAG_WORD = "word of a column's tag"
 
 
-def documents(session: Session, assets: Collection[str]) -> dict[str, Document]:
-    schemas = known_schemas(session, Graph(session, ever=True), assets)
-    return {asset: _document(metadata, schemas[asset]) for asset, metadata in metadata_of(session, assets).items()}
+def documents(session: Session, changed: Collection[str], *, is_all: bool) -> dict[str, Document]:
+    """`is_all` says that nothing else has changed since the index was last updated."""
+    schemas, metadata = Graph(session, ever=True).schemas(changed), metadata_of(session, changed)
+    found = {asset: _document(metadata[asset], schema) for asset, schema in schemas.items()}
+
+    def by_lineage(wanted: Collection[str], readers: set[int]) -> dict[str, Document]:
+        named = columns_in_lineage(session, wanted, readers=readers) if wanted else {}
+        return {a: _document(metadata[a], tuple(SchemaColumn(c, None, None, ()) for c in named[a])) for a in wanted}
+
+    # A table that many read keeps its columns, unless what has just changed names another.
+    unknown = [asset for asset in changed if asset not in found] if is_all and len(changed) <= _FEW else []
+    popular = [asset for asset in unknown if len(stored_assets.first_consumers(session, asset, _FEW)) == _FEW]
+    old = index.stored(session, popular)
+    for asset, new in by_lineage(old, set(map(name_key, changed))).items():
+        if set(new.columns.split("|")) <= set(old[asset].columns.split("|")):
+            found[asset] = new._replace(columns=old[asset].columns)
+    rest = [asset for asset in changed if asset not in found]
+    return found | by_lineage(rest, stored_assets.consumers(session, rest))
 
 
 def _document(metadata: AssetMetadata, schema: tuple[SchemaColumn, ...]) -> Document:

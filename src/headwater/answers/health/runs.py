@@ -137,7 +137,7 @@ class Runs:
 def last_runs(session: Session, wanted: Collection[str], at: int = times.AFTER_ALL) -> dict[str, LastRun]:
     """The run that last wrote each asset, whichever job's it was. An asset that no run has written is left out."""
     facts, found = StoredFacts(session, Values(session), at), {}
-    kept = {asset: row.summary.writes for asset, row in assets.kept(session, set(map(name_key, wanted))).items()}
+    kept = {asset: row.summary.writes for asset, row in assets.kept(session, set(map(name_key, wanted)), at).items()}
     written_since = [asset for asset, writes in kept.items() if any(write.seen > at for write in writes)]
     kept |= {asset: facts.latest_writes(names, _WRITES_READ) for asset, names in facts.members(written_since).items()}
     facts.load([write for writes in kept.values() for write in writes])

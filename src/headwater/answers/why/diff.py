@@ -4,19 +4,18 @@ from collections.abc import Collection, Iterator
 from typing import Literal, TypeVar
 
 from headwater.answers.assets.dropped import DroppedAssets
-from headwater.answers.assets.metadata import metadata_of
+from headwater.answers.assets.metadata import described_since, metadata_of
 from headwater.answers.assets.schema_history import difference, types_of
-from headwater.answers.health.jobs import code_at
-from headwater.answers.lineage.trace import Question, traced
+from headwater.answers.lineage.trace import Question, contents_of, traced
+from headwater.answers.why.code_diff import code_changes
 from headwater.model import times
-from headwater.model.events.jobs import job_named
 from headwater.model.health import code
-from headwater.model.keys import name_key
 from headwater.model.results.findings import Diff, Difference
 from headwater.model.results.lineage import Edge
 from headwater.store.db.database import Session
-from headwater.store.graph import jobs, merges, names
+from headwater.store.graph import names
 from headwater.store.graph.graph import Graph
+from headwater.store.graph.past.links import LinksThen
 from headwater.store.log import retention
 
 K = TypeVar("K")
@@ -31,34 +30,55 @@ _ORDER = ("edge", "column", "column_edge", "code", "owner")
 
 def diff(session: Session, start: int, end: int, root: str | None) -> Diff:
     if root is None:
-        assets, fed_only = [asset for chunk in names.every_asset(session, names.PAST) for asset in chunk], set[str]()
+        assets = [asset for chunk in names.every_asset(session, names.PAST) for asset in chunk]
+        changes = []
+        for chunk in _chunks(assets):
+            (graph := LinksThen(session, end, start)).load(chunk)
+            changes += _lineage(session, sorted(graph.changing.intersection(chunk)), start, end)
     else:
-        above, below = (
-            {
-                n.fqn
-                for at in (start, end)
-                for n in traced(session, Graph(session, at=at), root, Question(root, way)).nodes
-            }
-            for way in ("upstream", "downstream")
-        )
-        assets, fed_only = sorted(above | below), below - above
-    changes, compared, scope = [], set[int](), set(assets)
-    for first in range(0, len(assets), _ASSETS_AT_ONCE):
-        chunk = assets[first : first + _ASSETS_AT_ONCE]
-        changes += [*_lineage(session, chunk, start, end), *_owners(session, chunk, start, end)]
-        changes += _code(session, chunk, start, end, compared)
-    # What else feeds an asset downstream is no part of the root's lineage.
-    changes = [each for each in changes if each.fqn not in fed_only or not each.source or each.source in scope]
+        assets, changes = _around(session, root, start, end)
+    compared = set[int]()
+    for chunk in _chunks(assets):
+        changes += [*_owners(session, chunk, start, end), *code_changes(session, chunk, start, end, compared)]
     changes.sort(key=lambda each: (each.fqn, _ORDER.index(each.kind)))
     return Diff(
         times.to_datetime(start), times.to_datetime(end), root, changes, retention.pruned_before(session, start)
     )
 
 
+def _chunks(assets: Collection[str]) -> Iterator[list[str]]:
+    ordered = sorted(assets)
+    return (ordered[first : first + _ASSETS_AT_ONCE] for first in range(0, len(ordered), _ASSETS_AT_ONCE))
+
+
+def _around(session: Session, root: str, start: int, end: int) -> tuple[list[str], list[Difference]]:
+    """The assets upstream and downstream at either time, and the changes of their edges and columns."""
+    graph = LinksThen(session, end, start)
+    above, below = _reached(session, graph, root)
+    compared = graph.changing
+    changes = [each for chunk in _chunks(compared) for each in _lineage(session, chunk, start, end)]
+    if any(each.kind == "edge" for each in changes) or contents_of(session, root, past=True):
+        was_above, was_below = _reached(session, LinksThen(session, start, start), root)
+        above, below = above | was_above, below | was_below
+        graph.load(above | below)
+        changes += [c for chunk in _chunks(graph.changing - compared) for c in _lineage(session, chunk, start, end)]
+    # What else feeds an asset downstream is no part of the root's lineage.
+    scope = above | below
+    own = [c for c in changes if c.fqn in above or (c.fqn in below and (not c.source or c.source in scope))]
+    return sorted(scope), own
+
+
+def _reached(session: Session, graph: Graph, root: str) -> list[set[str]]:
+    traces = (traced(session, graph, root, Question(root, way)) for way in ("upstream", "downstream"))
+    return [{node.fqn for node in trace.nodes} for trace in traces]
+
+
 def _lineage(session: Session, assets: list[str], start: int, end: int) -> Iterator[Difference]:
     def edges(graph: Graph) -> list[Edge]:
         return DroppedAssets(graph, ever=False).apply(graph.edges_into(assets))
 
+    if not assets:
+        return
     tables = [Graph(session, at=at) for at in (start, end)]
     old, new = ({(e.target, e.source, e.job): e for e in edges(graph)} for graph in tables)
     standing = {key[:2] for key in old} & {key[:2] for key in new}
@@ -109,24 +129,10 @@ def _how(edge: Edge, *, exact: bool = False) -> str:
 
 
 def _owners(session: Session, assets: list[str], start: int, end: int) -> Iterator[Difference]:
+    assets = described_since(session, assets, start)
     old, new = (metadata_of(session, assets, at) for at in (start, end))
     for asset in assets:
         if set(old[asset].owners) != set(new[asset].owners):
             before, after = (", ".join(side[asset].owners) or None for side in (old, new))
             change: Change = "changed" if before and after else "added" if after else "removed"
             yield Difference("owner", change, asset, before=before, after=after)
-
-
-def _code(session: Session, assets: Collection[str], start: int, end: int, compared: set[int]) -> Iterator[Difference]:
-    members = merges.members(session, assets)
-    for asset in assets:
-        writers = jobs.writers(session, [name_key(name) for name in members.get(asset, [asset])]) - compared
-        compared |= writers
-        for key, job in sorted(jobs.load(session, writers).items(), key=lambda item: item[1].name):
-            if job.last_event > start:
-                old, new = (code_at(session, key, at) for at in (start, end))
-                pairs = [(old.sql, new.sql), (old.source, new.source), (old.version, new.version)]
-                before, after = next((pair for pair in pairs if all(pair)), (None, None))
-                if before and after and code.essence(before) != code.essence(after):
-                    label = job_named(job.namespace, job.name).label
-                    yield Difference("code", "changed", asset, job=label, before=before, after=after)

@@ -14,15 +14,17 @@ def update_index(store: Store, wait_seconds: float = WRITE_TIMEOUT_SECONDS) -> N
     """A chunk at a time, so that other writers get their turns."""
     with store.read() as session:
         has_more = search.has_unindexed(session)
+    is_first = True
     while has_more:
         with store.write(wait_seconds) as session:
-            _index(session, search.take_unindexed(session, _AT_ONCE))
-            has_more = search.has_unindexed(session)
+            changed = search.take_unindexed(session, _AT_ONCE)
+            _index(session, changed, is_all=is_first and not search.has_unindexed(session))
+            is_first, has_more = False, search.has_unindexed(session)
 
 
-def _index(session: Session, changed: list[str]) -> None:
+def _index(session: Session, changed: list[str], *, is_all: bool) -> None:
     shown = merges.shown_names(session, changed)
-    new = documents(session, {shown.get(name, name) for name in changed})
+    new = documents(session, {shown.get(name, name) for name in changed}, is_all=is_all)
     absorbed: dict[str, Document | None] = {name: None for name, asset in shown.items() if name != asset}
     old = search.replace(session, absorbed | new)
     # Owners are among the labels, and what an asset contains inherits them.

@@ -65,7 +65,7 @@ class EdgeResolver:
                 if shape.evidence == "parsed":
                     makers.add(shape.job)
             if shape.model:
-                of_models.append(self._observation(write, shape))
+                of_models.append(self.observation(write, shape))
             if shape.effect is Effect.WRITE and moment > written:
                 written = moment
             if shape.columns is False and moment > columns_deleted:
@@ -73,7 +73,7 @@ class EdgeResolver:
             if shape.schema is not None:
                 self._schemas.append((moment, int(shape.schema)))
             superseded = write.claims and is_superseded(write, asset, facts, at)
-            if shape.sources and not superseded and (observation := self._observation(write, shape)).sources:
+            if shape.sources and not superseded and (observation := self.observation(write, shape)).sources:
                 by_job.setdefault(shape.job, []).append(observation)
         # A set-up or teardown script drops what other files make, and no time says which of them runs last.
         is_made = bool(makers.difference(shape.job for _, shape in drops))
@@ -99,7 +99,7 @@ class EdgeResolver:
         endings = self._facts.endings.get(shape.job, _NO_ENDINGS)
         return shape.evidence == "parsed" and (write.order < endings.declared or write.seen <= endings.retired)
 
-    def _observation(self, write: Write, shape: Shape) -> Observation:
+    def observation(self, write: Write, shape: Shape) -> Observation:
         shown, sources = self._facts.shown, dict(shape.sources)
         named = set(shape.columns.sources) if isinstance(shape.columns, OutputLineage) else set()
         if shape.respelled:
@@ -141,7 +141,7 @@ class EdgeResolver:
         live = [each for each in observations if each.seen > endings.retired and each.write.moment >= self._reborn]
         current = _latest([each for each in live if each.order >= endings.declared])
         # Column lineage outlives a run or a declaration that has none.
-        with_columns = [each for each in live if _has_columns(each) and each.write.moment > columns_deleted]
+        with_columns = [each for each in live if has_columns(each) and each.write.moment > columns_deleted]
         current_columns = _latest(with_columns)
         if any(_is_partly_parsed(each.shape) for each in current_columns):
             observed = _latest([each for each in with_columns if not each.shape.columns_parsed])
@@ -184,9 +184,9 @@ class EdgeResolver:
             tables = {found.edge.source: found for found in self._table_edges(flow, ever, left_out)}
             showing: dict[tuple[str, ...], list[tuple[Observation, ColumnMapping]]] = {}
             for observation in flow.observations:
-                for column in self._columns_of(observation, mappings):
+                for column in self.columns_of(observation, mappings):
                     if column.source in tables and column.source in observation.sources:
-                        showing.setdefault(self._identity(column), []).append((observation, column))
+                        showing.setdefault(self.identity(column), []).append((observation, column))
             explained = reported_elsewhere(flow, self._rivals) | explained_by_history(flow, self._rivals)
             for _, shown in sorted(showing.items()):
                 table = tables[shown[0][1].source]
@@ -216,7 +216,7 @@ class EdgeResolver:
             for source in each.column_sources & _by_source(other.current).keys()
         }
 
-    def _columns_of(self, observation: Observation, mappings: Mappings) -> Iterator[ColumnMapping]:
+    def columns_of(self, observation: Observation, mappings: Mappings) -> Iterator[ColumnMapping]:
         shape, shown = observation.shape, self._facts.shown
         respelled = dict(shape.respelled)
         reported = (
@@ -229,7 +229,7 @@ class EdgeResolver:
             source = shown.get(name, name)
             yield edge if source == edge.source else replace(edge, source=source)
 
-    def _identity(self, edge: ColumnMapping) -> tuple[str, ...]:
+    def identity(self, edge: ColumnMapping) -> tuple[str, ...]:
         column = column_identity(self.asset, edge.column or "")
         return column, edge.source, column_identity(edge.source, edge.source_column), edge.type, edge.subtype or ""
 
@@ -268,7 +268,7 @@ def _stale_from(last_seen: int, stale_after: int | None) -> int:
     return times.AFTER_ALL if stale_after is None else last_seen + stale_after
 
 
-def _has_columns(observation: Observation) -> bool:
+def has_columns(observation: Observation) -> bool:
     columns = observation.shape.columns
     return bool(observation.column_sources) or (isinstance(columns, OutputLineage) and not columns.sources)
 

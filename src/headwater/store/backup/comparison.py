@@ -56,10 +56,12 @@ class ProjectionDiff:
         self._passing_outputs: set[tuple[int, int]] = set()
         self._in_use: set[int] = set()
         self._same_runs: set[bytes] = set()
+        self._crowds: dict[int, bool] = {}
         self._excuses: dict[str, Callable[[Mismatch], bool]] = {
             "hw_values": self._is_passing_value,
             "hw_job_outputs": lambda mismatch: mismatch.row in self._passing_outputs,
             "hw_milestones": self._is_same_declaration,
+            "hw_older_writes": lambda mismatch: self._is_same_crowd(mismatch.row[0]),
             "hw_runs": self._is_same_run,
             "hw_heartbeats": self._is_same_run,
         }
@@ -122,13 +124,24 @@ class ProjectionDiff:
             self._same_runs.add(key)
         return key in self._same_runs
 
+    def _is_same_crowd(self, key: int) -> bool:
+        """Which writes have left a crowded asset's row depends on when they came."""
+        if key not in self._crowds:
+            stored, replayed = (_answers(each, [key], is_crowded=True) for each in (self._stored, self._replayed))
+            self._crowds[key] = bool(assets.own_rows(self._stored, [key])) and stored == replayed
+        return self._crowds[key]
+
+    def _is_crowded(self, mismatch: Mismatch) -> bool:
+        sides = (assets.current_edges(each, [mismatch.row[0]]) for each in (self._stored, self._replayed))
+        return any(each.edges is None for side in sides for each in side)
+
     def _of_assets(self) -> Iterator[Mismatch]:
         """Summaries differ by which writes are still fresh, so they are compared by all that they answer."""
         doubtful: list[Mismatch] = []
         for each in self._differing(schema.ASSETS):
             if each.stored and each.replayed and each.stored[1] == each.replayed[1]:
                 doubtful.append(each)
-            else:
+            elif not (_holds(self._is_crowded, each) and _holds(self._is_same_crowd, each.row[0])):
                 yield each
             if len(doubtful) == _ASSETS_AT_ONCE:
                 yield from self._answering_otherwise(doubtful)
@@ -175,9 +188,10 @@ def _whole_run(session: Session, key: bytes) -> Run:
     return replace(run, marks=sorted(run.marks, key=lambda mark: (mark.time, mark.position)), thinned=False, claims=0)
 
 
-def _answers(session: Session, keys: list[int]) -> object:
+def _answers(session: Session, keys: list[int], *, is_crowded: bool = False) -> object:
     kept = assets.kept(session, keys)
     wanted = sorted(kept)
     tables, columns = Graph(session, ever=True), Graph(session, ever=True, columns=True)
-    edges = [replace(edge, stale=False) for graph in (tables, columns) for edge in graph.edges_into(wanted)]
+    current = [Graph(session), Graph(session, columns=True)] if is_crowded else []
+    edges = [replace(edge, stale=False) for graph in (tables, columns, *current) for edge in graph.edges_into(wanted)]
     return {asset: row.feeders for asset, row in kept.items()}, edges, tables.schemas(wanted), tables.dropped

@@ -62,9 +62,21 @@ def latest(session: Session, names: Collection[int]) -> list[StoredProperty]:
 
 
 def history(session: Session, names: Collection[int], until: int) -> list[StoredProperty]:
-    """Of owners and tags. Oldest first."""
-    sql = "SELECT occurred, body, name, aspect FROM hw_past_statements WHERE name {keys} AND aspect IN (?, ?)"
-    return _read(session.rows_in(f"{sql} AND occurred <= ?", names, int(Aspect.OWNERS), int(Aspect.TAGS), until))
+    """The owners and tags that had last been reported by then. Oldest first."""
+    said = "FROM hw_past_statements WHERE name = s.name AND aspect = s.aspect"
+    sql = (
+        "WITH known AS (SELECT name, aspect FROM hw_statements WHERE name {keys} AND aspect IN (?, ?)),"
+        f" dated AS (SELECT name, aspect, (SELECT max(occurred) {said} AND occurred <= ?) AS last FROM known s)"
+        f" SELECT last, (SELECT body {said} AND occurred = s.last ORDER BY body DESC LIMIT 1),"
+        " name, aspect FROM dated s"
+    )
+    rows = session.rows_in(sql, names, int(Aspect.OWNERS), int(Aspect.TAGS), until)
+    return _read([row for row in rows if row[0] is not None])
+
+
+def with_owners_since(session: Session, names: Collection[int], time: int) -> list[int]:
+    sql = "SELECT name FROM hw_statements WHERE name {keys} AND aspect = ? AND occurred > ?"
+    return [name for (name,) in session.rows_in(sql, names, int(Aspect.OWNERS), time)]
 
 
 def has_title(session: Session, name: int) -> bool:

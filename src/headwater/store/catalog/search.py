@@ -17,6 +17,11 @@ def note_changed(session: Session, changed: Collection[str]) -> None:
     session.put(schema.UNINDEXED, sorted((name_key(name),) for name in changed))
 
 
+def indexed(session: Session, wanted: Collection[str]) -> set[str]:
+    by_key = {name_key(name): name for name in wanted}
+    return {by_key[key] for (key,) in session.rows_in("SELECT key FROM hw_documents WHERE key {keys}", by_key)}
+
+
 def has_unindexed(session: Session) -> bool:
     return bool(session.rows("SELECT key FROM hw_unindexed LIMIT 1"))
 
@@ -27,11 +32,19 @@ def take_unindexed(session: Session, most: int) -> list[str]:
     return names.named(session, keys)
 
 
+def stored(session: Session, wanted: Collection[str]) -> dict[str, Document]:
+    return {name: document for name, (_, document) in _numbered(session, wanted).items()}
+
+
+def _numbered(session: Session, wanted: Collection[str]) -> dict[str, tuple[int, Document]]:
+    by_key = {name_key(name): name for name in wanted}
+    rows = session.rows_in(f"SELECT id, key, {_FIELDS} FROM hw_documents WHERE key {{keys}}", by_key)
+    return {by_key[key]: (number, Document(*fields)) for number, key, *fields in sorted(rows)}
+
+
 def replace(session: Session, documents: dict[str, Document | None]) -> dict[str, Document]:
     """None removes a name's document. Returns the documents that the names had."""
-    by_key = {name_key(name): name for name in documents}
-    rows = session.rows_in(f"SELECT id, key, {_FIELDS} FROM hw_documents WHERE key {{keys}}", by_key)
-    stored = {by_key[key]: (number, Document(*fields)) for number, key, *fields in sorted(rows)}
+    stored = _numbered(session, documents)
     outdated = [(number, old) for name, (number, old) in stored.items() if old != documents[name]]
     session.unindex([(number, " ".join(rules.terms(old))) for number, old in outdated])
     session.rows_in("DELETE FROM hw_documents WHERE id {keys}", [number for number, _ in outdated])

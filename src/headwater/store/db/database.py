@@ -47,7 +47,10 @@ class Session(ABC):
 
     @abstractmethod
     def rows_in(self, sql: str, keys: Collection[int] | Collection[bytes], *values: object) -> list[Row]:
-        """Run a statement with `column {keys}` in it, before any `?`. It may be run on some keys at a time."""
+        """Run a statement with `column {keys}` in it, before any `?`. It may be run on some keys at a time.
+
+        `{key_rows}` is the keys as a table, with the column `key`. It may repeat one.
+        """
 
     @abstractmethod
     def stream(self, sql: str) -> Iterator[list[Row]]:

@@ -115,7 +115,9 @@ class PostgresSession(Session):
         listed = list(keys)
         # An array of the column's own type lets the index be used with any plan.
         kind = "int" if isinstance(listed[0], int) else "bytes"
-        return self.rows(sql.replace("{keys}", f"= ANY(%b::{_TYPES[kind]}[])"), PackedArray(kind, listed), *values)
+        array = f"%b::{_TYPES[kind]}[]"
+        statement = sql.replace("{keys}", f"= ANY({array})").replace("{key_rows}", f"(SELECT unnest({array}) AS key)")
+        return self.rows(statement, PackedArray(kind, listed), *values)
 
     def stream(self, sql: str) -> Iterator[list[Row]]:
         name = f"stream_{next(self._cursor_numbers)}"

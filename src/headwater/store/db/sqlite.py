@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from time import monotonic
@@ -46,6 +46,12 @@ def _insert_statement(table: str, columns: tuple[str, ...], rows: int, on_confli
     return f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) VALUES {marks} {on_conflict}"
 
 
+@lru_cache(maxsize=1_024)
+def _with_keys(sql: str, count: int) -> str:
+    rows = f"(SELECT column1 AS key FROM (VALUES (?){',(?)' * (count - 1)}))"
+    return sql.replace("{keys}", f"IN (?{',?' * (count - 1)})").replace("{key_rows}", rows)
+
+
 class SqliteSession(Session):
     def __init__(self, connection: sqlite3.Connection, seconds: float, *, is_write: bool) -> None:
         super().__init__(seconds)
@@ -69,7 +75,7 @@ class SqliteSession(Session):
             chunk = ordered[start : start + _KEYS_PER_STATEMENT]
             # Padding to a power of two keeps the number of prepared statements small.
             size = 1 << (len(chunk) - 1).bit_length()
-            statement = sql.replace("{keys}", f"IN (?{',?' * (size - 1)})")
+            statement = _with_keys(sql, size)
             self._mind_the_time()
             found += self._connection.execute(statement, [*chunk, *chunk[-1:] * (size - len(chunk)), *values])
         return found

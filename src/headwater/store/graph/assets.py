@@ -1,20 +1,29 @@
-"""Stores a row for each written asset, with its current edges and the summary of writes behind them."""
+"""Stores a row for each written asset, with its current edges and the summary of writes behind them.
+
+A crowded asset has the older part of its summary in hw_older_writes. There each shape has a row, with the time `until`
+which it may make edges current. The rows without that time answer questions about all of those at once.
+"""
 
 from collections.abc import Collection
 
 import msgspec
 from msgspec import Struct
 
-from headwater.model.keys import name_key
+from headwater.model import times
+from headwater.model.keys import key_of, name_key, pack
 from headwater.model.lineage.edge_resolver import PresentEdge
 from headwater.model.lineage.writes import Summary
 from headwater.store.db.database import Session
+
+SCHEMAS_KEY = 0
+"""Of the row that says when the older writes had each schema."""
 
 
 class CurrentEdges(Struct, array_like=True, gc=False):
     asset: str
     dropped: bool
-    edges: list[PresentEdge]
+    edges: list[PresentEdge] | None
+    """None for a crowded asset, which is resolved when it is read."""
 
 
 class StoredSummary(Struct, array_like=True, gc=False):
@@ -22,6 +31,7 @@ class StoredSummary(Struct, array_like=True, gc=False):
     summary: Summary
     feeders: list[int]
     """Its rows in hw_feeds: every asset that feeds it in any view."""
+    is_crowded: bool = False
 
 
 _decode_present = msgspec.msgpack.Decoder(CurrentEdges).decode
@@ -34,9 +44,42 @@ def current_edges(session: Session, keys: Collection[int]) -> list[CurrentEdges]
     ]
 
 
-def kept(session: Session, keys: Collection[int]) -> dict[str, StoredSummary]:
+def own_rows(session: Session, keys: Collection[int]) -> dict[str, StoredSummary]:
+    """Without the older writes of crowded assets."""
     rows = session.rows_in("SELECT summary FROM hw_assets WHERE key {keys}", keys)
     return {each.asset: each for each in (_decode_kept(body) for (body,) in rows)}
+
+
+def kept(session: Session, keys: Collection[int], at: int = times.BEFORE_ALL) -> dict[str, StoredSummary]:
+    """With `at`, a crowded asset lacks the writes that had ended by then."""
+    found = own_rows(session, keys)
+    sql = "SELECT body FROM hw_older_writes WHERE asset = ? AND until > ?"
+    for row in (each for each in found.values() if each.is_crowded):
+        rest = [_decode_kept(body) for (body,) in session.rows(sql, name_key(row.asset), min(at, times.AFTER_ALL - 1))]
+        row.summary.settled += [write for each in rest for write in each.summary.settled]
+        row.feeders = sorted({*row.feeders}.union(*(each.feeders for each in rest)))
+    return found
+
+
+def older(session: Session, asset: int, keys: Collection[int]) -> dict[int, StoredSummary]:
+    """By shape, or by one of the keys here."""
+    rows = session.rows_in("SELECT key, body FROM hw_older_writes WHERE key {keys} AND asset = ?", keys, asset)
+    return {key: _decode_kept(body) for key, body in rows}
+
+
+def first_writes_key(job: int, source: str) -> int:
+    """Of the row that says when the job's ended writes first had each edge from the source."""
+    return key_of(pack((job, source)))
+
+
+def naming_key(asset: str) -> int:
+    """Of the row with writes that name each column of the asset, among those that may be current."""
+    return key_of(pack((asset,)))
+
+
+def first_consumers(session: Session, asset: str, most: int) -> list[int]:
+    rows = session.rows("SELECT target FROM hw_feeds WHERE source = ? ORDER BY target LIMIT ?", name_key(asset), most)
+    return [target for (target,) in rows]
 
 
 def consumers(session: Session, assets: Collection[str]) -> set[int]:

@@ -19,7 +19,7 @@ from headwater.model.results.lineage import Edge
 from headwater.store.db.database import Session
 from headwater.store.graph import assets, deleted_assets, edits, jobs, patterns, series
 from headwater.store.graph.facts import StoredFacts
-from headwater.store.graph.history import WriteHistory
+from headwater.store.graph.past.writes import WriteHistory
 from headwater.store.graph.staging import Staging
 from headwater.store.graph.values import Values
 
@@ -183,14 +183,19 @@ class Graph:
             yield asset, dropped, edges
 
     def _stored(self, keys: set[int]) -> Iterable[Loaded]:
-        now = self._now
+        now, crowded = self._now, set()
         for present in assets.current_edges(self._session, keys):
             target = present.asset
+            if present.edges is None:
+                crowded.add(name_key(target))
+                continue
             edges = [
                 Edge(source, target, job, evidence, run, first_seen, last_seen, True, stale_from <= now)
                 for source, job, evidence, run, first_seen, last_seen, stale_from in present.edges
             ]
             yield target, present.dropped, edges
+        if crowded:
+            yield from self._judged(crowded)
 
     def _judged(self, keys: set[int]) -> Iterable[Loaded]:
         writes = self._writes(keys)
@@ -222,7 +227,7 @@ class Graph:
                 self.lineages.setdefault((resolver.asset, shape.job_label), []).append(shape)
 
     def _writes(self, keys: set[int]) -> dict[str, list[Write]]:
-        return self._history.as_of(keys, self._at)
+        return self._history.as_of(keys, self._at, ever=self._ever)
 
     def _marked(self, found: ResolvedEdge) -> Edge:
         edge, job = found
@@ -235,7 +240,7 @@ class Graph:
 
     def _load_schemas(self, wanted: list[str]) -> None:
         """Loads schemas without resolving edges."""
-        for asset, writes in self._writes(set(map(name_key, wanted))).items():
+        for asset, writes in self._history.deciding_schemas(set(map(name_key, wanted)), self._at).items():
             if self._at == times.AFTER_ALL and is_steady(writes, self._facts):
                 schema = self._facts.shape(writes[0].shape).schema
                 self._written_schemas[asset] = None if schema is None else int(schema)
@@ -245,14 +250,22 @@ class Graph:
                 if resolver.dropped:
                     self.dropped.add(asset)
 
-    def columns_named(self, wanted: Collection[str]) -> Iterator[tuple[str, str]]:
-        """The assets' columns that column lineage names: each job's latest, or in the `ever` view all."""
+    def columns_named(self, wanted: Collection[str], readers: set[int] | None = None) -> Iterator[tuple[str, str]]:
+        """The assets' columns that column lineage names: each job's latest, or in the `ever` view all.
+
+        With `readers`, only those are asked, at a cost that doesn't depend on how many jobs have written them.
+        """
         keys, mappings = set(map(name_key, wanted)), self._values.mappings
         lineages: dict[object, tuple[str, Shape, OutputLineage]] = {}
-        for asset, writes in self._writes(keys | assets.consumers(self._session, wanted)).items():
+        if readers is None:
+            found = self._writes(keys | assets.consumers(self._session, wanted))
+        else:
+            found = self._history.naming(keys | readers, wanted)
+        for asset, writes in found.items():
             for write in sorted(writes, key=_in_turn):
                 if isinstance((shape := self._facts.shape(write.shape)).columns, OutputLineage):
-                    lineages[write.shape if self._ever else (asset, shape.job)] = asset, shape, shape.columns
+                    is_kept = self._ever or (readers is not None and not write.run)
+                    lineages[write.shape if is_kept else (asset, shape.job)] = asset, shape, shape.columns
         mappings.load(key for *_, columns in lineages.values() for key in columns.keys)
         for asset, shape, columns in lineages.values():
             respelled = dict(shape.respelled)

@@ -42,15 +42,33 @@ def latest_position(session: Session, job: int, at: int = times.AFTER_ALL) -> tu
 
 
 def latest_positions(session: Session, job: int, most: int, at: int = times.AFTER_ALL) -> list[tuple[int, int]]:
-    sql = "SELECT occurred, position FROM hw_milestones WHERE job = ? AND kind <> ? AND occurred <= ?"
-    return session.rows(f"{sql} ORDER BY occurred DESC, version DESC LIMIT ?", job, int(VersionKind.RETIRED), at, most)
+    of_kind = (
+        "SELECT * FROM (SELECT occurred, version, position FROM hw_milestones"
+        " WHERE job = ? AND kind = ? AND occurred <= ? ORDER BY occurred DESC, version DESC LIMIT ?) latest"
+    )
+    declared, described = ((job, int(kind), at, most) for kind in (VersionKind.DECLARED, VersionKind.DESCRIBED))
+    rows = session.rows(f"{of_kind} UNION ALL {of_kind}", *declared, *described)
+    return [(occurred, position) for occurred, _, position in sorted(rows, reverse=True)[:most]]
 
 
 def endings(session: Session, jobs: Collection[int], at: int) -> dict[int, Endings]:
-    latest, never = _latest(session, jobs, at), (times.BEFORE_ALL, "")
+    last = (
+        "FROM hw_milestones WHERE job = known.key AND kind = ? AND occurred <= ?"
+        " ORDER BY occurred DESC, version DESC LIMIT 1"
+    )
+    sql = (
+        "WITH known AS (SELECT key FROM {key_rows} k WHERE (SELECT job FROM hw_milestones WHERE job = k.key LIMIT 1)"
+        f" IS NOT NULL) SELECT key, (SELECT occurred {last}), (SELECT version {last}), (SELECT occurred {last})"
+        " FROM known"
+    )
+    declared, retired = (int(VersionKind.DECLARED), at), (int(VersionKind.RETIRED), at)
     return {
-        job: Endings(latest.get((job, VersionKind.DECLARED), never), latest.get((job, VersionKind.RETIRED), never)[0])
-        for job, _ in latest
+        job: Endings(
+            (times.BEFORE_ALL, "") if time is None else (time, version.decode()),
+            times.BEFORE_ALL if retired_at is None else retired_at,
+        )
+        for job, time, version, retired_at in session.rows_in(sql, jobs, *declared, *declared, *retired)
+        if time is not None or retired_at is not None
     }
 
 

@@ -76,13 +76,11 @@ def every_job(session: Session) -> Iterator[StoredJob]:
 
 
 def recent_starts(session: Session, job: int, at: int = times.AFTER_ALL, most: int = rules.RECENT_RUNS) -> list[Start]:
-    rows = session.rows(
-        "SELECT started, key, parent FROM hw_runs WHERE job = ? AND started <= ?"
-        " ORDER BY started DESC, key DESC LIMIT ?",
-        job,
-        at,
-        most,
-    )
+    # Only an order that the index gives keeps PostgreSQL from sorting all the job's runs.
+    own = "FROM hw_runs WHERE job = ? AND started <= ?"
+    oldest = f"coalesce((SELECT started {own} ORDER BY started DESC LIMIT 1 OFFSET ?), ?)"
+    sql = f"SELECT started, key, parent {own} AND started >= {oldest} ORDER BY started DESC, key DESC LIMIT ?"
+    rows = session.rows(sql, job, at, job, at, max(0, most - 1), times.BEFORE_ALL, most)
     return [(started, key, parent or b"") for started, key, parent in rows]
 
 

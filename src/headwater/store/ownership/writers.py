@@ -6,6 +6,7 @@ from headwater.model.events.jobs import JobIdentity, job_named
 from headwater.model.keys import name_key
 from headwater.model.lineage.shapes import Effect, Shape
 from headwater.model.lineage.writes import Endings
+from headwater.model.times import AFTER_ALL
 from headwater.store.db.database import Session
 from headwater.store.graph import assets, jobs
 from headwater.store.graph.facts import StoredFacts
@@ -31,7 +32,7 @@ def dbt_runners_of(session: Session, values: Values, wanted: Collection[str]) ->
 
 def _writes(session: Session, values: Values, wanted: Collection[str]) -> Iterator[tuple[str, JobIdentity, Shape]]:
     """A job that was retired, or declared anew without the asset, has given it up."""
-    rows, facts = assets.kept(session, set(map(name_key, wanted))), StoredFacts(session, values)
+    rows, facts = assets.kept(session, set(map(name_key, wanted)), AFTER_ALL), StoredFacts(session, values)
     facts.load([write for row in rows.values() for write in row.summary.writes])
     stored = jobs.load(session, facts.jobs)
     for asset, row in rows.items():

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from headwater.model.keys import key_of, name_key, pack
+from headwater.model.lineage import crowding
 from headwater.model.lineage.edge_resolver import present
 from headwater.model.lineage.writes import Summary, Write, essential
 from headwater.store import schema
@@ -10,8 +11,9 @@ from headwater.store.db.database import Row, Session
 from headwater.store.graph import assets, jobs
 from headwater.store.graph.assets import CurrentEdges, StoredSummary
 from headwater.store.graph.facts import StoredFacts
-from headwater.store.graph.history import WriteHistory
+from headwater.store.graph.past.writes import WriteHistory
 from headwater.store.graph.values import Values
+from headwater.store.projection.older_writes import OlderWrites, feeders_of
 from headwater.store.projection.writes import WriteChanges
 
 _MOST_FRESH = 8
@@ -38,13 +40,25 @@ def update_assets(
         return set()
     readers = assets.consumers(session, remerged)
     keys = {asset: name_key(asset) for asset in affected}
-    rows = assets.kept(session, readers.union(keys.values()))
+    rows = assets.own_rows(session, readers.union(keys.values()))
     keys |= {asset: name_key(asset) for asset in rows.keys() - affected}
     old_shapes = {asset: {write.shape for write in row.summary.writes} for asset, row in rows.items()}
     rows |= {asset: StoredSummary(asset, Summary(), []) for asset in affected - rows.keys()}
 
     _delete_writes(session, changes.removed)
-    _update_summaries(session, facts, rows, added, removed, remerged)
+    facts.load(
+        [write for row in rows.values() for write in row.summary.writes]
+        + [write for group in (*added.values(), *removed.values()) for write in group]
+    )
+    reread = set(remerged)
+    for asset in (asset for asset, row in rows.items() if row.is_crowded):
+        older, lost = OlderWrites(session, values, facts, rows[asset]), removed.get(asset, ())
+        if asset in remerged or keys[asset] in readers or not older.can_lose(lost, added.get(asset, ())):
+            older.forget()
+            reread.add(asset)
+        else:
+            older.bring_back_for(lost)
+    _update_summaries(session, facts, rows, added, removed, reread)
     session.put(schema.WRITES, _write_rows(changes.added, facts))
 
     stale_after |= {key: job.stale_after for key, job in jobs.load(session, facts.jobs - stale_after.keys()).items()}
@@ -52,16 +66,18 @@ def update_assets(
     for asset, row in rows.items():
         key, writes = keys[asset], row.summary.writes
         shapes = {write.shape for write in writes}
-        if shapes != old_shapes.get(asset) or key in readers or asset in remerged:
-            sources = {facts.shown.get(name, name) for shape in shapes for name, _ in facts.shape(shape).sources}
-            old, new = set(row.feeders), set(map(name_key, sources - {asset}))
+        if shapes != old_shapes.get(asset) or key in readers or asset in reread:
+            old, new = set(row.feeders), feeders_of(asset, writes, facts)
             fed += [(source, key) for source in new - old]
-            unfed += [(source, key) for source in old - new]
+            unfed += [] if row.is_crowded else [(source, key) for source in old - new]
             row.feeders = sorted(new)
         if asset in removed or (len(shapes) > 1 and len({facts.shape(shape).schema for shape in shapes}) > 1):
             reshaped.add(asset)
+        if len(shapes) > crowding.MOST_SHAPES:
+            OlderWrites(session, values, facts, row).move_out()
         if writes:
-            saved.append((key, pack(CurrentEdges(asset, *present(asset, writes, facts, stale_after))), pack(row)))
+            dropped, edges = (False, None) if row.is_crowded else present(asset, writes, facts, stale_after)
+            saved.append((key, pack(CurrentEdges(asset, dropped, edges)), pack(row)))
         elif asset in old_shapes:
             emptied.append(key)
     session.rows_in("DELETE FROM hw_assets WHERE key {keys}", emptied)
@@ -86,24 +102,20 @@ def _update_summaries(
     rows: dict[str, StoredSummary],
     added: dict[str, list[Write]],
     removed: dict[str, list[Write]],
-    remerged: set[str],
+    reread: set[str],
 ) -> None:
     """Runs while hw_writes has lost the removed writes and not yet gained the added ones."""
     history = WriteHistory(session, facts)
-    absorbed = {asset for asset in remerged if facts.shown.get(asset, asset) != asset}
-    histories = facts.histories(remerged - absorbed) | {asset: [] for asset in absorbed}
-    facts.load(
-        [write for row in rows.values() for write in row.summary.writes]
-        + [write for group in (*histories.values(), *added.values(), *removed.values()) for write in group]
-    )
-    for asset, writes in histories.items():
+    absorbed = {asset for asset in reread if facts.shown.get(asset, asset) != asset}
+    for asset, writes in (facts.histories(reread - absorbed) | {asset: [] for asset in absorbed}).items():
+        facts.load(writes)
         rows[asset].summary = Summary(essential(writes, asset, facts), [])
-    for asset in removed.keys() - remerged:
+    for asset in removed.keys() - reread:
         summary, gone = rows[asset].summary, set(removed[asset])
         settled = gone.difference(summary.fresh)
         summary.fresh = [write for write in summary.fresh if write not in gone]
         if settled:
-            rows[asset].summary = history.without(asset, summary, settled)
+            rows[asset].summary = history.without(rows[asset], settled)
     for asset in added.keys() - removed.keys():
         summary = rows[asset].summary
         if summary.fresh:

@@ -37,7 +37,7 @@ from headwater.store.projection.assets import update_assets
 from headwater.store.projection.catalog import CatalogUpdate
 from headwater.store.projection.deletions import delete_asset, delete_lineage, withdraw
 from headwater.store.projection.jobs import update_jobs
-from headwater.store.projection.names import NameUpdate, bring_back_deleted
+from headwater.store.projection.names import NameUpdate, bring_back_deleted, names_with_columns
 from headwater.store.projection.runs import RunUpdate
 from headwater.store.projection.writes import WriteChanges
 from headwater.store.schema import Role
@@ -192,7 +192,10 @@ class _Batch:
         described = self._catalog.save(session)
         self._names.save_holders()
         bring_back_deleted(session, ((self._values.contents[key], time) for key, time in self._content_seen.items()))
-        search.note_changed(session, reported | declared | self.writes.names | remerged | reshaped | described)
+        named = reported | declared | self.writes.names
+        if known := named.difference(new_names, self._catalog.names):
+            named -= search.indexed(session, known - names_with_columns(self._values.contents.values()))
+        search.note_changed(session, named | remerged | reshaped | described)
         self._outdated.update((name_key(name), Outdated.SCHEMA) for name in (*self.writes.with_schemas(), *remerged))
         if self._routines:  # which jobs whose calls were not followed may have been waiting for
             jobs.note_routines(session, self._routines)

@@ -95,6 +95,16 @@ def column_sources_in(content: Content) -> set[str]:
     return named
 
 
+def names_with_columns(contents: Iterable[Content]) -> set[str]:
+    """Those of the contents that say anything of columns. No other content changes a name's search document."""
+    found = set[str]()
+    for content in contents:
+        said = (each for m in content.inputs + content.outputs for each in (m.schema, m.columns, m.parsed, m.stated))
+        if content.stated is not None or any(each is not None for each in said):
+            found.update(names_in(content), content.column_sources)
+    return found
+
+
 def names_in(content: Content) -> list[str]:
     found = []
     for mention in content.inputs + content.outputs:

@@ -140,7 +140,7 @@ class WriteChanges:
     def _keep(self, job: JobIdentity, content: Content, evidence: str) -> Shapes:
         shapes = shapes_of(job, content, evidence)
         for shape in shapes:
-            self.names.update([source for source, _ in shape.sources])
+            self.names.update([shape.target, *[source for source, _ in shape.sources]])
             self.job_outputs.add((job.key, name_key(shape.target)))
             if shape.model and shape.evidence != "parsed":  # so that the project's next manifest finds it
                 self.job_outputs.add((shape.model.project, name_key(shape.target)))

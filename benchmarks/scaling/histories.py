@@ -1,0 +1,65 @@
+"""One table's history, of each kind, at a length and at ten times that length.
+
+python -m benchmarks.scaling.histories [--hub postgresql://…] [--kind KIND]... [--runs 1500]
+
+Questions about health read up to 1,100 writes, so their cost grows until a table has that many.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import headwater
+from benchmarks.scaling.__main__ import Bench, report
+from benchmarks.scaling.cases import Case
+from benchmarks.scaling.estate import Estate, Size, lines
+from tests.support import long_histories as long
+from tests.support.long_histories import AN_HOUR_AGO, END
+
+
+def cases(kind: str) -> dict[str, Callable[[Estate], object]]:
+    def late(e: Estate, ago: int) -> None:
+        e.ingest({"late.jsonl": lines([long.late_start(kind, ago)])})
+
+    return {
+        "upstream": lambda e: e.hub.upstream("target"),
+        "upstream --at": lambda e: e.hub.upstream("target", at=AN_HOUR_AGO),
+        "--column --at": lambda e: e.hub.upstream("target", column="x", at=AN_HOUR_AGO),
+        "diff ASSET": lambda e: e.hub.diff("target", from_=AN_HOUR_AGO, to=END),
+        "show --at": lambda e: e.hub.show("target", at=AN_HOUR_AGO),
+        "why": lambda e: e.hub.why("target", at=END),
+        "a late START": lambda e: late(e, 12 + e.number() % 24),
+        "a very late START": lambda e: late(e, e.size.history - 1 - e.number() % 24),
+        "one more event": lambda e: e.ingest({"next.jsonl": lines(long.KINDS[kind](-1 - e.number()))}),
+    }
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--hub", help="a PostgreSQL database, in which each hub gets a schema that is then dropped")
+    parser.add_argument("--kind", action="append", choices=long.KINDS)
+    parser.add_argument("--runs", type=int, default=1_500)
+    given, faster = parser.parse_args(arguments), []
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ |= {"HEADWATER_QUERY_SECONDS": "0", "XDG_STATE_HOME": folder}
+        bench = Bench(Path(folder), given.hub)
+        for kind in given.kind or long.KINDS:
+            print(f"Ten times the history of {kind}, from {given.runs} runs:")
+            costs = []
+            for runs in (given.runs, 10 * given.runs):
+                with bench.empty_hub() as location, headwater.connect(location) as hub:
+                    estate = Estate(hub, Size(history=runs), Path(tempfile.mkdtemp(dir=folder)))
+                    estate.ingest({"events.jsonl": lines(long.events(kind, runs))})
+                    costs.append({name: bench.of_case(Case(work), estate) for name, work in cases(kind).items()})
+            for name, small in costs[0].items():
+                if report(name, small, large := costs[1][name], "answer", large.size / small.size):
+                    faster.append(f"{name} ({kind})")
+    print(f"Grew faster than the answer: {', '.join(faster) or 'nothing'}.")
+    return int(bool(faster))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
