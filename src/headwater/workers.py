@@ -5,6 +5,7 @@ executor's shared queue hangs for good if a worker dies halfway through a reply.
 """
 
 import gc
+import math
 import multiprocessing
 import os
 import signal
@@ -16,9 +17,11 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
+from headwater import deadlines
 from headwater.model import limits
 from headwater.model.errors import UnavailableError
 
+_LONGEST_POLL_SECONDS = 86_400
 _WATCH_SECONDS = 0.2
 
 _starting = threading.Lock()
@@ -76,6 +79,9 @@ class Worker:
 
     def result(self) -> Any:
         with self._talking():
+            left = deadlines.deadline() - time.monotonic()
+            if left < math.inf and not self._connection.poll(min(max(0, left), _LONGEST_POLL_SECONDS)):
+                raise deadlines.OverdueError
             result = self._connection.recv()
         self._deadline = None
         return result

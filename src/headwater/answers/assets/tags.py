@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from headwater.answers.assets.column_index import ColumnIndex, column_names
 from headwater.answers.assets.dropped import DroppedAssets
 from headwater.answers.assets.metadata import metadata_of
 from headwater.model import times
 from headwater.model.catalog.metadata import AssetMetadata, tag_spellings
-from headwater.model.events.contents import EVERY_COLUMN, overlap
+from headwater.model.events.contents import EVERY_COLUMN
 from headwater.model.lineage.exclusions import leaves_out
-from headwater.model.names.traits import Kind, column_identity, traits
+from headwater.model.names.traits import column_identity
 from headwater.model.results.descriptions import InheritedTag, Place
 from headwater.model.results.lineage import Edge
 from headwater.store.db.database import Session
@@ -30,8 +31,15 @@ class TagPropagation:
         self._graph = Graph(session, at=at, ever=ever, columns=True)
         self._dropped_assets = DroppedAssets(self._graph, ever=ever)
         self._metadata: dict[str, AssetMetadata] = {}
-        self.gaps: list[Edge] = []
+        self._gaps: dict[int, Edge] = {}
+        self._traced: set[tuple[str, str]] = set()
+        """The columns whose inherited tags are all known, so that no question walks a chain twice."""
+        self._inherited: dict[str, list[InheritedTag]] = {}
+
+    @property
+    def gaps(self) -> list[Edge]:
         """Edges that a tag reached and could not follow, for lack of column lineage."""
+        return list(self._gaps.values())
 
     def from_assets(self, assets: Collection[str], tag: str) -> dict[str, list[InheritedTag]]:
         """Everywhere that one tag goes."""
@@ -44,23 +52,33 @@ class TagPropagation:
 
     def into(self, asset: str) -> list[InheritedTag]:
         """Every tag that reaches one asset."""
-        out_of: dict[str, list[Edge]] = {}
-        frontier: dict[str, set[str]] = {asset: {EVERY_COLUMN}}
-        seen = {(asset, EVERY_COLUMN)}
-        while frontier:
-            edges, following = self._graph.edges_into(list(frontier)), dict[str, set[str]]()
-            for edge in filter(_carries_values, edges):
-                for wanted in frontier[edge.target]:
-                    if _touches(edge.target, wanted, edge.target_column or ""):
-                        out_of.setdefault(edge.source, []).append(edge)
-                        column = wanted if edge.source_column == EVERY_COLUMN else edge.source_column or ""
-                        if (edge.source, column) not in seen:
-                            seen.add((edge.source, column))
-                            following.setdefault(edge.source, set()).add(column)
-            frontier = following
+        out_of = self._untraced_edges(asset)
         self._load([asset, *out_of])
-        found = self._spread(self._own_tags(out_of), lambda sources: [e for s in sources for e in out_of.get(s, ())])
-        return found.get(asset, [])
+        seeds = [*self._own_tags(out_of), *(each for source in out_of for each in self._inherited.get(source, ()))]
+        found = self._spread(seeds, lambda sources: [e for s in sources for e in out_of.get(s, {}).values()])
+        for holder, tags in found.items():
+            known = self._inherited.setdefault(holder, [])
+            keys = set(map(_key, known))
+            known += [each for each in tags if _key(each) not in keys]
+        return self._inherited.get(asset, [])
+
+    def _untraced_edges(self, asset: str) -> dict[str, dict[int, Edge]]:
+        """Those that carry values towards the asset, by their sources."""
+        out_of: dict[str, dict[int, Edge]] = {}
+        reached = [(asset, EVERY_COLUMN)]
+        while reached:
+            frontier: dict[str, list[str]] = {}
+            for point in reached:
+                if point not in self._traced:
+                    self._traced.add(point)
+                    frontier.setdefault(point[0], []).append(point[1])
+            wanted, reached = {target: column_names(names, target) for target, names in frontier.items()}, []
+            for edge in filter(_carries_values, self._graph.edges_into(list(frontier))):
+                for column in wanted[edge.target].touching(edge.target_column or ""):
+                    out_of.setdefault(edge.source, {})[id(edge)] = edge
+                    source_column = column if edge.source_column == EVERY_COLUMN else edge.source_column or ""
+                    reached.append((edge.source, source_column))
+        return out_of
 
     def sensitive_columns(self, asset: str) -> set[str]:
         """In lower case. It has EVERY_COLUMN if the asset itself is tagged as sensitive."""
@@ -82,31 +100,28 @@ class TagPropagation:
     def _spread(
         self, seeds: list[InheritedTag], edges_out_of: Callable[[list[str]], list[Edge]]
     ) -> dict[str, list[InheritedTag]]:
-        def key(each: InheritedTag) -> tuple[str, str, str]:
-            asset = each.path[-1].fqn
-            return asset, column_identity(asset, each.column), each.tag.casefold()
-
         found: dict[str, list[InheritedTag]] = {}
-        seen, frontier = set(map(key, seeds)), seeds
+        seen, frontier = set(map(_key, seeds)), seeds
         while frontier:
             held: dict[str, list[InheritedTag]] = {}
             for each in frontier:
                 held.setdefault(each.path[-1].fqn, []).append(each)
             edges, frontier = edges_out_of(list(held)), []
-            self.gaps += [edge for edge in edges if edge.source_column is None and edge not in self.gaps]
+            self._gaps |= {id(edge): edge for edge in edges if edge.source_column is None}
+            tags = {asset: ColumnIndex(((each.column, each) for each in own), asset) for asset, own in held.items()}
             self._load(edge.target for edge in edges)
-            for passed in (passed for edge in edges for passed in self._passed(edge, held[edge.source])):
-                if key(passed) not in seen:
-                    seen.add(key(passed))
+            for passed in (passed for edge in edges for passed in self._passed(edge, tags[edge.source])):
+                if _key(passed) not in seen:
+                    seen.add(_key(passed))
                     frontier.append(passed)
                     found.setdefault(passed.path[-1].fqn, []).append(passed)
         return found
 
-    def _passed(self, edge: Edge, held: list[InheritedTag]) -> Iterator[InheritedTag]:
+    def _passed(self, edge: Edge, held: ColumnIndex[InheritedTag]) -> Iterator[InheritedTag]:
         metadata = self._metadata[edge.target]
-        for each in held if _carries_values(edge) else ():
+        for each in held.touching(edge.source_column or "") if _carries_values(edge) else ():
             source, column = edge.source_column or "", edge.target_column or ""
-            if _touches(edge.source, each.column, source) and not leaves_out(edge, each.column):
+            if not leaves_out(edge, each.column):
                 if column == EVERY_COLUMN:
                     column = each.column
                 elif edge.subtype == "IDENTITY" and len(each.column) > len(source) and source != EVERY_COLUMN:
@@ -126,10 +141,6 @@ def _carries_values(edge: Edge) -> bool:
     return edge.type == "DIRECT" and not edge.masking and bool(edge.target_column)
 
 
-def _touches(asset: str, first: str, second: str) -> bool:
-    first, second = column_identity(asset, first), column_identity(asset, second)
-    return (
-        first == second
-        or EVERY_COLUMN in (first, second)
-        or (traits(asset).kind is not Kind.PATH and overlap(first, second))
-    )
+def _key(each: InheritedTag) -> tuple[str, str, str]:
+    asset = each.path[-1].fqn
+    return asset, column_identity(asset, each.column), each.tag.casefold()

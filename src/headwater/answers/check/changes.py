@@ -1,6 +1,7 @@
 """The columns that a proposal removes, renames, retypes or adds."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from headwater.answers.assets.columns import columns_in_lineage
 from headwater.answers.assets.schema_history import Types, difference, schema_history, types_of
@@ -27,6 +28,7 @@ _MOST_COPIES_FOLLOWED = 20
 _QUOTES_KEEP_CASE = ("postgresql", "snowflake", "oracle", "db2")
 
 Origin = tuple[str, str]
+_Derivation = Edge | ColumnMapping
 
 
 class SchemaComparison:
@@ -34,6 +36,8 @@ class SchemaComparison:
         self._stored = stored
         self._session, self._proposal, self._graph = session, proposal, Graph(session, columns=True)
         self._known: dict[str, Types] = {}
+        self._kinds: dict[tuple[str, bool], Types] = {}
+        self._direct_edges: dict[tuple[str, bool], dict[str, list[_Derivation]]] = {}
         self.compared: list[str] = []
         self.unchecked: list[str] = []
         self.moved: list[tuple[ColumnChange, bool]] = []
@@ -85,13 +89,18 @@ class SchemaComparison:
         if not any("." in name for name in table.types):
             old = {name: kind for name, kind in old.items() if name.partition(".")[0] not in old or "." not in name}
         added, removed, _ = difference(asset, old, table.types)
+        places, successors = {name: place for place, name in enumerate(old)}, list(table.types)
+        made_from = defaultdict(list)
+        for name in added:
+            made_from[_origins(self._direct(asset, name, table))].append(name)
+        unclaimed = dict.fromkeys(added)
         for column in removed:
-            origins = _origins(asset, column, self._graph.edges_into([asset]))
+            origins = _origins(self._direct(asset, column, None))
             # Without lineage, as in DDL, a new name in the old one's place is taken for its successor.
-            in_place = [name for name in list(table.types)[list(old).index(column) :][:1] if not table.edges]
-            alike = [name for name in added if origins and _origins(asset, name, table.edges) == origins]
-            renamed = [name for name in (*alike, *in_place) if name in added][:1]
-            added = [name for name in added if name not in renamed]
+            in_place = [] if table.edges else successors[places[column] : places[column] + 1]
+            renamed = [name for name in (*(made_from[origins] if origins else ()), *in_place) if name in unclaimed][:1]
+            for name in renamed:
+                del unclaimed[name]
             yield ColumnChange(
                 asset, column, "renamed" if renamed else "removed", f"to {renamed[0]}" if renamed else None, table.where
             )
@@ -99,7 +108,7 @@ class SchemaComparison:
         for column in table.types:
             if before := spelled.get(column_identity(asset, column)):
                 yield from self._retyping(asset, table, before, column)
-        yield from (ColumnChange(asset, column, "added", None, table.where) for column in added)
+        yield from (ColumnChange(asset, column, "added", None, table.where) for column in unclaimed)
         if self._types(asset) and len(old) == len(table.types):
             self._note_order(asset, table, old)
 
@@ -138,9 +147,9 @@ class SchemaComparison:
     def _retyping(self, asset: str, table: Proposed, before: str, after: str) -> Iterator[ColumnChange]:
         system = BY_PREFIX.get(fqn.platform_of(asset))
         fold = system.fold if system and system.prefix in _QUOTES_KEEP_CASE else None
-        if fold and f'"{after}"' in table.sql and after not in (before, fold(before)):
+        if fold and after not in (before, fold(before)) and f'"{after}"' in table.sql:
             yield ColumnChange(asset, before, "renamed", f'to "{after}"', table.where)
-        old, new = (_recipes(asset, after, edges) for edges in (self._graph.edges_into([asset]), table.edges))
+        old, new = (_recipes(self._direct(asset, after, side)) for side in (None, table))
         # A copy of a column that is retyped upstream is reported there.
         if (table.types or {}).get(after) or old != new:
             was, now = (self._type(asset, before, table.dialect, proposed=side) for side in (False, True))
@@ -166,16 +175,27 @@ class SchemaComparison:
         """A column that is copied as it is has the type of its origin."""
         for _ in range(_MOST_COPIES_FOLLOWED):
             table = self._proposal.tables.get(asset) if proposed else None
-            types = table.types if table and table.types is not None else self._types(asset)
-            if kind := {column_identity(asset, name): kind for name, kind in types.items()}.get(
-                column_identity(asset, column)
-            ):
+            if (key := (asset, table is None)) not in self._kinds:
+                types = table.types if table and table.types is not None else self._types(asset)
+                self._kinds[key] = {column_identity(asset, name): kind for name, kind in types.items()}
+            if kind := self._kinds[key].get(column_identity(asset, column)):
                 return kind
-            edges = _direct(asset, column, table.edges if table else self._graph.edges_into([asset]))
+            edges = self._direct(asset, column, table)
             if len(edges) != 1 or edges[0].subtype != "IDENTITY":
                 return type_of(edges[0].expression, dialect) if edges and edges[0].expression else None
             asset, column = edges[0].source, edges[0].source_column or ""
         return None
+
+    def _direct(self, asset: str, column: str, table: Proposed | None) -> list[_Derivation]:
+        """What the column's values are made from: in a proposed table, or else in the hub."""
+        if (key := (asset, table is None)) not in self._direct_edges:
+            by_column = self._direct_edges[key] = defaultdict(list)
+            edges: Sequence[_Derivation] = table.edges if table else self._graph.edges_into([asset])
+            for edge in edges:
+                if edge.type == "DIRECT":
+                    made = edge.target_column if isinstance(edge, Edge) else edge.column
+                    by_column[column_identity(asset, made or "")].append(edge)
+        return self._direct_edges[key][column_identity(asset, column)]
 
     def _abandoned(self) -> Iterator[ColumnChange]:
         """The tables that only a changed job made, and that it no longer does."""
@@ -203,20 +223,13 @@ class SchemaComparison:
         return False
 
 
-def _direct(asset: str, column: str, edges: list[Edge] | list[ColumnMapping]) -> list[Edge | ColumnMapping]:
-    def target(edge: Edge | ColumnMapping) -> str:
-        return column_identity(asset, (edge.target_column if isinstance(edge, Edge) else edge.column) or "")
-
-    return [edge for edge in edges if edge.type == "DIRECT" and target(edge) == column_identity(asset, column)]
+def _origins(edges: list[_Derivation]) -> frozenset[Origin]:
+    return frozenset((edge.source, (edge.source_column or "").lower()) for edge in edges)
 
 
-def _origins(asset: str, column: str, edges: list[Edge] | list[ColumnMapping]) -> set[Origin]:
-    return {(edge.source, (edge.source_column or "").lower()) for edge in _direct(asset, column, edges)}
-
-
-def _how(edge: Edge | ColumnMapping) -> str:
+def _how(edge: _Derivation) -> str:
     return "" if edge.subtype == "IDENTITY" else code.essence(edge.expression or "?")
 
 
-def _recipes(asset: str, column: str, edges: list[Edge] | list[ColumnMapping]) -> set[tuple[object, ...]]:
-    return {(e.source, (e.source_column or "").lower(), _how(e)) for e in _direct(asset, column, edges)}
+def _recipes(edges: list[_Derivation]) -> set[tuple[object, ...]]:
+    return {(e.source, (e.source_column or "").lower(), _how(e)) for e in edges}

@@ -47,9 +47,10 @@ def redefinitions(session: Session, proposal: Proposal, others: list[ColumnChang
         read.name(s.target) for read in versions[1] for s in read.analysis.statements if s.target and s.kind in _EDITING
     }
     made.update(asset for asset in known if not edited.isdisjoint(members.get(asset, [asset])))
+    details = {(each.fqn, each.detail) for each in others}
     for key in sorted({*before, *after} - listed, key=lambda key: (key[0], key[1] or "")):
         (spelled, old), (column, new) = (each.get(key, (None, set())) for each in (before, after))
-        is_new_name = any(each.detail == f"to {column}" for each in others if each.fqn == key[0])
+        is_new_name = (key[0], f"to {column}") in details
         if key[0] in made and key[0] in places and (key[0], None) not in listed and old != new and not is_new_name:
             yield ColumnChange(key[0], column or spelled, "redefined", in_words(old - new, new - old), places[key[0]])
 

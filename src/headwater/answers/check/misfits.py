@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from headwater.answers.assets.column_index import column_names
 from headwater.answers.check.changes import SchemaComparison
 from headwater.answers.check.proposal import Proposal
-from headwater.answers.impact.readers import Readers, is_among
+from headwater.answers.impact.readers import Readers
 from headwater.model.events.contents import EVERY_COLUMN, PSEUDO_COLUMNS
 from headwater.model.results.findings import ColumnChange
 from headwater.sources.analysis.templates import is_unset
@@ -26,10 +27,9 @@ def misfits(
             if each.job == reading.job and each.use
             for name in (*each.use.needs, *each.use.passes)
         )
-        known = [*columns, *changed, *named, *PSEUDO_COLUMNS, EVERY_COLUMN]
-        lowered = set(map(str.lower, known))
+        known = column_names([*columns, *changed, *named, *PSEUDO_COLUMNS, EVERY_COLUMN])
         for name in (*reading.use.needs, *reading.use.passes):
-            if not (name.lower() in lowered or is_unset(name) or is_among(name, known)):
+            if not (name in known or is_unset(name)):
                 yield f"{where}: it names {name}, which the known schema of {reading.source} lacks."
         for match in reading.code.uses.matches if not changed else ():
             if match.widths and match.widths[0] > match.widths[-1]:

@@ -104,7 +104,7 @@ def _judge(reading: TableRead, change: ColumnEdit, found: Breakage, lost: set[tu
     if column is None:
         found.failures.append(Failure(reading, reading.how(None)))
         return False
-    if change.kind == "added" and reading.use and is_among(column, reading.use.clashes):
+    if change.kind == "added" and reading.lists("clashes", column):
         found.failures.append(Failure(reading, "has a column of that name from elsewhere"))
         return False
     if change.kind in _KEEPING:
@@ -115,9 +115,7 @@ def _judge(reading: TableRead, change: ColumnEdit, found: Breakage, lost: set[tu
         return False
     if _reads_other_fields(reading, column):
         return False
-    needs_one = (
-        reading.use and is_among(column, reading.use.needs_one) and _all_lose(reading, "needs_one", column, lost)
-    )
+    needs_one = reading.lists("needs_one", column) and _all_lose(reading, "needs_one", column, lost)
     is_converted = change.kind == "retyped" and reading.edges_from(column) and not reading.passes(column)
     if reading.needs(column) or needs_one or is_converted:
         found.failures.append(Failure(reading, reading.how(column)))

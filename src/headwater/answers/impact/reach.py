@@ -39,6 +39,8 @@ class Reach:
         else:
             self._of_column(column)
         self.blind_spots = distinct(self.blind_spots)
+        for each in self.assets.values():
+            each.columns = each.columns and sorted(set(each.columns))
 
     def _of_table(self) -> None:
         root, spots = self._root, self._readers.spots
@@ -140,7 +142,7 @@ class Reach:
         )
         # Once rows are filtered by it, every column downstream is touched, and none is made from it.
         changed = {EVERY_COLUMN} if is_rows else {name or EVERY_COLUMN for name, _ in flows}
-        affected.columns = sorted(changed.union(affected.columns) - {EVERY_COLUMN})
+        affected.columns += changed - {EVERY_COLUMN}
         return [self._point(target, name, path if is_own else [*path, target]) for name in sorted(changed)]
 
     def _fail_behind_views(self, failing: list[TableRead]) -> None:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
+from headwater.answers.assets.column_index import ColumnIndex, column_names
 from headwater.answers.assets.dropped import DroppedAssets
 from headwater.answers.impact.blind_spots import BlindSpots
 from headwater.answers.impact.blind_spots.code import code_spot, may_name
@@ -13,7 +15,6 @@ from headwater.answers.lineage.hidden import hidden_edges
 from headwater.model.events.contents import EVERY_COLUMN, overlap
 from headwater.model.lineage.exclusions import leaves_out
 from headwater.model.lineage.uses import JobUses, TableUse
-from headwater.model.names.traits import Kind, column_identity, traits
 from headwater.model.results.findings import Weakness
 from headwater.model.results.lineage import Edge
 from headwater.store.db.database import Session
@@ -30,7 +31,10 @@ def is_among(column: str, names: Iterable[str]) -> bool:
 
 @dataclass
 class TableRead:
-    """How one job reads one table to make one target, if it has a target."""
+    """How one job reads one table to make one target, if it has a target.
+
+    Its edges and its use are indexed when they are first asked about, so they must be whole by then.
+    """
 
     source: str
     target: str | None
@@ -44,13 +48,24 @@ class TableRead:
     is_run: bool = False
     is_fed: bool = False
     """Whether the graph has an edge between the two tables."""
+    _listed: dict[str, ColumnIndex[str]] = field(default_factory=dict, repr=False, compare=False)
+
+    @cached_property
+    def _edges(self) -> ColumnIndex[Edge]:
+        return ColumnIndex(((edge.source_column or "", edge) for edge in self.edges), self.source)
+
+    @cached_property
+    def _flows(self) -> ColumnIndex[str | None]:
+        return ColumnIndex(self.use.flows if self.use else ())
+
+    def lists(self, listed: str, column: str) -> bool:
+        """Whether one of its use's lists, such as `needs`, has the column."""
+        if listed not in self._listed:
+            self._listed[listed] = column_names(getattr(self.use, listed) if self.use else ())
+        return column in self._listed[listed]
 
     def edges_from(self, column: str) -> list[Edge]:
-        identity = column_identity(self.source, column)
-        may_nest = traits(self.source).kind is not Kind.PATH  # in a file, a dot is as likely to be part of a name
-        named = ((edge, column_identity(self.source, edge.source_column or "")) for edge in self.edges)
-        fitting = (e for e, name in named if name in (identity, EVERY_COLUMN) or (may_nest and overlap(name, identity)))
-        return [edge for edge in fitting if not leaves_out(edge, column)]
+        return [edge for edge in self._edges.of(column) if not leaves_out(edge, column)]
 
     def flows_from(self, column: str) -> list[tuple[str | None, bool]]:
         """The target's columns that it changes, with None for the rows, and whether it only influences them."""
@@ -59,31 +74,29 @@ class TableRead:
             (column if edge.target_column == EVERY_COLUMN else edge.target_column, edge.type == "INDIRECT")
             for edge in (self.edges if is_all else self.edges_from(column))
         ]
-        flows = self.use.flows if self.use else ()
-        found += [(changed, not changed) for name, changed in flows if is_all or is_among(column, [name])]
+        found += [(changed, not changed) for changed in self._flows.touching(column)]
         # Other rows in a table give other rows in all that is made from it, even by a count.
         found += [(None, True)] if is_all and not self.hole and (self.is_fed or not self.target) else []
         return [(None if changed == EVERY_COLUMN else changed, influences) for changed, influences in found]
 
     def needs(self, column: str) -> bool:
         """Whether the job fails without it. Where its SQL doesn't tell, an edge from the column says so."""
-        if self.use and is_among(column, [*self.use.needs, *self.use.attached]):
+        if self.lists("needs", column) or self.lists("attached", column):
             return True
-        if self.use and self.code and not (self.code.is_opaque or EVERY_COLUMN in self.use.maybe):
+        if self.use and self.code and not (self.code.is_opaque or self.lists("maybe", EVERY_COLUMN)):
             return False
         return bool(self.edges_from(column)) and not self.passes(column)
 
     def is_only_attached(self, column: str) -> bool:
         """Whether no more than an index, a constraint or the like names it."""
-        return bool(self.use and is_among(column, self.use.attached) and not is_among(column, self.use.needs))
+        return self.lists("attached", column) and not self.lists("needs", column)
 
     def passes(self, column: str) -> bool:
         """Whether the target has it only because it takes every column."""
         edges = self.edges_from(column)
         if any(edge.target_column == EVERY_COLUMN for edge in edges):
             return True
-        passed = self.use.passes if self.use else ()
-        return is_among(column, passed) or (EVERY_COLUMN in passed and bool(edges))
+        return self.lists("passes", column) or (self.lists("passes", EVERY_COLUMN) and bool(edges))
 
     def doubt(self, column: str) -> Weakness | None:
         """The blind spot that may hide a use of the column."""
@@ -91,7 +104,7 @@ class TableRead:
         if not (use and code):
             return self.hole
         is_open = self.hole is not None or self.target in (None, self.source)
-        if is_among(column, use.maybe) or (is_open and EVERY_COLUMN in use.maybe):
+        if self.lists("maybe", column) or (is_open and self.lists("maybe", EVERY_COLUMN)):
             return code_spot(code, self.target or self.source)
         if is_open and code.is_opaque and may_name(code, column):
             return self.hole or code_spot(code, self.target or self.source)
@@ -106,7 +119,7 @@ class TableRead:
         alike = (edge for edge in self.edges if (edge.source_column or "").lower() == column.lower())
         ways = list(map(_in_words, self.edges_from(column) or alike))
         if not ways and self.use and self.target:
-            flows = [changed for name, changed in self.use.flows if changed and is_among(column, [name])]
+            flows = filter(None, self._flows.of(column))
             ways = [f"{'sets' if self.target == self.source else 'makes'} {changed}" for changed in flows]
         if not ways and self.target is None:
             return "reads it, and writes nothing"

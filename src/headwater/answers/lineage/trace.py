@@ -6,13 +6,14 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headwater.answers.assets.column_index import ColumnIndex, column_names
 from headwater.answers.assets.columns import find_column
 from headwater.answers.assets.dropped import DroppedAssets
 from headwater.answers.assets.lookup import find_asset
 from headwater.answers.lineage.walk import walk
-from headwater.model.events.contents import EVERY_COLUMN, overlap
+from headwater.model.events.contents import EVERY_COLUMN
 from headwater.model.lineage.exclusions import leaves_out
-from headwater.model.names.traits import Kind, column_identity, traits
+from headwater.model.names.traits import column_identity
 from headwater.model.results.lineage import Direction, Edge, Node, Trace
 from headwater.store.db.database import Session
 from headwater.store.graph import merges, names
@@ -106,6 +107,7 @@ class _ColumnSteps:
         ends = ("target_column", "source_column")
         self.near_column, self._far_column = map(attrgetter, ends if direction == "upstream" else reversed(ends))
         self._by_column: dict[str, dict[str | None, list[Edge]]] = {}
+        self._names: dict[str, ColumnIndex[str]] = {}
         self._spelled = {EVERY_COLUMN: EVERY_COLUMN}
 
     def point(self, asset: str, column: str | None) -> ColumnPoint:
@@ -134,8 +136,9 @@ class _ColumnSteps:
             yield from (edge for name, edges in by_column.items() if name for edge in edges)
             return
         yield from by_column.get(column, ())
-        if traits(asset).kind is not Kind.PATH:  # in a file, a dot is as likely to be part of a column's name
-            yield from (edge for name, edges in by_column.items() if name and overlap(name, column) for edge in edges)
+        if asset not in self._names:
+            self._names[asset] = column_names((name for name in by_column if name and name != EVERY_COLUMN), asset)
+        yield from (edge for name in self._names[asset].of(column) if name != column for edge in by_column[name])
         for edge in by_column.get(EVERY_COLUMN, ()):
             passes_on = edge.source_column == edge.target_column == EVERY_COLUMN
             name = self._spelled[column]

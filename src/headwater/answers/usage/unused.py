@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from headwater.answers.assets.column_index import column_names
 from headwater.answers.assets.columns import known_schemas
 from headwater.answers.impact.affected import labels_with_jobs
 from headwater.answers.impact.readers import Readers, TableRead
-from headwater.answers.usage.reads import AssetReads, Window, reads_column, reads_of
+from headwater.answers.usage.reads import AssetReads, Window, reads_of
 from headwater.model import times
+from headwater.model.events.contents import EVERY_COLUMN
 from headwater.model.events.properties import Aspect
 from headwater.model.events.usage import QUERY, UNKNOWN_COLUMNS, scope_of, total
 from headwater.model.keys import name_key
@@ -78,8 +80,9 @@ class _Judge:
                 (report.uncertain if doubt else report.tables).append(unread)
                 continue
             doubt = doubt or (_NO_COLUMNS if any(UNKNOWN_COLUMNS in each.columns for each in sums) else None)
-            for column in (each.name for each in schemas.get(table, ())):
-                if not (any(reads_column(each, column) for each in sums) or any(_uses(job, column) for job in jobs)):
+            read = column_names({name for each in sums for name in each.columns})
+            for column in (each.name for each in schemas.get(table, ()) if EVERY_COLUMN not in read):
+                if not (column in read or any(_uses(job, column) for job in jobs)):
                     spot = next(filter(None, (job.doubt(column) for job in jobs if job.target != table)), None)
                     reason = doubt or (spot.detail if spot else None)
                     (report.uncertain if reason else report.columns).append(Unread(table, column, None, reason))

@@ -1,15 +1,14 @@
 """Analyses as plain data, so that other processes can do them."""
 
 import threading
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from contextvars import copy_context
 from functools import lru_cache, partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
 
-from headwater import deadlines
 from headwater.model import limits
 from headwater.model.events.routines import RoutineCode
 from headwater.sources.names.datasets import dialect_of
@@ -215,14 +214,12 @@ class Analysers:
         for analyser in self._all:
             idle.put(analyser)
 
-        until = deadlines.deadline()
+        context = copy_context()  # which has a question's deadline
 
         def analyse_chunk(chunk: list[Task]) -> list[Outcome]:
-            if time.monotonic() > until:  # a thread that waits for workers can't be interrupted
-                raise deadlines.OverdueError
             analyser = idle.get()
             try:
-                return analyser.run(chunk)
+                return context.copy().run(analyser.run, chunk)
             finally:
                 idle.put(analyser)
 
