@@ -60,7 +60,7 @@ QUESTIONS = {
     "graph": Case(lambda e: e.ask("graph", asset=e.first)),
     "graph with columns": Case(lambda e: e.ask("graph", asset=e.first, columns=[e.fqn(e.first)])),
     "search": Case(lambda e: e.hub.search("calendar", limit=20)),
-    "search for a name": Case(lambda e: e.hub.search("dw.t0_0", limit=20)),
+    "search for a name": Case(lambda e: e.hub.search("dw.t0_0", limit=20), "width"),
     "search --tag": Case(lambda e: e.hub.search(tag="pii"), "width"),
     "search to browse": Case(lambda e: e.hub.search(platform="snowflake", limit=20), EVERY_ASSET),
     "lookup": Case(lambda e: e.ask("lookup", asset="T0_1")),

@@ -14,6 +14,7 @@ from headwater.model.names.traits import column_identity
 from headwater.model.results.descriptions import InheritedTag, Place
 from headwater.model.results.lineage import Edge
 from headwater.store.db.database import Session
+from headwater.store.graph import names
 from headwater.store.graph.graph import Graph
 
 _SENSITIVE = re.compile(
@@ -72,7 +73,7 @@ class TagPropagation:
                 if point not in self._traced:
                     self._traced.add(point)
                     frontier.setdefault(point[0], []).append(point[1])
-            wanted, reached = {target: column_names(names, target) for target, names in frontier.items()}, []
+            wanted, reached = {target: column_names(own, target) for target, own in frontier.items()}, []
             for edge in filter(_carries_values, self._graph.edges_into(list(frontier))):
                 for column in wanted[edge.target].touching(edge.target_column or ""):
                     out_of.setdefault(edge.source, {})[id(edge)] = edge
@@ -82,9 +83,17 @@ class TagPropagation:
 
     def sensitive_columns(self, asset: str) -> set[str]:
         """In lower case. It has EVERY_COLUMN if the asset itself is tagged as sensitive."""
-        tagged = [(each.column, each.tag) for each in (*self.into(asset), *self._own_tags([asset]))]
-        tagged += [(EVERY_COLUMN, tag) for tag in self._metadata[asset].tags]
-        return {column.lower() for column, tag in tagged if _is_sensitive(tag)}
+        inherited = self.into(asset)
+        return _sensitive(self._metadata[asset], inherited)
+
+    def every_sensitive_column(self) -> dict[str, set[str]]:
+        """As `sensitive_columns`, for the assets that have any. It reads only the lineage below sensitive tags."""
+        for chunk in names.every_asset(self._session):
+            found = metadata_of(self._session, chunk, self._tagged_by)
+            self._metadata |= {asset: each for asset, each in found.items() if _sensitive(each, [])}
+        seeds = [each for each in self._own_tags(self._metadata) if _is_sensitive(each.tag)]
+        inherited = self._spread(seeds, self._graph.edges_out_of)
+        return {asset: _sensitive(each, inherited.get(asset, [])) for asset, each in self._metadata.items()}
 
     def _load(self, assets: Iterable[str]) -> None:
         self._metadata |= metadata_of(self._session, set(assets) - self._metadata.keys(), self._tagged_by)
@@ -130,6 +139,12 @@ class TagPropagation:
                 cleared = metadata.own.written.untagged | (meaning.written.untagged if meaning else set())
                 if cleared.isdisjoint(tag_spellings(each.tag)):
                     yield InheritedTag(each.tag, column, [*each.path, Place(edge.target, column)])
+
+
+def _sensitive(metadata: AssetMetadata, inherited: list[InheritedTag]) -> set[str]:
+    tagged = [(each.column, each.tag) for each in inherited] + [(EVERY_COLUMN, tag) for tag in metadata.tags]
+    tagged += [(meaning.name, tag) for meaning in metadata.columns.values() for tag in meaning.tags]
+    return {column.lower() for column, tag in tagged if _is_sensitive(tag)}
 
 
 def _is_sensitive(tag: str) -> bool:

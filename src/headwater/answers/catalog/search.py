@@ -165,7 +165,11 @@ def _holders(session: Session, assets: set[str], at: int | None, ever: bool) -> 
 def hits(session: Session, assets: list[str], query: SearchQuery, tag: str | None) -> Iterator[SearchHit]:
     for start in range(0, len(assets), _AT_ONCE):
         chunk, graph = assets[start : start + _AT_ONCE], Graph(session, ever=True)
-        schemas = known_schemas(session, graph, chunk)
+        if query.words or tag:
+            schemas = known_schemas(session, graph, chunk)
+        else:  # no column can fit
+            schemas = dict.fromkeys(chunk, ())
+            graph.load(chunk)
         for asset, metadata in metadata_of(session, chunk).items():
             names = [*dict(flattened(schemas[asset])), *(meaning.name for meaning in metadata.columns.values())]
             meant = _column_meant(metadata, names, query)

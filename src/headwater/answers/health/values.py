@@ -1,7 +1,7 @@
 """Loads the column metrics of assets, and says whether their values are odd."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from operator import itemgetter
 
@@ -93,8 +93,9 @@ def _telling_first(oddity: Oddity) -> tuple[int, float]:
 
 
 class ValueHistories:
-    def __init__(self, histories: Histories) -> None:
-        self._histories = histories
+    def __init__(self, histories: Histories, sensitive: Callable[[str], set[str]] | None = None) -> None:
+        """`sensitive` gives an asset's sensitive columns, where the caller has a quicker way to them."""
+        self._histories, self._sensitive = histories, sensitive
 
     @cached_property
     def _tags(self) -> TagPropagation:
@@ -105,7 +106,7 @@ class ValueHistories:
         own = measurements(self._histories, history, until) if history.has_metrics else []
         if not (own := sorted((each for each in own if each[-1][1].columns), key=lambda each: each[-1][0])):
             return []
-        sensitive, runs = self._tags.sensitive_columns(history.asset), history.moments or read_at
+        sensitive, runs = (self._sensitive or self._tags.sensitive_columns)(history.asset), history.moments or read_at
         found = [ValueSeries(batches_of(e, sensitive), e[-1][1].job, e[-1][1].is_part, runs) for e in own]
         for each in found:
             if each.job is None:

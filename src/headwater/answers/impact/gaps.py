@@ -1,6 +1,9 @@
 """`gaps`: lists the hub's blind spots, and the assets with no owner."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import get_args
 
 from msgspec.structs import replace
@@ -23,18 +26,14 @@ def gaps(session: Session, kind: WeaknessKind | None, limit: int | None) -> GapR
     """Missing owners come last, so that they can't bury a blind spot."""
     graph, known = Graph(session), [asset for chunk in names.every_asset(session) for asset in chunk]
     edges = DroppedAssets(graph, ever=False).apply(graph.edges_into(known))
-    assets, spots, downstream = (
-        [each for each in known if each not in graph.dropped],
-        BlindSpots(session),
-        _Downstream(edges),
-    )
+    assets, spots = [each for each in known if each not in graph.dropped], BlindSpots(session)
     every = list(spots.every(assets, edges)) if kind != "no_owner" else []
     if kind in (None, "no_owner"):
         owned = labels_with_jobs(session, spots.index, assets)
         every += [weakness("no_owner", asset, None, "It has no owner.") for asset in assets if not owned[asset].owners]
-    found = [
-        replace(gap, used_by=downstream.count(gap.fqn) if gap.fqn else 0) for gap in every if kind in (None, gap.kind)
-    ]
+    found = [gap for gap in every if kind in (None, gap.kind)]
+    used_by = _counts_downstream({gap.fqn for gap in found if gap.fqn}, edges)
+    found = [replace(gap, used_by=used_by.get(gap.fqn or "", 0)) for gap in found]
     found.sort(
         key=lambda gap: (
             gap.kind == "no_owner",
@@ -51,19 +50,35 @@ def gaps(session: Session, kind: WeaknessKind | None, limit: int | None) -> GapR
     return GapReport(found[:limit], {each: counts[each] for each in _KINDS}, len(found[:limit]) < len(found))
 
 
-class _Downstream:
-    def __init__(self, edges: list[Edge]) -> None:
-        self._readers: dict[str, set[str]] = defaultdict(set)
-        self._counts: dict[str, int] = {}
-        for edge in edges:
-            self._readers[edge.source].add(edge.target)
+def _counts_downstream(assets: set[str], edges: list[Edge]) -> dict[str, int]:
+    """Up to a limit. Readers are counted first, so that a chain is walked once and not for each of its tables."""
+    readers: dict[str, set[str]] = defaultdict(set)
+    for edge in edges:
+        if edge.source != edge.target:
+            readers[edge.source].add(edge.target)
+    counts: dict[str, int] = {}
+    for asset in filter(assets.__contains__, _readers_first(readers)):
+        known = [counts[reader] for reader in readers[asset] if reader in counts]
+        if known and (len(readers[asset]) == 1 or max(known) == limits.USES_COUNTED):
+            counts[asset] = min(max(known) + 1, limits.USES_COUNTED)
+        else:
+            counts[asset] = _count(asset, readers)
+    return counts | {asset: _count(asset, readers) for asset in assets - counts.keys()}
 
-    def count(self, asset: str) -> int:
-        """The assets downstream, up to a limit, so that the cost doesn't grow with the square of the estate."""
-        if asset not in self._counts:
-            reached, frontier = {asset}, {asset}
-            while frontier and len(reached) <= limits.USES_COUNTED:
-                frontier = {reader for each in frontier for reader in self._readers.get(each, ())} - reached
-                reached |= frontier
-            self._counts[asset] = min(len(reached) - 1, limits.USES_COUNTED)
-        return self._counts[asset]
+
+def _readers_first(readers: dict[str, set[str]]) -> Iterator[str]:
+    """Without the assets that are in a cycle, or above one."""
+    order = TopologicalSorter(readers)
+    with suppress(CycleError):
+        order.prepare()
+    while ready := order.get_ready():
+        yield from ready
+        order.done(*ready)
+
+
+def _count(asset: str, readers: dict[str, set[str]]) -> int:
+    reached, frontier = {asset}, {asset}
+    while frontier and len(reached) <= limits.USES_COUNTED:
+        frontier = {reader for each in frontier for reader in readers.get(each, ())} - reached
+        reached |= frontier
+    return min(len(reached) - 1, limits.USES_COUNTED)

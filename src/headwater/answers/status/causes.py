@@ -31,7 +31,7 @@ def groups(seen: Examination, inputs: Mapping[str, list[str]], feeders: Feeders)
     """`inputs` has the assets with a sign, and all below them. Each group begins with its cause's main symptom."""
     causes: dict[str, str | None] = {}
     carried: dict[str, list[_Upstream]] = {}
-    for asset in _sources_first(inputs):
+    for asset in sources_first(inputs):
         above = [each for source in inputs[asset] for each in carried.get(source, ())]
         signs = seen.signs.get(asset, [])
         if signs:
@@ -98,7 +98,7 @@ def _distinct(found: list[_Upstream], causes: Mapping[str, str | None]) -> list[
     return sorted(kinds.values(), key=lambda each: (not causes[each.asset], _began(each.finding)))[-_MOST_CARRIED:]
 
 
-def _sources_first(inputs: Mapping[str, list[str]]) -> Iterator[str]:
+def sources_first(inputs: Mapping[str, list[str]]) -> Iterator[str]:
     """A cycle is cut where it is entered."""
     entered, stack = set[str](), [(asset, False) for asset in sorted(inputs)]
     while stack:

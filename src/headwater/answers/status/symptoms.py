@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
+from headwater.answers.assets.tags import TagPropagation
 from headwater.answers.health.assets import AssetHistory
 from headwater.answers.health.status import HealthChecker, Trouble
 from headwater.answers.health.values import ValueHistories
@@ -47,11 +49,15 @@ class Examination:
         """When the latest run that wrote each asset began."""
         self.unchecked: dict[str, list[str]] = defaultdict(list)
 
+    @cached_property
+    def _sensitive(self) -> dict[str, set[str]]:
+        return TagPropagation(self._session).every_sensitive_column()
+
     def examine(self, assets: list[str]) -> None:
         for start in range(0, len(assets), _AT_ONCE):  # so that memory doesn't grow with the estate
             checker, chunk = HealthChecker(self._session, self._at), assets[start : start + _AT_ONCE]
             checker.histories.load(chunk)
-            values = ValueHistories(checker.histories)
+            values = ValueHistories(checker.histories, lambda asset: self._sensitive.get(asset, set()))
             for asset in chunk:
                 self._examine(checker, values, checker.histories[asset])
 

@@ -74,7 +74,8 @@ class ValueInquiry:
 
     def findings(self, known: Mapping[str, list[Finding]]) -> dict[str, list[Finding]]:
         """`known` is what the runs have shown."""
-        found = {asset: list(self._of_asset(asset, known.get(asset, []))) for asset in self._series}
+        found = {asset: list(self._of_asset(asset, known.get(asset, []))) for asset in reversed(self._series)}
+        found = dict(reversed(found.items()))  # sources were judged first, which `Feeders` is quicker at
         for asset in list(found):
             for effect in [each for each in found[asset] if each.signal.reason != "unrecorded_change"]:
                 self._follow_hints(asset, effect, found)
@@ -99,7 +100,8 @@ class ValueInquiry:
             found += self._mismatches(asset, own, inputs, found)
             found += unrecorded.changes(case, version, own, inputs, known)
             found = [each.aged() if version.is_old and not each.is_old else each for each in found]
-            yield from (self._with_feeders(asset, each, found) for each in found)
+            of_rows = any(not each.columns for each in found)
+            yield from (self._with_feeders(asset, each, of_rows=of_rows) for each in found)
 
     def _partner(self, source: str, own: ValueSeries) -> ValueSeries | None:
         """Of an input's series, that of the same producer, or else the longest."""
@@ -159,10 +161,10 @@ class ValueInquiry:
                     found.append(new._replace(chart=partial(charts.of_mismatch, own, each, by_day=not mismatches)))
         return found
 
-    def _with_feeders(self, asset: str, found: Finding, others: list[Finding]) -> Finding:
+    def _with_feeders(self, asset: str, found: Finding, *, of_rows: bool = False) -> Finding:
         """If its rows changed, whatever decides those can account for any of its columns."""
         columns: list[str | None] = [*found.columns]
-        if not columns or any(not each.columns for each in others):
+        if not columns or of_rows:
             columns.append(None)
         return found._replace(fed_by=self._feeders.of(asset, columns))
 
@@ -177,7 +179,7 @@ class ValueInquiry:
                 [cause] = self._found(source, own, [hint])
                 is_new = all(each.signal.column != cause.signal.column for each in found[source])
                 if is_new and _may_account(hint.reading, effect) and reaches(source, cause, effect):
-                    found[source].append(self._with_feeders(source, cause, []))
+                    found[source].append(self._with_feeders(source, cause))
 
     def as_origin(self, asset: str, found: list[Finding], *, is_below_another: bool) -> list[Finding]:
         """The findings of a suspect that nothing upstream explains, with what follows from that."""
