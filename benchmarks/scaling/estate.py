@@ -26,7 +26,7 @@ SHARED = "SHOP.DW.CALENDAR"
 class Size(NamedTuple):
     """Chains of tables, in which each is made from the one before. Every chain begins by joining `SHARED`."""
 
-    history: int = 3
+    history: int = 5
     """Nights."""
     width: int = 4
     """Columns of each table."""
@@ -133,7 +133,7 @@ class Estate:
 
     def __init__(self, hub: headwater.Hub, size: Size, folder: Path) -> None:
         self.hub, self.size, self._folder, self._numbers = hub, size, folder, count()
-        self.first, self.last, self.job = table(0, 1), table(0, size.depth), "load_0_1"
+        self.first, self.last, self.job = table(0, 1), table(0, size.depth), "bench/load_0_1"
 
     def fill(self) -> None:
         size = self.size

@@ -41,7 +41,7 @@ def in_place_of_statements(work):
     """Those of a question, and not those of a server's own work."""
     with pytest.MonkeyPatch.context() as patch:
         for kind in (SqliteSession, PostgresSession):
-            for name in ("rows", "rows_in", "stream"):
+            for name in ("rows", "rows_in", "values_in", "stream"):
                 usual = getattr(kind, name)
                 patch.setattr(
                     kind, name, lambda *a, usual=usual: (work if deadlines.deadline() < math.inf else usual)(*a)

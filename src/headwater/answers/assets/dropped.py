@@ -45,7 +45,7 @@ class DroppedAssets:
 
 def has_lineage(session: Session, asset: str) -> bool:
     """Whether any producer has ever written it, or made something from it."""
-    return bool(assets.current_edges(session, [name_key(asset)]) or assets.consumers(session, [asset]))
+    return any(assets.current_edges(session, [name_key(asset)])) or bool(assets.consumers(session, [asset]))
 
 
 def live_among(session: Session, namesakes: Collection[str]) -> list[str]:

@@ -52,6 +52,10 @@ class Session(ABC):
         `{key_rows}` is the keys as a table, with the column `key`. It may repeat one.
         """
 
+    def values_in(self, sql: str, keys: Collection[int]) -> list[Any]:
+        """As `rows_in`, for a statement that selects one column."""
+        return [value for (value,) in self.rows_in(sql, keys)]
+
     @abstractmethod
     def stream(self, sql: str) -> Iterator[list[Row]]:
         """A result too large to hold, a chunk at a time."""

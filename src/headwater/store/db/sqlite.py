@@ -8,8 +8,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache, partial
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 from headwater.deadlines import OverdueError
 from headwater.model.errors import HeadwaterError, StoreError, UnavailableError
@@ -69,7 +71,12 @@ class SqliteSession(Session):
         return self._connection.execute(sql, values).fetchall()
 
     def rows_in(self, sql: str, keys: Collection[int] | Collection[bytes], *values: object) -> list[Row]:
-        found: list[Row] = []
+        return list(chain.from_iterable(self._cursors(sql, keys, values)))
+
+    def values_in(self, sql: str, keys: Collection[int]) -> list[Any]:
+        return list(map(itemgetter(0), chain.from_iterable(self._cursors(sql, keys, ()))))  # each row is freed at once
+
+    def _cursors(self, sql: str, keys: Collection[int] | Collection[bytes], values: Row) -> Iterator[sqlite3.Cursor]:
         ordered = sorted(keys)  # so that each page of the index is visited once
         for start in range(0, len(ordered), _KEYS_PER_STATEMENT):
             chunk = ordered[start : start + _KEYS_PER_STATEMENT]
@@ -77,8 +84,7 @@ class SqliteSession(Session):
             size = 1 << (len(chunk) - 1).bit_length()
             statement = _with_keys(sql, size)
             self._mind_the_time()
-            found += self._connection.execute(statement, [*chunk, *chunk[-1:] * (size - len(chunk)), *values])
-        return found
+            yield self._connection.execute(statement, [*chunk, *chunk[-1:] * (size - len(chunk)), *values])
 
     def stream(self, sql: str) -> Iterator[list[Row]]:
         self._mind_the_time()

@@ -4,7 +4,7 @@ A crowded asset has the older part of its summary in hw_older_writes. There each
 which it may make edges current. The rows without that time answer questions about all of those at once.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import msgspec
 from msgspec import Struct
@@ -38,10 +38,8 @@ _decode_present = msgspec.msgpack.Decoder(CurrentEdges).decode
 _decode_kept = msgspec.msgpack.Decoder(StoredSummary).decode
 
 
-def current_edges(session: Session, keys: Collection[int]) -> list[CurrentEdges]:
-    return [
-        _decode_present(body) for (body,) in session.rows_in("SELECT present FROM hw_assets WHERE key {keys}", keys)
-    ]
+def current_edges(session: Session, keys: Collection[int]) -> Iterator[CurrentEdges]:
+    return map(_decode_present, session.values_in("SELECT present FROM hw_assets WHERE key {keys}", keys))
 
 
 def own_rows(session: Session, keys: Collection[int]) -> dict[str, StoredSummary]:
@@ -83,5 +81,4 @@ def first_consumers(session: Session, asset: str, most: int) -> list[int]:
 
 
 def consumers(session: Session, assets: Collection[str]) -> set[int]:
-    rows = session.rows_in("SELECT target FROM hw_feeds WHERE source {keys}", list(map(name_key, assets)))
-    return {target for (target,) in rows}
+    return set(session.values_in("SELECT target FROM hw_feeds WHERE source {keys}", list(map(name_key, assets))))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 
 from headwater.model import times
 from headwater.model.catalog.edits import ManualEdges, manual_edges, with_manual_edges
@@ -22,6 +23,9 @@ from headwater.store.graph.facts import StoredFacts
 from headwater.store.graph.past.writes import WriteHistory
 from headwater.store.graph.staging import Staging
 from headwater.store.graph.values import Values
+
+_AT_ONCE = 100
+"""Assets. So few are freed again before they can set off the garbage collector."""
 
 Loaded = tuple[str, bool, list[Edge]]
 """An asset, whether it is dropped, and the edges into it."""
@@ -54,6 +58,7 @@ class Graph:
         self._cadences = series.SeriesCadences(session, self._at) if series.any_exist(session) else None
         self._staging = Staging(session, self._facts)
         self._staged: dict[str, list[Edge]] = {}
+        self._has_staging = False
         self.deleted = deleted_assets.every_name(session)
         """No edge leads to or from these."""
         self.dropped: set[str] = set()
@@ -78,10 +83,12 @@ class Graph:
         reached, read = set(sources), sources
         while read:  # an edge may lead past a staging asset
             self._load_readers(read)
+            if not self._has_staging:
+                break
             read = {edge.target for asset in reached for edge in self._out_of.get(asset, ()) if ID in edge.target}
             read -= reached
             reached |= read
-        return [edge for asset in sources for edge in self._out_of.get(asset, ())]
+        return list(chain.from_iterable(filter(None, map(self._out_of.get, sources))))
 
     def _load_readers(self, sources: Collection[str]) -> None:
         read = {*sources, *self._patterns.read_as(sources)} if self._patterns else sources
@@ -92,23 +99,24 @@ class Graph:
         keys -= self._loaded
         self._loaded |= keys
         found = self._stored(keys) if self._is_plain else self._judged(keys)
-        found = self._with_series(list(found))
+        found = chain.from_iterable(map(self._with_series, _in_batches(found)))
         found = self._with_links(keys, found) if self._has_links else found
         found = self._with_matches(self._patterns, list(found)) if self._patterns else found
-        for asset, dropped, edges in self._without_deleted(found) if self.deleted else found:
-            if dropped:
-                self.dropped.add(asset)
-            if any(ID in edge.source for edge in edges):
-                self._staged[asset] = edges
-            else:
-                self._keep(asset, edges)
+        for batch in _in_batches(self._without_deleted(found) if self.deleted else found):
+            self.dropped.update([asset for asset, dropped, _ in batch if dropped])
+            self._has_staging |= ID in " ".join([asset for asset, _, _ in batch])
+            if ID in " ".join([edge.source for _, _, edges in batch for edge in edges]):
+                self._staged |= {asset: edges for asset, _, edges in batch if any(ID in e.source for e in edges)}
+            self._keep([(asset, edges) for asset, _, edges in batch if asset not in self._staged])
         while self._staged:
             self._past_staging(min(self._staged))
 
-    def _keep(self, asset: str, edges: list[Edge]) -> None:
-        self._into[asset], out_of = tuple(edges), self._out_of  # the garbage collector need not visit a tuple again
-        for edge in edges:
-            out_of[edge.source].append(edge)
+    def _keep(self, found: list[tuple[str, list[Edge]]]) -> None:
+        into, out_of = self._into, self._out_of
+        for asset, edges in found:
+            into[asset] = tuple(edges)  # the garbage collector need not visit a tuple again
+            for edge in edges:
+                out_of[edge.source].append(edge)
 
     def _past_staging(self, asset: str) -> None:
         edges = self._staged.pop(asset)
@@ -118,7 +126,7 @@ class Graph:
                 self._past_staging(place)
         kept = self._staging.without_crossings(edges, self.edges_into(places), self.hidden.get(asset, ()), self._ever)
         self.passed.update((place, asset) for place in {*places} - {edge.source for edge in kept})
-        self._keep(asset, kept)
+        self._keep([(asset, kept)])
 
     def _with_matches(self, known: patterns.Patterns, found: list[Loaded]) -> Iterable[Loaded]:
         known.load(edge.source for *_, edges in found for edge in edges)
@@ -306,6 +314,11 @@ class Graph:
             if self._patterns and (matched := self.written_schemas(self._patterns.behind(wildcard))):
                 found[wildcard] = matched[max(matched)]
         return found
+
+
+def _in_batches(found: Iterable[Loaded]) -> Iterator[list[Loaded]]:
+    rest = iter(found)
+    return iter(lambda: list(islice(rest, _AT_ONCE)), [])
 
 
 def _in_turn(write: Write) -> tuple[tuple[int, str], int, int]:
