@@ -2,11 +2,13 @@
 
 import re
 import shlex
+from itertools import combinations
 
 import pytest
 
 import headwater
 from headwater.answers.lineage.twins import twin_groups, twins_of
+from headwater.model.names import likeness, typed
 from tests.support.database import reading
 from tests.support.events import dataset, lifecycle, run, send
 from tests.support.names import assets, command
@@ -78,3 +80,13 @@ def test_a_copy_and_a_dropped_table_are_no_twins(local_hub):
     send(local_hub, run("copy", 1, "postgres://db/d.s.a postgres://db/d.s.b", "postgres://localhost/d.s.a"))
     send(local_hub, run("drop", 2, [], [lifecycle("postgres://localhost/d.s.b", "DROP")]))
     assert groups(local_hub) == []
+
+
+def test_the_quick_tests_agree_with_the_whole_comparison():
+    starts = ["bigquery:p", "bigquery:q", "mysql:db1", "mysql:`db1.example.com:3306`", "mysql:`10.0.0.1:3306`"]
+    starts += ["postgresql:`db:5432`.shop", "redshift:c.eu.5439", "redshift:c.eu.5440", "custom:a", "s3:lake"]
+    names = [f"{start}{middle}.t" for start in starts for middle in ("", ".a", ".A", ".b", ".public", ".`x/y`", ".a.b")]
+    apart = [list(pair) for pair in combinations(names, 2) if likeness.are_plainly_apart(list(pair))]
+    assert ["bigquery:p.a.t", "bigquery:p.b.t"] in apart
+    assert [pair for pair in apart if any(likeness.pairs(pair))] == []
+    assert {likeness.last_part(name) for name in names} == {typed.parts(name)[-1][1:] for name in names} == {"t"}

@@ -24,8 +24,6 @@ _TITLED_KINDS = {"report": 1, "chart": 2}
 _SUGGESTIONS = 5
 _COMPARED_CHARACTERS = 200
 
-_LONGEST_CUT = 1_000
-
 
 class NameMatch(NamedTuple):
     asset: str
@@ -127,13 +125,11 @@ def _ended(session: Session, asset: str) -> NotFoundError:
 
 def find_job(session: Session, text: str) -> JobIdentity:
     """By any of its spellings, by its name alone, or by the name's last dotted parts."""
-    cuts = [
-        ("", text),
-        *((text[:cut], text[cut + 1 :]) for cut, each in enumerate(text[:_LONGEST_CUT]) if each in "/:"),
-    ]
-    spelled = {job.key: job for cut in cuts if text in _spellings(job := job_named(*cut))}
-    if len(known := jobs.load(session, spelled)) == 1 and len(text) <= _LONGEST_CUT and not text.startswith('"'):
-        return spelled[min(known)]  # without reading every job
+    if len(text) <= _COMPARED_CHARACTERS and not text.startswith('"'):  # a whole spelling gives the job's key
+        cuts = [("", text), *((text[:cut], text[cut + 1 :]) for cut, each in enumerate(text) if each in "/:")]
+        spelled = {job.key: job for cut in cuts if text in _spellings(job := job_named(*cut))}
+        if len(known := jobs.load(session, spelled)) == 1:
+            return spelled[min(known)]
     every = [job_named(job.namespace, job.name) for job in jobs.every_job(session)]
     found = (
         [job for job in every if text in _spellings(job)]

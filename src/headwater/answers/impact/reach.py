@@ -1,6 +1,7 @@
 """Follows a change downstream: the values that would change, the jobs that would fail, and the blind spots."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from headwater.answers.assets.dropped import DroppedAssets
 from headwater.answers.assets.metadata import labels
@@ -48,9 +49,10 @@ class Reach:
         gone = {root, *(node.fqn for node in trace.nodes if node.contained)}
         self.assets |= {asset: Affected(asset, 1, "", [], [root, asset], None, None) for asset in gone - {root}}
         for edge in trace.edges:
-            self._add(edge.target, self.assets[edge.source].path, edge.job, "changes")
+            if not ((known := self.assets.get(edge.target)) and known.job):
+                self._add(edge.target, self.assets[edge.source].path, edge.job, "changes")
         beside = self._beside_the_graph(set(self.assets))
-        self._fail([*map(_reading_of, trace.edges), *beside], gone)
+        self._fail(beside, gone)
         for reading in beside:
             self._note(reading, "changes", self.assets[reading.source].path, reading.how(None))
         self.blind_spots += spots.downstream([(asset, None) for asset in self.assets])
@@ -60,20 +62,24 @@ class Reach:
     def _beside_the_graph(self, assets: set[str]) -> list[TableRead]:
         """The readers that have no edge: they write nothing, or nothing of the table reaches what they write."""
         graph, found = self._tables, []
+        fed = cache(
+            lambda target: {edge.source for edge in graph.edges_into([target])}.union(graph.hidden.get(target, ()))
+        )
         for code, use in current(graph, self._readers.spots.index, assets):
-            fed = {edge.source for edge in graph.edges_into([use.target])} if use.target else set()
-            if use.source != use.target and use.source not in (*fed, *graph.hidden.get(use.target or "", ())):
+            if use.source != use.target and not (use.target and use.source in fed(use.target)):
                 found.append(TableRead(use.source, use.target, code.job, use=use, code=code))
         return found
 
-    def _fail(self, readings: list[TableRead], gone: set[str]) -> None:
+    def _fail(self, beside: list[TableRead], gone: set[str]) -> None:
         """Marks as failing each job that reads what was removed, or that reads a failing view."""
         by_source: dict[str, list[TableRead]] = {}
-        for reading in readings:
+        for reading in beside:
             by_source.setdefault(reading.source, []).append(reading)
         broken, seen = gone, set(gone)
         while broken:
-            failing = [reading for asset in sorted(broken) for reading in by_source.get(asset, ())]
+            edges = self._dropped_assets.apply(self._tables.edges_out_of(broken))
+            failing = [*map(_reading_of, edges), *(each for asset in broken for each in by_source.get(asset, ()))]
+            failing.sort(key=lambda reading: reading.source)
             for reading in failing:
                 self._note(reading, "fails", self.assets[reading.source].path, reading.how(None))
             broken = self._views(failing) - seen

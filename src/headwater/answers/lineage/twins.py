@@ -49,11 +49,12 @@ def _pairs(session: Session, candidates: Iterable[str], wanted: set[str] | None)
     by_last_part = defaultdict(list)
     for name in candidates:
         by_last_part[likeness.last_part(name)].append(name)
-    alike = [name for group in by_last_part.values() if len(group) > 1 for name in group]
+    groups = [group for group in by_last_part.values() if len(group) > 1 and not likeness.are_plainly_apart(group)]
+    alike = [name for group in groups for name in group]
     shown, respelled = merges.shown_names(session, alike), container_aliases.usual_names(session, alike)
     found = [
         _Pair((shown.get(name, name), shown.get(better, better)), (name, better), cause)
-        for group in by_last_part.values()
+        for group in groups
         for name, better, cause in likeness.pairs([name for name in group if name not in respelled])
     ]
     # Two assets can be alike in several of their names. Those that are shown say it best.

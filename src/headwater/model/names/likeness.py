@@ -1,6 +1,7 @@
 """Finds names that may be two spellings of one asset, and the alias that would merge them."""
 
 import ipaddress
+import string
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations, islice
@@ -11,6 +12,7 @@ from headwater.model.names.systems import BY_PREFIX
 from headwater.model.names.traits import Kind, traits
 
 _MOST_COMPARED = 6
+_UNQUOTED = f"{string.ascii_letters}{string.digits}_-."
 
 IN_CASE = "differs from it only in case"
 IN_SERVER = "differs from it only in how the server is named"
@@ -27,7 +29,15 @@ class _Name(NamedTuple):
 
 
 def last_part(name: str) -> str:
-    return typed.parts(name)[-1].lstrip("./").lower()
+    last = name.rpartition(".")[2]
+    return (last if last.isidentifier() and last != name else typed.parts(name)[-1].lstrip("./")).lower()
+
+
+def are_plainly_apart(names: list[str]) -> bool:
+    """A quick test that `pairs` would find none, as for a table's name in several schemas of one server."""
+    shapes = {(name.partition(".")[0], name.rstrip(_UNQUOTED), name.count(".")) for name in names}
+    has_longer_server = fqn.platform_of(names[0]) == "redshift"
+    return len(shapes) == 1 and not has_longer_server and len(set(map(str.lower, names))) == len(names)
 
 
 def pairs(names: list[str]) -> Iterator[tuple[str, str, str]]:

@@ -1,0 +1,61 @@
+"""The work of a question, counted in calls, grows no faster than the estate that it must read."""
+
+import cProfile
+import pstats
+from contextlib import ExitStack
+
+import pytest
+
+import headwater
+from benchmarks.scaling.cases import QUESTIONS
+from benchmarks.scaling.estate import Estate, Size
+
+_TIMES = 4
+_SMALLER = {"width": 40, "depth": 20, "assets": 5}
+
+
+@pytest.fixture(scope="module")
+def estates(tmp_path_factory):
+    made = {}
+
+    def grown(way):
+        for number in () if way in made else (_SMALLER[way], _TIMES * _SMALLER[way]):
+            folder = tmp_path_factory.mktemp(way)
+            hub = stack.enter_context(headwater.connect(folder / "hub.db"))
+            made.setdefault(way, []).append(estate := Estate(hub, Size(**{way: number}), folder))
+            estate.fill()
+        return made[way]
+
+    with ExitStack() as stack:
+        yield grown
+
+
+def calls(name, estate):
+    QUESTIONS[name].work(estate)  # which imports, and brings indexes up to date
+    (profile := cProfile.Profile()).runcall(QUESTIONS[name].work, estate)
+    return pstats.Stats(profile).total_calls
+
+
+@pytest.mark.parametrize(
+    ("way", "name"),
+    [
+        *(("width", name) for name in ("show", "why", "status", "unused", "check", "profile-plan")),
+        *(("depth", name) for name in ("upstream --column", "impact --column", "gaps", "status", "show")),
+    ],
+)
+def test_it_is_linear(estates, way, name):
+    small, large = (calls(name, estate) for estate in estates(way))
+    assert large <= 1.05 * _TIMES * small
+
+
+@pytest.mark.parametrize(("way", "name"), [("width", "search to browse"), ("assets", "show --job"), ("assets", "why")])
+def test_it_is_the_same(estates, way, name):
+    small, large = (calls(name, estate) for estate in estates(way))
+    assert large <= 1.05 * small
+
+
+def test_a_long_chain_is_counted_exactly(estates):
+    estate = estates("depth")[0]
+    used_by = {gap.fqn: gap.used_by for gap in estate.hub.gaps().gaps}
+    assert len(used_by) > estate.size.depth
+    assert used_by == {asset: len(estate.hub.downstream(asset).nodes) - 1 for asset in used_by}
