@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from collections import Counter
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -23,6 +22,7 @@ from headwater.store.store import folds_paths
 _TITLED_KINDS = {"report": 1, "chart": 2}
 _SUGGESTIONS = 5
 _COMPARED_CHARACTERS = 200
+_MOST_CUTS = 100
 
 
 class NameMatch(NamedTuple):
@@ -125,19 +125,12 @@ def _ended(session: Session, asset: str) -> NotFoundError:
 
 def find_job(session: Session, text: str) -> JobIdentity:
     """By any of its spellings, by its name alone, or by the name's last dotted parts."""
-    if len(text) <= _COMPARED_CHARACTERS and not text.startswith('"'):  # a whole spelling gives the job's key
-        cuts = [("", text), *((text[:cut], text[cut + 1 :]) for cut, each in enumerate(text) if each in "/:")]
-        spelled = {job.key: job for cut in cuts if text in _spellings(job := job_named(*cut))}
-        if len(known := jobs.load(session, spelled)) == 1:
-            return spelled[min(known)]
-    every = [job_named(job.namespace, job.name) for job in jobs.every_job(session)]
-    found = (
-        [job for job in every if text in _spellings(job)]
-        or [job for job in every if job.name == text]
-        or [job for job in every if job.name.endswith(f".{text}")]
-    )
+    found = _jobs_spelled(session, text)
+    every = [] if found else _every_job(session)
+    found = found or [job for job in every if job.name == text]
+    found = found or [job for job in every if job.name.endswith(f".{text}")]
     if len(found) > 1:
-        raise ambiguous(text, "jobs", sorted(distinct_job_names(found, every)))
+        raise ambiguous(text, "jobs", sorted(distinct_job_name(session, job) for job in found))
     if not found:
         raise not_found(
             "job",
@@ -154,10 +147,24 @@ def _spellings(job: JobIdentity) -> tuple[str, str, str]:
     return job.label or "", f"{job.namespace}:{job.name}", quoted
 
 
-def distinct_job_names(wanted: list[JobIdentity], every: list[JobIdentity]) -> list[str]:
-    """For each, the plainest spelling that fits no other job."""
-    uses = Counter(spelling for job in every for spelling in set(_spellings(job)))
-    return [min(_spellings(job), key=uses.__getitem__) for job in wanted]
+def _every_job(session: Session) -> list[JobIdentity]:
+    return [job_named(job.namespace, job.name) for job in jobs.every_job(session)]
+
+
+def _jobs_spelled(session: Session, text: str) -> list[JobIdentity]:
+    """Each way to cut the text in two gives a key, so the other jobs need not be read."""
+    cuts = [cut for cut, each in enumerate(text) if each in "/:"]
+    if text.startswith('"') or len(cuts) > _MOST_CUTS:
+        return [job for job in _every_job(session) if text in _spellings(job)]
+    named = [job_named("", text), *(job_named(text[:cut], text[cut + 1 :]) for cut in cuts)]
+    fitting = {job.key: job for job in named if text in _spellings(job)}
+    return [fitting[key] for key in jobs.load(session, fitting)]
+
+
+def distinct_job_name(session: Session, job: JobIdentity) -> str:
+    """The plainest spelling that fits no other job."""
+    *plain, quoted = _spellings(job)
+    return next((each for each in plain if len(_jobs_spelled(session, each)) == 1), quoted)
 
 
 def nearest(text: str, candidates: dict[str, str]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from headwater.answers.assets.lookup import ambiguous, distinct_job_names, find_job, not_found
+from headwater.answers.assets.lookup import ambiguous, distinct_job_name, find_job, not_found
 from headwater.answers.health.freshness import freshness_of
 from headwater.answers.health.runs import CADENCE_RUNS, Runs, pruned_among
 from headwater.model import limits, times
@@ -113,8 +113,8 @@ def _successes(recent: list[run_rules.Run]) -> list[int]:
 
 
 def _job_names(session: Session, keys: list[int]) -> list[str]:
-    every = {(job := job_rules.job_named(each.namespace, each.name)).key: job for each in jobs.every_job(session)}
-    return distinct_job_names([every[key] for key in keys], list(every.values()))
+    stored = jobs.load(session, keys)
+    return [distinct_job_name(session, job_rules.job_named(stored[key].namespace, stored[key].name)) for key in keys]
 
 
 def find_run(session: Session, text: str, job: str | None) -> run_rules.Run:

@@ -62,9 +62,11 @@ class Reach:
     def _beside_the_graph(self, assets: set[str]) -> list[TableRead]:
         """The readers that have no edge: they write nothing, or nothing of the table reaches what they write."""
         graph, found = self._tables, []
-        fed = cache(
-            lambda target: {edge.source for edge in graph.edges_into([target])}.union(graph.hidden.get(target, ()))
-        )
+
+        @cache
+        def fed(target: str) -> set[str]:
+            return {edge.source for edge in graph.edges_into([target])}.union(graph.hidden.get(target, ()))
+
         for code, use in current(graph, self._readers.spots.index, assets):
             if use.source != use.target and not (use.target and use.source in fed(use.target)):
                 found.append(TableRead(use.source, use.target, code.job, use=use, code=code))
