@@ -57,7 +57,7 @@ def test_why_charts_a_count_of_rows_as_of_the_time_being_viewed(page, shared):
     hub, url = shared
     send(hub, nightly(nights=range(9), instead={6: {"rows": 40}}, job="count", writes="counted", sql=None))
     visit(page, f"{url}/?asset=counted&view=why&at={at(6)}")
-    words = r"Rows written: 7 measurements, 1 unusual\. 11 Mar 2025, 20:02 UTC: 40, unusual, usual \d+ to 1,\d+\."
+    words = r"Rows written: 7 measurements, 1 unusual\. 11 Mar 2025, 20:02 UTC: 40, unusual \(usually \d+ to 1,\d+\)\."
     chart = panel(page).get_by_role("img", name=re.compile(words))
     expect(chart.locator(".odd")).to_have_count(1)
     assert chart.locator(".usual").bounding_box()["y"] < chart.locator(".odd").bounding_box()["y"]
@@ -76,7 +76,7 @@ def test_an_odd_column_has_its_history_in_why_and_in_its_panel(page, shared):
     hub, url = shared
     send(hub, [each for number in range(8) for each in profiled(number, 1_200 if number == 7 else 12)])
     visit(page, f"{url}/?asset=prices&view=why&at={at(7)}")
-    odd = re.compile(r"Mean( of amount)?: 8 measurements, 1 unusual\. .*: 1,200, unusual, usual \S+ to 1\d\.?\d?\.")
+    odd = re.compile(r"Mean( of amount)?: 8 measurements, 1 unusual\. .*: 1,200, unusual \(usually \S+ to 1\d\b")
     expect(panel(page).get_by_role("img", name=odd)).to_be_visible()
     link(panel(page), "See its profile").click()
     expect(panel(page)).to_contain_text("a change of units?")

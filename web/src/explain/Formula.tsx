@@ -20,7 +20,6 @@ export function Formula({ explanation: { root, column, where, steps, truncated }
     text ? [`--${flag}`, text] : [],
   );
   const command = ["headwater", "explain", root, ...flags];
-  const numberOf = (fqn: string) => steps.findIndex((step) => step.fqn === fqn) + 1;
   return (
     <>
       <Section title={plural(steps.length, "step")} action={loose > 0 && <small>{loose} not exact</small>}>
@@ -29,7 +28,7 @@ export function Formula({ explanation: { root, column, where, steps, truncated }
           {(some) => (
             <ol className="formula">
               {some.map((step) => (
-                <StepCard key={step.fqn} step={step} numberOf={numberOf} />
+                <StepCard key={step.fqn} step={step} steps={steps} />
               ))}
             </ol>
           )}
@@ -48,9 +47,14 @@ export function Formula({ explanation: { root, column, where, steps, truncated }
 
 const codeOf = (texts: string[] = []) => texts.length > 0 && texts.map((text) => <code key={text}>{text}</code>);
 
-function StepCard({ step, numberOf }: { step: Step; numberOf: (fqn: string) => number }) {
+function StepCard({ step, steps }: { step: Step; steps: Step[] }) {
   const { fqn, name, job, expression, query, obstacle, columns = [], inputs = [], caveats = [] } = step;
   const formula = expression && (columns.length === 1 ? `${columns[0]} = ${expression}` : expression);
+  const numberOf = (asset: string) => steps.findIndex((each) => each.fqn === asset) + 1;
+  // A caveat holds for every step upstream too, and is spelled out once.
+  const firstWith = (caveat: string) => steps.findIndex((each) => each.query && each.caveats?.includes(caveat)) + 1;
+  const news = caveats.filter((caveat) => firstWith(caveat) === numberOf(fqn));
+  const earlier = [...new Set(caveats.map(firstWith))].filter((number) => number < numberOf(fqn));
   const isCopy = columns.length === 1 && expression === columns[0];
   const facts = {
     Formula: formula && !isCopy && codeOf([formula]),
@@ -88,9 +92,12 @@ function StepCard({ step, numberOf }: { step: Step; numberOf: (fqn: string) => n
           <Message text={obstacle} />
         </p>
       )}
-      {query && caveats.length > 0 && (
+      {query && earlier.length > 0 && (
+        <p className="muted">It may give more rows, as step {earlier.join(" and step ")} may.</p>
+      )}
+      {query && news.length > 0 && (
         <p className="note warn">
-          <strong>The query may give more rows than are behind the number.</strong> <Message text={caveats.join(" ")} />
+          <strong>The query may give more rows than are behind the number.</strong> <Message text={news.join(" ")} />
         </p>
       )}
       {query && <Code text={query} label={`Copy the query of step ${numberOf(fqn)}`} />}

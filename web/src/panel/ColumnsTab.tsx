@@ -1,6 +1,7 @@
 import { Columns3 } from "lucide-react";
 import { useState } from "react";
 import type { Description } from "../api/types";
+import { same } from "../graph/columns";
 import { around, usePlace } from "../shell/place";
 import { moment, plural } from "../text/format";
 import { JobLink, Link } from "../ui/links";
@@ -13,6 +14,7 @@ export function ColumnsTab({ shown }: { shown: Description }) {
   const place = usePlace();
   const [text, setText] = useState("");
   const columns = columnsOf(shown);
+  const odd = shown.operational.values?.odd ?? [];
   if (!columns.length) {
     return (
       <Empty icon={Columns3} title="No column is known.">
@@ -39,6 +41,11 @@ export function ColumnsTab({ shown }: { shown: Description }) {
                 <li key={name}>
                   <div className="spread">
                     <Link to={around(place, shown.fqn, name)}>{name}</Link>
+                    {odd.some(({ column }) => same(column, name)) && (
+                      <Link to={{ ...around(place, shown.fqn, name), tab: "profile" }} className="status bad">
+                        Unusual values
+                      </Link>
+                    )}
                     <ColumnTags meaning={meaning} />
                     <small className="end">{type?.toLowerCase()}</small>
                   </div>

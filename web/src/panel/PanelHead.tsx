@@ -2,6 +2,7 @@ import { X } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import { adjust, select, usePlace } from "../shell/place";
 import { sentence } from "../text/format";
+import { Breakable } from "../ui/Breakable";
 import { IconButton } from "../ui/IconButton";
 
 export function PanelHead({
@@ -26,7 +27,7 @@ export function PanelHead({
       {icon}
       <div className="two-lines wrapping">
         <h2 ref={heading} tabIndex={-1}>
-          {title}
+          <Breakable text={title} />
         </h2>
         <small>{under}</small>
       </div>

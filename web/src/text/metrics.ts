@@ -44,5 +44,5 @@ export function pointTime({ basis }: MetricHistory, { at }: MetricPoint): string
 export function usualInWords({ metric }: MetricHistory, { low, high }: MetricPoint): string {
   if (low == null || high == null) return "";
   const [from, to] = [metricValue(metric, low), metricValue(metric, high)];
-  return from === to ? `expected ${from}` : `usual ${from} to ${to}`;
+  return from === to ? `expected ${from}` : `usually ${from} to ${to}`;
 }

@@ -45,8 +45,10 @@ export function HistoryChart({ history, column, inQuestion }: Props) {
   const { xs, y, top, bottom, isLog } = scalesOf(history, main);
   const title =
     metricTitle(metric) + (column ? `${/ of |values$/.test(metricTitle(metric)) ? " in" : " of"} ${column}` : "");
-  const inWords = (point: MetricPoint) =>
-    [metricValue(metric, point.value), point.odd && "unusual", usualInWords(history, point)].filter(Boolean).join(", ");
+  function inWords(point: MetricPoint) {
+    const usual = usualInWords(history, point);
+    return `${metricValue(metric, point.value)}${point.odd ? ", unusual" : ""}${usual && ` (${usual})`}`;
+  }
   const ranged = points.filter((point) => point.low != null);
 
   function onPoint({ clientX, currentTarget }: PointerEvent) {
@@ -61,7 +63,7 @@ export function HistoryChart({ history, column, inQuestion }: Props) {
         <strong>{title}</strong> {basis !== "table" && <small>in {BASES[basis]}</small>}
       </figcaption>
       <small className="history-told">
-        {pointTime(history, told)}: <b className={told.odd ? "bad" : undefined}>{inWords(told)}</b>
+        {pointTime(history, told)} <b className={told.odd ? "bad" : undefined}>{inWords(told)}</b>
       </small>
       <div className="history-scale" aria-hidden>
         <small>{metricValue(metric, top, { isBrief: true })}</small>

@@ -2,6 +2,7 @@
 import { useMemo, useState } from "react";
 import { diff, type Line } from "../text/diff";
 import { plural } from "../text/format";
+import { Breakable } from "./Breakable";
 import { Few } from "./parts";
 import "../styles/diff.css";
 
@@ -47,12 +48,21 @@ export function SqlDiff({ before, after }: { before: string; after: string }) {
   );
 }
 
+/** Only a name that may be too long for a line can wrap, between its parts. */
+function wrapped(text: string) {
+  return text.split(/(\S{32,})/).map((part, index) => (index % 2 ? <Breakable key={index} text={part} /> : part));
+}
+
 function Row({ line: { change, words } }: { line: Line }) {
   const Mark = change === "removed" ? "del" : "ins";
   return (
     <div className={`diff-line ${change}`}>
       <span>{SIGNS[change]}</span>
-      <code>{words.map(({ text, isChanged }, index) => (isChanged ? <Mark key={index}>{text}</Mark> : text))}</code>
+      <code>
+        {words.map(({ text, isChanged }, index) =>
+          isChanged ? <Mark key={index}>{wrapped(text)}</Mark> : <span key={index}>{wrapped(text)}</span>,
+        )}
+      </code>
     </div>
   );
 }

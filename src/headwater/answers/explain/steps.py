@@ -34,6 +34,8 @@ class ExplainPlan:
         self._fqn = recipes.tables[0].fqn
         if not recipes.column:
             raise UsageError("No column is named.", hint="Say which number to explain, with --column.")
+        if root.title and root.columns:  # it has no query, in which a misspelt field would show
+            root.has_more_columns = False
         self.column = recipes.column.lower()
         if self.column not in root.columns:
             if not root.has_more_columns:

@@ -3,7 +3,7 @@ import { useState } from "react";
 import type { Description, MetricHistory } from "../../api/types";
 import { moment, plural, sentence } from "../../text/format";
 import { BASES } from "../../text/metrics";
-import { jobTitle } from "../../text/names";
+import { isOfBiTool, jobTitle } from "../../text/names";
 import { HistoryChart } from "../../ui/HistoryChart";
 import { Few, Section } from "../../ui/parts";
 import { Empty, Message } from "../../ui/states";
@@ -27,8 +27,9 @@ export function ProfileTab({ shown, at }: { shown: Description; at?: string }) {
   if (values?.history?.length) return <Profile values={values} />;
   return (
     <Empty icon={ChartLine} title={at ? "This column had no profile by then." : "This column has no profile."}>
-      Run <code>headwater profile</code> on the database or file that holds it, after each load. With{" "}
-      <code>--by DATE_COLUMN</code> it works out the past days too.
+      Run <code>headwater profile</code> on the database or file that{" "}
+      {isOfBiTool(shown.fqn) ? "it comes from" : "holds it"}, after each load. With <code>--by DATE_COLUMN</code> it
+      works out the past days too.
     </Empty>
   );
 }

@@ -38,9 +38,11 @@ function Queries({ usage: { reads, readers, since, until, days, possible_reads }
   return (
     <>
       <p className="muted">
-        {reads ? plural(reads, "read") : "No read of it was seen"} in the query history from {day(since)} to{" "}
-        {day(until)}, which covers {plural(days, "day")}.{" "}
-        {!reads && "A read through a view, a procedure or a statement that was cut off may not show."}
+        {reads ? plural(reads, "read") : "No read of it was seen"} in the query history{" "}
+        {day(since) === day(until)
+          ? `of ${day(since)}`
+          : `from ${day(since)} to ${day(until)}, which covers ${plural(days, "day")}`}
+        . {!reads && "A read through a view, a procedure or a statement that was cut off may not show."}
       </p>
       {Boolean(possible_reads) && (
         <p className="note warn">
@@ -80,7 +82,7 @@ function Downstream({
       depth === 1 && job && !isOfBiTool(fqn) ? [{ job, outputs: [fqn], possibly }] : [],
     ),
     ...jobs.flatMap(({ fqn, job, outputs, effect }) =>
-      fqn === root ? [{ job, outputs, possibly: effect === "possibly" }] : [],
+      fqn === root && !outputs.some(isOfBiTool) ? [{ job, outputs, possibly: effect === "possibly" }] : [],
     ),
   ];
   const ofKind = (kind: string) => assets.filter((each) => each.kind === kind);
