@@ -59,6 +59,11 @@ def kept(session: Session, keys: Collection[int], at: int = times.BEFORE_ALL) ->
     return found
 
 
+def has_ended_writes(session: Session, asset: int) -> bool:
+    sql = "SELECT until FROM hw_older_writes WHERE asset = ? AND until < ? ORDER BY until LIMIT 1"
+    return bool(session.rows(sql, asset, times.AFTER_ALL))
+
+
 def older(session: Session, asset: int, keys: Collection[int]) -> dict[int, StoredSummary]:
     """By shape, or by one of the keys here."""
     rows = session.rows_in("SELECT key, body FROM hw_older_writes WHERE key {keys} AND asset = ?", keys, asset)

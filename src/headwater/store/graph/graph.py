@@ -52,6 +52,7 @@ class Graph:
         self._into: dict[str, tuple[Edge, ...]] = {}
         self._out_of: dict[str, list[Edge]] = defaultdict(list)
         self._written_schemas: dict[str, int | None] = {}
+        self._shared: dict[str, EdgeResolver] = {}
         self._stale_after: dict[int, int | None] = {}
         self._has_links = links and edits.any_links(session)
         self._patterns = patterns.Patterns(session, self._at) if patterns.any_exist(session) else None
@@ -134,8 +135,9 @@ class Graph:
             yield asset, dropped, edges + known.matched_edges(edges, self.hidden.get(asset, ()))
 
     def _resolvers(self, wanted: Collection[str]) -> dict[str, EdgeResolver]:
-        writes = self._writes(set(map(name_key, wanted)))
-        return {asset: EdgeResolver(asset, history, self._facts, self._at) for asset, history in writes.items()}
+        found = {asset: self._shared[asset] for asset in wanted if asset in self._shared}
+        writes = self._writes({name_key(asset) for asset in wanted if asset not in found})
+        return found | {asset: EdgeResolver(asset, own, self._facts, self._at) for asset, own in writes.items()}
 
     def _with_series(self, found: list[Loaded]) -> list[Loaded]:
         """Whether a job is replaced depends on other assets and jobs, so it is judged as the edges are read."""
@@ -148,8 +150,6 @@ class Graph:
         }
         verdicts = series.verdicts(self._session, shared, self._resolvers, self._at) if shared else {}
         self.series |= verdicts
-        if self._cadences:
-            self._mark_one_offs(self._cadences, found)
         for asset, verdict in verdicts.items():
             edges = shared[asset]
             for edge in edges:
@@ -158,11 +158,15 @@ class Graph:
                 elif edge.current and edge.job in verdict.stale_after:
                     edge.stale = self._now - times.from_datetime(edge.last_seen) >= verdict.stale_after[edge.job]
             edges[:] = [edge for edge in edges if edge.current or self._ever]
+        if self._cadences:
+            self._mark_one_offs(self._cadences, found)
         return found
 
     def _mark_one_offs(self, cadences: series.SeriesCadences, found: list[Loaded]) -> None:
         a_week_ago = times.to_datetime(max(self._now - times.WEEK, 0))
         for edge in (edge for *_, edges in found for edge in edges if edge.last_seen <= a_week_ago):
+            if (verdict := self.series.get(edge.target)) and edge.job in verdict.stale_after:
+                continue
             if edge.current and edge.job and edge.run and not edge.stale and (limit := cadences.stale_after(edge.job)):
                 edge.stale = self._now - times.from_datetime(edge.last_seen) >= limit
 
@@ -221,6 +225,8 @@ class Graph:
         for asset, history in writes.items():
             resolver = EdgeResolver(asset, history, self._facts, self._at)
             self._written_schemas[asset] = resolver.schema
+            if len(resolver.flows) > 1:  # its jobs may be a series
+                self._shared[asset] = resolver
             if self._columns:
                 found = resolver.column_edges(mappings.__getitem__, ever=self._ever)
                 self._note_lineages(resolver)

@@ -41,11 +41,14 @@ class WriteHistory:
         crowded = {asset for asset, row in rows.items() if row.is_crowded}
         if at == times.AFTER_ALL and not crowded:
             return found
-        lookbacks = {
-            asset: Lookback(asset, rows[asset].summary, self._facts, at)
+        changed = {
+            asset
             for asset, writes in found.items()
-            if asset in crowded or (at != times.AFTER_ALL and any(w.seen > at or w.claims for w in writes))
+            if any(write.seen > at or write.claims or (write.family and asset in crowded) for write in writes)
+            and (asset in crowded or at != times.AFTER_ALL)
         }
+        with_ended = {asset for asset in crowded if assets.has_ended_writes(self._session, name_key(asset))}
+        lookbacks = {asset: Lookback(asset, rows[asset].summary, self._facts, at) for asset in changed | with_ended}
         # A child run that began later had not yet superseded its parent.
         claimed = [asset for asset in lookbacks if asset in crowded or any(write.claims for write in found[asset])]
         for asset, writes in self._read(_LASTING, self._names(claimed), at + 1, times.AFTER_ALL, at + 1).items():
@@ -53,7 +56,7 @@ class WriteHistory:
         self._look_back(lookbacks, at)
         self._add_families(lookbacks, crowded)
         found |= {asset: each.settled + each.fresh for asset, each in lookbacks.items()}
-        for asset in () if ever else crowded:
+        for asset in () if ever else with_ended:
             found[asset] += self._dating(asset, found[asset], at)
         return found
 
