@@ -63,7 +63,7 @@ def test_charts_have_their_titles_and_their_tools_icon(page, shared, tmp_path):
         (folder / "sales.view.lkml").write_text(view)
         tile = f"{{name: t, title: Trend, model: {name}, explore: sales, fields: [sales.n]}}"
         (folder / "r.dashboard.lookml").write_text(f"- dashboard: r\n  title: Revenue\n  elements:\n  - {tile}\n")
-        hub.ingest(folder, dialect="bigquery")
+        hub.ingest(folder, namespace="bigquery")
     visit(page, f"{url}/?asset=bi_table&column=n")
     steps = panel(page).get_by_role("region", name="Goes to")
     for name in ("shop", "north"):

@@ -161,7 +161,7 @@ def test_a_path_is_the_shortest_each_way_and_enters_containers(remote, ask):
     assert routes("orders", "legacy", ever=True) == [("upstream", ["legacy", "orders"], [])]
     ask("path", 404, asset="orders", to="nothing")
 
-    joined = ask("graph", asset="copy01", depth=0, join=table("legacy"), since=ago(5).isoformat())
-    assert list(nodes(joined)) == ["copy01", "legacy"]  # no route ever held at one time
-    joined = ask("graph", asset="invoices", depth=0, join=table("legacy"), since=ago(5).isoformat())
-    assert {name: node["step"] for name, node in nodes(joined).items()} == {"invoices": 0, "orders": 1, "legacy": 1}
+    joined = nodes(ask("graph", asset="invoices", depth=0, include=table("legacy"), since=ago(5).isoformat()))
+    assert {name: node["step"] for name, node in joined.items()} == {"invoices": 0, "orders": 0, "legacy": 0}
+    joined = nodes(ask("graph", asset="invoices", depth=0, join=table("landing")))
+    assert {name: node["step"] for name, node in joined.items()} == {"invoices": 0, "orders": 1, "landing": 1}

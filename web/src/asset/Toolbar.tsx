@@ -36,8 +36,6 @@ export function Toolbar({ drawing, isCurrent }: { drawing?: Drawing; isCurrent: 
       <AssetPicker
         label="Find a path to"
         placeholder="Find a path to…"
-        onText={() => {}}
-        textLabel={() => null}
         onPick={(to) => go({ asset, to, view: view === "list" ? view : undefined })}
       />
       <span className="end" />

@@ -8,10 +8,13 @@ import { type Box, heightOf, portOf, type Scene } from "./scene";
 
 export const BETWEEN_BOXES = 26;
 const CLEARANCE = 9;
+const FARTHEST = 700;
 /** How hard a box holds on to the height that it wants. */
 const GRIP = { anchor: 1e9, seen: 1e3, new: 1 };
 
 type Wish = { box: Box; y: number; grip: number };
+
+const lengthOf = (box: Box) => box.height + BETWEEN_BOXES;
 
 export function closed(box: Box): Box {
   return box.others ? { ...box, height: heightOf(box) } : box;
@@ -38,12 +41,25 @@ function fitted(boxes: Box[], before: Box[], lines: Line[], anchor?: string): Bo
   const seen = new Map(before.map((box) => [box.id, box.y]));
   const wanted = wantedHeights(new Set(boxes.map((box) => box.id)), lines, seen);
   return [...Map.groupBy(boxes, (box) => box.x).values()].flatMap((layer) => {
-    const wishes = layer.map((box) => {
-      const grip = box.id === anchor ? GRIP.anchor : seen.has(box.id) ? GRIP.seen : GRIP.new;
-      return { box, y: wanted.get(box.id) ?? box.y, grip };
+    const { fresh = [], old = [] } = Object.groupBy(layer, (box) => (seen.has(box.id) ? "old" : "fresh"));
+    const wishes = old.map((box) => ({ box, y: seen.get(box.id) ?? 0, grip: box.id === anchor ? GRIP.anchor : GRIP.seen }));
+    let y = roomFor(fresh, wanted.get(fresh[0]?.id ?? "") ?? fresh[0]?.y ?? 0, wishes);
+    const newcomers = fresh.map((box) => {
+      y += lengthOf(box);
+      return { box, y: y - lengthOf(box), grip: GRIP.new };
     });
-    return stacked(wishes.sort((a, b) => a.y - b.y || b.grip - a.grip));
+    return stacked([...wishes, ...newcomers].sort((a, b) => a.y - b.y || b.grip - a.grip));
   });
+}
+
+/** Where a stack of new boxes begins: in the nearest free room, or among the others if all room is far away. */
+function roomFor(boxes: Box[], wanted: number, taken: Wish[]): number {
+  const length = boxes.reduce((sum, box) => sum + lengthOf(box), 0);
+  const best = wanted - (length - (boxes[0] ? lengthOf(boxes[0]) : 0)) / 2;
+  const free = [best, ...taken.flatMap(({ box, y }) => [y + lengthOf(box), y - length])]
+    .filter((top) => taken.every(({ box, y }) => top >= y + lengthOf(box) || top + length <= y))
+    .sort((a, b) => Math.abs(a - best) - Math.abs(b - best));
+  return free.find((top) => Math.abs(top - best) < FARTHEST + length / 2) ?? best;
 }
 
 /** A new box wants to be level with a neighbour that has a place. */
@@ -64,7 +80,7 @@ function wantedHeights(present: Set<string>, all: Line[], seen: Map<string, numb
 function stacked(wishes: Wish[]): Box[] {
   const stacks: { members: Box[]; top: number; length: number; grip: number }[] = [];
   for (const { box, y, grip } of wishes) {
-    let stack = { members: [box], top: y, length: box.height + BETWEEN_BOXES, grip };
+    let stack = { members: [box], top: y, length: lengthOf(box), grip };
     for (let above = stacks.at(-1); above && above.top + above.length > stack.top; above = stacks.at(-1)) {
       stacks.pop();
       const pooled = above.grip + stack.grip;
@@ -75,7 +91,7 @@ function stacked(wishes: Wish[]): Box[] {
   }
   return stacks.flatMap(({ members, top }) =>
     members.map((box, index) => {
-      const above = members.slice(0, index).reduce((sum, each) => sum + each.height + BETWEEN_BOXES, 0);
+      const above = members.slice(0, index).reduce((sum, each) => sum + lengthOf(each), 0);
       return { ...box, y: Math.round(top + above) };
     }),
   );

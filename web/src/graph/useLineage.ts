@@ -119,8 +119,8 @@ export function useLineage(asset: string, place: Place) {
       ? {
           asset,
           depth: marked?.length ? 0 : undefined,
-          include: [...new Set(marked)].slice(0, MOST_LISTED),
-          join: [...changed, ...(place.show ?? [])].slice(0, MOST_LISTED),
+          include: [...new Set(marked ?? changed)].slice(0, MOST_LISTED),
+          join: place.show?.slice(0, MOST_LISTED),
           since: changed.length ? since : undefined,
           upstream: place.upstream?.slice(0, MOST_LISTED),
           downstream: place.downstream?.slice(0, MOST_LISTED),

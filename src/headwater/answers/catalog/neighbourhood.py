@@ -51,8 +51,9 @@ class Extent(Struct, frozen=True):
     include: list[str]
     columns: list[str]
     join: list[str] = []
-    """Each is shown with the route that joins it to the root, or failing that with the one that did at `since`."""
+    """Each is shown with the route that joins it to the root."""
     since: int | None = None
+    """With it `include` is joined too, if need be by the routes of that time."""
 
 
 class Explorer:
@@ -73,13 +74,15 @@ class Explorer:
         self._contents = {root: contents_of(self._session, root, past=self._looks_back)}
         self._show([root])
         self._open_levels(root, extent.depth)
-        self._show(self._known(extent.include))
-        waiting = [(each, direction) for direction, opened in extent.opened.items() for each in opened]
-        waiting = self._open_sides(waiting)
-        if extent.since is not None:
+        if extent.since is None:
+            self._show(self._known(extent.include))
+        else:
             self._finders.append(RouteFinder(self._session, extent.since, ever=False))
-        known = set(self._known(extent.join))
-        for each in sorted(known, key=[*extent.join, *known].index):
+            for each in self._known(extent.include):
+                self._join(root, each)
+        waiting = self._open_sides([(each, way) for way, opened in extent.opened.items() for each in opened])
+        for each in self._known(extent.join):
+            self._step += 1
             self._join(root, each)
             waiting = self._open_sides(waiting)
         return self._drawn(root, extent.columns)
@@ -94,7 +97,6 @@ class Explorer:
         return waiting
 
     def _join(self, root: str, asset: str) -> None:
-        self._step += 1
         if asset not in self._shown and all(
             self._neighbours(asset, way).isdisjoint(self._shown) for way in _DIRECTIONS
         ):
@@ -106,7 +108,7 @@ class Explorer:
     def _known(self, assets: list[str]) -> list[str]:
         existing = names.existing(self._session, assets, names.PAST)
         shown = merges.shown_names(self._session, existing)
-        return [shown.get(name, name) for name in existing]
+        return [shown.get(name, name) for name in assets if name in existing]
 
     def _show(self, assets: list[str]) -> None:
         for asset in assets:
