@@ -16,7 +16,7 @@ import { TimeMenu } from "./TimeMenu";
 
 /** `isCurrent` says that the drawing is the one that the address asks for. */
 export function Toolbar({ drawing, isCurrent }: { drawing?: Drawing; isCurrent: boolean }) {
-  const { asset, view, panel, platform, owner, tag } = usePlace();
+  const { asset, at, ever, view, panel, platform, owner, tag } = usePlace();
   return (
     <div className="toolbar">
       {view !== "why" && (
@@ -36,6 +36,7 @@ export function Toolbar({ drawing, isCurrent }: { drawing?: Drawing; isCurrent: 
       <AssetPicker
         label="Find a path to"
         placeholder="Find a path to…"
+        time={{ at, ever: Boolean(ever) }}
         onPick={(to) => go({ asset, to, view: view === "list" ? view : undefined })}
       />
       <span className="end" />

@@ -42,7 +42,11 @@ function fitted(boxes: Box[], before: Box[], lines: Line[], anchor?: string): Bo
   const wanted = wantedHeights(new Set(boxes.map((box) => box.id)), lines, seen);
   return [...Map.groupBy(boxes, (box) => box.x).values()].flatMap((layer) => {
     const { fresh = [], old = [] } = Object.groupBy(layer, (box) => (seen.has(box.id) ? "old" : "fresh"));
-    const wishes = old.map((box) => ({ box, y: seen.get(box.id) ?? 0, grip: box.id === anchor ? GRIP.anchor : GRIP.seen }));
+    const wishes = old.map((box) => ({
+      box,
+      y: seen.get(box.id) ?? 0,
+      grip: box.id === anchor ? GRIP.anchor : GRIP.seen,
+    }));
     let y = roomFor(fresh, wanted.get(fresh[0]?.id ?? "") ?? fresh[0]?.y ?? 0, wishes);
     const newcomers = fresh.map((box) => {
       y += lengthOf(box);

@@ -2,8 +2,7 @@ import { useRead } from "../api/queries";
 import type { Description, RunSummary } from "../api/types";
 import { Tests } from "../panel/RunsTab";
 import { bytes, count, duration, moment } from "../text/format";
-import { jobTitle } from "../text/names";
-import { JobLink, RunLink } from "../ui/links";
+import { JobLink, JobName, RunLink } from "../ui/links";
 import { Facts, Few, Page, Section } from "../ui/parts";
 import { Status } from "../ui/Status";
 import { Loaded } from "../ui/states";
@@ -43,7 +42,7 @@ function Run({ shown, run }: { shown: Description; run: RunSummary }) {
             "Run by": run.actor,
             "Part of": run.parent_run_id && (
               <RunLink run={run.parent_run_id} job={run.parent_job}>
-                {jobTitle(run.parent_job ?? run.parent_run_id)}
+                <JobName job={run.parent_job ?? run.parent_run_id} />
               </RunLink>
             ),
             Code: shown.technical.code,
@@ -70,7 +69,7 @@ function Children({ runs, hasMore }: { runs: RunSummary[]; hasMore: boolean }) {
               <li key={`${job} ${run_id}`}>
                 <span className="two-lines wrapping">
                   <RunLink run={run_id} job={job}>
-                    {jobTitle(job ?? run_id)}
+                    <JobName job={job ?? run_id} />
                   </RunLink>
                   {error && <small className="clamped">{error}</small>}
                 </span>

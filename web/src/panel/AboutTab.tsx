@@ -2,9 +2,9 @@ import type { Description, GraphNode } from "../api/types";
 import { stateOf } from "../graph/scene";
 import { AssetOffers } from "../mend/offers";
 import { bytes, count, every, plural, sentence } from "../text/format";
-import { jobTitle, titleOf } from "../text/names";
+import { useJobNames } from "../text/useNames";
 import { Breakable } from "../ui/Breakable";
-import { JobLink, Link, OutsideLink, RunLink } from "../ui/links";
+import { AssetName, JobLink, Link, OutsideLink, RunLink } from "../ui/links";
 import { Ago, Facts, Few, Section } from "../ui/parts";
 import { STATES, Status } from "../ui/Status";
 import { Dashboard } from "./Dashboard";
@@ -73,7 +73,11 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
             Updated: technical.updated_at !== freshness?.last_written_at && technical.updated_at && (
               <Ago at={technical.updated_at} />
             ),
-            Inside: shown.container && <Link to={{ asset: shown.container }}>{titleOf(shown.container)}</Link>,
+            Inside: shown.container && (
+              <Link to={{ asset: shown.container }}>
+                <AssetName fqn={shown.container} />
+              </Link>
+            ),
             Holds: shown.contents.length && plural(shown.contents.length, "asset"),
             "Full name": (
               <code>
@@ -136,11 +140,12 @@ function Writers({ writers }: { writers: Writer[] }) {
 }
 
 function Trouble({ node: { health } }: { node: GraphNode }) {
+  const jobName = useJobNames([health.job]);
   if (health.state === "ok" || health.state === "unknown") return null;
   const { label, tone } = STATES[health.state];
   return (
     <p className={`note ${tone}`}>
-      <strong>{label}.</strong> {health.state === "failed" && health.job && `${jobTitle(health.job)}: `}
+      <strong>{label}.</strong> {health.state === "failed" && health.job && `${jobName(health.job)}: `}
       {health.detail ?? "It gave no error message."}{" "}
       {health.run && (
         <RunLink run={health.run} job={health.job}>

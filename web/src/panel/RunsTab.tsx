@@ -2,8 +2,7 @@ import { CircleDashed } from "lucide-react";
 import type { Description, RunSummary } from "../api/types";
 import { RunCharts, timeOf } from "../jobs/RunCharts";
 import { duration, moment, plural } from "../text/format";
-import { titleOf } from "../text/names";
-import { RunLink } from "../ui/links";
+import { AssetName, RunLink } from "../ui/links";
 import { Few, Section } from "../ui/parts";
 import { Status } from "../ui/Status";
 import { Empty } from "../ui/states";
@@ -79,7 +78,7 @@ export function Tests({ tests }: { tests: RunSummary["assertions"] }) {
               <Status state={test.success ? "COMPLETE" : "FAIL"} label={test.success ? "Passed" : "Failed"} />
             </div>
             <small>
-              {titleOf(test.fqn, test.column)} · {moment(test.at)}
+              <AssetName fqn={test.fqn} column={test.column} /> · {moment(test.at)}
             </small>
           </li>
         ))}

@@ -80,7 +80,8 @@ export function nameOf(fqn: string, given?: string | null): Name {
   // A server's address is long, and says less than the database and schema on it.
   if (above.length > 1 && /:\d+$/.test(above[0] ?? "")) above.shift();
   const title = (BI_TOOLS.has(platform) && given) || parts.slice(-own).join("/") || fqn;
-  const isShown = BI_TOOLS.has(platform) && !/^(view|explore|field|model|dataset|datasource|table)/.test(parts[0] ?? "");
+  const isShown =
+    BI_TOOLS.has(platform) && !/^(view|explore|field|model|dataset|datasource|table)/.test(parts[0] ?? "");
   const under = (place?: string) => [platformLabel(platform), place].filter(Boolean).join(" · ");
   return {
     ...{ platform, parents, isPath },

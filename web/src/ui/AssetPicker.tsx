@@ -3,7 +3,9 @@ import { type KeyboardEvent, type ReactNode, type Ref, useId, useRef, useState }
 import { cache, question, useRead } from "../api/queries";
 import type { SearchHit } from "../api/types";
 import { nameOf, unquoted } from "../text/names";
+import { namesAmong } from "../text/shortest";
 import { AssetIcon } from "./AssetIcon";
+import { Clipped } from "./Clipped";
 
 const HITS = 8;
 
@@ -20,6 +22,8 @@ type Props = {
   isStrict?: boolean;
   /** The text, if the caller keeps it. A pick then leaves it, in case it is refused. */
   draft?: readonly [string, (text: string) => void];
+  /** It finds the assets of that time, and otherwise today's. */
+  time?: { at?: string; ever?: boolean };
 };
 
 function isNamed(hit: SearchHit, text: string): boolean {
@@ -28,7 +32,8 @@ function isNamed(hit: SearchHit, text: string): boolean {
   return isEnding || hit.name.toLowerCase() === wanted;
 }
 
-export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText, textLabel, isStrict, draft }: Props) {
+export function AssetPicker(props: Props) {
+  const { ref, label, placeholder, columnOf, onPick, onText, textLabel, isStrict, draft, time } = props;
   const id = useId();
   const own = useState("");
   const [typed, setTyped] = draft ?? own;
@@ -38,9 +43,10 @@ export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText,
   const [isFocused, setFocused] = useState(false);
   const list = useRef<HTMLDivElement>(null);
   const text = typed.trim();
-  const asked = text ? { text, limit: HITS } : null;
+  const asked = text ? { text, limit: HITS, ...time } : null;
   const { data, error } = useRead("search", asked, { keep: true });
   const hits = data?.hits ?? [];
+  const name = namesAmong(hits);
   const last = data && textLabel?.(text, data.total);
   const count = hits.length + (last ? 1 : 0);
   const isOpen = isFocused && Boolean(text && (data || error));
@@ -118,7 +124,9 @@ export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText,
         )}
         {isUnsure && count > 0 && <p role="status">No one asset has that name. Pick one of these.</p>}
         <div ref={list} id={id} role="listbox" aria-label="Results" hidden={!count}>
-          {hits.map((hit, index) => option(index, hit, <Hit hit={hit} column={columnOf?.(hit, text)} />))}
+          {hits.map((hit, index) =>
+            option(index, hit, <Hit hit={hit} name={name(hit.fqn)} column={columnOf?.(hit, text)} />),
+          )}
           {last && option(hits.length, undefined, <span className="accent">{last}</span>)}
         </div>
       </div>
@@ -126,14 +134,13 @@ export function AssetPicker({ ref, label, placeholder, columnOf, onPick, onText,
   );
 }
 
-function Hit({ hit, column }: { hit: SearchHit; column?: string }) {
-  const name = nameOf(hit.fqn, hit.name);
+function Hit({ hit, name, column }: { hit: SearchHit; name: string; column?: string }) {
   return (
     <>
       <AssetIcon fqn={hit.fqn} kind={hit.kind} />
       <span className="two-lines">
-        <strong>{name.title}</strong>
-        <small>{name.whereabouts}</small>
+        <Clipped as="strong" text={name} />
+        <Clipped as="small" text={nameOf(hit.fqn).whereabouts} />
       </span>
       {column && <code className="chip">{column}</code>}
     </>

@@ -1,4 +1,4 @@
-import type { ComponentProps, MouseEvent } from "react";
+import type { ComponentProps, MouseEvent, ReactNode } from "react";
 import { go, hrefOf, type Place, useTime } from "../shell/place";
 import { nameOf } from "../text/names";
 import { useJobNames, useNames } from "../text/useNames";
@@ -44,16 +44,19 @@ export function AssetName({ fqn, column }: { fqn: string; column?: string | null
   return <Breakable text={useNames([fqn])(fqn, column)} />;
 }
 
+export function JobName({ job }: { job: string }) {
+  return <Breakable text={useJobNames([job])(job)} />;
+}
+
 export function JobLink({ job }: { job: string }) {
-  const short = useJobNames([job]);
   return (
     <Link to={{ job }} title={job}>
-      <Breakable text={short(job)} />
+      <JobName job={job} />
     </Link>
   );
 }
 
-export function RunLink({ run, job, children }: { run: string; job: string | null; children?: string }) {
+export function RunLink({ run, job, children }: { run: string; job: string | null; children?: ReactNode }) {
   return (
     <Link to={{ run, job: job ?? undefined }} title={run}>
       {children ?? <code>{run.length > 24 ? `${run.slice(0, 8)}…${run.slice(-6)}` : run}</code>}

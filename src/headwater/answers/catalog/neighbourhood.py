@@ -108,7 +108,7 @@ class Explorer:
     def _known(self, assets: list[str]) -> list[str]:
         existing = names.existing(self._session, assets, names.PAST)
         shown = merges.shown_names(self._session, existing)
-        return [shown.get(name, name) for name in assets if name in existing]
+        return [shown.get(name, name) for name in existing]
 
     def _show(self, assets: list[str]) -> None:
         for asset in assets:
