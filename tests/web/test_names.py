@@ -58,7 +58,7 @@ def test_charts_have_their_titles_and_their_tools_icon(page, shared, tmp_path):
     for name in ("shop", "north"):
         folder = tmp_path / name
         folder.mkdir()
-        (folder / f"{name}.model.lkml").write_text('connection: "dw"\ninclude: "*.lkml"\nexplore: sales {}')
+        (folder / f"{name}.model.lkml").write_text('connection: "dw"\ninclude: "*.view"\ninclude: "*.dashboard"\nexplore: sales {}')
         view = "view: sales { sql_table_name: shop.dw.bi_table ;; dimension: n { sql: ${TABLE}.n ;; } }"
         (folder / "sales.view.lkml").write_text(view)
         tile = f"{{name: t, title: Trend, model: {name}, explore: sales, fields: [sales.n]}}"

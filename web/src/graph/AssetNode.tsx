@@ -41,11 +41,11 @@ export function AssetNode({ box, node, scene }: { box: Box; node: GraphNode; sce
         onClick={() => select({ node: node.fqn })}
         onDoubleClick={() => go(around(place, node.fqn))}
       >
-        <AssetIcon fqn={node.fqn} kind={node.kind} />
         <span className="two-lines">
           <strong>{box.label}</strong>
           <Clipped as="small" text={nameOf(node.fqn).brief} />
         </span>
+        <AssetIcon fqn={node.fqn} kind={node.kind} />
       </button>
       <div className="node-foot">
         <span className="owner" title={node.owners.join(", ")}>

@@ -137,11 +137,11 @@ export function AssetPicker(props: Props) {
 function Hit({ hit, name, column }: { hit: SearchHit; name: string; column?: string }) {
   return (
     <>
-      <AssetIcon fqn={hit.fqn} kind={hit.kind} />
       <span className="two-lines">
         <Clipped as="strong" text={name} />
         <Clipped as="small" text={nameOf(hit.fqn).whereabouts} />
       </span>
+      <AssetIcon fqn={hit.fqn} kind={hit.kind} />
       {column && <code className="chip">{column}</code>}
     </>
   );

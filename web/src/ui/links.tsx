@@ -30,11 +30,11 @@ export function AssetLabel({ fqn, kind, name }: Labelled) {
   const short = useNames([{ fqn, name }]);
   return (
     <>
-      <AssetIcon fqn={fqn} kind={kind} />
       <span className="two-lines">
         <Clipped as="strong" text={short(fqn)} />
         <Clipped as="small" text={nameOf(fqn).whereabouts} />
       </span>
+      <AssetIcon fqn={fqn} kind={kind} />
     </>
   );
 }
