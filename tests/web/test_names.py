@@ -58,7 +58,8 @@ def test_charts_have_their_titles_and_their_tools_icon(page, shared, tmp_path):
     for name in ("shop", "north"):
         folder = tmp_path / name
         folder.mkdir()
-        (folder / f"{name}.model.lkml").write_text('connection: "dw"\ninclude: "*.view"\ninclude: "*.dashboard"\nexplore: sales {}')
+        model = 'connection: "dw"\ninclude: "*.view"\ninclude: "*.dashboard"\nexplore: sales {}'
+        (folder / f"{name}.model.lkml").write_text(model)
         view = "view: sales { sql_table_name: shop.dw.bi_table ;; dimension: n { sql: ${TABLE}.n ;; } }"
         (folder / "sales.view.lkml").write_text(view)
         tile = f"{{name: t, title: Trend, model: {name}, explore: sales, fields: [sales.n]}}"
@@ -85,6 +86,6 @@ def test_long_names_are_cut_where_they_are_alike(page, shared):
 
     page.set_viewport_size({"width": 390, "height": 800})
     button(page, "List").click()
-    for name in names[:2]:
-        end = page.get_by_role("cell").locator("strong", has_text=name).first
-        assert end.evaluate("""each => each.hasAttribute("data-cut") || each.scrollWidth <= each.clientWidth""")
+    wrapped = page.locator(".asset-link strong > span")
+    expect(wrapped).to_have_count(6)
+    assert wrapped.evaluate_all("all => all.filter(each => each.scrollWidth > each.clientWidth).length") == 0
