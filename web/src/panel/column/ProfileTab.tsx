@@ -3,7 +3,8 @@ import { useState } from "react";
 import type { Description, MetricHistory } from "../../api/types";
 import { moment, plural, sentence } from "../../text/format";
 import { BASES } from "../../text/metrics";
-import { isOfBiTool, jobTitle } from "../../text/names";
+import { isOfBiTool } from "../../text/names";
+import { useJobNames } from "../../text/useNames";
 import { HistoryChart } from "../../ui/HistoryChart";
 import { Few, Section } from "../../ui/parts";
 import { Empty, Message } from "../../ui/states";
@@ -12,7 +13,6 @@ type Values = NonNullable<Description["operational"]["values"]>;
 
 const FIRST = ["mean", "nulls", "distinct", "newest", "length", "rows"];
 
-const viewOf = ({ basis, job }: MetricHistory) => sentence(BASES[basis]) + (job ? `, from ${jobTitle(job)}` : "");
 const isOdd = ({ points }: MetricHistory) => Boolean(points.at(-1)?.odd);
 
 /** What is odd comes first, then the most telling, and last what has always been zero. */
@@ -35,6 +35,8 @@ export function ProfileTab({ shown, at }: { shown: Description; at?: string }) {
 }
 
 function Profile({ values: { history = [], odd, measurements, measured_at } }: { values: Values }) {
+  const jobName = useJobNames(history.map((each) => each.job));
+  const viewOf = ({ basis, job }: MetricHistory) => sentence(BASES[basis]) + (job ? `, from ${jobName(job)}` : "");
   const views = Map.groupBy(history, viewOf);
   const likeliest = history.find(isOdd) ?? history.toSorted((a, b) => b.points.length - a.points.length)[0];
   const [chosen, setChosen] = useState("");
