@@ -71,7 +71,7 @@ def test_an_agent_is_told_of_the_deadline(local_hub, endless):
 
 @pytest.mark.parametrize("name", ["check", "explain"])
 def test_parsing_is_stopped_and_is_not_taken_for_a_fault_in_the_sql(local_hub, tmp_path, endless, name):
-    (estate := Estate(local_hub, Size(history=1), tmp_path)).fill()
+    (estate := Estate(local_hub, Size(history=1, width=7), tmp_path)).fill()  # SQL that no other test has had parsed
     with pytest.MonkeyPatch.context() as patch, pytest.raises(DeadlineError, match="query_seconds"):
         patch.setattr(parser, "_check_limits", endless)
         QUESTIONS[name].work(estate)
