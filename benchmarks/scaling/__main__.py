@@ -28,7 +28,7 @@ from benchmarks.scaling.estate import Estate, Size, save
 from benchmarks.scaling.intake import INTAKE, Intake
 
 SMALLER = {"history": 60, "width": 150, "depth": 80, "assets": 40}
-"""Intake begins at a quarter of these."""
+_OF_INTAKE = {"history": 0.25, "width": 1, "depth": 0.25, "assets": 0.25}
 _ROUNDS, _ENOUGH_SECONDS = 10, 0.2
 _NOISE_SECONDS = 0.001
 
@@ -124,7 +124,8 @@ def grow(bench: Bench, way: str, scale: float, is_wanted: Callable[[str, str], b
             yield name, report(name, small, large, *basis)
     for name, intake in INTAKE.items():
         if way in intake.grows.split() and is_wanted("intake", name):
-            _, small, large = (bench.of_intake(intake, size) for size in [Size(), *sizes(0.25)])  # the first imports
+            bench.of_intake(intake, Size(history=1))  # which imports what it needs
+            small, large = (bench.of_intake(intake, size) for size in sizes(_OF_INTAKE[way]))
             yield name, report(name, small, large, "input", large.size / small.size)
 
 

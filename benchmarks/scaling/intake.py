@@ -160,6 +160,11 @@ def _tables(size: Size) -> Files:
     return {"tables.txt": f"BEGIN; {''.join(script.format(_model(*step), columns, row) for step in size.steps)} END;"}
 
 
+def _narrower_tables(size: Size) -> Files:
+    """A profile writes a dozen aggregates for each column, so the usual widths would take minutes."""
+    return _tables(size._replace(width=max(2, size.width // 10)))
+
+
 def _csv_files(size: Size) -> Files:
     return {f"{_model(*step)}/data.csv": sheet(size.columns, [range(size.width)]) for step in size.steps}
 
@@ -187,7 +192,7 @@ INTAKE = {
     "catalog file": Intake(_edits, _CODE),
     "scan of a database": Intake(_tables, "width assets", partial(_of_database, "scan")),
     "scan of files": Intake(_csv_files, "width assets", _scan_files),
-    "profile": Intake(_tables, "width assets", partial(_of_database, "profile")),
+    "profile": Intake(_narrower_tables, "width assets", partial(_of_database, "profile")),
 } | {
     name: Intake(partial(_bi_project, tool), "assets", partial(_ingest, namespace="postgres://db/shop"))
     for name, tool in bi.TOOLS.items()

@@ -1,6 +1,7 @@
 """The work of a question, counted in calls, grows no faster than the estate that it must read."""
 
 import cProfile
+import json
 import pstats
 from contextlib import ExitStack
 
@@ -52,6 +53,17 @@ def test_it_is_linear(estates, way, name):
 def test_it_is_the_same(estates, way, name):
     small, large = (calls(name, estate) for estate in estates(way))
     assert large <= 1.05 * small
+
+
+def test_describing_every_column_is_linear(estates):
+    counts = []
+    for estate in estates("width"):
+        columns = {name: {"description": "A number."} for name in estate.size.columns}
+        files = {"catalog.yml": f"assets: {json.dumps({estate.last: {'columns': columns}})}"}
+        (profile := cProfile.Profile()).runcall(estate.ingest, files)
+        counts.append(pstats.Stats(profile).total_calls)
+        assert len(estate.hub.show(estate.last).business.columns) == estate.size.width
+    assert counts[1] <= 1.05 * _TIMES * counts[0]
 
 
 def test_a_long_chain_is_counted_exactly(estates):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 from headwater.answers.assets.lookup import find_asset, nearest, not_found
 from headwater.model import limits
@@ -42,22 +43,38 @@ def known_schemas(session: Session, graph: Graph, assets: Collection[str]) -> di
     }
 
 
+class KnownColumns:
+    """Reads an asset's columns once, however many are looked up. Both mappings are by identity."""
+
+    def __init__(self, session: Session, asset: str) -> None:
+        self._session, self.asset = session, asset
+        self._schema = Graph(session, ever=True).schemas([asset]).get(asset, ())
+        self.in_schema = {column_identity(asset, name): name for name in dict(flattened(self._schema))}
+
+    @cached_property
+    def _in_lineage(self) -> dict[str, str]:
+        named = columns_in_lineage(self._session, [self.asset], ever=True)[self.asset]
+        return {column_identity(self.asset, name): name for name in named}
+
+    def beyond_schema(self, column: str, suggested: Iterable[str], *, sure: bool = False) -> str:
+        """One that the schema lacks, as lineage spells it, or as it is given where that may be right."""
+        if found := self._in_lineage.get(column_identity(self.asset, column)):
+            return found
+        # A record's fields are often given only as its type.
+        is_field = any(column.lower().startswith(f"{each.name.lower()}.") and _may_nest(each) for each in self._schema)
+        if is_field or not (self._schema or sure):
+            return column
+        known = self._in_lineage | {column_identity(self.asset, name): name for name in suggested} | self.in_schema
+        spelled = {name: name for name in sorted(known.values())}
+        near = nearest(column, spelled) or list(spelled)[: limits.CANDIDATES]
+        raise not_found("known column", column, near, self.asset)
+
+
 def find_column(session: Session, asset: str, column: str, *, also: Iterable[str] = (), sure: bool = False) -> str:
     """As the asset spells it. Without a schema a misspelling can't be told, so any name passes unless `sure`."""
-    schema = Graph(session, ever=True).schemas([asset]).get(asset, ())
-    known = {column_identity(asset, name): name for name in (*also, *dict(flattened(schema)))}
-    if column_identity(asset, column) not in known:
-        known = {
-            column_identity(asset, name): name for name in columns_in_lineage(session, [asset], ever=True)[asset]
-        } | known
-    if found := known.get(column_identity(asset, column)):
-        return found
-    # A record's fields are often given only as its type.
-    is_field = any(column.lower().startswith(f"{each.name.lower()}.") and _may_nest(each) for each in schema)
-    if is_field or not (schema or sure):
-        return column
-    spelled = {name: name for name in sorted(known.values())}
-    raise not_found("known column", column, nearest(column, spelled) or list(spelled)[: limits.CANDIDATES], asset)
+    columns = KnownColumns(session, asset)
+    known = {column_identity(asset, name): name for name in also} | columns.in_schema
+    return known.get(column_identity(asset, column)) or columns.beyond_schema(column, known.values(), sure=sure)
 
 
 def _may_nest(column: SchemaColumn) -> bool:

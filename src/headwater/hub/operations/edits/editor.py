@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from headwater.answers.assets.columns import find_asset_or_column, find_column
+from headwater.answers.assets.columns import KnownColumns, find_asset_or_column
 from headwater.answers.assets.lookup import find_asset, nearest, not_found
 from headwater.answers.assets.metadata import metadata_of
 from headwater.hub.operations.edits import conflicts
@@ -38,6 +38,7 @@ from headwater.model.masking import mask_edit
 from headwater.model.messages import in_words, with_column
 from headwater.model.names import typed
 from headwater.model.names.openlineage import to_fqn
+from headwater.model.names.traits import column_identity
 from headwater.model.results.descriptions import ChangeReport
 from headwater.store.catalog import entries
 from headwater.store.db.database import Session
@@ -56,6 +57,7 @@ class Editor:
 
     def __init__(self, store: Store, session: Session, author: Author) -> None:
         self._store, self._session, self._author = store, session, author
+        self._last_table: tuple[AssetMetadata, KnownColumns] | None = None
         self.report = ChangeReport()
 
     def shown(self, text: str, column: str | None) -> Shown:
@@ -103,6 +105,8 @@ class Editor:
             self.report.created += [name for name in named if name not in known]
             self._store.edit(self._session, each, self._author.sender)
             self.report.changes.append(in_words(each))
+            if not (isinstance(each, Annotate) and each.column):  # `_annotation` has added that to the metadata
+                self._last_table = None
 
     def _asset(
         self, text: str, column: str | None, *, any_name: bool = False, past: bool = False
@@ -124,13 +128,21 @@ class Editor:
                 error.hint = f"{new} The nearest are:" if error.candidates else new
                 raise
             return to_fqn("custom", text).fqn, column
-        described = [each.name for each in metadata_of(self._session, [asset])[asset].columns.values()]
-        return asset, find_column(self._session, asset, column, also=described)
+        metadata, columns = self._table(asset)
+        identity = column_identity(asset, column)
+        found = columns.in_schema.get(identity) or ((meaning := metadata.columns.get(identity)) and meaning.name)
+        return asset, found or columns.beyond_schema(column, (each.name for each in metadata.columns.values()))
+
+    def _table(self, asset: str) -> tuple[AssetMetadata, KnownColumns]:
+        """It is kept while its columns are annotated in turn, so that a wide table is not read for each."""
+        if not self._last_table or self._last_table[0].fqn != asset:
+            self._last_table = metadata_of(self._session, [asset])[asset], KnownColumns(self._session, asset)
+        return self._last_table
 
     def _annotation(self, edit: Annotate, *, is_merged: bool = False) -> list[CatalogEdit]:
         asset, column = self._asset(edit.asset, edit.column)
         edit = _tidied(replace(edit, asset=asset, column=column))
-        metadata = metadata_of(self._session, [asset])[asset]
+        metadata = self._table(asset)[0] if column else metadata_of(self._session, [asset])[asset]
         edit = _edited_cells(edit, metadata) if edit.is_export else edit
         edit = edit if is_merged else with_others_owners(self._session, edit, metadata, self._author)
         words = metadata.of(column).written
