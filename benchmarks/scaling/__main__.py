@@ -23,9 +23,10 @@ import msgspec
 import psutil  # ipykernel brings it
 
 import headwater
-from benchmarks.scaling.cases import QUESTIONS, WRITES, Case, unasked
-from benchmarks.scaling.estate import Estate, Size, save
-from benchmarks.scaling.intake import INTAKE, Intake
+
+from .cases import QUESTIONS, WRITES, Case, unasked
+from .estate import Estate, Size, save
+from .intake import INTAKE, Intake
 
 SMALLER = {"history": 60, "width": 150, "depth": 80, "assets": 40}
 _OF_INTAKE = {"history": 0.25, "width": 1, "depth": 0.25, "assets": 0.25}

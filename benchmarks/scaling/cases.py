@@ -4,10 +4,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import NamedTuple
 
-from benchmarks.scaling.estate import NAMESPACE, SHARED, TODAY, Estate, lines, run, table
 from headwater.hub.operation import Query
 from headwater.hub.operations import by_route
 from headwater.model.access import Right
+
+from .estate import NAMESPACE, SHARED, TODAY, Estate, lines, run, table
 
 EARLIER = TODAY - timedelta(hours=1)
 UPSTREAM = "depth"

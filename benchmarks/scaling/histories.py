@@ -13,11 +13,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import headwater
-from benchmarks.scaling.__main__ import Bench, report
-from benchmarks.scaling.cases import Case
-from benchmarks.scaling.estate import Estate, Size, lines
 from tests.support import long_histories as long
 from tests.support.long_histories import AN_HOUR_AGO, END
+
+from .__main__ import Bench, report
+from .cases import Case
+from .estate import Estate, Size, lines
 
 
 def cases(kind: str) -> dict[str, Callable[[Estate], object]]:

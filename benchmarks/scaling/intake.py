@@ -14,9 +14,10 @@ import httpx
 
 import headwater
 from benchmarks import audit_logs, bi
-from benchmarks.scaling import estate
-from benchmarks.scaling.estate import NAMESPACE, SHARED, TODAY, Files, Size, lines, sheet, stored, table
 from tests.support.servers import served
+
+from . import estate
+from .estate import NAMESPACE, SHARED, TODAY, Files, Size, lines, sheet, stored, table
 
 
 def _ingest(location: str, folder: Path, **options: str) -> None:
