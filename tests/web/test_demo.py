@@ -68,7 +68,7 @@ def test_direct_and_indirect_columns_are_told_apart(page, demo):
 
 def test_why_finds_the_incident(page, demo):
     visit(page, demo)
-    link(page.get_by_role("region", name="Reports"), re.compile("^mission_report")).click()
+    link(page.get_by_role("region", name="Reports"), re.compile("mission_report")).click()
     page.get_by_role("combobox", name="Column").select_option("completion_rate")
     link(page, "Why").click()
     first = panel(page).locator(".suspects > li").first
