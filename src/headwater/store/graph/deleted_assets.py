@@ -25,9 +25,11 @@ def any_exist(session: Session) -> bool:
 
 
 def every_name(session: Session) -> set[str]:
+    if not any_exist(session):
+        return set()
     shown = "SELECT asset FROM hw_merges WHERE name IN (SELECT name FROM hw_deleted)"
-    keys = f"SELECT name FROM hw_deleted UNION SELECT name FROM hw_merges WHERE asset IN ({shown})"
-    rows = session.rows(f"SELECT fqn FROM hw_names WHERE key IN ({keys}) AND {IS_DELETED}")
+    kin = session.rows(f"SELECT name FROM hw_deleted UNION SELECT name FROM hw_merges WHERE asset IN ({shown})")
+    rows = session.rows_in(f"SELECT fqn FROM hw_names WHERE key {{keys}} AND {IS_DELETED}", [key for (key,) in kin])
     return {fqn.decode() for (fqn,) in rows}
 
 
