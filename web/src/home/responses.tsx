@@ -1,21 +1,25 @@
 /** What an editor can do about an incident. */
 
 import { Bell, BellOff, Check } from "lucide-react";
-import { type FormEvent, useState } from "react";
+import type { FormEvent } from "react";
 import { useEdit } from "../api/queries";
 import { DAY, timeText } from "../text/format";
+import { useDraft } from "../ui/drafts";
 import { Menu } from "../ui/Menu";
 import { Refusal } from "../ui/states";
 
 const MUTED_DAYS = { "For a day": 1, "For a week": 7, "Until it is unmuted": 0 };
 
 export function Acknowledge({ incident }: { incident: string }) {
-  const [note, setNote] = useState("");
+  const [note = "", setNote] = useDraft<string>("acknowledgement", incident);
   const saving = useEdit("acknowledge");
 
   function submit(event: FormEvent) {
     event.preventDefault();
-    saving.mutate({ incident, note: note.trim() || undefined });
+    saving.mutateAsync({ incident, note: note.trim() || undefined }).then(
+      () => setNote(undefined),
+      () => {},
+    );
   }
 
   return (
@@ -26,7 +30,7 @@ export function Acknowledge({ incident }: { incident: string }) {
           <form className="fields" onSubmit={submit}>
             <label>
               Note, if you like
-              <input value={note} onChange={(event) => setNote(event.target.value)} />
+              <input value={note} onChange={(event) => setNote(event.target.value || undefined)} />
             </label>
             <Refusal error={saving.error} />
             <div className="actions">
