@@ -31,7 +31,7 @@ _ORDER = ("edge", "column", "column_edge", "code", "owner")
 def diff(session: Session, start: int, end: int, root: str | None) -> Diff:
     if root is None:
         assets = [asset for chunk in names.every_asset(session, names.PAST) for asset in chunk]
-        changes = []
+        changes: list[Difference] = []
         for chunk in _chunks(assets):
             (graph := LinksThen(session, end, start)).load(chunk)
             changes += _lineage(session, sorted(graph.changing.intersection(chunk)), start, end)

@@ -90,5 +90,5 @@ def one_of_each_sort(session: Session, most: int) -> list[str]:
         f" WHERE {names.CURRENT} GROUP BY filters ORDER BY count(*) DESC, min(id) LIMIT ?"
     )
     numbers = [number for (number,) in session.rows(sql, most)]
-    found = dict(session.rows_in("SELECT id, fqn FROM hw_documents WHERE id {keys}", numbers))
+    found: dict[int, bytes] = dict(session.rows_in("SELECT id, fqn FROM hw_documents WHERE id {keys}", numbers))
     return [found[number].decode() for number in numbers]

@@ -107,8 +107,9 @@ def _update_summaries(
     """Runs while hw_writes has lost the removed writes and not yet gained the added ones."""
     history = WriteHistory(session, facts)
     absorbed = {asset for asset in reread if facts.shown.get(asset, asset) != asset}
-    for asset, writes in (facts.histories(reread - absorbed) | {asset: [] for asset in absorbed}).items():
-        facts.load(writes)
+    histories = facts.histories(reread - absorbed)
+    for asset in reread:
+        facts.load(writes := histories.get(asset, []))
         rows[asset].summary = Summary(essential(writes, asset, facts), [])
     for asset in removed.keys() - reread:
         summary, gone = rows[asset].summary, set(removed[asset])

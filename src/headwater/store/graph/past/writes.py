@@ -64,7 +64,7 @@ class WriteHistory:
         """Those of a crowded asset's ended writes that say when its current edges were first and last seen."""
         key, flows = name_key(asset), EdgeResolver(asset, writes, self._facts, at).flows
         by_key = {assets.first_writes_key(flow.job, ANY_SOURCE): flow for flow in flows}
-        found, wanted, between = assets.older(self._session, key, by_key), set(), []
+        found, wanted, between = assets.older(self._session, key, by_key), set[int](), list[Write]()
         for flow in map(by_key.__getitem__, found):
             wanted.update(assets.first_writes_key(flow.job, source) for each in flow.current for source in each.sources)
             # Between the runs that count together, another may have had one of their edges.
