@@ -134,17 +134,22 @@ function HeldUp({ incident: { cause, reports, symptoms } }: { incident: Incident
                     <AssetName fqn={fqn} />
                   </Link>
                   {trouble && <Status {...REASONS[trouble.reason]} />}
-                  {trouble?.run && trouble.reason !== "late" && (
-                    <small>
-                      <RunLink run={trouble.run} job={trouble.job}>
-                        Its run
-                      </RunLink>
-                    </small>
-                  )}
                   {report && (
                     <small>
                       <Owners owners={report.owners} />
                       {report.reads ? ` · ${plural(report.reads, "read")} in 30 days` : ""}
+                    </small>
+                  )}
+                  {trouble?.run && trouble.reason !== "late" && (
+                    <small>
+                      <RunLink run={trouble.run} job={trouble.job}>
+                        {trouble.reason === "failed_assertion" ? "See the test" : "See the run"}
+                      </RunLink>
+                    </small>
+                  )}
+                  {trouble && trouble.reason !== "late" && (
+                    <small className="clamped" title={trouble.detail}>
+                      <Message text={trouble.detail} />
                     </small>
                   )}
                 </li>
