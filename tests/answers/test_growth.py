@@ -10,6 +10,8 @@ import pytest
 import headwater
 from benchmarks.scaling.cases import QUESTIONS
 from benchmarks.scaling.estate import Estate, Size
+from headwater.answers.assets.tags import TagPropagation
+from tests.support.database import reading
 
 _TIMES = 4
 _SMALLER = {"width": 40, "depth": 20, "assets": 5}
@@ -71,3 +73,23 @@ def test_a_long_chain_is_counted_exactly(estates):
     used_by = {gap.fqn: gap.used_by for gap in estate.hub.gaps().gaps}
     assert len(used_by) > estate.size.depth
     assert used_by == {asset: len(estate.hub.downstream(asset).nodes) - 1 for asset in used_by}
+
+
+def test_the_shared_walks_find_the_same_sensitive_columns_as_separate_ones(estates):
+    estate = estates("depth")[0]
+    assets = [node.fqn for node in estate.hub.upstream(estate.last).nodes]
+    with reading(estate.hub) as session:
+        apart = {asset: TagPropagation(session).sensitive_columns(asset) for asset in assets}
+        assert list(apart.values()).count({"c1"}) == estate.size.depth
+        for order in (assets, assets[::-1], assets[::2] + assets[1::2]):
+            tags = TagPropagation(session)
+            assert {asset: tags.sensitive_columns(asset) for asset in order} == apart
+        every = TagPropagation(session).every_sensitive_column()
+        assert {asset: every.get(asset, set()) for asset in assets} == apart
+
+
+def test_assets_in_and_above_a_cycle_are_counted_exactly(local_hub):
+    for source, target in ["ab", "bc", "cd", "db", "de", "ef"]:
+        local_hub.link(f"custom:{source}", to=f"custom:{target}")
+    used_by = {gap.fqn[-1]: gap.used_by for gap in local_hub.gaps(kind="no_owner").gaps}
+    assert used_by == {"a": 5, "b": 4, "c": 4, "d": 4, "e": 1, "f": 0}
