@@ -56,8 +56,8 @@ QUESTIONS = {
     "overview": Case(lambda e: e.ask("overview"), EVERY_ASSET),
     "starting-points": Case(lambda e: e.ask("starting-points"), EVERY_ASSET),
     "unused": Case(lambda e: e.hub.unused(), f"width {EVERY_ASSET}"),
-    "show": Case(lambda e: e.hub.show(e.last)),
-    "show --column": Case(lambda e: e.hub.show(e.last, column="C1"), "width"),
+    "show": Case(lambda e: e.hub.show(e.last), UPSTREAM),  # for the tags that it inherits
+    "show --column": Case(lambda e: e.hub.show(e.last, column="C1"), f"width {UPSTREAM}"),
     "show --job": Case(lambda e: e.hub.show(job=e.job)),
     "show --job NAME": Case(lambda e: e.hub.show(job="load_0_1"), EVERY_ASSET),
     "graph": Case(lambda e: e.ask("graph", asset=e.first)),

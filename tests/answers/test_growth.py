@@ -9,8 +9,9 @@ import pytest
 
 import headwater
 from benchmarks.scaling.cases import QUESTIONS
-from benchmarks.scaling.estate import Estate, Size
+from benchmarks.scaling.estate import Estate, Size, save
 from headwater.answers.assets.tags import TagPropagation
+from headwater.sources.analysis.ordering import _Ordering
 from tests.support.database import reading
 
 _TIMES = 4
@@ -66,6 +67,15 @@ def test_describing_every_column_is_linear(estates):
         counts.append(pstats.Stats(profile).total_calls)
         assert len(estate.hub.show(estate.last).business.columns) == estate.size.width
     assert counts[1] <= 1.05 * _TIMES * counts[0]
+
+
+def test_ordering_a_chain_of_sql_files_is_linear(local_hub, tmp_path, monkeypatch):
+    looks, waits, count = [], _Ordering._waits, 40
+    monkeypatch.setattr(_Ordering, "_waits", lambda *given: looks.append(1) or waits(*given))
+    files = {f"t{n}.sql": f"CREATE TABLE t{n} AS SELECT * FROM t{n - 1}" for n in range(1, count)}
+    local_hub.ingest(save(tmp_path, files | {"t0.sql": "CREATE TABLE t0 AS SELECT id FROM raw"}))
+    assert len(local_hub.upstream(f"t{count - 1}", column="id").edges) == count
+    assert len(looks) <= 3 * count
 
 
 def test_a_long_chain_is_counted_exactly(estates):

@@ -44,6 +44,8 @@ class _Ordering:
         self._called: list[dict[Table, str]] = [{} for _ in units]
         self._callers: dict[str, set[int]] = defaultdict(set)
         self._routines: dict[str, RoutineCode | None] = {}
+        self._waiting_for: dict[int, set[int]] = defaultdict(set)
+        """By script, those that need not be looked at again until it is done."""
 
     def analyses(self, analysers: Analysers) -> list[Analysis]:
         """The first round, with no schemas, shows what each script needs and makes."""
@@ -59,7 +61,8 @@ class _Ordering:
                 due[number] = self._task(number)
                 if due[number] == self._tasks[number] or rounds[number] >= _MOST_ANALYSES:
                     del due[number]
-            ready = sorted(number for number in due if not self._waits(number, due)) or sorted(due)[:1]
+            freed = affected.union(*(self._waiting_for.pop(number, ()) for number in affected if number not in due))
+            ready = sorted(each for each in freed if each in due and not self._waits(each, due)) or sorted(due)[:1]
             for number in ready:
                 self._tasks[number] = due.pop(number)
         return [self._analyses[number] for number in range(len(self._units))]
@@ -118,4 +121,7 @@ class _Ordering:
 
     def _waits(self, number: int, due: Mapping[int, Task]) -> bool:
         definers = (each for fqn in self._asked[number].values() for each in self._defined.get(fqn, ()))
-        return any(each != number and each in due for each in definers)
+        awaited = next((each for each in definers if each != number and each in due), None)
+        if awaited is not None:
+            self._waiting_for[awaited].add(number)
+        return awaited is not None
