@@ -21,8 +21,10 @@ from headwater.store.store import WRITE_TIMEOUT_SECONDS, Store
 # Fewer than this are done before another process would have started.
 _ITEMS_BEFORE_PROCESS = 1_500
 _ITEMS_A_STEP, _BYTES_A_STEP = 500, 4 * limits.MIB
-_FEWEST_ITEMS, _MOST_ITEMS = 2_000, 2 * limits.BATCH_EVENTS
+_FEWEST_ITEMS, _MOST_ITEMS = 5_000, 2 * limits.BATCH_EVENTS
 _MOST_BYTES = 64 * limits.MIB
+# An asset is named again by each new job that reads it, so indexing after every batch would index it several times.
+_BATCHES_AN_INDEXING = 4
 
 
 def ingest(items: Iterator[Item], store: Store, sender: str | None, tally: Tally, *, is_brief: bool) -> None:
@@ -56,20 +58,20 @@ def _committed(
             process.start()
         return count >= _FEWEST_ITEMS and process.is_ready and (not under_way or under_way.done())
 
-    def commit(batch: IngestBatch) -> IngestBatch:
+    def commit(batch: IngestBatch, number: int) -> IngestBatch:
         committer.commit([batch], WRITE_TIMEOUT_SECONDS)
         if process.is_ready and len(batch.entries) < _MOST_ITEMS:  # it is keeping up, so it has time to spare
-            process.run(_index_and_seal)
+            process.run(seal_after_writing if number % _BATCHES_AN_INDEXING else _index_and_seal)
         return batch
 
     with ThreadPoolExecutor(1, "headwater-commit") as thread, closing(committer):
-        for batch in _batches(items, store, sender, is_due):
+        for number, batch in enumerate(_batches(items, store, sender, is_due), 1):
             done = under_way.result() if under_way else None
-            under_way = thread.submit(commit, batch) if process.is_ready else None
+            under_way = thread.submit(commit, batch, number) if process.is_ready else None
             if done:
                 yield done
             if not under_way:
-                yield commit(batch)
+                yield commit(batch, number)
         if under_way:
             yield under_way.result()
 

@@ -59,7 +59,7 @@ def column_readings(query: SearchQuery) -> Iterator[tuple[str, str]]:
 
 
 def field(items: Iterable[str]) -> str:
-    return "| " + "".join([f"{_phrase(item)} | " for item in dict.fromkeys(items)])
+    return " | ".join(["", *map(_phrase, dict.fromkeys(items)), ""])[1:]
 
 
 @lru_cache(maxsize=4_096)

@@ -223,7 +223,8 @@ def flattened(schema: tuple[SchemaColumn, ...], prefix: str = "") -> Iterator[tu
     """Every column and nested field, each with its dotted path."""
     for column in schema:
         yield prefix + column.name, column
-        yield from flattened(column.fields, f"{prefix}{column.name}.")
+        if column.fields:
+            yield from flattened(column.fields, f"{prefix}{column.name}.")
 
 
 def overlap(first: str, second: str) -> bool:

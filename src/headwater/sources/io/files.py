@@ -109,8 +109,8 @@ class SourceFile:
             except UnicodeError as error:
                 failure, text = error, _lines_before(error, decoder.encoding)
             text = newlines.decode(text, final=piece is None or failure is not None)
-            # Files that were joined end to end each begin with their mark.
-            text = (last + text).replace("\n\ufeff", "\n")[len(last) :]
+            if "\ufeff" in text:  # files that were joined end to end each begin with their mark
+                text = (last + text).replace("\n\ufeff", "\n")[len(last) :]
             line, last = line + text.count("\n"), text[-1:] or last
             if text or piece is None:
                 yield text
