@@ -62,6 +62,13 @@ def test_one_more_job_costs_the_same_after_any_number(new_location, kind):
     assert_level(new_location, kind, {"next": lambda hub, _: ev.send(hub, *([each] for each in long.KINDS[kind](-1)))})
 
 
+@each_of("new sources")
+def test_more_about_a_recent_run_costs_the_same_at_any_length(new_location, kind):
+    [end] = long.KINDS[kind](3)
+    more = end | {"eventType": "OTHER", "outputs": [ev.dataset("target", schema=ev.schema("x", "y"))]}
+    assert_level(new_location, kind, {"more": lambda hub, _: ev.send(hub, [more])})
+
+
 def test_search_finds_the_columns_that_only_an_old_job_or_a_new_reader_names(local_hub):
     def copy(number, source, target, column):
         output = ev.dataset(target, columnLineage=ev.column_lineage(**{f"to_{column}": f"{source}.{column}"}))

@@ -15,7 +15,7 @@ from headwater.model.keys import name_key
 from headwater.model.lineage import crowding
 from headwater.store.graph import assets
 from headwater.store.graph.graph import Graph
-from headwater.store.graph.past.links import LinksThen
+from headwater.store.graph.links_then import LinksThen
 from headwater.store.graph.past.schemas import SchemaLives
 from headwater.store.graph.past.writes import WriteHistory
 from tests.support import events as ev
@@ -39,6 +39,9 @@ def crowded_history(dice):
         parent = dice.choice([None, None, ev.reference("dag", str(dice.randrange(6)))])
         options = {"run_id": str(number), "parent": parent, "streaming": dice.random() < 0.1}
         events += ev.run(job, number + 0.1, inputs, [output], lasts=dice.choice([0.01, 0.01, 2.5]), **options)
+        if dice.random() < 0.2:
+            more = ev.dataset("a", columnLineage=ev.column_lineage(y="b.y"))
+            events.append(ev.event("OTHER", job, number + 2.7, inputs, [more], **options))
         if dice.random() < 0.05:
             events.append(ev.event("FAIL", job, number + 3, **options))
     return events + ev.run("dag", 9.5, "d", "a", run_id="1") + [ev.declaration("k", dice.randrange(50), "b", "a")]

@@ -15,7 +15,7 @@ from headwater.model.results.lineage import Edge
 from headwater.store.db.database import Session
 from headwater.store.graph import names
 from headwater.store.graph.graph import Graph
-from headwater.store.graph.past.links import LinksThen
+from headwater.store.graph.links_then import LinksThen
 from headwater.store.log import retention
 
 K = TypeVar("K")

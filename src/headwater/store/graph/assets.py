@@ -31,7 +31,12 @@ class StoredSummary(Struct, array_like=True, gc=False):
     summary: Summary
     feeders: list[int]
     """Its rows in hw_feeds: every asset that feeds it in any view."""
-    is_crowded: bool = False
+    moved_until: int | None = None
+    """For a crowded asset: no write that was seen later has left the row."""
+
+    @property
+    def is_crowded(self) -> bool:
+        return self.moved_until is not None
 
 
 _decode_present = msgspec.msgpack.Decoder(CurrentEdges).decode

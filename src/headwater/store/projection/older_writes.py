@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from headwater.model import times
 from headwater.model.keys import name_key, pack
 from headwater.model.lineage.crowding import Crowding, one_per_schema
+from headwater.model.lineage.shapes import Effect
 from headwater.model.lineage.writes import Summary, Write, essential, kind_of
 from headwater.store import schema
 from headwater.store.db.database import Row, Session
@@ -25,6 +28,10 @@ class OlderWrites:
         self._session, self._facts, self._row, self._key = session, facts, row, name_key(row.asset)
         self._crowding = Crowding(row.asset, facts, values.mappings.__getitem__)
 
+    @property
+    def _moved_until(self) -> int:
+        return times.BEFORE_ALL if self._row.moved_until is None else self._row.moved_until
+
     def move_out(self) -> None:
         row, summary = self._row, self._row.summary
         if not self._crowding.is_due(summary.settled):
@@ -35,12 +42,13 @@ class OlderWrites:
         leaving, by_shape = self._crowding.leaving(writes), defaultdict(list)
         for write in writes:
             by_shape[write.shape].append(write)
-        summary.settled, row.is_crowded = [write for write in writes if write.shape not in leaving], True
+        gone = [write for write in writes if write.shape in leaving]
+        summary.settled = [write for write in writes if write.shape not in leaving]
+        row.moved_until = max([self._moved_until, *(write.seen for write in gone)])
         row.feeders = sorted(feeders_of(row.asset, summary.writes, self._facts))
         rows = [self._stored(shape, until, by_shape[shape]) for shape, until in leaving.items()]
         rows += self._first_writes([w for w in writes if leaving.get(w.shape, times.AFTER_ALL) < times.AFTER_ALL])
         rows += self._naming([w for w in writes if leaving.get(w.shape) == times.AFTER_ALL])
-        gone = [write for write in writes if write.shape in leaving]
         lives = one_per_schema(self._read([assets.SCHEMAS_KEY]).get(assets.SCHEMAS_KEY, []) + gone, self._facts)
         self._session.put(schema.OLDER_WRITES, [*rows, self._stored(assets.SCHEMAS_KEY, None, lives)])
 
@@ -73,12 +81,22 @@ class OlderWrites:
         return self._key, key, until, pack(StoredSummary(asset, Summary(writes, []), feeders))
 
     def can_lose(self, removed: Collection[Write], added: Collection[Write]) -> bool:
-        """Whether what was moved out still holds: each write is fresh, or gives way to one of its own kind and time."""
+        """Whether what was moved out still holds: each write is recent, or gives way to one of its kind and time."""
         asset, facts, summary = self._row.asset, self._facts, self._row.summary
         seen = {(kind_of(write, asset, facts), write.since): write.seen for write in added}
         lost = [w for w in removed if seen.get((kind_of(w, asset, facts), w.since), times.BEFORE_ALL) < w.seen]
-        left = {*summary.writes, *added}.difference(lost)
-        return set(lost) <= set(summary.fresh) and feeders_of(asset, lost, facts) <= feeders_of(asset, left, facts)
+        left = {replace(write, first=None) for write in (*summary.writes, *added)}.difference(lost)
+        if not lost:
+            return True
+        # The row alone must go on telling the schema.
+        newer = [facts.shape(write.shape) for write in left if write.seen > self._moved_until]
+        had_schema = any(facts.shape(write.shape).schema is not None for write in lost)
+        return (
+            all(write.since > self._moved_until for write in lost)
+            and any(shape.effect is Effect.WRITE for shape in newer)
+            and (not had_schema or any(shape.schema is not None for shape in newer))
+            and feeders_of(asset, lost, facts) <= feeders_of(asset, left, facts)
+        )
 
     def bring_back_for(self, removed: Collection[Write]) -> None:
         """The writes of the same shapes, and those that the removed ones may have ended."""
@@ -94,5 +112,5 @@ class OlderWrites:
     def forget(self) -> None:
         """Before the summary is made again from the whole history."""
         self._row.feeders = assets.kept(self._session, [self._key])[self._row.asset].feeders
-        self._row.is_crowded = False
+        self._row.moved_until = None
         self._session.rows("DELETE FROM hw_older_writes WHERE asset = ?", self._key)
