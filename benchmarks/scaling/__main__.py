@@ -8,6 +8,7 @@ that of the answers' or inputs' sizes. It is marked, and the exit code is 1, if 
 """
 
 import argparse
+import gc
 import os
 import sys
 import tempfile
@@ -28,7 +29,7 @@ from .cases import QUESTIONS, WRITES, Case, unasked
 from .estate import Estate, Size, save
 from .intake import INTAKE, Intake
 
-SMALLER = {"history": 60, "width": 150, "depth": 80, "assets": 40}
+SMALLER = {"history": 60, "width": 150, "depth": 60, "assets": 30}
 _OF_INTAKE = {"history": 0.25, "width": 1, "depth": 0.25, "assets": 0.25}
 _ROUNDS, _ENOUGH_SECONDS = 10, 0.2
 _NOISE_SECONDS = 0.001
@@ -73,9 +74,12 @@ class Bench:
     def _timed(self, work: Callable[[], object], clock: Callable[[], float]) -> tuple[float, object]:
         """PostgreSQL's work is in no process of this one's, so there the time is by the clock."""
         clock = time.perf_counter if self._server else clock
+        gc.freeze()  # or a full collection, over every imported module, would fall to whichever case set it off
         began = clock()
         answer = work()
-        return clock() - began, answer
+        seconds = clock() - began
+        gc.unfreeze()
+        return seconds, answer
 
     @contextmanager
     def estate(self, size: Size) -> Iterator[Estate]:

@@ -60,8 +60,8 @@ QUESTIONS = {
     "show --column": Case(lambda e: e.hub.show(e.last, column="C1"), f"width {UPSTREAM}"),
     "show --job": Case(lambda e: e.hub.show(job=e.job)),
     "show --job NAME": Case(lambda e: e.hub.show(job="load_0_1"), EVERY_ASSET),
-    "graph": Case(lambda e: e.ask("graph", asset=e.first)),
-    "graph with columns": Case(lambda e: e.ask("graph", asset=e.first, columns=[e.fqn(e.first)])),
+    "graph": Case(lambda e: e.ask("graph", asset=e.first), "assets"),  # it counts the readers of SHARED
+    "graph with columns": Case(lambda e: e.ask("graph", asset=e.first, columns=[e.fqn(e.first)]), "assets"),
     "search": Case(lambda e: e.hub.search("report0", limit=20)),
     "search for a name": Case(lambda e: e.hub.search("dw.t0_0", limit=20), "width"),
     "search --tag": Case(lambda e: e.hub.search(tag="pii"), "width"),
