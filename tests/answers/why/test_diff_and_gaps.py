@@ -1,7 +1,7 @@
 import pytest
 
 import headwater
-from tests.support.events import column_lineage, dataset, dataset_event, day, run, schema, send, short
+from tests.support.events import column_lineage, dataset, dataset_event, day, lifecycle, run, schema, send, short
 
 
 def nightly(number, inputs, owner, query, **columns):
@@ -17,6 +17,23 @@ def changes(found):
     return [
         (c.kind, c.change, short(c.fqn), c.column or (c.source and short(c.source)) or c.after) for c in found.changes
     ]
+
+
+def test_diff_lists_a_drop_that_leaves_the_edges_standing(hub):
+    send(hub, run("load", 1, "raw", "orders"), run("sum", 1, "orders", "sums"), run("try", 1, "raw", "scratch"))
+    send(hub, run("tidy", 3, [], [lifecycle("orders", "DROP"), lifecycle("scratch", "DROP")]))
+    send(hub, run("load", 5, "raw", "orders"))
+    dropped = ("asset", "removed", "orders", None)
+    assert changes(hub.diff("sums", from_=day(2), to=day(4))) == [dropped]
+    assert changes(hub.diff(from_=day(2), to=day(4))) == [dropped, ("edge", "removed", "scratch", "raw")]
+    assert changes(hub.diff("sums", from_=day(4))) == [("asset", "added", "orders", None)]
+    assert changes(hub.diff("sums", from_=day(2))) == []
+
+
+def test_diff_lists_a_jobs_code_under_the_asset_that_was_asked_about(hub):
+    send(hub, *(run("both", number, "raw", "a z", sql={"query": f"SELECT {number}"}) for number in (1, 3)))
+    send(hub, run("on", 1, "z", "a"))
+    assert changes(hub.diff("z", from_=day(2))) == [("code", "changed", "z", "SELECT 3")]
 
 
 def test_diff(any_hub):

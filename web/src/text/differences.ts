@@ -2,7 +2,14 @@ import type { Difference, Trace } from "../api/types";
 import { plural } from "./format";
 import type { Names } from "./shortest";
 
-const NOUNS = { column: "column", code: "job", edge: "input", column_edge: "column link", owner: "owner" };
+const NOUNS = {
+  asset: "asset",
+  column: "column",
+  code: "job",
+  edge: "input",
+  column_edge: "column link",
+  owner: "owner",
+};
 
 export function weightiestFirst(changes: Difference[]): Difference[] {
   const kinds = Object.keys(NOUNS);
@@ -15,6 +22,7 @@ export function summary(changes: Difference[]): string {
     .flatMap(([first, ...rest]) => {
       if (!first) return [];
       if (first.link_stands) return "a change of jobs";
+      if (first.kind === "asset") return first.change === "removed" ? "dropped" : "made again";
       return first.kind === "code" ? "new code" : `${plural(rest.length + 1, NOUNS[first.kind])} ${first.change}`;
     })
     .join(", ")
@@ -33,6 +41,8 @@ export function inWords(each: Difference, name: Names, jobName: (job: string) =>
     return `${what}. ${isNew ? "The link was there already" : "The link stands"}.`;
   }
   switch (each.kind) {
+    case "asset":
+      return each.change === "removed" ? "It was dropped, though it is still read." : "It was made again after a drop.";
     case "edge":
       return `Input ${source}`;
     case "column_edge":
@@ -63,6 +73,7 @@ export function bearingOn(up: Trace, down: Trace): (change: Difference) => boole
       edge: [source, fqn],
       column_edge: [source, source_column, fqn, column],
       column: [fqn, column],
+      asset: [fqn],
       code: [fqn],
       owner: [fqn],
     };

@@ -145,6 +145,8 @@ class Explorer:
         neighbours = sorted(self._neighbours(asset, direction))
         if len(neighbours) > limits.GRAPH_FAN:
             self._folds.setdefault((asset, direction), self._step)
+            linked = {end for e in self._edges([asset], direction) if e.current for end in (e.source, e.target)}
+            neighbours.sort(key=lambda each: each not in linked)
             if self._filters != Filters():
                 found = self._metadata(neighbours)
                 neighbours.sort(key=lambda each: not self._filters.passes(found[each]))

@@ -25,7 +25,7 @@ _ColumnLinks = dict[tuple[str, str | None, str, str], dict[str | None, list[Edge
 """By the target and its column, the source and its column, and then by job."""
 
 _ASSETS_AT_ONCE = 250
-_ORDER = ("edge", "column", "column_edge", "code", "owner")
+_ORDER = ("asset", "edge", "column", "column_edge", "code", "owner")
 
 
 def diff(session: Session, start: int, end: int, root: str | None) -> Diff:
@@ -38,6 +38,8 @@ def diff(session: Session, start: int, end: int, root: str | None) -> Diff:
     else:
         assets, changes = _around(session, root, start, end)
     compared = set[int]()
+    if root is not None:  # a job that writes several assets is listed under the one that was asked about
+        changes += code_changes(session, [root], start, end, compared)
     for chunk in _chunks(assets):
         changes += [*_owners(session, chunk, start, end), *code_changes(session, chunk, start, end, compared)]
     changes.sort(key=lambda each: (each.fqn, _ORDER.index(each.kind)))
@@ -85,6 +87,7 @@ def _lineage(session: Session, assets: list[str], start: int, end: int) -> Itera
     for change, edge in _came_and_went(old, new):
         stands = (edge.target, edge.source) in standing
         yield Difference("edge", change, edge.target, source=edge.source, job=edge.job, link_stands=stands)
+    yield from _drops(assets, *tables)
 
     was, now = (edges(Graph(session, at=at, columns=True)) for at in (start, end))
     yield from _column_edges(was, now, old.keys() & new.keys())
@@ -96,6 +99,14 @@ def _lineage(session: Session, assets: list[str], start: int, end: int) -> Itera
         yield from (Difference("column", "added", asset, name, after=later[name]) for name in added)
         yield from (Difference("column", "removed", asset, name, before=earlier[name]) for name in removed)
         yield from (Difference("column", "changed", asset, name, before=a, after=b) for name, (a, b) in retyped.items())
+
+
+def _drops(assets: list[str], earlier: Graph, later: Graph) -> Iterator[Difference]:
+    """A dropped asset that is still read keeps its edges, so they don't show that it went or came back."""
+    for asset in (earlier.dropped ^ later.dropped).intersection(assets):
+        is_gone = asset in later.dropped
+        if DroppedAssets(later if is_gone else earlier, ever=False).stays(asset):
+            yield Difference("asset", "removed" if is_gone else "added", asset)
 
 
 def _column_edges(was: list[Edge], now: list[Edge], lasting: set[tuple[str, str, str | None]]) -> Iterator[Difference]:

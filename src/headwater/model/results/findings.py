@@ -243,7 +243,7 @@ class CheckReport(Struct):
 class Difference(Struct):
     """`fqn` is the asset that changed: for an edge its target, and for code an asset that the job writes."""
 
-    kind: Literal["edge", "column_edge", "column", "code", "owner"]
+    kind: Literal["asset", "edge", "column_edge", "column", "code", "owner"]
     change: Literal["added", "removed", "changed"]
     fqn: str
     column: str | None = None

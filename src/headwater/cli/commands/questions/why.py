@@ -109,6 +109,8 @@ def _difference(change: Difference) -> str:
         case "edge" | "column_edge" if change.link_stands:
             ends = with_column(change.source or "", change.source_column) + f" to {change.column}" * bool(change.column)
             return f"job {by} on the edge from {ends}, which is there at both times"
+        case "asset":
+            return "dropped, though it is still read" if change.change == "removed" else "made again after a drop"
         case "edge":
             return f"edge from {change.source}  {by}"
         case "column_edge":
