@@ -89,3 +89,15 @@ def test_long_names_are_cut_where_they_are_alike(page, shared):
     wrapped = page.locator(".asset-link strong > span")
     expect(wrapped).to_have_count(6)
     assert wrapped.evaluate_all("all => all.filter(each => each.scrollWidth > each.clientWidth).length") == 0
+
+
+def test_two_jobs_with_one_name_are_told_apart(page, shared):
+    hub, url = shared
+    theirs = run("twin", ago(5), "twin_a twin_b", "twin_out")
+    for each in theirs:
+        each["job"]["namespace"] = "dev"
+    send(hub, theirs + run("twin", ago(5), "twin_a twin_b", "twin_out") + run("twin", ago(1), "twin_a", "twin_out"))
+    visit(page, f"{url}/?asset=twin_out&since={ago(3):%Y-%m-%dT%H:%MZ}")
+    expect(panel(page)).to_contain_text("etl/twin stopped reading twin_b")
+    visit(page, f"{url}/?asset=twin_out&tab=runs")
+    expect(panel(page).get_by_role("listitem").filter(has_text="dev/twin")).to_have_count(1)

@@ -1,5 +1,6 @@
 """Any asset can be found from the one in view, and the path between them is drawn."""
 
+import re
 from itertools import pairwise
 
 import pytest
@@ -58,3 +59,12 @@ def test_a_path_is_found_upstream_too_and_its_absence_is_said(page, url):
     expect(page.locator(".notice")).to_contain_text("No path is known between distant_reader and stranger")
     visit(page, f"{url}/?asset=hub&to=distant_reader&at={ago(2):%Y-%m-%dT%H:%MZ}")
     expect(page.locator(".notice").last).to_contain_text("No path is known")
+
+
+def test_a_path_without_its_middle_still_counts_every_step(page, shared):
+    hub, url = shared
+    send(hub, [each for step in range(64) for each in run(f"long{step}", ago(1), f"long{step}", f"long{step + 1}")])
+    visit(page, f"{url}/?asset=long0&to=long64&view=list")
+    rows = page.get_by_role("table").locator("tbody tr")
+    expect(rows.nth(30)).to_contain_text(re.compile("long35.*35 steps downstream.*long29Through 5 assets left out"))
+    expect(rows.last).to_contain_text("64 steps downstream")

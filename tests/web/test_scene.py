@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.events import column_lineage, dataset, run, schema, send
+from tests.support.events import column_lineage, dataset, lifecycle, run, schema, send
 from tests.support.odd_estate import FAN, ago, table
 from tests.support.pages import button, lines, node, panel, picture_text, places, titles, visit
 
@@ -128,3 +128,27 @@ def test_an_asset_added_from_a_group_can_be_taken_off(page, odd):
     button(page, "Take copy19 off the graph").click()
     expect(node(page, "copy19")).to_have_count(0)
     assert (layout(page), "show=" in page.url) == (before, False)
+
+
+def test_a_group_marks_its_links_and_shows_those_that_stand_first(page, shared):
+    hub, url = shared
+    events = [each for number in range(12) for each in run(f"fan{number}", ago(5), "fan", f"fan_{number:02}")]
+    send(hub, events + [each for number in range(2) for each in run(f"fan{number}", ago(1), "vent", f"fan_0{number}")])
+    visit(page, f"{url}/?asset=fan&ever=1")
+    expect(lines(page, "past")).to_have_count(0)
+    button(page, "6 more downstream").click()
+    gone = panel(page).get_by_role("listitem").filter(has_text="No longer there")
+    expect(gone).to_contain_text(["fan_00", "fan_01"])
+    expect(gone).to_have_count(2)
+
+
+def test_a_difference_shows_a_drop_and_that_a_new_link_is_assumed(page, shared):
+    hub, url = shared
+    events = run("keep", ago(5), "doomed", "kept") + run("doom", ago(1), [], [lifecycle("doomed", "DROP")])
+    send(hub, events + run("mix", ago(1), "kept other", "mixed blended"))
+    visit(page, f"{url}/?asset=kept&since={when(3)}")
+    expect(panel(page)).to_contain_text("It was dropped, though it is still read.")
+    expect(lines(page, "added.assumed")).to_have_count(2)
+    assert {"Added", "Assumed"} <= set(picture_text(page))
+    button(page, "List").click()
+    expect(row(page, "mixed")).to_contain_text("keptAddedAssumed")

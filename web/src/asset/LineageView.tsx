@@ -8,7 +8,7 @@ import { type Scene, sceneOf } from "../graph/scene";
 import { type Lineage, useLineage } from "../graph/useLineage";
 import { Panel } from "../panel/Panel";
 import { type Place, usePlace } from "../shell/place";
-import { useNames } from "../text/useNames";
+import { useJobNames, useNames } from "../text/useNames";
 import { Failure, Loading } from "../ui/states";
 import { Notices } from "./Notices";
 import { Toolbar } from "./Toolbar";
@@ -29,6 +29,7 @@ export function LineageView({ asset }: { asset: string }) {
   if (lineage && lineage !== last?.lineage) setLast({ lineage, scene: laidOut(sceneOf(lineage), lineage.opened) });
   const drawing = !failed && last?.lineage.subject === subject ? last : undefined;
   useNames(drawing?.lineage.graph.nodes);
+  useJobNames([...new Set(drawing?.lineage.graph.edges.map((edge) => edge.job))]);
 
   function content() {
     if (failed?.error) return <Failure error={failed.error} retry={failed.refetch} />;

@@ -17,7 +17,7 @@ import { IconButton } from "../ui/IconButton";
 import { AssetNode } from "./AssetNode";
 import { FoldNode } from "./FoldNode";
 import { Legend } from "./Legend";
-import { type Line, LOOKS } from "./lines";
+import { type Line, LOOKS, looksOf } from "./lines";
 import type { Box, Scene } from "./scene";
 import { useCamera } from "./useCamera";
 
@@ -69,11 +69,11 @@ export function Canvas({ scene, subject, anchor }: { scene: Scene; subject: stri
   const nodes = useMemo(() => scene.boxes.map((box) => nodeOf(box, scene)), [scene]);
   const edges = useMemo(() => {
     return scene.lines.map((line): LineEdge => {
-      const { source, target, look, isFaded } = line;
+      const { source, target, isFaded } = line;
       const isChosen = from
         ? source === from && target === selected
         : !fold && [source, target].includes(selected ?? "");
-      const classes = `line ${look}${isChosen ? " chosen" : ""}${isFaded ? " faded" : ""}`;
+      const classes = `line ${looksOf(line).join(" ")}${isChosen ? " chosen" : ""}${isFaded ? " faded" : ""}`;
       const id = JSON.stringify([source, target, line.sourceColumn, line.targetColumn]);
       return { id, type: "line", source, target, data: { line, classes } };
     });

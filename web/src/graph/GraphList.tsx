@@ -6,8 +6,8 @@ import { Owners, Tags } from "../ui/parts";
 import { Status } from "../ui/Status";
 import { type Column, Table } from "../ui/Table";
 import { Flags } from "./Flags";
-import { Stroke } from "./Legend";
-import { type Line, LOOKS, ON_ROUTE, UNLIT } from "./lines";
+import { LookNote } from "./Legend";
+import { type Line, looksOf, ON_ROUTE, UNLIT } from "./lines";
 import { type Box, type Scene, stateOf } from "./scene";
 import { TakeOff } from "./TakeOff";
 
@@ -45,11 +45,10 @@ function Source({ line, scene }: { line: Line; scene: Scene }) {
           {text}
         </button>
       )}
-      {look !== "plain" && (
-        <small className="look">
-          <Stroke look={look} />
-          {LOOKS[look]}
-        </small>
+      {line.steps > 1 ? (
+        <small className="look">Through {plural(line.steps - 1, "asset")} left out</small>
+      ) : (
+        looksOf(line).map((each) => <LookNote key={each} look={each} />)
       )}
       {line.isOnRoute && <small className="look accent">{ON_ROUTE}</small>}
     </li>

@@ -1,7 +1,7 @@
 import { Info } from "lucide-react";
 import { Menu } from "../ui/Menu";
 import { Status } from "../ui/Status";
-import { LOOKS, type Look, ON_ROUTE } from "./lines";
+import { LOOKS, type Look, looksIn, ON_ROUTE } from "./lines";
 import type { Scene } from "./scene";
 
 const STATES = {
@@ -20,6 +20,17 @@ export function Stroke({ look }: { look: Look | "halo" }) {
   );
 }
 
+/** A link's look in words, unless it is the usual one. */
+export function LookNote({ look }: { look: Look }) {
+  if (look === "plain") return null;
+  return (
+    <small className="look">
+      <Stroke look={look} />
+      {LOOKS[look]}
+    </small>
+  );
+}
+
 export function Key({ look }: { look: Look | "halo" }) {
   return (
     <li>
@@ -33,7 +44,7 @@ const EVERY_LOOK = Object.keys(LOOKS) as Look[];
 
 /** Only the lines that are on the screen. */
 export function Legend({ scene }: { scene: Scene }) {
-  const used = EVERY_LOOK.filter((look) => look !== "group" && scene.lines.some((line) => line.look === look));
+  const used = looksIn(scene.lines).filter((look) => look !== "group");
   return (
     <ul className="legend" aria-label="Lines in this graph" hidden={!used.length}>
       {used.map((look) => (

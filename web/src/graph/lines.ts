@@ -29,6 +29,10 @@ export type Line = {
   source: string;
   target: string;
   look: Look;
+  /** Its look says that it is new or suspected, and nothing confirms the link. */
+  isAssumed: boolean;
+  /** More than one if it stands for the middle of a long path. */
+  steps: number;
   sourceColumn?: string | null;
   targetColumn?: string | null;
   isOnRoute: boolean;
@@ -43,6 +47,15 @@ export function lookOf(edge: Edge): Look {
   if (!edge.current) return "past";
   if (edge.stale) return "stale";
   return edge.evidence === "declared" || edge.evidence === "assumed" ? edge.evidence : "plain";
+}
+
+export function looksOf({ look, isAssumed }: Line): Look[] {
+  return isAssumed ? [look, "assumed"] : [look];
+}
+
+export function looksIn(lines: Line[]): Look[] {
+  const used = new Set(lines.flatMap(looksOf));
+  return (Object.keys(LOOKS) as Look[]).filter((look) => used.has(look));
 }
 
 export function columnLookOf(edge: Edge): Look {
@@ -65,8 +78,13 @@ function rowOf({ lit, unlit }: Box, column: string | null | undefined): string |
 
 export function linesOf({ graph, path, connection, diagnosis, changes }: Lineage, boxes: Box[]): Line[] {
   const byId = new Map(boxes.map((box) => [box.id, box]));
-  const routes = connection?.routes.flatMap(({ assets }) => stepsAlong(assets.filter((id) => byId.has(id)))) ?? [];
-  const onRoute = new Set(routes.map((pair) => JSON.stringify(pair)));
+  const routes = (connection?.routes ?? []).flatMap(({ assets }) =>
+    stepsAlong(assets.filter((id) => byId.has(id))).map(([source, target]) => {
+      return { source, target, steps: assets.indexOf(target) - assets.indexOf(source) };
+    }),
+  );
+  const onRoute = new Map(routes.map(({ source, target, steps }) => [JSON.stringify([source, target]), steps]));
+  const edges = Map.groupBy(graph.edges, ({ source, target }) => JSON.stringify([source, target]));
   const lines = new Map<string, Line>();
   const pairs = new Set<string>();
   /** The first line between two points stands. */
@@ -77,7 +95,9 @@ export function linesOf({ graph, path, connection, diagnosis, changes }: Lineage
     const key = JSON.stringify([pair, sourceColumn, targetColumn]);
     const isOffPath = Boolean(path?.assets[1]) && !columns && look !== "gap";
     const isFaded = isOffPath || from.node?.matches === false || to.node?.matches === false;
-    const marks = { look, isFaded, isOnRoute: onRoute.has(pair) };
+    const [surest] = surestFirst(edges.get(pair) ?? []);
+    const isAssumed = (look === "added" || look === "suspect") && surest?.evidence === "assumed";
+    const marks = { look, isAssumed, isFaded, isOnRoute: onRoute.has(pair), steps: onRoute.get(pair) ?? 1 };
     if (!lines.has(key))
       lines.set(key, { source, target, sourceColumn, targetColumn, ...marks, crossings: [], path: "" });
     pairs.add(pair);
@@ -94,7 +114,7 @@ export function linesOf({ graph, path, connection, diagnosis, changes }: Lineage
     if (kind === "edge" && source && change !== "changed" && !link_stands) add(source, fqn, change);
   }
   for (const edge of surestFirst(graph.edges)) add(edge.source, edge.target, lookOf(edge));
-  for (const [source, target] of routes) add(source, target, "group");
+  for (const { source, target } of routes) add(source, target, "group");
   for (const { id, node, fold } of boxes) {
     if (node?.contained && !pairs.has(JSON.stringify([id, graph.root]))) add(graph.root, id, "group");
     if (fold?.direction === "upstream") add(id, fold.fqn, "group");
@@ -105,11 +125,13 @@ export function linesOf({ graph, path, connection, diagnosis, changes }: Lineage
 
 /** Upstream is negative. An asset on a cycle with the root is on the side where it is nearer. */
 export function stepsFrom(root: string, lines: Line[]): Map<string, number> {
-  const walk = (near: "source" | "target", far: "source" | "target", step: number) => {
+  const walk = (near: "source" | "target", far: "source" | "target", sign: number) => {
     const leaving = Map.groupBy(lines, (line) => line[near]);
     const steps = new Map([[root, 0]]);
     for (const [asset, distance] of steps) {
-      for (const line of leaving.get(asset) ?? []) if (!steps.has(line[far])) steps.set(line[far], distance + step);
+      for (const line of leaving.get(asset) ?? []) {
+        if (!steps.has(line[far])) steps.set(line[far], distance + sign * line.steps);
+      }
     }
     return steps;
   };

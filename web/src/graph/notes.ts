@@ -33,6 +33,7 @@ export function notesOf(lineage: Lineage, scene: Scene): Note[] {
   const isAlone = drawn.size === 1 && !path && !connection && !first?.hidden_upstream && !first?.hidden_downstream;
   const notes: (Note | false | "" | null | undefined)[] = [
     connection && { text: ofConnection(connection, scene), action: NO_PATH },
+    connection && time.since && { text: "A path is of one moment, so this is of the end of the period." },
     graph.pruned_before && {
       text: `History before ${moment(graph.pruned_before)} was pruned, so runs from then may be missing.`,
     },

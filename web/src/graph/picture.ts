@@ -2,7 +2,7 @@
 
 import { count, plural } from "../text/format";
 import { hueOf, nameOf, ownerName } from "../text/names";
-import { LOOKS, type Look, ON_ROUTE } from "./lines";
+import { LOOKS, looksIn, ON_ROUTE } from "./lines";
 import { textWidth } from "./measure";
 import { notesOf } from "./notes";
 import { type Box, HEAD, ROW, ROWS_IN_SIGHT, ROWS_PADDING, type Scene } from "./scene";
@@ -91,16 +91,17 @@ function period({ time: { at, since, ever }, diagnosis, readAt }: Lineage): stri
 function picture(scene: Scene, lineage: Lineage): SVGElement {
   const { boxes, lines } = scene;
   const colour = palette();
-  const looks = (Object.keys(LOOKS) as Look[]).filter((look) => lines.some((line) => line.look === look));
+  const looks = looksIn(lines);
   const strokes = new Map(looks.map((look) => [look, strokeOf(`line ${look}`)]));
   const [routed, halo] = [lines.filter((line) => line.isOnRoute), strokeOf("halo")];
   const graph = element(
     "g",
     {},
     ...routed.map(({ path }) => element("path", { d: path, ...halo })),
-    ...lines.map(({ path, look, isFaded }) =>
-      element("path", { d: path, ...strokes.get(look), opacity: isFaded ? 0.3 : 1, "marker-end": `url(#${look})` }),
-    ),
+    ...lines.map(({ path, look, isAssumed, isFaded }) => {
+      const stroke = isAssumed ? strokeOf(`line ${look} assumed`) : strokes.get(look);
+      return element("path", { d: path, ...stroke, opacity: isFaded ? 0.3 : 1, "marker-end": `url(#${look})` });
+    }),
     ...boxes.map((box) => drawn(box, colour)),
   );
   const bounds = styled(graph, (shape) => shape.getBBox());

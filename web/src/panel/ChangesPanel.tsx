@@ -19,7 +19,13 @@ export function ChangesPanel({ changes }: { changes: Difference[] }) {
   const [up, down] = [useRead("upstream", traced), useRead("downstream", traced)];
 
   function content() {
-    if (!changes.length) return <Empty icon={Equal} title="Nothing changed between these two times." />;
+    if (!changes.length) {
+      return (
+        <Empty icon={Equal} title="Nothing differs between these two times.">
+          A change that was undone in between is not shown, nor is code that has only failed.
+        </Empty>
+      );
+    }
     if (up.isLoading || down.isLoading) return <Loading what="Following the column" />;
     if (!up.data || !down.data) return <ByAsset changes={changes} />;
     const own = new Set(changes.filter(bearingOn(up.data, down.data)));

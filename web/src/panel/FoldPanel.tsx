@@ -1,10 +1,13 @@
 import { use, useState } from "react";
 import { useRead } from "../api/queries";
-import type { Direction, Neighbourhood } from "../api/types";
+import type { Direction } from "../api/types";
 import { Anchor } from "../graph/anchor";
+import { LookNote } from "../graph/Legend";
+import { type Look, lookOf, surestFirst } from "../graph/lines";
+import type { Lineage } from "../graph/useLineage";
 import { change, usePlace, useTime } from "../shell/place";
 import { count } from "../text/format";
-import { nameOf } from "../text/names";
+import { isOfBiTool, nameOf } from "../text/names";
 import { useNames } from "../text/useNames";
 import { AssetName, Link } from "../ui/links";
 import { Few, Section } from "../ui/parts";
@@ -13,17 +16,33 @@ import { PanelBody, PanelHead } from "./PanelHead";
 
 const AT_ONCE = 10;
 
-export function FoldPanel({ fqn, direction, graph }: { fqn: string; direction: Direction; graph: Neighbourhood }) {
+export function FoldPanel({ fqn, direction, lineage }: { fqn: string; direction: Direction; lineage: Lineage }) {
   const { show = [] } = usePlace();
   const { at, ever } = useTime();
-  const name = useNames([fqn]);
   const hold = use(Anchor);
   const [text, setText] = useState("");
   const query = useRead(direction, { asset: fqn, depth: 1, at, ever });
-  const shown = new Set(graph.nodes.map((node) => node.fqn));
+  const shown = new Set(lineage.graph.nodes.map((node) => node.fqn));
   const hidden = query.data?.nodes.map((node) => node.fqn).filter((each) => !shown.has(each)) ?? [];
-  const fitting = hidden.filter((each) => each.toLowerCase().includes(text.toLowerCase())).sort();
+  const name = useNames([fqn, ...hidden.filter(isOfBiTool)]);
+  const fitting = hidden.filter((each) => `${each} ${name(each)}`.toLowerCase().includes(text.toLowerCase())).sort();
   const groups = [...Map.groupBy(fitting, (each) => nameOf(each).whereabouts)];
+  const far = (source: string | null, target: string) => (direction === "upstream" ? source : target);
+  const edges = Map.groupBy(query.data?.edges ?? [], (edge) => far(edge.source, edge.target));
+  const added = new Set(
+    lineage.changes
+      ?.filter((each) => each.kind === "edge" && each.change === "added" && !each.link_stands)
+      .flatMap((each) =>
+        each[direction === "upstream" ? "fqn" : "source"] === fqn ? [far(each.source, each.fqn)] : [],
+      ),
+  );
+
+  function looksOf(asset: string): Look[] {
+    const own = surestFirst(edges.get(asset) ?? [])
+      .slice(0, 1)
+      .map(lookOf);
+    return added.has(asset) ? ["added", ...own] : own;
+  }
 
   function add(assets: string[]) {
     hold(fqn);
@@ -49,7 +68,14 @@ export function FoldPanel({ fqn, direction, graph }: { fqn: string; direction: D
             <Few items={groups} first={30}>
               {(some) =>
                 some.map(([group, members]) => (
-                  <Group key={group} title={group} members={members} first={groups.length > 2 ? 4 : 20} add={add} />
+                  <Group
+                    key={group}
+                    title={group}
+                    members={members}
+                    first={groups.length > 2 ? 4 : 20}
+                    add={add}
+                    looksOf={looksOf}
+                  />
                 ))
               }
             </Few>
@@ -63,9 +89,15 @@ export function FoldPanel({ fqn, direction, graph }: { fqn: string; direction: D
   );
 }
 
-type GroupProps = { title: string; members: string[]; first: number; add: (assets: string[]) => void };
+type GroupProps = {
+  title: string;
+  members: string[];
+  first: number;
+  add: (assets: string[]) => void;
+  looksOf: (asset: string) => Look[];
+};
 
-function Group({ title, members, first, add }: GroupProps) {
+function Group({ title, members, first, add, looksOf }: GroupProps) {
   const action = members.length > 1 && (
     <button type="button" className="text-button" onClick={() => add(members.slice(0, AT_ONCE))}>
       {members.length > AT_ONCE ? `Add ${AT_ONCE} of ${count(members.length)}` : `Add all ${members.length}`}
@@ -91,6 +123,9 @@ function Group({ title, members, first, add }: GroupProps) {
                     Add
                   </button>
                 </div>
+                {looksOf(fqn).map((look) => (
+                  <LookNote key={look} look={look} />
+                ))}
               </li>
             ))}
           </ul>

@@ -16,7 +16,7 @@ export function Panel({ asset, lineage }: { asset: string; lineage?: Lineage }) 
     if (!lineage) return null;
     if (node && from) return <EdgePanel key={`${from} ${node}`} source={from} target={node} lineage={lineage} />;
     if (node && (fold === "upstream" || fold === "downstream")) {
-      return <FoldPanel key={`${fold} ${node}`} fqn={node} direction={fold} graph={lineage.graph} />;
+      return <FoldPanel key={`${fold} ${node}`} fqn={node} direction={fold} lineage={lineage} />;
     }
     if (node) return <AssetPanel key={node} asset={node} graph={lineage.graph} />;
     if (lineage.connection) return <RoutePanel connection={lineage.connection} />;

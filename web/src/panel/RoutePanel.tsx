@@ -1,7 +1,7 @@
 import { Crosshair, Unlink, X } from "lucide-react";
 import type { Edge } from "../api/types";
-import { Stroke } from "../graph/Legend";
-import { LOOKS, lookOf, surestFirst } from "../graph/lines";
+import { LookNote } from "../graph/Legend";
+import { lookOf, surestFirst } from "../graph/lines";
 import { NO_PATH } from "../graph/notes";
 import type { Connection } from "../graph/useLineage";
 import { around, change, select, usePlace } from "../shell/place";
@@ -69,19 +69,13 @@ function Hop({ edges }: { edges: Edge[] }) {
   const job = useJobNames(edges.map((edge) => edge.job));
   const [edge] = surestFirst(edges);
   if (!edge) return <p className="hop muted">One holds the other</p>;
-  const look = lookOf(edge);
   const jobs = new Set(edges.filter((each) => each.current === edge.current).map((each) => each.job));
   return (
     <div className="hop">
       <button type="button" className="text-button" onClick={() => select({ from: edge.source, node: edge.target })}>
         {[...jobs].map((each) => (each ? job(each) : "A link made by hand")).join(", ")}
       </button>
-      {look !== "plain" && (
-        <small className="look">
-          <Stroke look={look} />
-          {LOOKS[look]}
-        </small>
-      )}
+      <LookNote look={lookOf(edge)} />
     </div>
   );
 }

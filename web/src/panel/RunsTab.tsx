@@ -2,13 +2,14 @@ import { CircleDashed } from "lucide-react";
 import type { Description, RunSummary } from "../api/types";
 import { RunCharts, timeOf } from "../jobs/RunCharts";
 import { duration, moment, plural } from "../text/format";
-import { AssetName, RunLink } from "../ui/links";
+import { AssetName, JobName, RunLink } from "../ui/links";
 import { Few, Section } from "../ui/parts";
 import { Status } from "../ui/Status";
 import { Empty } from "../ui/states";
 
 export function RunsTab({ shown: { operational } }: { shown: Description }) {
   const { runs, manual_changes, assertions } = operational;
+  const hasSeveralJobs = new Set(runs.map((run) => run.job)).size > 1;
   return (
     <>
       <RunCharts runs={runs} />
@@ -31,7 +32,7 @@ export function RunsTab({ shown: { operational } }: { shown: Description }) {
             {(some) => (
               <ul className="entries">
                 {some.map((run) => (
-                  <Run key={`${run.job} ${run.run_id}`} run={run} />
+                  <Run key={`${run.job} ${run.run_id}`} run={run} namesJob={hasSeveralJobs} />
                 ))}
               </ul>
             )}
@@ -46,7 +47,7 @@ export function RunsTab({ shown: { operational } }: { shown: Description }) {
   );
 }
 
-function Run({ run }: { run: RunSummary }) {
+function Run({ run, namesJob }: { run: RunSummary; namesJob: boolean }) {
   const figures = [
     run.rows !== null && plural(run.rows, "row"),
     run.duration_seconds && duration(run.duration_seconds),
@@ -60,6 +61,11 @@ function Run({ run }: { run: RunSummary }) {
         <span className="end" />
         <Status state={run.state} />
       </div>
+      {namesJob && run.job && (
+        <div className="muted">
+          <JobName job={run.job} />
+        </div>
+      )}
       <small className="clamped">{run.error ?? [...figures, run.actor].filter(Boolean).join(" · ")}</small>
     </li>
   );
