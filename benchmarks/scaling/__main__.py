@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-import psutil  # ipykernel brings it
+import psutil
 
 import headwater
 
