@@ -8,9 +8,17 @@ export default defineConfig({
     outDir: "../src/headwater/server/static",
     emptyOutDir: true,
     assetsInlineLimit: 0, // the Content-Security-Policy allows no data: URLs
-    chunkSizeWarningLimit: 700,
     rolldownOptions: {
       onLog: (level, log, usual) => void (log.code === "MODULE_LEVEL_DIRECTIVE" || usual(level, log)),
+      // The libraries load beside the page's own code, and stay in the browser's cache when it changes.
+      output: {
+        codeSplitting: {
+          groups: [
+            { name: "react", test: /node_modules[\\/](react|react-dom|scheduler)[\\/]/ },
+            { name: "graph", test: /node_modules[\\/](@xyflow|@dagrejs)[\\/].*\.m?js$/ },
+          ],
+        },
+      },
     },
     license: { fileName: "assets/licenses.txt" },
   },

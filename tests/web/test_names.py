@@ -86,7 +86,7 @@ def test_long_names_are_cut_where_they_are_alike(page, shared):
 
     page.set_viewport_size({"width": 390, "height": 800})
     button(page, "List").click()
-    wrapped = page.locator(".asset-link strong > span")
+    wrapped = page.locator(".asset-link strong")
     expect(wrapped).to_have_count(6)
     assert wrapped.evaluate_all("all => all.filter(each => each.scrollWidth > each.clientWidth).length") == 0
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.events import column_lineage, dataset, ingest, run, schema, send
 from tests.support.odd_estate import ago
-from tests.support.pages import too_wide, visit
+from tests.support.pages import axe_findings, link, too_wide, visit
 
 LONG = "monthlyrecurringrevenuebycustomersegmentandregion" * 2
 SOURCE, TARGET, JOB, COLUMN = f"{LONG}_in", f"{LONG}_out", f"load_{LONG}", f"sum_{LONG}"
@@ -35,18 +35,22 @@ def fill(hub):
     send(hub, [*run(JOB, ago(1), SOURCE, made), *run("draw", ago(0.9), TARGET, "board"), *failure])
     ingest(hub, failure[0] | {"eventTime": LONG})
     hub.annotate(DOWN, description=LONG, owner=f"{LONG}@example.com", tag=LONG)
+    hub.annotate(DOWN, column=COLUMN, tag=LONG)
     hub.annotate("board", kind="report", owner=LONG)
 
 
 def cut_names(page):
-    """Those of a list that are not shown whole, or have almost no room."""
-    return page.locator(".page .asset-link strong").evaluate_all("""names => names
-        .filter((name) => name.checkVisibility() && (name.hasAttribute("data-cut") || name.offsetHeight > 120))
+    """Those that lose their end, or have almost no room."""
+    names = page.locator("h1, .page .asset-link strong, .column.lit > span, .entries .title > a")
+    return names.evaluate_all("""names => names
+        .filter((name) => name.checkVisibility() && (name.scrollWidth > name.clientWidth || name.offsetHeight > 140))
         .map((name) => name.textContent)""")
 
 
 def test_no_view_is_wider_than_the_screen(page, fresh, problems):
     hub, url = fresh
+    visit(page, f"{url}/?page=browse")
+    expect(page.locator(".empty")).to_contain_text("no assets yet")
     fill(hub)
     faults = {}
     for number, view in enumerate(VIEWS):
@@ -58,10 +62,14 @@ def test_no_view_is_wider_than_the_screen(page, fresh, problems):
     problems[:] = [each for each in problems if "status of 404" not in each]
 
     visit(page, f"{url}/?asset={DOWN}")
+    assert axe_findings(page) == []
     for opener in page.locator("[popovertarget]:visible").all():
         opener.click()
         expect(page.locator(":popover-open")).to_be_in_viewport(ratio=1)
         page.keyboard.press("Escape")
-    page.get_by_role("combobox", name="Search").fill(COLUMN)
-    expect(page.get_by_role("listbox", name="Results")).to_be_visible()
-    assert too_wide(page) == []
+    link(page, "Why").click()
+    for box in ("Find a path to", "Search"):
+        page.get_by_role("combobox", name=box).fill(COLUMN)
+        expect(page.get_by_role("listbox").get_by_role("option").first).to_be_visible()
+        assert too_wide(page) == []
+        page.keyboard.press("Escape")

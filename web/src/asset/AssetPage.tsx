@@ -11,6 +11,7 @@ import { exactly } from "../text/period";
 import { useNames } from "../text/useNames";
 import { AssetIcon } from "../ui/AssetIcon";
 import { Choice } from "../ui/Choice";
+import { Clipped } from "../ui/Clipped";
 import { download } from "../ui/download";
 import { Link } from "../ui/links";
 import { Menu } from "../ui/Menu";
@@ -39,8 +40,8 @@ export function AssetPage({ asset }: { asset: string }) {
       <div className="asset-head">
         <AssetIcon fqn={fqn} kind={shown?.kind} />
         <div className="two-lines" title={fqn}>
-          <h1>{name(fqn)}</h1>
-          <small>{nameOf(fqn).whereabouts}</small>
+          <Clipped as="h1" text={name(fqn)} />
+          <Clipped as="small" text={nameOf(fqn).whereabouts} />
         </div>
         <nav className="tabs" aria-label="Questions">
           {VIEWS.map(({ view, label, hint }) => (

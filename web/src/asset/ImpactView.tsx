@@ -7,6 +7,7 @@ import { count, plural, sentence } from "../text/format";
 import { nameOf, ownerName, platformLabel, titleOf } from "../text/names";
 import { useNames } from "../text/useNames";
 import { BlindSpots } from "../ui/BlindSpots";
+import { Breakable } from "../ui/Breakable";
 import { Choice } from "../ui/Choice";
 import { csv, download } from "../ui/download";
 import { AssetLink, AssetName, JobLink } from "../ui/links";
@@ -126,7 +127,7 @@ function Impact({ impact }: { impact: Answer<"impact"> }) {
         <Assets impact={impact} subject={subject} />
       ) : (
         <h2 className="headline">
-          No asset {tense} known to depend on {subject}
+          No asset {tense} known to depend on <Breakable text={subject} />
         </h2>
       )}
       {fitting.length > 0 && (
@@ -157,7 +158,8 @@ function Assets({ impact: { column, assets, owners, at }, subject }: { impact: A
   return (
     <>
       <h2 className="headline">
-        A change to {subject} {at ? "would have reached" : "reaches"} {plural(assets.length, "asset")}
+        A change to <Breakable text={subject} /> {at ? "would have reached" : "reaches"}{" "}
+        {plural(assets.length, "asset")}
       </h2>
       <p className="lead">
         {new Intl.ListFormat("en-GB").format(kinds)},{" "}

@@ -36,7 +36,6 @@ export function AssetNode({ box, node, scene }: { box: Box; node: GraphNode; sce
       <button
         type="button"
         className="node-head"
-        aria-label={box.label === box.name ? undefined : box.name}
         title={node.health.written_at ? `${node.fqn}\nLast written ${ago(node.health.written_at)}` : node.fqn}
         onClick={() => select({ node: node.fqn })}
         onDoubleClick={() => go(around(place, node.fqn))}

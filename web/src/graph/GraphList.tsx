@@ -1,6 +1,7 @@
 import type { GraphNode } from "../api/types";
 import { change, select, toggled, usePlace } from "../shell/place";
 import { count, plural } from "../text/format";
+import { Breakable } from "../ui/Breakable";
 import { AssetLabel } from "../ui/links";
 import { Owners, Tags } from "../ui/parts";
 import { Status } from "../ui/Status";
@@ -42,7 +43,7 @@ function Source({ line, scene }: { line: Line; scene: Scene }) {
         text
       ) : (
         <button type="button" className="text-button" onClick={() => select({ from: source, node: target })}>
-          {text}
+          <Breakable text={text} />
         </button>
       )}
       {line.steps > 1 ? (

@@ -7,6 +7,7 @@ import { adjust, change, type Place, usePlace } from "../shell/place";
 import { count, plural, sentence } from "../text/format";
 import { platformLabel } from "../text/names";
 import { Choice } from "../ui/Choice";
+import { Clipped } from "../ui/Clipped";
 import { AssetLink, AssetName, Link } from "../ui/links";
 import { Few, Owners, Page } from "../ui/parts";
 import { Status } from "../ui/Status";
@@ -43,8 +44,8 @@ function tagsOf({ tags, inherited }: SearchHit) {
   return (
     <span className="chips">
       {all.map((tag) => (
-        <Link key={tag} to={{ page: "browse", tag }} className="chip">
-          {tags.includes(tag) ? tag : `${tag} (inherited)`}
+        <Link key={tag} to={{ page: "browse", tag }} className="chip" title={tag}>
+          <Clipped text={tags.includes(tag) ? tag : `${tag} (inherited)`} />
         </Link>
       ))}
     </span>
@@ -112,6 +113,8 @@ export function BrowsePage() {
 
 function Hits({ found, isCurrent }: { found: Answer<"search">; isCurrent: boolean }) {
   const { hits, total, offset, truncated, gaps, index_behind } = found;
+  const { text, platform, kind, group, owner, tag } = usePlace();
+  const isFiltered = [text, platform, kind, group, owner, tag].some(Boolean) || !isCurrent;
   const list = useRef<HTMLDivElement>(null);
   const isPastTheEnd = offset > 0 && offset >= total;
   useEffect(() => {
@@ -132,7 +135,12 @@ function Hits({ found, isCurrent }: { found: Answer<"search">; isCurrent: boolea
       {index_behind && <p className="note warn">The hub is busy, so the latest changes may be missing.</p>}
       {gaps.length > 0 && <Unfollowed gaps={gaps} />}
       {hits.length > 0 && <Table label="Assets" rows={hits} columns={COLUMNS} keyOf={(hit) => hit.fqn} />}
-      {!total && (
+      {!total && !isFiltered && (
+        <Empty icon={SearchX} title="This hub has no assets yet.">
+          <Link to={{}}>Home</Link> shows how to send some.
+        </Empty>
+      )}
+      {!total && isFiltered && (
         <Empty icon={SearchX} title="No asset fits.">
           Try fewer words, or <Link to={{ page: "browse" }}>clear the filters</Link>.
         </Empty>

@@ -19,7 +19,7 @@ export function Incidents() {
   return (
     <Section title="Open incidents" action={checked}>
       {error && (
-        <div className="card unknown">
+        <div className="card failure unknown">
           <Empty icon={CircleAlert} title="The check failed, so what is wrong now is not known.">
             <Refusal error={error} />
             <button type="button" className="button" disabled={isFetching} onClick={() => refetch()}>

@@ -1,6 +1,7 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import type { SourceState } from "../api/types";
 import { duration, every } from "../text/format";
+import { Breakable } from "../ui/Breakable";
 import { Ago, Few, Section } from "../ui/parts";
 import { Status } from "../ui/Status";
 import { Loaded, Message, Refusal } from "../ui/states";
@@ -15,7 +16,7 @@ export function Sources({ query }: { query: UseQueryResult<SourceState[]> }) {
         {(sources) => (
           <Few items={sources.toSorted((a, b) => urgency(b) - urgency(a))} first={8}>
             {(shown) => (
-              <ul className="card rows sources">
+              <ul className="card rows syncs">
                 {!shown.length && (
                   <li className="muted">
                     <p>
@@ -40,7 +41,9 @@ function Source({ source }: { source: SourceState }) {
   return (
     <li>
       <div className="title">
-        <strong>{name}</strong>
+        <strong>
+          <Breakable text={name} />
+        </strong>
         <span className="chips end">
           {error && <Status state="failed" />}
           {is_behind && <Status state="late" label="Overdue" />}

@@ -1,6 +1,7 @@
 import { useRead } from "../api/queries";
 import type { Description, RunSummary } from "../api/types";
 import { count, duration, every, moment } from "../text/format";
+import { Breakable } from "../ui/Breakable";
 import { RunLink } from "../ui/links";
 import { Ago, Facts, Owners, Page, Section, Tags } from "../ui/parts";
 import { Status } from "../ui/Status";
@@ -58,7 +59,9 @@ function Job({ shown }: { shown: Description }) {
     <>
       <p className="eyebrow">Job in {shown.fqn.slice(0, -shown.name.length - 1) || "no namespace"}</p>
       <div className="title">
-        <h1>{shown.name}</h1>
+        <h1>
+          <Breakable text={shown.name} />
+        </h1>
         {runs[0] && <Status state={runs[0].state} />}
         {freshness?.late && <Status state="late" />}
       </div>

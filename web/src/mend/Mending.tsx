@@ -1,6 +1,7 @@
 import { X } from "lucide-react";
 import { useCallback, useEffect, useId, useSyncExternalStore } from "react";
 import { useNames } from "../text/useNames";
+import { Breakable } from "../ui/Breakable";
 import { IconButton } from "../ui/IconButton";
 import { Deletion } from "./Deletion";
 import { SourceMends } from "./EdgeMends";
@@ -35,7 +36,7 @@ function Dialog({ kind, asset, hint }: Task) {
     <dialog ref={show} className="mend" aria-labelledby={id} onClose={closeTask}>
       <div className="mend-head">
         <h2 id={id}>
-          {TITLES[kind]} {name(asset)}
+          {TITLES[kind]} <Breakable text={name(asset)} />
         </h2>
         <IconButton icon={X} label="Close" onClick={closeTask} />
       </div>

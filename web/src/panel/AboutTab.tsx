@@ -145,8 +145,9 @@ function Trouble({ node: { health } }: { node: GraphNode }) {
   const { label, tone } = STATES[health.state];
   return (
     <p className={`note ${tone}`}>
-      <strong>{label}.</strong> {health.state === "failed" && health.job && `${jobName(health.job)}: `}
-      {health.detail ?? "It gave no error message."}{" "}
+      <strong>{label}.</strong>{" "}
+      {health.state === "failed" && health.job && <Breakable text={`${jobName(health.job)}: `} />}
+      <Breakable text={health.detail ?? "It gave no error message."} />{" "}
       {health.run && (
         <RunLink run={health.run} job={health.job}>
           See the run

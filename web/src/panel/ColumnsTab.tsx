@@ -4,6 +4,7 @@ import type { Description } from "../api/types";
 import { same } from "../graph/columns";
 import { around, usePlace } from "../shell/place";
 import { moment, plural } from "../text/format";
+import { Breakable } from "../ui/Breakable";
 import { JobLink, Link } from "../ui/links";
 import { Few, Section } from "../ui/parts";
 import { Empty } from "../ui/states";
@@ -39,8 +40,10 @@ export function ColumnsTab({ shown }: { shown: Description }) {
             <ul className="entries">
               {some.map(({ name, type, meaning }) => (
                 <li key={name}>
-                  <div className="spread">
-                    <Link to={around(place, shown.fqn, name)}>{name}</Link>
+                  <div className="title">
+                    <Link to={around(place, shown.fqn, name)}>
+                      <Breakable text={name} />
+                    </Link>
                     {odd.some(({ column }) => same(column, name)) && (
                       <Link to={{ ...around(place, shown.fqn, name), tab: "profile" }} className="status bad">
                         Unusual values
@@ -95,7 +98,9 @@ export function Change({ change, text }: { change: string; text: string }) {
   return (
     <span className="change">
       <b className={change}>{change}</b>
-      <span>{text}</span>
+      <span>
+        <Breakable text={text} />
+      </span>
     </span>
   );
 }

@@ -12,7 +12,7 @@ export function PanelHead({
   children,
 }: {
   title: string;
-  under: ReactNode;
+  under: string;
   icon?: ReactNode;
   children?: ReactNode;
 }) {
@@ -29,7 +29,9 @@ export function PanelHead({
         <h2 ref={heading} tabIndex={-1}>
           <Breakable text={title} />
         </h2>
-        <small>{under}</small>
+        <small>
+          <Breakable text={under} />
+        </small>
       </div>
       {children}
       {isSelection && <IconButton icon={X} label="Close" onClick={() => select({})} />}

@@ -6,6 +6,7 @@ import type { ColumnPath } from "../graph/useLineage";
 import { change, select, usePlace } from "../shell/place";
 import type { Names } from "../text/shortest";
 import { useNames } from "../text/useNames";
+import { Breakable } from "../ui/Breakable";
 import { IconButton } from "../ui/IconButton";
 import { Few, Section } from "../ui/parts";
 import { ColumnTabs } from "./column/ColumnTabs";
@@ -104,7 +105,9 @@ function Step({ made, edges, name }: { made: Edge; edges: Edge[]; name: Names })
   const ways = [...Map.groupBy(edges, wayOf)];
   return (
     <li className={edges.every((edge) => edge.type === "INDIRECT") ? "indirect" : undefined}>
-      <strong>{isOfRows ? `Rows of ${name(made.target)}` : name(made.target, made.target_column)}</strong>
+      <strong>
+        <Breakable text={isOfRows ? `Rows of ${name(made.target)}` : name(made.target, made.target_column)} />
+      </strong>
       {ways.map(([way, own]) => (
         <div key={way} className="way">
           <span className={own[0]?.type === "INDIRECT" ? "chip indirect" : "chip direct"}>{way}</span>
@@ -116,7 +119,7 @@ function Step({ made, edges, name }: { made: Edge; edges: Edge[]; name: Names })
                 className="text-button quiet block"
                 onClick={() => select({ from: alike[0]?.source, node: made.target })}
               >
-                {title}
+                <Breakable text={title} />
                 {!alike.some((edge) => edge.current) && <small> · {LOOKS.past}</small>}
               </button>
             ))}

@@ -5,6 +5,7 @@ import type { SearchHit } from "../api/types";
 import { nameOf, unquoted } from "../text/names";
 import { namesAmong } from "../text/shortest";
 import { AssetIcon } from "./AssetIcon";
+import { Breakable } from "./Breakable";
 import { Clipped } from "./Clipped";
 
 const HITS = 8;
@@ -138,7 +139,9 @@ function Hit({ hit, name, column }: { hit: SearchHit; name: string; column?: str
   return (
     <>
       <span className="two-lines">
-        <Clipped as="strong" text={name} />
+        <strong>
+          <Breakable text={name} />
+        </strong>
         <Clipped as="small" text={nameOf(hit.fqn).whereabouts} />
       </span>
       <AssetIcon fqn={hit.fqn} kind={hit.kind} />

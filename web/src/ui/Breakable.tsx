@@ -1,11 +1,17 @@
 import { Fragment } from "react";
 
-/** A long name that wraps between its parts, rather than inside one. */
+/** Text whose names wrap between their parts, rather than inside one. Times and numbers stay whole. */
 export function Breakable({ text }: { text: string }) {
-  return [...text.matchAll(/[^./_:]+[./_:]*|[./_:]+/g)].map((part) => (
-    <Fragment key={part.index}>
-      {part[0]}
-      <wbr />
-    </Fragment>
-  ));
+  const parts = [...text.matchAll(/.+?(?:[./:](?=\p{L})|_+|$)/gsu)];
+  if (parts.length < 2) return text;
+  return (
+    <span>
+      {parts.map((part) => (
+        <Fragment key={part.index}>
+          {part[0]}
+          <wbr />
+        </Fragment>
+      ))}
+    </span>
+  );
 }

@@ -15,8 +15,8 @@ const watcher = new ResizeObserver((entries) => {
 });
 
 /** One line that is cut in the middle if it must be, since long names often differ only at the end. */
-export function Clipped({ text, as: Tag = "span" }: { text: string; as?: "span" | "strong" | "small" }) {
-  const line = useRef<HTMLElement>(null);
+export function Clipped({ text, as: Tag = "span" }: { text: string; as?: "span" | "h1" | "small" }) {
+  const line = useRef<HTMLHeadingElement>(null);
   // Other text may need cutting at the same width.
   useLayoutEffect(() => {
     const element = line.current;

@@ -27,6 +27,7 @@ type Props<Row> = { label: string; rows: Row[]; columns: Column<Row>[]; keyOf: (
 
 export function Table<Row>({ label, rows, columns, keyOf, first = 100 }: Props<Row>) {
   const { sort } = usePlace();
+  const filled = columns.filter(({ cell, isNumber }) => isNumber || !rows.length || rows.some((row) => cell(row)));
   return (
     <Few items={sorted(rows, columns, sort)} first={first}>
       {(shown) => (
@@ -34,7 +35,7 @@ export function Table<Row>({ label, rows, columns, keyOf, first = 100 }: Props<R
           <table aria-label={label}>
             <thead>
               <tr>
-                {columns.map((column) => (
+                {filled.map((column) => (
                   <Heading key={column.title} column={column} sort={sort} />
                 ))}
               </tr>
@@ -42,7 +43,7 @@ export function Table<Row>({ label, rows, columns, keyOf, first = 100 }: Props<R
             <tbody>
               {shown.map((row) => (
                 <tr key={keyOf(row)}>
-                  {columns.map((column) => (
+                  {filled.map((column) => (
                     <td key={column.title} data-title={column.title} className={column.isNumber ? "number" : undefined}>
                       {column.cell(row)}
                     </td>

@@ -31,7 +31,9 @@ export function AssetLabel({ fqn, kind, name }: Labelled) {
   return (
     <>
       <span className="two-lines">
-        <Clipped as="strong" text={short(fqn)} />
+        <strong>
+          <Breakable text={short(fqn)} />
+        </strong>
         <Clipped as="small" text={nameOf(fqn).whereabouts} />
       </span>
       <AssetIcon fqn={fqn} kind={kind} />

@@ -3,6 +3,7 @@ import { type ReactNode, useState } from "react";
 import { useTime } from "../shell/place";
 import { ago, moment } from "../text/format";
 import { ownerName } from "../text/names";
+import { Clipped } from "./Clipped";
 import { copyText } from "./clipboard";
 import { IconButton } from "./IconButton";
 
@@ -64,8 +65,8 @@ export function Tags({ tags }: { tags: string[] }) {
   return (
     <span className="chips">
       {tags.map((tag) => (
-        <span key={tag} className="chip">
-          {tag}
+        <span key={tag} className="chip" title={tag}>
+          <Clipped text={tag} />
         </span>
       ))}
     </span>

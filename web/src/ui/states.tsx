@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 import { HubError } from "../api/client";
 import { type Place, usePlace } from "../shell/place";
 import { unquoted } from "../text/names";
+import { Breakable } from "./Breakable";
 import { Link } from "./links";
 
 export function Loading({ what }: { what: string }) {
@@ -38,14 +39,14 @@ export function Message({ text }: { text: string }) {
   let end = 0;
   for (const { 0: whole, 1: command, 2: name, 3: code, index } of text.matchAll(PARTS)) {
     parts.push(
-      text.slice(end, index),
+      <Breakable key={`before ${index}`} text={text.slice(end, index)} />,
       <code key={index} title={name}>
         {command ?? code ?? unquoted(name ?? "")}
       </code>,
     );
     end = index + whole.length;
   }
-  return [...parts, text.slice(end)];
+  return [...parts, <Breakable key="rest" text={text.slice(end)} />];
 }
 
 function instead(place: Place, what: string, candidate: string): Place {
@@ -64,7 +65,9 @@ export function Failure({ error, retry }: { error: Error; retry: () => void }) {
         <ul>
           {problem.candidates?.map((candidate) => (
             <li key={candidate}>
-              <Link to={instead(place, problem.what, candidate)}>{candidate}</Link>
+              <Link to={instead(place, problem.what, candidate)}>
+                <Breakable text={candidate} />
+              </Link>
             </li>
           ))}
         </ul>

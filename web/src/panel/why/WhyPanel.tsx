@@ -77,7 +77,7 @@ export function WhyPanel({ diagnosis }: { diagnosis: Diagnosis }) {
               {unchecked.map(({ what, assets }) => (
                 <li key={what}>
                   <span>
-                    <Message text={what} />
+                    <Message text={what.replace("Use --since", "Give an earlier time under the clock")} />
                   </span>
                   {assets.length < examined && (
                     <small>
