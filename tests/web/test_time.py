@@ -212,3 +212,4 @@ def test_the_demo_had_its_mission_tables_a_day_ago(page, demo):
     expect(page.locator(".time-notice")).to_be_visible()
     for name in ("missions_clean", "logs", "weekly_performance", "team_analytics", "mission_report"):
         expect(node(page, name)).to_be_visible()
+        expect(node(page, name)).not_to_contain_text("No owner")

@@ -113,3 +113,9 @@ def test_sql_in_a_run_that_did_not_parse(local_hub):
 def test_names_that_look_like_one_asset(local_hub, first, second, alike):
     send(local_hub, [dataset_event(1, {"namespace": namespace, "name": name}) for namespace, name in (first, second)])
     assert len(local_hub.gaps(kind="possible_duplicate").gaps) == alike
+
+
+def test_a_description_of_a_table_is_no_code_of_its_writer(hub):
+    send(hub, *(run("load", number, "raw", "orders") for number in (1, 2)))
+    send(hub, dataset_event(1.5, dataset("orders", schema=schema("id"))))
+    assert any("reports no SQL or code" in each.what for each in hub.why("orders", at=day(3)).unchecked)

@@ -54,7 +54,7 @@ def unchecked(inquiry: Inquiry, values: ValueInquiry) -> Iterator[Unchecked]:
         ],
         "No schema is reported.": [each for each in written if not each.has_schema],
         "A writer reports no SQL or code, so a change of code would not show.": [
-            each for each, writer in writers if not (writer.versions[-1].code or each.is_declared)
+            each for each, writer in writers if not (writer.versions[-1].code or _has_declared_job(each))
         ],
         "A writer's SQL is kept without its literals, so a changed constant would not show.": [
             each for each, writer in writers if case.modes.hides_literals(writer.versions[-1])
@@ -88,3 +88,8 @@ def _may_be_silent(history: AssetHistory, writer: AssetWriter, at: int) -> bool:
     return len(writer.occasions(writer.latest(at))) > 1 and not (
         writer.has_cadence(at) or history.has_ended(writer, at)
     )
+
+
+def _has_declared_job(history: AssetHistory) -> bool:
+    """A scan or a profile declares an asset too, but has no job and so no code."""
+    return history.is_declared and any(shape.job_label for _, shape in history.descriptions)
