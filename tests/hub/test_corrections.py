@@ -49,6 +49,21 @@ def test_undoing_a_removal_brings_back_exactly_what_went(shop, hide):
     assert state(shop) == before
 
 
+@pytest.mark.parametrize("column", [None, "old"])
+def test_undoing_a_restoring_spares_the_links_made_since_the_removal(shop, column):
+    shop.link("raw", to="orders", column=column, to_column=column and "total")
+    shop.link("raw", to="orders", remove=True)
+    shop.link("raw", to="orders", column="new", to_column="total")
+    before = state(shop), listed(shop)
+    for _ in range(2):
+        assert shop.link("raw", to="orders", remove=True, undo=True).changes
+        assert listed(shop) == []
+        shop.backend.call(LinkRequest(["raw"], "orders", unrestore=True))
+        assert (state(shop), listed(shop)) == before
+    shop.rebuild()
+    assert (state(shop), listed(shop)) == before
+
+
 def test_a_link_that_is_restored_during_a_merge_outlasts_it(shop):
     shop.link("orders", to="custom:deck")
     shop.alias("custom:deck", "custom:slides")

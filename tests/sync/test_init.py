@@ -6,6 +6,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+import headwater
 from headwater.discovery.dialects import likely_dialect
 from headwater.discovery.finder import find_sources
 from headwater.discovery.writing import as_toml
@@ -120,3 +121,10 @@ def test_a_password_in_an_answer_or_a_variable_is_not_written(repository, monkey
     assert "hunter2" not in str(listed(top, lambda question, usual: url if "Where" in question else usual))
     monkeypatch.setenv("DATABASE_URL", url)
     assert {"namespace": "postgres://db:5432", "default_database": "shop"}.items() <= listed(top)["sql"].items()
+
+
+def test_a_new_hub_that_is_in_use_is_not_a_source(repository):
+    top = repository({"sql/a.sql": "CREATE TABLE a AS SELECT * FROM b"})
+    with headwater.connect(str(top / "headwater.db")) as hub:
+        hub.link("custom:a", to="custom:b")
+        assert list(listed(top)) == ["sql"]

@@ -126,7 +126,7 @@ def test_drafts_outlive_tabs_selections_and_reloads(page, site):
     assert hub.show("drafted").business.description == "Half a thought"
 
 
-def test_a_draft_outlives_its_token(page, tmp_path, problems):
+def test_a_draft_outlives_its_token_but_not_signing_out(page, tmp_path, problems):
     def sign_in(name):
         page.get_by_label("Token").fill(tokens[name])
         button(page, "Sign in").click()
@@ -143,6 +143,12 @@ def test_a_draft_outlives_its_token(page, tmp_path, problems):
         button(panel(page), "Save").click()
         expect(button(page, "Edit the tags")).to_be_visible()
         assert site.hub.show("b").business.tags == ["gold"]
+        draft(page, "description", "Private")
+        button(page, "Editor").click()
+        button(page, "Sign out").click()
+        assert page.evaluate("Object.keys(sessionStorage)") == []
+        sign_in("new")
+        expect(button(page, "Edit the description")).to_be_visible()
         page.close()
     problems[:] = [each for each in problems if "status of 401" not in each]
 

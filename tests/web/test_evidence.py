@@ -118,6 +118,7 @@ def test_explain_gives_each_step_and_a_query_to_copy_over_plain_http(page, share
     visit(page, page.url)
     steps = page.locator(".formula > li")
     expect(steps).to_contain_text(["total = sum(amount)", "status = 'paid'", "no SQL that the hub holds", "Not exact"])
+    expect(steps.last).to_contain_text("Which of its columns feed the number is not known")
     button(page, "Copy the query of step 3").click()
     condition.fill("")
     condition.press("Control+v")

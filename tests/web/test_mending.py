@@ -228,6 +228,19 @@ def test_a_removed_link_returns_with_its_column_links(page, site, problems):
     assert lineage(hub, "deck", "y", "w") == before
 
 
+def test_undoing_a_restoring_spares_a_colleagues_column_link(page, site):
+    hub, url = site
+    hub.link("copy", to="custom:sheet", column="x")
+    hub.link("copy", to="sheet", remove=True)
+    restore(page, url, "copy → sheet")
+    hub.link("copy", to="sheet", column="y")
+    undo(page)
+    assert [(edge.source_column, edge.target_column) for edge in hub.upstream("sheet", column="y").edges[:1]] == [
+        ("y", "y")
+    ]
+    expect(page.get_by_role("listitem").filter(has_text="copy → sheet")).to_be_visible()
+
+
 def test_nothing_is_edited_from_a_view_of_the_past(page, site):
     edge = "asset=mess&node=bigquery:shop.dw.mess&from=bigquery:shop.dw.source"
     for view in ("asset=mess", "asset=mess&tab=links", edge, "page=gaps"):

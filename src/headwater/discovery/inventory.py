@@ -60,7 +60,8 @@ class FolderInventory:
         if path.suffix.lower() in DATABASE_SUFFIXES:
             with path.open("rb") as opened:
                 start = opened.read(limits.MIB)
-            if start[8:12] == b"DUCK" or (start.startswith(b"SQLite format 3") and b"hw_meta" not in start):
+            is_hub = b"hw_meta" in start or path.name == "headwater.db"  # a new hub's tables are still in its WAL
+            if start[8:12] == b"DUCK" or (start.startswith(b"SQLite format 3") and not is_hub):
                 self.databases.append(path)
             return
         name = next((name for name, source in self._sources.items() if source.claims_file(file)), None)

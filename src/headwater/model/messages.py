@@ -16,7 +16,14 @@ from headwater.model.log.changes import (
     PutEntryType,
 )
 
-_LINK_VERBS = {None: "linked", "remove": "unlinked", "restore": "restored", "hide": "hid", "unhide": "unhid"}
+_LINK_VERBS = {
+    None: "linked",
+    "remove": "unlinked",
+    "restore": "restored",
+    "unrestore": "unlinked",
+    "hide": "hid",
+    "unhide": "unhid",
+}
 INCIDENT_VERBS = {
     "failed_run": "failed to be written",
     "hung_run": "has a run that hangs",

@@ -3,6 +3,7 @@
 import pytest
 
 from headwater.model.health import code
+from tests.support.checkout import ROOT
 from tests.support.events import dataset, run, send
 from tests.support.nights import INSERT, LAST, REPLACE, load, night, nightly, reports
 
@@ -50,3 +51,9 @@ def test_quoted_code_is_cut_only_between_words(padding):
     assert quoted[0] == quoted[-1] == "…"
     assert f" {quoted[1:-1]} " in before
     assert "20" in quoted
+
+
+def test_a_dashboard_is_not_a_job_to_rerun(local_hub):
+    local_hub.ingest(ROOT / "examples" / "looker", namespace="postgres://db:5432/shop")
+    send(local_hub, nightly(writes="postgres://db:5432/shop.sales.orders", sql=None, instead={LAST: {"rows": 40}}))
+    assert local_hub.why("Weekly revenue").rerun == ["etl/load"]

@@ -156,6 +156,20 @@ def test_column_metrics_are_judged_by_their_history(local_hub, today, words):
     assert found == [("sales", "load-15", True)] * bool(words)
 
 
+def test_an_odd_maximum_has_a_history_unless_the_column_is_sensitive(local_hub):
+    def charted():
+        return {each.metric for each in local_hub.show("sales", column="amount").operational.values.history}
+
+    send(local_hub, nightly(sql=REPLACE) + reports(instead={LAST: measuring(max=990)}, **measuring()))
+    history = local_hub.why("report", evidence=True).suspects[0].signals[0].evidence.history
+    assert history.metric == "max"
+    assert [(each.value, each.odd) for each in history.points] == [(9.9, False)] * LAST + [(990, True)]
+    assert charted() & {"min", "max"} == {"max"}
+    local_hub.annotate("sales", column="amount", tag="pii")
+    assert not charted() & {"min", "max"}
+    assert local_hub.why("report", evidence=True).suspects == []
+
+
 def test_each_job_has_its_own_metrics_and_other_columns_do_not_count(hub):
     other = reports(job="other", writes="other", **measuring(sum=90_000))
     report = reports(

@@ -51,10 +51,12 @@ function StepCard({ step, steps }: { step: Step; steps: Step[] }) {
   const { fqn, name, job, expression, query, obstacle, columns = [], inputs = [], caveats = [] } = step;
   const formula = expression && (columns.length === 1 ? `${columns[0]} = ${expression}` : expression);
   const numberOf = (asset: string) => steps.findIndex((each) => each.fqn === asset) + 1;
-  // A caveat holds for every step upstream too, and is spelled out once.
-  const firstWith = (caveat: string) => steps.findIndex((each) => each.query && each.caveats?.includes(caveat)) + 1;
-  const news = caveats.filter((caveat) => firstWith(caveat) === numberOf(fqn));
-  const earlier = [...new Set(caveats.map(firstWith))].filter((number) => number < numberOf(fqn));
+  // A step's caveats hold for its inputs too, and are not spelled out again.
+  const looseReaders = steps.filter(
+    (each) => each.query && each.inputs?.includes(fqn) && each.caveats?.some((caveat) => caveats.includes(caveat)),
+  );
+  const news = caveats.filter((caveat) => !looseReaders.some((each) => each.caveats?.includes(caveat)));
+  const earlier = looseReaders.map((each) => numberOf(each.fqn));
   const isCopy = columns.length === 1 && expression === columns[0];
   const facts = {
     Formula: formula && !isCopy && codeOf([formula]),
@@ -72,7 +74,9 @@ function StepCard({ step, steps }: { step: Step; steps: Step[] }) {
         </div>
       )),
     Job: job && query && <JobLink job={job} />,
-    Role: !columns.length && "It only decides which rows count.",
+    Role: step.may_feed
+      ? "Which of its columns feed the number is not known."
+      : !columns.length && "It only decides which rows count.",
   };
   return (
     <li className="card">

@@ -6,6 +6,7 @@ import { GapOffers, OnlyToday } from "../mend/offers";
 import { useEditable } from "../mend/useMend";
 import { change, usePlace } from "../shell/place";
 import { count, plural } from "../text/format";
+import { isOfBiTool } from "../text/names";
 import { Choice } from "../ui/Choice";
 import { AssetLink, JobLink, Link } from "../ui/links";
 import { Page } from "../ui/parts";
@@ -39,7 +40,9 @@ const COLUMNS: Column<Gap>[] = [
 ];
 
 function Advice({ gap }: { gap: Gap }) {
-  const { kind, job, detail, hint } = gap;
+  const { kind, fqn, detail, hint } = gap;
+  // A BI tool's asset is made by its own definition, which is no job to its users, and has no SQL.
+  const job = fqn && isOfBiTool(fqn) ? null : gap.job;
   // A twin's hint is the command that the Merge button runs.
   const isOffered = useEditable() && kind === "possible_duplicate";
   return (

@@ -1,7 +1,7 @@
 import { RefreshCw } from "lucide-react";
 import { useMayEdit } from "../api/queries";
 import type { Incident, MutedAsset } from "../api/types";
-import { moment, plural } from "../text/format";
+import { byWhom, moment, plural } from "../text/format";
 import { AssetLink, AssetName, Link, RunLink } from "../ui/links";
 import { Ago, Few, Owners } from "../ui/parts";
 import { Status } from "../ui/Status";
@@ -20,9 +20,6 @@ const REASONS: Record<Incident["reason"], { state: string; label: string }> = {
   failed_sync: { state: "failed", label: "Sync failed" },
   late_sync: { state: "late", label: "Sync overdue" },
 };
-
-/** A hub with no token knows only that a request came. */
-const by = (sender: string | null) => (sender && sender !== "http" ? ` by ${sender.replace(/^\w+:/, "")}` : "");
 
 type Props = { incident: Incident; mute?: MutedAsset; isLinked: boolean };
 
@@ -62,14 +59,14 @@ export function IncidentRow({ incident, mute, isLinked }: Props) {
       {acknowledged && (
         <p className="note info">
           <strong>Acknowledged</strong>
-          {by(acknowledged.by)} <Ago at={acknowledged.at} />
+          {byWhom(acknowledged.by)} <Ago at={acknowledged.at} />
           {acknowledged.note && `: ${acknowledged.note}`}
         </p>
       )}
       {mute && (
         <p className="note">
           <strong>Muted</strong>
-          {by(mute.by)}, {mute.until ? `until ${moment(mute.until)}` : "with no end"}
+          {byWhom(mute.by)}, {mute.until ? `until ${moment(mute.until)}` : "with no end"}
         </p>
       )}
       {resolved_at && (

@@ -1,6 +1,7 @@
 import { CircleCheck } from "lucide-react";
 import { useRead } from "../api/queries";
 import { Record } from "../jobs/RawEvents";
+import { byWhom } from "../text/format";
 import { Ago, Few, Page } from "../ui/parts";
 import { Empty, Loaded, Message } from "../ui/states";
 
@@ -35,7 +36,9 @@ export function RejectedPage() {
                             </span>
                           )}
                           <small>
-                            {[event.where, event.sender && `sent by ${event.sender}`].filter(Boolean).join(" · ")}
+                            {[event.where, byWhom(event.sender) && `sent${byWhom(event.sender)}`]
+                              .filter(Boolean)
+                              .join(" · ")}
                           </small>
                         </span>
                         <small className="end">

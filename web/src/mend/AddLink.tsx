@@ -5,7 +5,7 @@ import { cache, question } from "../api/queries";
 import { namesAmong } from "../text/shortest";
 import { AssetPicker } from "../ui/AssetPicker";
 import { Refusal } from "../ui/states";
-import { linking, making, undoing, useMend } from "./useMend";
+import { linking, restoring, useMend } from "./useMend";
 
 type Props = {
   label: string;
@@ -33,8 +33,7 @@ export function AddLink({ label, endsWith, draft: [text, setText] }: Props) {
     await mending.mutateAsync(
       removal
         ? {
-            step: undoing(removal, details?.edits),
-            undo: [making(removal)],
+            ...restoring(removal, details?.edits),
             done: `Restored ${what}, as it was.`,
             after,
           }

@@ -1,13 +1,13 @@
 import { History } from "lucide-react";
 import { useRead } from "../api/queries";
 import type { Correction } from "../api/types";
-import { count } from "../text/format";
+import { byWhom, count } from "../text/format";
 import { unquoted } from "../text/names";
 import { useNames } from "../text/useNames";
 import { Ago, Few, Section } from "../ui/parts";
 import { Empty, Loaded, Refusal } from "../ui/states";
 import { FullName } from "./FullName";
-import { making, undoing, useEditable, useMend } from "./useMend";
+import { restoring, useEditable, useMend } from "./useMend";
 
 export function AllCorrections() {
   return (
@@ -83,7 +83,8 @@ function Row({ correction, seenEdits }: { correction: Correction; seenEdits?: nu
             )}
           </span>
           <small>
-            {verbOf(correction)} <Ago at={at} /> {by && `· ${by}`} {reason && `· ${reason}`}
+            {verbOf(correction)}
+            {byWhom(by)} <Ago at={at} /> {reason && `· ${reason}`}
           </small>
         </span>
         {useEditable() && (
@@ -91,7 +92,7 @@ function Row({ correction, seenEdits }: { correction: Correction; seenEdits?: nu
             type="button"
             className="button end"
             disabled={mending.isPending}
-            onClick={() => mending.mutate({ step: undoing(correction, seenEdits), undo: [making(correction)], done })}
+            onClick={() => mending.mutate({ ...restoring(correction, seenEdits), done })}
           >
             {kind === "merge" ? "Unmerge" : "Restore"}
           </button>

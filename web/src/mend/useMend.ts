@@ -62,6 +62,16 @@ export function undoing(change: Change, seen_edits?: number): Step {
   return ["link", { ...ends(change), restore: removed, unhide: hidden, seen_edits }];
 }
 
+/** A removal that is made again would also take the links that were added since the first. */
+export function restoring(change: Change, seen_edits?: number): Pick<Mend, "step" | "undo"> {
+  const { kind, removed, hidden, reason } = change;
+  const again: Step =
+    kind === "edge"
+      ? ["link", { ...ends(change), unrestore: removed, hide: hidden, description: reason }]
+      : making(change);
+  return { step: undoing(change, seen_edits), undo: [again] };
+}
+
 /** Linking also shows a hidden edge again, so its undoing hides that once more. */
 export function linking(change: Change, corrections: Correction[], seen_edits?: number): Pick<Mend, "step" | "undo"> {
   const columns = ({ source_column, target_column }: Change) => `${source_column} ${target_column}`.toLowerCase();

@@ -1,7 +1,7 @@
 import type { Description, GraphNode } from "../api/types";
 import { stateOf } from "../graph/scene";
 import { AssetOffers } from "../mend/offers";
-import { bytes, count, every, plural, sentence } from "../text/format";
+import { bytes, byWhom, count, every, plural, sentence } from "../text/format";
 import { useJobNames } from "../text/useNames";
 import { Breakable } from "../ui/Breakable";
 import { AssetName, JobLink, Link, OutsideLink, RunLink } from "../ui/links";
@@ -97,7 +97,8 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
                   <li key={edit.at}>
                     <span className="clamped">{sentenceOf(edit.what, fqn)}</span>
                     <small>
-                      <Ago at={edit.at} /> {edit.by && `· ${edit.by}`}
+                      <Ago at={edit.at} />
+                      {byWhom(edit.by)}
                     </small>
                   </li>
                 ))}

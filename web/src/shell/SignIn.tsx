@@ -4,6 +4,8 @@ import { type FormEvent, useCallback, useState } from "react";
 import { HubError, whoami } from "../api/client";
 import { cache, useIdentity } from "../api/queries";
 import { saveToken } from "../api/token";
+import { lastMend } from "../mend/useMend";
+import { dropDrafts } from "../ui/drafts";
 import { Menu } from "../ui/Menu";
 import { Page } from "../ui/parts";
 import { Refusal } from "../ui/states";
@@ -12,6 +14,13 @@ import { Refusal } from "../ui/states";
 function become(token: string | null, lasting?: boolean) {
   saveToken(token, lasting);
   void cache.resetQueries();
+}
+
+/** Unlike an expired token, this leaves nothing for the tab's next user. */
+function signOut() {
+  dropDrafts();
+  lastMend.set(null);
+  become(null);
 }
 
 async function check(token: string) {
@@ -78,7 +87,7 @@ export function Account() {
           <p className="wrapping">
             Signed in as <strong>{name}</strong>
           </p>
-          <button type="button" className="item" onClick={() => become(null)}>
+          <button type="button" className="item" onClick={signOut}>
             Sign out
           </button>
         </>

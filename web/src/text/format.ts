@@ -68,3 +68,8 @@ export function bytes(value: number): string {
 export function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1).toLowerCase().replaceAll("_", " ");
 }
+
+/** " by Ana", or nothing on a hub with no token, which knows only that a request came. */
+export function byWhom(sender: string | null): string {
+  return sender && sender !== "http" ? ` by ${sender.replace(/^\w+:/, "")}` : "";
+}

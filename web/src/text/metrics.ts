@@ -9,6 +9,8 @@ const TITLES = new Map(
     distinct: "Distinct values",
     spread: "Standard deviation",
     length: "Mean length",
+    min: "Minimum",
+    max: "Maximum",
     newest: "Newest date",
     repeats: "Share of repeated values",
   }),

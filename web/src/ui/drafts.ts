@@ -37,7 +37,11 @@ drafts.subscribe(() => {
   }
 });
 
-/** What is typed and not yet saved. It stays in this tab, through any step, reload or sign-in, until it is unset. */
+export function dropDrafts() {
+  drafts.set({});
+}
+
+/** What is typed and not yet saved. It stays in this tab, even past an expired token, until it is unset or dropped. */
 export function useDraft<Draft>(...about: (string | undefined)[]) {
   const key = JSON.stringify(about);
   const draft = useSyncExternalStore(drafts.subscribe, () => drafts.get()[key] as Draft | undefined);

@@ -21,7 +21,11 @@ _AS_MEASURED = {
     "stddev": "spread",
     "median": "median",
     "newest": "newest",
+    "min": "min",
+    "max": "max",
 }
+_CELLS = ("min", "max")
+"""Only a producer reports these. Each is a cell of the table, so it is shown only as the evidence of an odd value."""
 _PER_VALUE = {
     "sum": "mean",
     "length": "length",
@@ -56,7 +60,7 @@ def _history(own: Sequence[ValueSeries], column: str) -> list[MetricHistory]:
             for metric, value in _statistics(_figures(batch, column), basis):
                 points[basis, metric].append(_point(batch, value, ranges.get(metric)))
         found += [MetricHistory(metric, basis, each.job, values) for (basis, metric), values in points.items()]
-    return found
+    return [each for each in found if each.metric not in _CELLS or each.points[-1].odd]
 
 
 def history_of_metric(own: ValueSeries, column: str | None, basis: Basis, metric: str, first: int) -> list[MetricPoint]:
@@ -113,7 +117,6 @@ def _of_days(days: list[MeasuredBatch], column: str | None) -> Iterator[_Judged]
 
 
 def _statistics(figures: Figures, basis: Basis) -> Iterator[tuple[str, float]]:
-    """A minimum or a maximum is a cell, so it is not shown."""
     for name, metric in _AS_MEASURED.items():
         if name in figures and (basis, name) != ("new rows", "stddev"):
             yield metric, figures[name]

@@ -11,6 +11,7 @@ from headwater.answers.assets.metadata import labels
 from headwater.answers.impact.uses.jobs import Report, current_reports
 from headwater.answers.impact.uses.sql import dialect_in
 from headwater.model import limits, times
+from headwater.model.catalog.metadata import KINDS_OF_BI
 from headwater.model.events import facets
 from headwater.model.events.contents import EVERY_COLUMN
 from headwater.model.health.write_modes import mode_of_sql
@@ -29,7 +30,6 @@ _MODE_FIELDS = [
 ]
 _LOADED_IN_PARTS = re.compile(r"(?i)incremental|snapshot|scd|microbatch|append")
 _LOADED_WHOLE = re.compile(r"(?i)table|view|full|overwrite|truncate|create")
-_KINDS_OF_BI = ("report", "chart", "dataset", "field")
 
 
 def recipes_for(session: Session, root: str, column: str | None, at: int | None = None) -> Recipes:
@@ -50,7 +50,7 @@ def recipes_for(session: Session, root: str, column: str | None, at: int | None 
         columns = {each.name: each.type for each in schemas.get(asset, ())} or dict.fromkeys(named[asset])
         writers = _writers(session, names, graph.edges_into([asset]), times.AFTER_ALL if at is None else at)
         lineage = [_column_source(edge) for edge in by_column.edges_into([asset]) if edge.source_column]
-        is_report = kinds[asset].kind in _KINDS_OF_BI
+        is_report = kinds[asset].kind in KINDS_OF_BI
         found[asset] = Recipe(asset, names, is_report, columns, asset in schemas, writers, lineage, kinds[asset].title)
     for recipe in found.values():  # `SELECT *` of a table with no schema: it has what its readers use
         for each in recipe.lineage:

@@ -46,6 +46,7 @@ class ExplainPlan:
         """The asset's rows that hold the number. A subquery in the condition may need others of them too."""
         self.wanted = narrowed(start, rows, pipeline.relations)
         self.steps: dict[SqlRelation, ExplainedStep] = {}
+        self._may_feed: set[SqlRelation] = set()
         feeding: dict[SqlRelation, set[str]] = defaultdict(set, {root: {self.column}})
         for table in sorted(self.wanted.keys() & pipeline.makings.keys(), key=lambda each: -each.number):
             self.steps[table] = self._step(table, feeding)
@@ -107,6 +108,10 @@ class ExplainPlan:
             for name, text in formula.expressions
         ]
         inputs = relations.within_step(table.definition) if table.definition else relations.inputs(table)
+        if table in self._may_feed:
+            self._may_feed.update(inputs)
+        elif columns:
+            self._may_feed.update(each.source for each in table.origins if not each.source_column)
         obstacle = self.obstacle(table)
         return ExplainedStep(
             making.fqn,
@@ -123,6 +128,7 @@ class ExplainPlan:
             caveats=sorted(wanted.caveats),
             obstacle=obstacle,
             name=table.title,
+            may_feed=table in self._may_feed,
         )
 
     def obstacle(self, table: SqlRelation) -> str | None:

@@ -49,10 +49,8 @@ def of_counts(
     return MetricHistory(metric, "table", job, points)
 
 
-def of_oddity(own: ValueSeries, oddity: Oddity) -> MetricHistory | None:
+def of_oddity(own: ValueSeries, oddity: Oddity) -> MetricHistory:
     reading, at = oddity.reading, times.to_datetime(oddity.began)
-    if reading.statistic in ("min", "max"):  # which are cells
-        return None
     first = _first_shown(len(own.loads), sum(each.time < oddity.began for each in own.loads))
     points = history_of_metric(own, reading.column, oddity.basis, reading.statistic, first)
     found = MetricPoint(at, reading.value, reading.low, reading.high, odd=True)

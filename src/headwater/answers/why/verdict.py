@@ -16,6 +16,7 @@ from headwater.answers.why.signals import Finding, Scope, concerns, reaches
 from headwater.answers.why.unchecked import unchecked
 from headwater.answers.why.values import ValueInquiry
 from headwater.model import limits, times
+from headwater.model.catalog.metadata import KINDS_OF_BI
 from headwater.model.events.contents import EVERY_COLUMN
 from headwater.model.lineage.shapes import Effect, Shape
 from headwater.model.results.findings import Diagnosis, Suspect
@@ -82,7 +83,7 @@ def why(
         about = _path(reached[asset], root), owners[asset].owners, causes[asset], signals, first.column
         suspects.append(Suspect(asset, first.reason, detail, first.run, first.job, first.at, *about))
     made = None if inquiry.made is None else times.to_datetime(inquiry.made)
-    rerun = _rerun(inquiry, suspects, reached)
+    rerun = _rerun(session, inquiry, suspects, reached)
     pruned = retention.pruned_before(session, min(at if inquiry.made is None else inquiry.made, since or at) - SPAN)
     spots = BlindSpots(session).upstream(list(inquiry.feeds), columns=column is not None)
     examined = len(inquiry.feeds), list(unchecked(inquiry, values))
@@ -181,7 +182,9 @@ def cause_of(findings: list[Finding], above: dict[str, list[Finding]], causes: d
     return max(origins, key=lambda other: (above[other][0].weight, other))
 
 
-def _rerun(inquiry: Inquiry, suspects: list[Suspect], reached: dict[str, dict[str, str | None]]) -> list[str]:
+def _rerun(
+    session: Session, inquiry: Inquiry, suspects: list[Suspect], reached: dict[str, dict[str, str | None]]
+) -> list[str]:
     """The jobs from each likely origin down to the root, each after those that feed it."""
     origins = [s for s in suspects if not s.echo_of and max(f.weight for f in inquiry.findings[s.fqn]) >= _CAN_EXPLAIN]
     origins = origins or suspects[:1]
@@ -197,7 +200,10 @@ def _rerun(inquiry: Inquiry, suspects: list[Suspect], reached: dict[str, dict[st
         order = list(TopologicalSorter(feeders).static_order())
     except CycleError:
         order = [asset for asset in reversed(inquiry.feeds) if asset in feeders]
-    listed = [job for asset in order for job in jobs.get(asset, ()) if job]
+    # A BI tool works a chart out when it is opened, so its definition is no job to run.
+    never_written = labels(session, [asset for asset in order if not inquiry.histories[asset].versions])
+    live = {asset for asset, each in never_written.items() if each.kind in KINDS_OF_BI}
+    listed = [job for asset in order if asset not in live for job in jobs.get(asset, ()) if job]
     return list(dict.fromkeys(reversed(listed)))[::-1]
 
 

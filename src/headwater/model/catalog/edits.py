@@ -50,6 +50,8 @@ class ManualEdges:
     """The producers' edges that are hidden, each with the edit that hid it."""
     removed: dict[Pair, _Removal] = field(default_factory=dict)
     """The latest removal of each, until it is restored or linked again."""
+    restored: dict[Pair, list[Pair]] = field(default_factory=dict)
+    """What the latest restoring of each brought back."""
     edits: list[LoggedEdit] = field(default_factory=list)
 
     @property
@@ -70,17 +72,22 @@ class ManualEdges:
         ended = self.removed[pair].ended if pair in self.removed else []
         return [self.linked[each] for each in ended if not self.linked[each].holds]
 
+    def unrestorable(self, pair: Pair) -> list[_Linked]:
+        """The links that the latest restoring of this pair brought back, and that still hold."""
+        return [self.linked[each] for each in self.restored.get(pair, ()) if self.linked[each].holds]
+
     def add(self, link: Link, logged: LoggedEdit) -> None:
         pair = self.pair(link)
         self.edits.append(logged)
         if link.remove or link.action == "hide":
             self.hidden[pair] = logged
-        if link.remove or link.action == "remove":
-            if ended := self.holding(pair):
+        if link.remove or link.action in ("remove", "unrestore"):
+            if ended := self.unrestorable(pair) if link.action == "unrestore" else self.holding(pair):
                 self.removed[pair] = _Removal(logged, [self.pair(linked.link) for linked in ended])
             for linked in ended:
                 linked.holds, linked.went_with_table = False, pair is None and not link.remove
         elif link.action == "restore":
+            self.restored[pair] = [self.pair(linked.link) for linked in self.restorable(pair)]
             for linked in self.restorable(pair):
                 linked.holds, linked.went_with_table = True, False
             self.removed.pop(pair, None)

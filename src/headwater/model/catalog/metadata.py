@@ -12,6 +12,7 @@ from headwater.model.names import containers, fqn, typed
 from headwater.model.names.traits import Kind, column_identity, traits
 from headwater.model.results.descriptions import Contact
 
+KINDS_OF_BI = ("report", "chart", "dataset", "field")
 _KINDS = {
     **dict.fromkeys(["ml model", "machine learning model", "mlmodel"], "model"),
     **dict.fromkeys(["dashboard"], "report"),

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 FieldType = Literal["string", "int", "double", "bool", "datetime", "enum"]
 FieldValue = str | int | float | bool
-LinkAction = Literal["remove", "restore", "hide", "unhide"]
+LinkAction = Literal["remove", "restore", "unrestore", "hide", "unhide"]
 
 
 class Tagged(Struct, tag_field="edit", frozen=True, omit_defaults=True):
@@ -58,7 +58,10 @@ class Link(Tagged, tag="link", frozen=True, forbid_unknown_fields=True):
     remove: bool = False
     """A source or a caller means the action "remove". In the log it is format 1's, which also hid the edge."""
     action: LinkAction | None = None
-    """None makes the link. "remove" takes it back until "restore". "hide" and "unhide" are for a producer's edge."""
+    """None makes the link. "remove" takes it back until "restore", and "unrestore" takes back only what that restored.
+
+    "hide" and "unhide" are for a producer's edge.
+    """
 
 
 class PutEntryGroup(Tagged, tag="entry-group", frozen=True, forbid_unknown_fields=True):

@@ -41,6 +41,8 @@ class ExplainedStep(Struct):
     """Why it can't be worked out again from its inputs, whatever the database."""
     name: str | None = None
     """Its title, if it is in a BI tool."""
+    may_feed: bool = False
+    """A step on the way has no column lineage, so columns besides `columns` may feed the number."""
 
 
 class Explanation(Struct):

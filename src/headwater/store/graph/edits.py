@@ -69,7 +69,7 @@ def _with_patterns(session: Session, links: list[LoggedEdit]) -> list[LoggedEdit
     for logged in links:
         found.append(logged)
         link = logged.edit
-        if isinstance(link, Link) and (link.source, link.target) in hidden and link.action not in ("remove", "restore"):
+        if isinstance(link, Link) and (link.source, link.target) in hidden and link.action in (None, "hide", "unhide"):
             said = replace(link, remove=False, action="hide" if link.remove or link.action == "hide" else "unhide")
             _, *others = product(meant[link.source], meant[link.target])
             found += [replace(logged, edit=replace(said, source=source, target=target)) for source, target in others]

@@ -21,18 +21,22 @@ _HINTS: dict[WeaknessKind, str] = {
     "assumed_edges": "Have the producer report each output's inputs, or hide wrong edges with `link --hide`.",
     "no_owner": "Name one with `annotate --owner`, on the asset or on its schema, database or folder.",
 }
+_BI_TOOLS = ("looker:", "metabase:", "powerbi:", "superset:", "tableau:")
+_HINT_OF_BI = "Check its definition in the BI tool, or `link` what it reads."
 
 
 def weakness(kind: WeaknessKind, asset: str | None, job: str | None, detail: str) -> Weakness:
-    return Weakness(kind, asset, job, detail, _HINTS[kind])
+    is_of_bi = kind == "unresolved_columns" and (asset or "").startswith(_BI_TOOLS)
+    return Weakness(kind, asset, job, detail, _HINT_OF_BI if is_of_bi else _HINTS[kind])
 
 
 def distinct(spots: Iterable[Weakness]) -> list[Weakness]:
-    """A job's unread SQL is named once, however many tables it touches."""
+    """A job's unread SQL is named once, however many tables it touches. So is a problem that its lineage repeats."""
     found: dict[tuple[str | None, ...], Weakness] = {}
     for each in spots:
         is_of_job = each.job and (each.kind in ("unparsed_sql", "untracked_run") or each.detail.startswith("Line "))
-        found.setdefault((each.kind, None if is_of_job else each.fqn, each.job, each.detail), each)
+        problem = each.detail.removeprefix("The source is not known for any column (").removesuffix(").")
+        found.setdefault((each.kind, None if is_of_job else each.fqn, each.job, problem), each)
     return list(found.values())
 
 

@@ -124,6 +124,7 @@ class LinkRequest(CatalogOperation):
     unhide: bool = False
     restore: bool = False
     seen_edits: int | None = None
+    unrestore: bool = False
 
     def apply(self, editor: "Editor") -> None:
         if self.seen_edits is not None:
@@ -134,11 +135,13 @@ class LinkRequest(CatalogOperation):
     def edits(self) -> list[CatalogEdit]:
         if self.restore and (self.hide or self.remove):
             raise UsageError("`restore` goes with neither `hide` nor `remove`.", hint="Give one of them.")
+        if self.unrestore and (self.restore or self.remove or self.unhide):
+            raise UsageError("`unrestore` goes only with `hide`.", hint="Leave out the others.")
         if self.unhide and (self.hide or self.remove):
             raise UsageError("--unhide goes with neither --hide nor --remove.", hint="Give one of them.")
         action: LinkAction | None = "hide" if self.hide else "unhide" if self.unhide else None
-        actions: list[LinkAction | None] = ["restore"] if self.restore else []
-        actions += [action] if action or not self.restore else []
+        actions: list[LinkAction | None] = ["restore"] if self.restore else ["unrestore"] if self.unrestore else []
+        actions += [action] if action or not actions else []
         sources, columns = self.sources, [*(self.column or ())] or [None]
         if not sources:
             raise UsageError("There is no source.", hint="Name what feeds the target.")

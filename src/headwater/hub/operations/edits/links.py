@@ -32,6 +32,8 @@ class LinkCheck:
                 return bool(self._flow.holding(self._pair)) if both else self._removes()
             case "restore":
                 return self._restores()
+            case "unrestore":
+                return bool(self._flow.unrestorable(self._pair))
             case "hide":
                 return self._hides(both)
             case "unhide":
@@ -43,8 +45,8 @@ class LinkCheck:
 
     def as_made(self) -> list[Link]:
         """A removal, or its undoing, goes under the names that the link was made with, to outlast a merge."""
-        meant = {"remove": self._flow.holding(self._pair), "restore": self._flow.restorable(self._pair)}
-        made = [each.link for each in meant.get(self._link.action or "", [])]
+        meant = {"remove": self._flow.holding, "restore": self._flow.restorable, "unrestore": self._flow.unrestorable}
+        made = [each.link for each in meant[self._link.action](self._pair)] if self._link.action in meant else []
         ends = sorted({(each.source, each.target) for each in made})
         return [replace(self._link, source=source, target=target) for source, target in ends] or [self._link]
 
