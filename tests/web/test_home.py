@@ -122,6 +122,18 @@ def test_an_editor_acknowledges_and_a_viewer_sees_who_did(page, tmp_path, proble
     problems[:] = [each for each in problems if "status of 401" not in each]
 
 
+def test_a_colleagues_acknowledgement_is_not_replaced(page, fresh, problems):
+    hub, url = fresh
+    break_table(hub, "orders")
+    visit(page, url)
+    row = incident(page, "No room for orders")
+    button(row, "Acknowledge").click()
+    hub.acknowledge(hub.status().incidents[0].id, note="Adding a disk")
+    button(row, "Confirm").click()
+    expect(row).to_contain_text(re.compile("Acknowledged .*: Adding a disk"))
+    assert "409" in problems.pop()
+
+
 @pytest.mark.parametrize("fault", ["fails", "hangs"])
 def test_a_check_that_gives_no_answer_is_not_calm(page, odd, problems, fault):
     page.route("**/api/v1/status", lambda route: route.abort() if fault == "fails" else None)

@@ -1,6 +1,7 @@
 """Gaps, and mending the graph in place. Each mend is undone, at once and from the list."""
 
 import re
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -148,6 +149,15 @@ def test_junk_is_deleted_and_restored(page, site):
     check_looks(page)
     restore(page, url, "junk")
     assert lineage(hub, "junk", "id") == before
+
+
+def test_a_command_in_a_message_keeps_the_quotes_of_its_name(page, site, problems):
+    hub, url = site
+    hub.link("copy", to="postgres://db.gone/crm.public.left")
+    name = hub.delete("left").fqn
+    page.goto(f"{url}/?asset={quote(name)}")
+    expect(page.locator("code", has_text="--undo")).to_have_text(f"headwater delete '{name}' --undo")
+    problems[:] = [each for each in problems if "status of 404" not in each]
 
 
 def test_an_edge_is_hidden_and_restored(page, site):

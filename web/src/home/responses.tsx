@@ -16,7 +16,7 @@ export function Acknowledge({ incident }: { incident: string }) {
 
   function submit(event: FormEvent) {
     event.preventDefault();
-    saving.mutateAsync({ incident, note: note.trim() || undefined }).then(
+    saving.mutateAsync({ incident, note: note.trim() || undefined, only_first: true }).then(
       () => setNote(undefined),
       () => {},
     );

@@ -31,7 +31,7 @@ const QUOTED = "`(?:[^`]|``)+`";
 const PLAIN = "[^\\s`.,;()']+";
 /** An FQN with a segment in backticks, which are then not the marks of code. */
 const NAME = `\\b[a-z][a-z0-9_]*:(?:${PLAIN}\\.)*${QUOTED}(?!\\w)(?:\\.(?:${QUOTED}|${PLAIN}))*`;
-const PARTS = new RegExp(`(headwater alias .+$)|(${NAME})|\`((?:${NAME}|[^\`])+)\``, "g");
+const PARTS = new RegExp(`((?:headwater alias|(?<=: )headwater) .+$)|(${NAME})|\`((?:${NAME}|[^\`])+)\``, "g");
 
 /** Any message of the hub's. What it puts in backticks is shown as code, and a command keeps its exact text. */
 export function Message({ text }: { text: string }) {

@@ -10,7 +10,7 @@ from headwater.model.catalog.edits import LoggedEdit, ManualEdges
 from headwater.model.catalog.metadata import AssetMetadata, owner_spellings
 from headwater.model.errors import ConflictError
 from headwater.model.keys import name_key
-from headwater.model.log.changes import Annotate, FieldValue, PutEntry, PutEntryType, is_same_file
+from headwater.model.log.changes import Acknowledge, Annotate, FieldValue, PutEntry, PutEntryType, is_same_file
 from headwater.model.messages import in_words, with_column
 from headwater.store.db.database import Session
 from headwater.store.graph import edits
@@ -102,6 +102,12 @@ def check_link(flow: ManualEdges, seen_edits: int) -> None:
         hint = "Look at it again first. Since then:" if later else "Look at it again first."
         what = "Someone has changed this link since you read it."
         raise ConflictError(what, hint=hint, candidates=later[-limits.CANDIDATES :])
+
+
+def check_unacknowledged(session: Session, wanted: Acknowledge) -> None:
+    for each in edits.every_edit(session):
+        if isinstance(each.edit, Acknowledge) and each.edit.incident == wanted.incident:
+            raise ConflictError("Someone has acknowledged it since you read it.", hint="`status` says who.")
 
 
 def _conflict(items: str, lost: dict[str, LoggedEdit], where: str, hint: str) -> ConflictError:

@@ -67,6 +67,9 @@ class Editor:
         ends = (self._asset(end, None, any_name=True, past=True)[0] for end in (source, target))
         conflicts.check_link(notes.flow_between(self._session, *ends), seen_edits)
 
+    def check_unacknowledged(self, incident: str) -> None:
+        conflicts.check_unacknowledged(self._session, self._acknowledgement(Acknowledge(incident)))
+
     def change_owners(self, shown: Shown, add: list[str], remove: list[str], seen: list[str] | None) -> None:
         """Starts from the owners that are shown, whoever gave them."""
         changed = changed_owners(shown.owners, add, remove)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from headwater import settings
 from headwater.hub.operation import TimeField, Tool, UsesQuery, save_uses
@@ -20,6 +21,9 @@ from headwater.settings import Settings
 from headwater.store.db.database import Session
 from headwater.store.state import incidents
 from headwater.store.store import Store
+
+if TYPE_CHECKING:
+    from headwater.hub.operations.edits.editor import Editor
 
 Webhooks = str | Sequence[str] | Mapping[str, str] | None
 
@@ -74,6 +78,12 @@ class AcknowledgeRequest(CatalogOperation):
     right = Right.EDIT
     incident: str
     note: str | None = None
+    only_first: bool = False
+
+    def apply(self, editor: "Editor") -> None:
+        if self.only_first:
+            editor.check_unacknowledged(self.incident)
+        super().apply(editor)
 
     def edits(self) -> list[CatalogEdit]:
         return [Acknowledge(self.incident, note=self.note)]
