@@ -74,6 +74,13 @@ def test_a_retired_or_renamed_writer_is_not_silent(local_hub):
     assert (suspects(local_hub, "stock"), attention(local_hub)) == ([], [])
 
 
+def test_a_new_writer_is_judged_beside_a_parent_whose_child_did_all_its_writing(local_hub):
+    parent = run("dag", night(3, 19), "feed", "sales", run_id="p", lasts=0.1)
+    usual = nightly(sql=REPLACE, instead={3: {"parent": reference("dag", "p")}})
+    send(local_hub, parent + usual + load(LAST - 1, 19, job="patch", reads="other") + reports())
+    assert suspects(local_hub) == []
+
+
 def test_a_backfill_long_ago_is_not_a_silent_writer(local_hub):
     burst = [e for n in range(6) for e in load(5, 9 + n / 4, job="backfill", reads="archive", again=True)]
     send(local_hub, nightly() + burst + reports())

@@ -208,8 +208,8 @@ def new_writers(case: Case, version: AssetVersion, excused: set[Write]) -> Itera
 
 def _replaced_by(history: AssetHistory, newcomer: AssetWriter, at: int) -> Write | None:
     """The last write of the job whose place it took, as after a renaming."""
-    earlier = [each for each in history.writers if each.first < newcomer.first and history.has_ended(each, at)]
-    last = (each.versions[each.latest(at)] for each in earlier)
+    earlier = [each for each in history.writers if each.first < newcomer.first and each.latest(at) >= 0]
+    last = (each.versions[each.latest(at)] for each in earlier if history.has_ended(each, at))
     return max((write for write in last if write.since < newcomer.first), key=lambda w: w.since, default=None)
 
 
