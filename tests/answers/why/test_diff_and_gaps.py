@@ -65,6 +65,17 @@ def test_diff(any_hub):
         any_hub.diff(from_=day(2), to=day(1))
 
 
+def test_a_run_that_outlasts_a_later_one_does_not_hide_the_change_of_code(local_hub):
+    old, new = {"query": "SELECT 1"}, {"query": "SELECT 2"}
+    send(local_hub, run("j", 1, "a", "b", lasts=3, sql=old), *(run("j", n, "a", "b", sql=new) for n in (2, 6)))
+    found = [local_hub.diff("b", from_=day(start), to=day(end)).changes for start, end in ((1.5, 5), (3, 5), (5, 7))]
+    assert [[(c.before, c.after) for c in each if c.kind == "code"] for each in found] == [
+        [("SELECT 1", "SELECT 2")],
+        [],
+        [],
+    ]
+
+
 def test_gaps_come_most_used_first_and_go_when_mended(any_hub, tmp_path):
     (tmp_path / "broken.sql").write_text("CREATE TABLE t AS SELECT (((")
     (tmp_path / "star.sql").write_text("CREATE TABLE dw.copy AS SELECT a FROM dw.x, dw.y")

@@ -195,8 +195,8 @@ def code_at(session: Session, job: int, at: int) -> JobFacts:
     """Of its last declaration or successful run by then, whichever is later."""
     recent = runs.load(session, [key for _, key, _ in jobs.recent_starts(session, job, at)]).values()
     good = [run for run in recent if run_rules.outcome(run).state not in ("FAIL", "ABORT")]
-    dated = sorted((mark.time, mark.position) for run in good for mark in run.marks if mark.code and mark.time <= at)[
-        -1:
-    ]
+    # The run that began last has the newest code, even if an earlier one outlasts it.
+    said = [(run.started, m.time, m.position) for run in good for m in run.marks if m.code and m.time <= at]
+    dated = [(time, position) for _, time, position in sorted(said)[-1:]]
     dated += filter(None, [job_versions.latest_position(session, job, at)])
     return job_facts(session, [position for _, position in sorted(dated)])
