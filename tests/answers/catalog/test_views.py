@@ -61,7 +61,7 @@ def test_levels_openings_and_folds(remote, ask):
     send(remote, [each for n in range(FAN) for each in run(f"c{n}", 1, "t8", f"c{n:02}")])
     remote.annotate("c29", owner="Ana <ana@example.com>")
     folded = ask("graph", asset="t8", depth=1, owner="ana", include=[table("c20")])
-    assert folded["folds"] == [{"fqn": table("t8"), "direction": "downstream"}]
+    assert folded["folds"] == [{"fqn": table("t8"), "direction": "downstream", "step": 0}]
     assert nodes(folded)["t8"]["hidden_downstream"] == FAN - 7
     assert [name for name, node in nodes(folded).items() if node["matches"]] == ["c29"]
 
