@@ -1,5 +1,6 @@
 """Makes docs/page.png, the README's picture of the demo. It needs chromium on the PATH, and `make page`."""
 
+import io
 import re
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 PICTURE = Path(__file__).parents[2] / "docs" / "page.png"
@@ -21,7 +23,9 @@ def take(url: str) -> None:
         page.goto(f"{url}/?{VIEW}")
         page.locator(".react-flow__edge").first.wait_for(state="attached")
         page.locator(".panel .editable").first.wait_for()
-        page.screenshot(path=PICTURE, animations="disabled")
+        shot = Image.open(io.BytesIO(page.screenshot(animations="disabled")))
+    # 256 colours make it far smaller, and this method keeps the rare ones true.
+    shot.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(PICTURE, optimize=True)
 
 
 with tempfile.TemporaryDirectory() as folder:
