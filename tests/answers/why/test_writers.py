@@ -6,7 +6,7 @@ import pytest
 
 from headwater import AmbiguousNameError
 from headwater.cli.render.sheet import sheet
-from tests.support.events import event, reference, run, send
+from tests.support.events import event, lifecycle, reference, run, send
 from tests.support.nights import INSERT, LAST, REPLACE, attention, health, load, night, nightly, reports, suspects
 
 pytestmark = pytest.mark.usefixtures("last_midnight")
@@ -79,6 +79,12 @@ def test_a_new_writer_is_judged_beside_a_parent_whose_child_did_all_its_writing(
     usual = nightly(sql=REPLACE, instead={3: {"parent": reference("dag", "p")}})
     send(local_hub, parent + usual + load(LAST - 1, 19, job="patch", reads="other") + reports())
     assert suspects(local_hub) == []
+
+
+def test_a_drop_is_not_a_jobs_first_write(local_hub):
+    drop = event("COMPLETE", "patch", night(3, 19), [], [lifecycle("sales", "DROP")])
+    send(local_hub, [drop, *nightly(), *load(LAST, 21, job="patch", reads="other"), *reports()])
+    assert suspects(local_hub) == [("sales", "new_writer", "patch-15")]
 
 
 def test_a_backfill_long_ago_is_not_a_silent_writer(local_hub):

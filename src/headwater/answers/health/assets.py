@@ -219,7 +219,8 @@ class Histories(dict[str, AssetHistory]):
         rows = assets.kept(self.session, [name_key(history.asset)]).values()
         self.facts.load(summary := [write for row in rows for write in row.summary.writes])
         for write in summary:
-            if (shape := history.shape(write.shape)).is_run and (writer := writers.get(shape.job)):
+            shape = history.shape(write.shape)
+            if shape.is_run and shape.effect is Effect.WRITE and (writer := writers.get(shape.job)):
                 writer.first = min(writer.first, write.earliest)
 
     def sources_of(self, names: Iterable[str]) -> frozenset[str]:
