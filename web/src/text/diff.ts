@@ -1,9 +1,11 @@
 /** Two texts of SQL, compared line by line and then word by word. Spacing alone is no change. */
 
+import { diffArrays } from "diff";
+
 export type Word = { text: string; isChanged: boolean };
 export type Line = { change: "kept" | "removed" | "added"; words: Word[] };
 
-/** Past this many edits, all that lies between the first and the last counts as changed. */
+/** Past this many edits, everything counts as changed. */
 const MOST_EDITS = 1000;
 const LONG_LINE = 120;
 const WORD = /\s+|'[^']*'|"[^"]*"|`[^`]*`|\d+\.\d+|[\p{L}\p{M}\p{N}_$@]+|[<>=!|:]+|\S/gu;
@@ -44,42 +46,16 @@ function linesOf(sql: string): Word[][] {
   });
 }
 
-/** The places of the items that two lists share, by Myers's algorithm. */
+/** The places of the items that two lists share. */
 function shared(a: string[], b: string[]): [number, number][] {
-  let tail = 0;
-  while (tail < Math.min(a.length, b.length) && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
-  const [n, m] = [a.length - tail, b.length - tail];
-  const run = (x: number, y: number, length: number) =>
-    Array.from({ length }, (_, step): [number, number] => [x + step, y + step]);
-  // ends[edits][added] is how far into `a` so many edits get, if so many of them add an item.
-  const ends: number[][] = [];
-  function start(edits: number, added: number) {
-    const byAdding = ends[edits - 1]?.[added - 1] ?? -1;
-    const byRemoving = (ends[edits - 1]?.[added] ?? -1) + 1;
-    const isAdding = added === edits || byAdding >= byRemoving;
-    const x = edits && (isAdding ? byAdding : byRemoving);
-    return { x, y: x - edits + 2 * added, isAdding };
+  const pairs: [number, number][] = [];
+  let [x, y] = [0, 0];
+  for (const { added, removed, count } of diffArrays(a, b, { maxEditLength: MOST_EDITS }) ?? []) {
+    if (!added && !removed) for (let step = 0; step < count; step++) pairs.push([x + step, y + step]);
+    if (!added) x += count;
+    if (!removed) y += count;
   }
-  function pathTo(edits: number, added: number) {
-    const runs = [run(n, m, tail)];
-    for (; edits >= 0; edits--) {
-      const { x, y, isAdding } = start(edits, added);
-      runs.push(run(x, y, (ends[edits]?.[added] ?? x) - x));
-      if (isAdding) added--;
-    }
-    return runs.reverse().flat();
-  }
-  for (let edits = 0; edits <= MOST_EDITS; edits++) {
-    const row: number[] = [];
-    ends.push(row);
-    for (let added = 0; added <= edits; added++) {
-      let { x, y } = start(edits, added);
-      while (x < n && y < m && a[x] === b[y]) [x, y] = [x + 1, y + 1];
-      row.push(x);
-      if (x === n && y === m) return pathTo(edits, added);
-    }
-  }
-  return [...run(0, 0, ends[0]?.[0] ?? 0), ...run(n, m, tail)];
+  return pairs;
 }
 
 const solid = (words: Word[]) => words.filter((word) => !isSpace(word));
