@@ -76,7 +76,7 @@ def test_an_editor_edits_until_the_token_is_revoked(site, page):
     button(page, "Edit the description").click()
     page.get_by_role("textbox", name="description").fill("Orders.")
     button(panel(page), "Save").click()
-    expect(panel(page)).to_contain_text("token:ben")
+    expect(panel(page)).to_contain_text("by ben")
     assert edits_offered(page) == [5, 2, 2]
     with page.context.new_page() as other:
         visit(other, site.url)
