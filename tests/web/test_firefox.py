@@ -1,5 +1,7 @@
 """The main path in Firefox."""
 
+from contextlib import suppress
+from io import BytesIO
 from xml.etree import ElementTree
 
 from PIL import Image
@@ -8,12 +10,16 @@ from tests.support.firefox import ENTER, firefox
 from tests.support.waiting import eventually
 
 
+def content(folder, kind):
+    """Firefox downloads under other names, and then replaces an empty file that has the right one."""
+    with suppress(FileNotFoundError):
+        return b"".join(each.read_bytes() for each in folder.glob(f"*-lineage.{kind}"))
+
+
 def saved(browser, folder, kind):
     browser.click("//button[normalize-space() = 'Save' or @aria-label = 'Save']")
     browser.click(f"//button[normalize-space() = 'Save the graph as {kind.upper()}']")
-    eventually(lambda: any(each.stat().st_size for each in folder.glob(f"*.{kind}")) and not any(folder.glob("*.part")))
-    [path] = folder.glob(f"*.{kind}")
-    return path
+    return BytesIO(eventually(lambda: content(folder, kind)))
 
 
 def test_an_incident_is_followed_from_search_to_its_cause_and_the_picture_is_saved(demo, tmp_path):
