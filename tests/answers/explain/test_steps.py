@@ -94,6 +94,18 @@ def test_scanned_views_and_the_sql_of_events_and_a_job_without_any(shop):
     assert ("no SQL" in steps["raw_orders"].reason, steps["landing"].rows, steps["landing"].exact) == (True, 5, False)
 
 
+@pytest.mark.parametrize("scripted", ["customers", "raw_orders", "customers raw_orders"])
+def test_a_join_narrows_a_table_that_a_job_without_sql_makes(shop, scripted):
+    shop.run(f"{ORDERS}; {REVENUE.replace('TABLE', 'VIEW')} HAVING count(*) > 0; CREATE TABLE landing AS FROM orders")
+    shop.hub.scan(shop.target)
+    give(shop, *run("clean", 1, [table(shop, "raw_orders")], [table(shop, "orders")], sql={"query": ORDERS}))
+    for name in scripted.split():
+        give(shop, *run(f"{name}.py", 1, [table(shop, "landing")], [table(shop, name)]))
+    _, steps = shop.explain()
+    assert [shop.ids(steps[name]) for name in ("orders", "raw_orders", "customers")] == [[1, 3], [1, 3], [1, 2]]
+    assert [name for name, step in steps.items() if not step.exact] == ["landing"]
+
+
 def test_an_events_sql_is_in_its_tables_dialect_and_reserved_names_are_quoted(shop):
     shop.run('ALTER TABLE raw_orders RENAME day TO "at"')
     shop.run(script := f'{ORDERS} AND dayofweek("at") = 0 AND id // 2 = 0')

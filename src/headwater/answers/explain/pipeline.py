@@ -206,7 +206,6 @@ class Pipeline:
         described = {each.source for each in recipe.lineage}
         table.origins += [ReportedSource(self.table(source)) for source in sources if source not in described]
         table.keeps_rows = recipe.is_report and all(_is_plain_measure(each.expression) for each in table.origins)
-        table.may_gain_rows = bool(sources)
         for each in table.origins:
             if each.column and not self._is_live(recipe):
                 table.columns.setdefault(each.column, identifier(each.column, table.dialect))

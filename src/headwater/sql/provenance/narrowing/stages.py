@@ -30,7 +30,7 @@ def narrowed(root: SqlRelation, wanted: Wanted, relations: Relations) -> dict[Sq
             return narrowing.wanted
         loose = loose | narrowing.found_loose
         for relation in sorted(narrowing.wanted, key=lambda each: each.number):
-            if not loose.isdisjoint(relations.inputs(relation)):
+            if not relation.origins and not loose.isdisjoint(relations.inputs(relation)):
                 loose.add(relation)
 
 

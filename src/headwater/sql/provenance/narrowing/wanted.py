@@ -3,6 +3,7 @@
 The rule that each step keeps: run on any rows that include the wanted ones, a relation gives the same wanted rows.
 A table that is read in two ways gets the rows of both, so each reader meets rows that it didn't ask for. A HAVING, a
 LIMIT or a NOT EXISTS could then pass a row that it should not, so there the rows are not narrowed by it.
+A table with no SQL to follow is not run again. Its readers meet just the rows that they ask for, as with a source.
 """
 
 from collections import defaultdict
@@ -90,7 +91,6 @@ class Narrowing:
             columns = {each.source_column for each in origins if each.source is source}
             known = set(source.columns) if None in columns else source.columns.keys() & columns
             self.ask(source, Wanted(conditions, known, wanted.caveats | {caveat}))
-            self.found_loose.add(table)
 
     def _into_definition(self, table: SqlRelation, definition: SqlRelation, wanted: Wanted) -> None:
         conditions, caveats = wanted.conditions, wanted.caveats | table.caveats
