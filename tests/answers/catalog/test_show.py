@@ -91,6 +91,39 @@ def test_a_count_of_the_table_outranks_the_rows_that_a_run_appended(hub):
     assert technical.measured_at < technical.updated_at
 
 
+def measured(kind, when, run_id, total, column="amount", **options):
+    metrics = {"dataQualityMetrics": {"rowCount": 100, "columnMetrics": {column: {"sum": total}}}}
+    table = dataset("orders", schema=schema("amount")) | {"outputFacets": metrics}
+    return event(kind, "load", when, [], [table], run_id=run_id, **options)
+
+
+def sums(hub):
+    history = hub.show("orders", column="amount").operational.values.history
+    return [point.value for each in history if (each.metric, each.basis) == ("sum", "table") for point in each.points]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_is_one_point_of_a_columns_history(hub, order):
+    totals = [500, 510, 505, 495]
+    events = [
+        measured(kind, number + after, f"run-{number}", total - missing)
+        for number, total in enumerate(totals)
+        for kind, after, missing in (("START", 0, 0), ("RUNNING", 0.25, 90), ("COMPLETE", 0.5, 0))
+    ]
+    send(hub, *events[::order])
+    assert (sums(hub), hub.show("orders").operational.values.measurements) == (totals, 4)
+
+
+def test_a_run_may_report_its_columns_one_at_a_time(hub):
+    send(hub, [measured("RUNNING", 1, "r", 500), measured("COMPLETE", 1.1, "r", 7, column="tax")])
+    assert sums(hub) == [500]
+
+
+def test_a_stream_has_a_point_for_each_new_value(hub):
+    send(hub, [measured("RUNNING", when, "r", total, streaming=True) for when, total in enumerate([5, 5, 6, 7, 7])])
+    assert sums(hub) == [5, 6, 7]
+
+
 def test_failed_and_running_runs_are_listed_with_the_asset(any_hub):
     failed = run("load", 2, "raw", "orders", end="FAIL", run_id="failed")
     failed[1]["run"]["facets"] = {"errorMessage": {"message": "disk full"}, "headwater_actor": {"name": "ops"}}

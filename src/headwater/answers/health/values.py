@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from operator import itemgetter
 
+from msgspec.structs import replace
+
 from headwater.answers.assets.tags import TagPropagation
 from headwater.answers.health.assets import SPAN, AssetHistory, Histories
 from headwater.model import times
@@ -38,7 +40,20 @@ def measurements(histories: Histories, history: AssetHistory, until: int) -> lis
             found[each.job and job_series.without_ids(each.job), each.is_part, is_estimate, not each.columns].append(
                 (time, each)
             )
-    return [sorted(own, key=itemgetter(0)) for own in found.values()]
+    return [_once_a_run(sorted(own, key=itemgetter(0))) for own in found.values()]
+
+
+def _once_a_run(measured: Measured) -> Measured:
+    """A run's last report counts, with the columns that only its earlier ones have."""
+    found: dict[object, tuple[int, TableMetrics]] = {}
+    for number, (time, each) in enumerate(measured):
+        key = number if each.occasion is None else (each.job, each.occasion)
+        if earlier := found.pop(key, None):
+            renewed = {column for column, _, _ in each.columns}
+            kept = tuple(metric for metric in earlier[1].columns if metric[0] not in renewed)
+            each = replace(each, columns=kept + each.columns)
+        found[key] = time, each
+    return list(found.values())
 
 
 class ValueSeries:

@@ -40,6 +40,8 @@ class TableMetrics(Value, frozen=True):
     """None for a profile, a scan, or any other dataset event."""
     hash_id: str | None = None
     """Categories can be compared only if this is the same."""
+    occasion: int | None = None
+    """The reports that share this key are one measurement."""
 
 
 class ProfilePlan(Struct):

@@ -8,11 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from headwater.model import times
-from headwater.model.events import facets
+from headwater.model.events import facets, jobs
 from headwater.model.events.contents import Value
 from headwater.model.events.facets import Facets
 from headwater.model.events.metrics import TableMetrics, column_metrics, daily_metrics, hash_id_in
-from headwater.model.keys import pack
+from headwater.model.keys import key_of, pack
 from headwater.model.names.openlineage import Named
 
 
@@ -139,12 +139,19 @@ def measures_in(named: Named, given: Facets) -> Iterator[tuple[Aspect, object]]:
         yield Aspect.DAILY_METRICS, days
 
 
-def reported_by(job: str | None, reported: Property) -> Property:
-    """Jobs measure different parts of a table, so each job's metrics have a history of their own."""
+def reported_by(job: str | None, run_id: str | int | None, reported: Property, *, is_streaming: bool) -> Property:
+    """Jobs measure different parts of a table, so each job's metrics have a history of their own.
+
+    A run is one point in it, however many of its events have metrics. A run may measure a stream or partitions
+    many times, so there each new value is a point.
+    """
     name, aspect, value = reported
     if aspect != Aspect.METRICS:
         return reported
-    return name, aspect, pack(replace(msgspec.msgpack.decode(value, type=TableMetrics), job=job))
+    metrics = msgspec.msgpack.decode(value, type=TableMetrics)
+    telling = value if is_streaming or metrics.is_part else b""
+    occasion = None if run_id is None else key_of(jobs.run_id(run_id).encode() + telling)
+    return name, aspect, pack(replace(metrics, job=job, occasion=occasion))
 
 
 def _descriptions(fields: list[facets.SchemaField], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -170,7 +170,9 @@ class EventReader:
             if (of_run or read.tells_of_run) and (access := _access(read, of_run, warnings, properties)):
                 accesses.append(access)
         event.accesses, event.has_sql = tuple(accesses), has_sql and not own
-        event.properties = tuple([reported_by(event.job.label, each) for each in properties]) if properties else ()
+        if properties:
+            by = event.job.label, envelope.run.run_id if envelope.run else None
+            event.properties = tuple([reported_by(*by, each, is_streaming=bool(streaming)) for each in properties])
         event.code = code
         is_only_read = not outputs and (envelope.event_type or "").upper() != "START"
         event.tells_of_uses = bool(code or own or is_only_read or given.has("ownership") or lineage.reads_own_columns)
