@@ -52,6 +52,8 @@ def latest_positions(session: Session, job: int, most: int, at: int = times.AFTE
 
 
 def endings(session: Session, jobs: Collection[int], at: int) -> dict[int, Endings]:
+    if not jobs or is_empty(session, schema.JOB_VERSIONS):
+        return {}
     last = (
         "FROM hw_milestones WHERE job = known.key AND kind = ? AND occurred <= ?"
         " ORDER BY occurred DESC, version DESC LIMIT 1"
