@@ -115,6 +115,8 @@ CREATE TABLE hw_documents (
 {text_index}
 """
 
+# SQLite keeps rows in the order of an INTEGER key, but appends them if the key is a BIGINT. Keys are hashes, so in
+# their order a large commit would rewrite most pages of hw_values and hw_assets, whose rows are long.
 _FORMAT_2 = """
 CREATE TABLE hw_rederivations (position {int} PRIMARY KEY, due {int} NOT NULL, failures {int} NOT NULL);
 CREATE TABLE hw_claims (name {int} PRIMARY KEY, body {bytes} NOT NULL);
@@ -149,6 +151,10 @@ CREATE TABLE hw_files (folder {int} NOT NULL, key {int} NOT NULL, PRIMARY KEY (f
 CREATE INDEX hw_files_key ON hw_files (key);
 CREATE TABLE hw_patterns (
     root {int} NOT NULL, key {int} NOT NULL, fqn {bytes} NOT NULL, PRIMARY KEY (root, key)) {clustered};
+DROP TABLE hw_values;
+CREATE TABLE hw_values (key BIGINT NOT NULL PRIMARY KEY, body {bytes} NOT NULL);
+DROP TABLE hw_assets;
+CREATE TABLE hw_assets (key BIGINT NOT NULL PRIMARY KEY, present {bytes} NOT NULL, summary {bytes} NOT NULL);
 """
 
 MIGRATIONS = [Migration(_FORMAT_1), Migration(_FORMAT_2, rebuilds=True)]
