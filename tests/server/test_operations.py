@@ -18,7 +18,7 @@ from headwater.cli import logs
 from headwater.hub.embedded import EmbeddedBackend
 from headwater.hub.operations.questions.lineage import UpstreamRequest
 from headwater.model import limits
-from headwater.server.running import server_of
+from headwater.server.running import bound, listen, server_of
 from headwater.store.store import Store
 from tests.support.events import event, pairs
 from tests.support.replicas import http, samples
@@ -259,3 +259,15 @@ def test_a_request_that_would_never_end_does_not_keep_the_process(replica, tmp_p
         waiting = pool.submit(server.post, {}, "rebuild")
         eventually(lambda: depth(server.url, "tasks") == 1)
         assert (server.stop(), is_shed(waiting.result()), "shutdown_seconds" in server.log) == (0, True, True)
+
+
+def test_a_port_refuses_connections_until_its_server_is_ready_and_is_not_shared():
+    with bound("127.0.0.1", 0) as first, bound(*(address := first.getsockname())) as second:
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(address)
+        listen(first)
+        socket.create_connection(address).close()
+        with pytest.raises(headwater.UsageError, match="can't listen there"):
+            listen(second)
+        with pytest.raises(headwater.UsageError, match="--port"), bound(*address):
+            pass

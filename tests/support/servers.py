@@ -1,6 +1,7 @@
 """Real servers on loopback, and the command line."""
 
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -10,7 +11,6 @@ import uvicorn
 
 from headwater.hub.embedded import EmbeddedBackend
 from headwater.server.app import create_app
-from headwater.server.running import listen
 
 HEADWATER = [sys.executable, "-m", "headwater"]
 
@@ -26,7 +26,8 @@ def served(location):
 
 @contextmanager
 def in_thread(server):
-    with listen("127.0.0.1", 0) as listener:
+    with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

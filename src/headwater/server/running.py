@@ -6,8 +6,8 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from time import monotonic
 from types import FrameType
 
@@ -26,20 +26,39 @@ from headwater.settings import Settings, load
 _KEEP_ALIVE_SECONDS = 75
 _TICKS_A_SWEEP = 20  # uvicorn ticks ten times a second
 _SHARE_FOR_REQUESTS = 0.75  # of the time to stop in; the rest is for the last commit and seal
+_BACKLOG = 2048
 _OPEN_FILES = 4 * limits.CONNECTIONS
 
 _logger = logging.getLogger(__name__)
 
 
-def listen(host: str, port: int) -> socket.socket:
+@contextmanager
+def _at(host: str, port: int) -> Iterator[None]:
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
+        yield
     except OSError as error:
         what = f"The server can't listen there: {error.strerror}."
         raise UsageError(what, where=f"{host}:{port}", hint="Choose another with --port or --host.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+
+
+@contextmanager
+def bound(host: str, port: int) -> Iterator[socket.socket]:
+    """Takes the port, but refuses connections: opening the hub can take long, and a client would hang meanwhile."""
+    with _at(host, port):
+        listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    with listener:
+        with _at(host, port):
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if ":" in host:
+                listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+            listener.bind((host, port))
+        yield listener
+
+
+def listen(listener: socket.socket) -> None:
+    with _at(*listener.getsockname()[:2]):
+        listener.listen(_BACKLOG)
 
 
 class Server(uvicorn.Server):
@@ -117,7 +136,7 @@ def server_of(backend: EmbeddedBackend, settings: Settings | None = None, publis
     return Server(config, app.state.load, settings)
 
 
-def run(backend: EmbeddedBackend, listener: socket.socket, settings: Settings, publishers: Mapping[str, str]) -> None:
+def run(server: Server, listener: socket.socket) -> None:
     """Until SIGTERM or Ctrl-C."""
     _allow_open_files()
-    server_of(backend, settings, publishers).run([listener])
+    server.run([listener])

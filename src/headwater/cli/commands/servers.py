@@ -81,13 +81,15 @@ def _serve(location: str, host: str, port: int, settings: Settings) -> None:
     logs.set_up(settings)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the server is up and has its own way to stop
     with (
-        running.listen(host, port) as listener,
+        running.bound(host, port) as listener,
         EmbeddedBackend(location, sender="http") as backend,
         ExitStack() as stack,
     ):
         address, port = listener.getsockname()[:2]
         warning = check_access(backend.store, settings, address)
         publishers = stack.enter_context(publishing(backend, settings.publish))
+        server = running.server_of(backend, settings, publishers)
+        running.listen(listener)
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         _logger.info("Serving %s at %s (Ctrl-C stops it).", without_credentials(location), url)
         if warning:
@@ -97,7 +99,7 @@ def _serve(location: str, host: str, port: int, settings: Settings) -> None:
         gc.freeze()
         gc.set_threshold(20_000)
         sys.setswitchinterval(0.0002)  # or a question would wait 5 ms for the intake after each of its statements
-        running.run(backend, listener, settings, publishers)
+        running.run(server, listener)
 
 
 def demo(
