@@ -161,7 +161,7 @@ def _serve(connection: Connection, parent: int, is_background: bool) -> None:
         os.dup2(2, 1)  # the parent's stdout may be JSON
     if is_background and hasattr(os, "nice"):
         os.nice(10)
-    gc.set_threshold(200_000)
+    gc.set_threshold(200_000, 20, 100)
     with suppress(EOFError, ConnectionError):
         while True:
             function, arguments = connection.recv()

@@ -9,7 +9,7 @@ from headwater.store.store import Store
 
 _BATCH_RECORDS = 500
 
-Saving = Callable[[Session], None]
+Saving = Callable[[Session], object]
 _MOST_COUNTED = 100_000
 
 

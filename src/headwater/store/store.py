@@ -184,11 +184,14 @@ class Store:
         redact_repeats(session, entries, self.reader)
         self.append(session, entries)
 
-    def append(self, session: Session, entries: list[LogEntry]) -> None:
-        if entries:
-            stamps = log.append(session, entries)
-            batch = [Projected(*stamp, entry.fact, entry.sender) for stamp, entry in zip(stamps, entries, strict=True)]
-            derivations.note_schemas(session, project(session, batch, self._stored))
+    def append(self, session: Session, entries: list[LogEntry]) -> list[int]:
+        """Returns their positions."""
+        if not entries:
+            return []
+        stamps = log.append(session, entries)
+        batch = [Projected(*stamp, entry.fact, entry.sender) for stamp, entry in zip(stamps, entries, strict=True)]
+        derivations.note_schemas(session, project(session, batch, self._stored))
+        return [position for position, _ in stamps]
 
     def rebuild(self, fold_paths: bool | None, sender: str | None) -> RebuildReport:
         """One transaction, so readers see the old projection until the new one is whole."""

@@ -36,7 +36,7 @@ class Guard:
         reader: EventReader,
         values: Values,
         are_new: Callable[[list[LogEntry]], list[bool]],
-        append: Callable[[list[LogEntry]], None],
+        append: Callable[[list[LogEntry]], list[int]],
     ) -> None:
         self._session, self._reader, self._are_new, self._append = session, reader, are_new, append
         self._values = values
@@ -186,8 +186,7 @@ class Guard:
         job = (event.job.namespace, event.job.name) if event.job.label else None
         origin = job, event.run_id, event.version, [*event.content.targets, *renamed]
         self._append([log.edit_entry(Withdraw(position, *origin, described, linked), "headwater", entry.occurred)])
-        replacement = log.head(self._session) + 1
-        self._append([entry])
+        [replacement] = self._append([entry])
         for other in {self._usual[act.asset] for act in acts_of(event)}:
             for claim in self._claims[other]:
                 claim.changes = [replacement if each == position else each for each in claim.changes]
@@ -243,12 +242,11 @@ class Guard:
 
     def _flush(self) -> None:
         waiting, self._waiting, self._unnoted, self._hashes = self._waiting, [], set(), set()
-        if any(changing for _, changing in waiting):
-            for position, (_, changing) in enumerate(waiting, log.head(self._session) + 1):
-                for name, claim in changing.items():
-                    claim.changes = [*claim.changes[: _CHANGES_REMEMBERED - 1], position]
-                    self._changed.add(name)
-        self._append([entry for entry, _ in waiting])
+        positions = self._append([entry for entry, _ in waiting])
+        for position, (_, changing) in zip(positions, waiting, strict=True):
+            for name, claim in changing.items():
+                claim.changes = [*claim.changes[: _CHANGES_REMEMBERED - 1], position]
+                self._changed.add(name)
 
 
 def _event(entry: LogEntry) -> ParsedEvent:
