@@ -1,9 +1,10 @@
 """How fast a server takes events, one a request, and how well it answers meanwhile.
 
-python benchmarks/serving.py [--hub postgresql://…] [--replicas 1] [--jobs 1000] [--days 10] [--first-day 0]
+python benchmarks/serving.py [--hub postgresql://…] [--replicas 1] [--producers 32] [--jobs 1000] [--days 10]
 
-Thirty-two producers with a token post an invented estate, while another process asks for two levels upstream of
-its tables. The same questions are asked again once the server is idle, so the ratios are from one run.
+Producers with a token post an invented estate, while another process asks for two levels upstream of its tables.
+The same questions are asked again once the server is idle, so the ratios are from one run.
+With --first-day, it goes on from the days that the hub has.
 """
 
 import argparse
@@ -44,7 +45,7 @@ def served(hub: str) -> Iterator[tuple[int, int]]:
             server.terminate()
 
 
-async def post_all(ports: list[int], token: str, events: list[bytes]) -> list[float]:
+async def post_all(ports: list[int], token: str, events: list[bytes], producers: int = PRODUCERS) -> list[float]:
     """Each request's seconds. By hand, since an HTTP library would take more of the machine than the server does."""
     waiting, taken = iter(events), []
     head = f"POST /api/v1/lineage HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n".encode()
@@ -61,7 +62,7 @@ async def post_all(ports: list[int], token: str, events: list[bytes]) -> list[fl
             taken.append(time.perf_counter() - started)
         writer.close()
 
-    await asyncio.gather(*(produce(port) for port, _ in zip(cycle(ports), range(PRODUCERS))))
+    await asyncio.gather(*(produce(port) for port, _ in zip(cycle(ports), range(producers))))
     return taken
 
 
@@ -91,7 +92,7 @@ def percentiles(seconds: list[float]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--hub")
-    for name, default in (("replicas", 1), ("jobs", 1000), ("days", 10), ("first-day", 0)):
+    for name, default in (("replicas", 1), ("producers", PRODUCERS), ("jobs", 1000), ("days", 10), ("first-day", 0)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     days = range(options.first_day, options.first_day + options.days + 1)
@@ -107,7 +108,7 @@ def main() -> None:
         asking = asker.submit(ask_until, done, ports[0], viewer, options.jobs, 10**9)
         started = time.perf_counter()
         try:
-            posts = asyncio.run(post_all([*ports], producer, events))
+            posts = asyncio.run(post_all([*ports], producer, events, options.producers))
         finally:
             done.touch()
         rate, busy = len(events) / (time.perf_counter() - started), percentiles(asking.result())
