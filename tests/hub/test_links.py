@@ -89,6 +89,19 @@ def test_a_removal_of_format_1_still_hides(hub):
     assert (jobs(hub), columns(hub)) == ({"etl/load"}, COLUMNS)
 
 
+def test_a_dated_catalog_file_counts_from_its_date(hub, tmp_path):
+    load(hub)
+    (file := tmp_path / "catalog.yml").write_text("assets: {orders: {owner: Ana}}\nlinks: [{from: orders, to: deck}]")
+    assert hub.ingest(file, set={"declared_at": "2999-01-01"}).rejected == 2
+    assert hub.ingest(file, set={"declared_at": "2025-06-01"}).accepted == 2
+    hub.rebuild()
+    for at, owners, readers in (("2025-05-31", [], 0), ("2025-06-02", ["Ana"], 1)):
+        assert (hub.show("orders", at=at).business.owners, len(hub.downstream("orders", at=at).edges)) == (
+            owners,
+            readers,
+        )
+
+
 def test_a_catalog_file_hides_and_unhides_and_undoes_nothing_by_being_read_again(local_hub, tmp_path):
     def ingest(more):
         (tmp_path / "catalog.yml").write_text(f"links:\n  - {{from: raw, to: orders{more}}}\n")

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from headwater.demo import cloud, incident, sales, sensors
 
-__all__ = ["SETTINGS", "TRACED_COLUMN", "TRACED_TABLE", "incident", "next_night", "sensors", "write_files"]
+__all__ = ["SETTINGS", "TRACED_COLUMN", "TRACED_TABLE", "first_day", "incident", "next_night", "sensors", "write_files"]
 
+_DAYS = 14
 _NIGHT = timedelta(hours=3, minutes=23)
 
 SETTINGS = {"job_namespace": "larkspur", **cloud.SETTINGS}
@@ -18,6 +19,11 @@ TRACED_COLUMN = "revenue"
 def next_night() -> date:
     """The two weeks end with the last night whose runs are all over, so that nothing is late."""
     return (datetime.now(UTC) - _NIGHT).date() + timedelta(days=1)
+
+
+def first_day() -> date:
+    """The SQL and the catalog files count from then, so that views of the past have them."""
+    return next_night() - timedelta(days=_DAYS)
 
 
 def write_files(folder: Path) -> list[Path]:

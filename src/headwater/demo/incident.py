@@ -24,11 +24,6 @@ _DAYS, _MISSIONS_A_DAY = 14, 400
 _STATUSES = {"Completed": 80, "Abandoned": 15, "Open": 5}
 _TEAMS = ["north", " north", "south", "east ", "west"]
 _BUILT = {"missions_clean": time(1), "daily_mission_summary": time(3)}
-_OWNERS = {
-    "Dispatch <dispatch@larkspur.example>": "mission_import logs missions_clean",
-    "Mission analytics <mission-analytics@larkspur.example>": "daily_mission_summary team_analytics weekly_performance",
-    "Operations <operations@larkspur.example>": REPORT,
-}
 _LOADED_AT, _REFRESHED_AT, _PROFILED_AT = time(0, 30), time(3, 10), time(3, 20)
 _WRONG_RATE = 0.874
 
@@ -77,17 +72,8 @@ class Missions:
     def write_files(self, folder: Path) -> list[Path]:
         """The events of the nights that have run, the SQL, and who owns what."""
         events = folder / "missions.jsonl"
-        events.write_text("".join(json.dumps(each) + "\n" for each in (*self._ownership(), *self._events)))
+        events.write_text("".join(json.dumps(each) + "\n" for each in self._events))
         return [events, _SQL, Path(__file__).with_name("missions.yml")]
-
-    def _ownership(self) -> Iterator[Json]:
-        """As events, since a catalog file counts only from when it is read, and the past would have no owners."""
-        since = datetime.combine(self._today - timedelta(days=_DAYS), time(0), UTC).isoformat()
-        for owner, names in _OWNERS.items():
-            owned = {"facets": {"ownership": facet(owners=[{"name": owner}])}}
-            for name in names.split():
-                dataset = self._report() if name == REPORT else self._table(name)
-                yield envelope("DatasetEvent", eventTime=since, dataset=dataset | owned)
 
     def _table(self, name: str) -> Json:
         return self._database.table(None, name).json

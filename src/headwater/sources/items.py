@@ -51,6 +51,8 @@ class Change(Struct, frozen=True, gc=False):
 
     where: str
     change: CatalogEdit | Mapping[str, Any]
+    at: str | None = None
+    """The time from which it counts, if not now."""
 
 
 Item = Event | Change | Rejected | Ignored | Gap | Checkpoint

@@ -125,7 +125,8 @@ def demo(
             what = "HEADWATER_HUB names a hub that is in use, and the invented company would stay in it."
             hint = f"Give --hub {_DEMO_HUB}, or name that hub with --hub if you mean it."
             raise UsageError(what, where=without_credentials(location), hint=hint)
-        report = hub.ingest(company.write_files(Path(folder)), set=company.SETTINGS)
+        dated = company.SETTINGS | {"declared_at": str(company.first_day())}
+        report = hub.ingest(company.write_files(Path(folder)), set=dated)
         tell(f"Loaded {report.accepted + report.duplicates:,} events: two weeks of an invented company.")
         tell(company.sensors.run(location))
         for column in (None, company.TRACED_COLUMN):

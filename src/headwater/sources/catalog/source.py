@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from headwater.model.log.changes import Annotate, Link, PutEntry, PutEntryGroup, PutEntryType
-from headwater.sources import Change, Context, Item, Rejected, Source, SourceFile
+from headwater.sources import Change, Context, Item, Rejected, Setting, Source, SourceFile
 from headwater.sources.catalog.recognition import SAYINGS, opens_as_yaml, sheet_header
 from headwater.sources.catalog.sheets import sheet_items
 from headwater.sources.io import READ_ERRORS, read_failure
@@ -19,7 +19,7 @@ _ORDER = (PutEntryGroup, PutEntryType, PutEntry, Link, Annotate)
 
 class Catalog(Source):
     name = "catalog"
-    known_settings = ()
+    known_settings = (Setting("declared_at", "The time from which the file counts, if not now."),)
 
     def claims_file(self, file: SourceFile) -> bool:
         return opens_as_yaml(file) or sheet_header(file) is not None
@@ -33,7 +33,7 @@ class Catalog(Source):
                 items = [Rejected(file.name, read_failure(error))]
             yield from (item for item in items if not isinstance(item, Change))
             changes += _as_one(file, [_located(item, file) for item in items if isinstance(item, Change)])
-        yield from sorted(changes, key=_rank)
+        yield from (replace(each, at=context.settings.get("declared_at")) for each in sorted(changes, key=_rank))
 
 
 def _items(file: SourceFile) -> Iterator[Item]:

@@ -79,8 +79,8 @@ class Editor:
             edit = _checked_and_masked(Annotate(shown.asset, shown.column, owners=changed))
             self._record(self._annotation(edit, is_merged=True))
 
-    def apply(self, given: CatalogEdit) -> bool:
-        """Says whether it changed anything."""
+    def apply(self, given: CatalogEdit, at: str | None = None) -> bool:
+        """Says whether it changed anything. It counts from `at`, or from now."""
         edit = _checked_and_masked(given)
         match edit:
             case Annotate():
@@ -97,16 +97,16 @@ class Editor:
                 edits = [self._acknowledgement(edit)]
             case _:
                 edits = self._declaration(edit)
-        self._record(edits)
+        self._record(edits, None if at is None else _past_time(at, "from which it counts"))
         return bool(edits)
 
-    def _record(self, edits: list[CatalogEdit]) -> None:
+    def _record(self, edits: list[CatalogEdit], at: int | None = None) -> None:
         for each in edits:
             named = [getattr(each, end) for end in ("asset", "source", "target") if hasattr(each, end)]
             is_undoing = isinstance(each, Link) and each.action
             known = names.existing(self._session, named, names.PAST if is_undoing else names.CURRENT)
             self.report.created += [name for name in named if name not in known]
-            self._store.edit(self._session, each, self._author.sender)
+            self._store.edit(self._session, each, self._author.sender, at)
             self.report.changes.append(in_words(each))
             if not (isinstance(each, Annotate) and each.column):  # `_annotation` has added that to the metadata
                 self._last_table = None
@@ -166,11 +166,7 @@ class Editor:
         if not edit.text.strip():
             raise UsageError("The manual change has no text.", hint="Say what was changed.")
         asset, column = self._asset(edit.asset, edit.column)
-        at = times.now() if edit.at is None else times.asked(edit.at)
-        try:
-            check_not_future(at, times.now())
-        except InvalidEventError as error:
-            raise UsageError(error.what, hint="Give the time at which the data was changed.") from None
+        at = times.now() if edit.at is None else _past_time(edit.at, "at which the data was changed")
         edit = ManualChange(asset, edit.text.strip(), column, times.to_text(at))
         return [] if edit in [note.edit for _, note in notes.about(self._session, [name_key(asset)])] else [edit]
 
@@ -319,3 +315,12 @@ def _is_typo(text: str, known: str) -> bool:
         max(SequenceMatcher(None, text.lower(), each).ratio() for each in (end, typed.title(known).lower()))
         >= _TYPO_SIMILARITY
     )
+
+
+def _past_time(text: str, meaning: str) -> int:
+    at = times.asked(text)
+    try:
+        check_not_future(at, times.now())
+    except InvalidEventError as error:
+        raise UsageError(error.what, hint=f"Give the time {meaning}.") from None
+    return at

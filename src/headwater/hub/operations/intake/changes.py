@@ -23,6 +23,7 @@ _AT_ONCE = 500
 class SentChange(msgspec.Struct):
     where: str
     change: dict[str, Any]
+    at: str | None = None
 
 
 class _DryRunError(HeadwaterError):
@@ -47,7 +48,7 @@ class ChangesRequest(Operation[IngestReport]):
             editor = Editor(store, session, Author(sender, from_file=True))
             for sent in self.changes:
                 try:
-                    is_new = editor.apply(msgspec.convert(sent.change, CatalogEdit))
+                    is_new = editor.apply(msgspec.convert(sent.change, CatalogEdit), sent.at)
                 except (UsageError, msgspec.ValidationError) as error:
                     if self.dry_run and self.follows_events and isinstance(error, NotFoundError):
                         report.warnings += 1
@@ -74,7 +75,7 @@ class ChangesRequest(Operation[IngestReport]):
 
 def apply_changes(backend: Backend, changes: list[Change], tally: Tally, *, dry_run: bool) -> None:
     """A dry run is one transaction, so that an entry can see the type that is declared above it."""
-    sent = [SentChange(each.where, msgspec.to_builtins(each.change)) for each in changes]
+    sent = [SentChange(each.where, msgspec.to_builtins(each.change), each.at) for each in changes]
     follows_events = bool(tally.report.accepted)
     size = limits.BATCH_EVENTS if dry_run else _AT_ONCE
     for start in range(0, len(sent), size):
