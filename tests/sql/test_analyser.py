@@ -30,6 +30,14 @@ def test_edges_keep_their_subtype_expression_and_masking():
     assert pickle.loads(pickle.dumps(analysis)) == analysis
 
 
+def test_an_edge_from_a_struct_names_the_field_in_its_expression():
+    sql = "WITH c AS (SELECT t.addr.city AS town, t.addr FROM t) SELECT c.town, c.addr FROM c"
+    assert [(e.source_column, e.expression) for e in analysed(sql).statements[0].columns] == [
+        ("addr", "t.addr.city"),
+        ("addr", "addr"),
+    ]
+
+
 def test_statements_give_line_kind_target_and_schema():
     sql = "CREATE TABLE s.t (a int);\nALTER TABLE s.t RENAME TO u;\n\nTRUNCATE s.u;\nDROP TABLE s.u"
     assert [(s.line, s.kind, str(s.target), s.schema) for s in analysed(sql).statements] == [

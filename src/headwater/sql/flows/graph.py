@@ -109,7 +109,13 @@ class Flow:
             return self.by_name(name)
         if self.fields and (found := self.fields.get(name.lower())):
             return found
-        return Flow([(TRANSFORMATION, self)])
+        return FieldFlow([(TRANSFORMATION, self)])
+
+
+class FieldFlow(Flow):
+    """A field of a struct that is followed as a whole. Only its expression says which."""
+
+    __slots__ = ()
 
 
 def stored_columns(flow: Flow) -> tuple[FlowOrigin, ...]:

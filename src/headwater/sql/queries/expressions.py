@@ -17,6 +17,7 @@ from headwater.sql.flows.graph import (
     THROUGH,
     TRANSFORMATION,
     WINDOW,
+    FieldFlow,
     Flow,
     either,
     fed_by,
@@ -45,7 +46,10 @@ def value_of(node: exp.Expr, scope: Scope) -> Flow:
     while isinstance(node, exp.Paren | exp.Alias):
         node = node.this
     if isinstance(node, exp.Column):
-        return _column(node, scope)
+        column = _column(node, scope)
+        if type(column) is FieldFlow and column.expression is None:
+            column.expression = node
+        return column
     flow = _structured(node, scope)
     if flow is None:
         flow = Flow()
