@@ -14,7 +14,7 @@ from tests.support.database import reading
 ANYONE = (None, *ROLES)
 PUBLISHERS, READERS, EDITORS = ("producer", "editor", "admin"), ROLES[1:], ROLES[2:]
 QUESTIONS = "upstream|downstream|impact|why|diff|gaps|show|search|entries|graph|overview|raw-events|lookup|rejected"
-QUESTIONS += "|search-filters|log-position|titles|path"
+QUESTIONS += "|search-filters|log-position|titles|path|job-search"
 OF_SOURCES = "schemas|position|settings|declared-jobs|fuller-names|job-edges|routines|callers"
 GOOGLE = r"/v1/projects/{project}/locations/{location}"
 

@@ -111,6 +111,19 @@ class SearchFilters(Struct):
     truncated: bool
 
 
+class JobHit(Struct):
+    job: str
+    namespace: str
+    name: str
+
+
+class JobHits(Struct):
+    """The best first. `truncated` says that more jobs may fit."""
+
+    jobs: list[JobHit]
+    truncated: bool
+
+
 class RawEvent(Struct):
     """A record of the log. `body` is its JSON, with credentials masked, or None once it is pruned."""
 

@@ -88,6 +88,10 @@ class Session(ABC):
     def matching(self, column: str, terms: Sequence[str]) -> tuple[str, str]:
         """The condition that a column is the id of a document with all the terms, and the value for its `?`."""
 
+    @abstractmethod
+    def containing(self, value: str, word: bytes) -> tuple[str, object]:
+        """A condition that holds where some bytes have the lower-case word in any case, and the value for its `?`."""
+
 
 class Leases(ABC):
     """Named locks that one process at a time holds, and that pass on when it dies. Safe to share between threads."""

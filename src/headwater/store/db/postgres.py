@@ -167,6 +167,9 @@ class PostgresSession(Session):
     def matching(self, column: str, terms: Sequence[str]) -> tuple[str, str]:
         return f"{column} = ANY(ARRAY(SELECT id FROM hw_terms WHERE terms @@ ?::text::tsquery))", " & ".join(terms)
 
+    def containing(self, value: str, word: bytes) -> tuple[str, object]:
+        return f"""strpos(lower(encode({value}, 'escape') COLLATE "C"), encode(?::bytea, 'escape')) > 0""", word
+
 
 class _AutocommitSession(PostgresSession):
     """With no transaction to end it, a lifted deadline must be put back."""

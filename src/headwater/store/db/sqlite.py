@@ -123,6 +123,11 @@ class SqliteSession(Session):
     def matching(self, column: str, terms: Sequence[str]) -> tuple[str, str]:
         return f"{column} IN (SELECT rowid FROM hw_terms(?))", " ".join(f'"{term}"' for term in terms)
 
+    def containing(self, value: str, word: bytes) -> tuple[str, object]:
+        if word.isalnum():  # LIKE is thrice as quick, but takes only text
+            return f"CAST({value} AS TEXT) LIKE ?", f"%{word.decode()}%"
+        return f"instr(CAST(lower({value}) AS BLOB), ?) > 0", word
+
 
 class SqliteLeases(Leases):
     """Each is SQLite's own lock on an empty file, which the system frees when the process ends."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import msgspec
 from msgspec import Struct
 
-from headwater.model import times
+from headwater.model import limits, times
 from headwater.model.events import jobs as rules
 from headwater.model.events.declared_jobs import CodeOrigin
 from headwater.model.events.jobs import JobIdentity, Start
@@ -73,6 +73,14 @@ def save(session: Session, jobs: dict[int, StoredJob]) -> None:
 def every_job(session: Session) -> Iterator[StoredJob]:
     for rows in session.stream("SELECT body FROM hw_jobs"):
         yield from (_decode(body) for (body,) in rows)
+
+
+def containing(session: Session, words: Collection[bytes], most: int) -> list[StoredJob]:
+    """A job is stored with its names first. The words are in lower case, and may by chance fit what follows."""
+    start = f"substr(body, 1, {limits.JOB_NAME_BYTES_SEARCHED})"
+    conditions, values = zip(*(session.containing(start, word) for word in words), strict=True)
+    rows = session.rows(f"SELECT body FROM hw_jobs WHERE {' AND '.join(conditions)} LIMIT ?", *values, most)
+    return [_decode(body) for (body,) in rows]
 
 
 def recent_starts(session: Session, job: int, at: int = times.AFTER_ALL, most: int = rules.RECENT_RUNS) -> list[Start]:

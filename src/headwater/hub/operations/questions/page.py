@@ -1,8 +1,9 @@
-"""`graph`, `path`, `titles`, `overview` and `raw-events`, which the page asks for over HTTP."""
+"""The questions that have no command, which the page asks over HTTP."""
 
 import msgspec
 
 from headwater.answers.assets.metadata import labels
+from headwater.answers.catalog.job_search import search_jobs
 from headwater.answers.catalog.neighbourhood import Explorer, Extent, Filters
 from headwater.answers.catalog.overview import overview
 from headwater.answers.catalog.raw_events import events_of_job, events_of_run
@@ -13,7 +14,7 @@ from headwater.model import limits
 from headwater.model.access import Right
 from headwater.model.errors import UsageError
 from headwater.model.results.lineage import Direction
-from headwater.model.results.views import Connection, Neighbourhood, Overview, RawEvents
+from headwater.model.results.views import Connection, JobHits, Neighbourhood, Overview, RawEvents
 from headwater.store.db.database import Session
 from headwater.store.log import log
 
@@ -72,6 +73,18 @@ class TitlesRequest(Query[dict[str, str]]):
 
     def read(self, session: Session) -> dict[str, str]:
         return {asset: label.title for asset, label in labels(session, self.assets).items() if label.title}
+
+
+class JobSearchRequest(Query[JobHits]):
+    """The jobs whose namespace and name hold every word of the text, the best first."""
+
+    route = "job-search"
+    right = Right.READ
+    text: str = ""
+    limit: int = limits.HITS_SHOWN
+
+    def read(self, session: Session) -> JobHits:
+        return search_jobs(session, self.text, self.limit)
 
 
 class OverviewRequest(Query[Overview]):
