@@ -68,7 +68,7 @@ export function AssetPage({ asset }: { asset: string }) {
 function Unknown({ error, retry }: { error: Error; retry: () => void }) {
   const place = usePlace();
   if (!(error instanceof HubError && error.problem.hint?.includes("--ever"))) {
-    return <Failure error={error} retry={retry} />;
+    return <Failure error={error} retry={retry} isPage />;
   }
   const ended = new HubError(
     { ...error.problem, hint: error.problem.candidates?.length ? "These are current:" : null },
@@ -82,7 +82,7 @@ function Unknown({ error, retry }: { error: Error; retry: () => void }) {
           Show every link it had
         </Link>
       </div>
-      <Failure error={ended} retry={retry} />
+      <Failure error={ended} retry={retry} isPage />
     </>
   );
 }

@@ -1,8 +1,9 @@
 import { CircleCheck, Download } from "lucide-react";
+import { useMemo } from "react";
 import type { Answer } from "../api/client";
 import { useRead } from "../api/queries";
 import type { Affected } from "../api/types";
-import { adjust, change, UNFILTERED, usePlace, useTime } from "../shell/place";
+import { change, UNFILTERED, usePlace, useTime } from "../shell/place";
 import { count, plural, sentence } from "../text/format";
 import { nameOf, ownerName, platformLabel, titleOf } from "../text/names";
 import { useNames } from "../text/useNames";
@@ -14,6 +15,7 @@ import { AssetLink, AssetName, JobLink } from "../ui/links";
 import { Ago, Owners, Section } from "../ui/parts";
 import { Empty, Loaded } from "../ui/states";
 import { type Column, sorted, Table } from "../ui/Table";
+import { TextFilter } from "../ui/TextFilter";
 import { TimeMenu } from "./TimeMenu";
 import { TimeNotice } from "./TimeNotice";
 import "../styles/impact.css";
@@ -100,13 +102,18 @@ export function ImpactView({ asset }: { asset: string }) {
   );
 }
 
-/** Whether some texts hold every word of the filter. */
-function fits(filter: string | undefined, texts: (string | null | undefined)[]): boolean {
-  const whole = texts.join("\n").toLowerCase();
-  return (filter ?? "")
-    .toLowerCase()
-    .split(/\s+/)
-    .every((word) => whole.includes(word));
+const searchable = (...texts: (string | null | undefined)[]) => texts.join("\n").toLowerCase();
+
+/** A test of whether a searchable text holds every word of the filter. */
+function fitting(filter = "") {
+  const words = filter.toLowerCase().split(/\s+/);
+  return (text: string) => words.every((word) => text.includes(word));
+}
+
+function indexed(asset: Affected) {
+  const { platform, title } = nameOf(asset.fqn);
+  const { fqn, name, kind, job, owners, columns } = asset;
+  return { asset, platform, text: searchable(fqn, name, title, kind, job, ...owners, ...columns) };
 }
 
 function Impact({ impact }: { impact: Answer<"impact"> }) {
@@ -117,7 +124,8 @@ function Impact({ impact }: { impact: Answer<"impact"> }) {
   const tense = at ? "was" : "is";
   const listed = new Set(assets.filter((each) => each.effect === "fails").map((each) => each.job));
   const jobs = impact.jobs.filter((each) => !listed.has(each.job));
-  const fitting = jobs.filter((each) => !assets.length || fits(text, [each.job, each.fqn, ...each.owners]));
+  const fits = fitting(assets.length ? text : "");
+  const shownJobs = jobs.filter((each) => fits(searchable(each.job, each.fqn, ...each.owners)));
   if (!assets.length && !jobs.length && !blind_spots.length) {
     return <Empty icon={CircleCheck} title={`Nothing ${tense} known to depend on ${subject}.`} />;
   }
@@ -130,9 +138,9 @@ function Impact({ impact }: { impact: Answer<"impact"> }) {
           No asset {tense} known to depend on <Breakable text={subject} />
         </h2>
       )}
-      {fitting.length > 0 && (
+      {shownJobs.length > 0 && (
         <Section title="Other jobs that use it">
-          <Table label="Affected jobs" rows={fitting} columns={JOB_COLUMNS} keyOf={(each) => each.job} />
+          <Table label="Affected jobs" rows={shownJobs} columns={JOB_COLUMNS} keyOf={(each) => each.job} />
         </Section>
       )}
       {stale.length > 0 && (
@@ -147,12 +155,12 @@ function Impact({ impact }: { impact: Answer<"impact"> }) {
 
 function Assets({ impact: { column, assets, owners, at }, subject }: { impact: Answer<"impact">; subject: string }) {
   const { owner, platform, sort, text } = usePlace();
-  const rows = assets.filter(
-    (each) =>
-      (!owner || each.owners.includes(owner)) &&
-      (!platform || nameOf(each.fqn).platform === platform) &&
-      fits(text, [each.fqn, each.name, titleOf(each.fqn), each.kind, each.job, ...each.owners, ...each.columns]),
-  );
+  const index = useMemo(() => assets.map(indexed), [assets]);
+  const fits = fitting(text);
+  const rows = index
+    .filter((each) => (!platform || each.platform === platform) && fits(each.text))
+    .map((each) => each.asset)
+    .filter((each) => !owner || each.owners.includes(owner));
   const kinds = [...Map.groupBy(assets, (each) => each.kind)].map(([kind, own]) => plural(own.length, kind));
   const unowned = assets.filter((each) => !each.owners.length).length;
   return (
@@ -167,13 +175,7 @@ function Assets({ impact: { column, assets, owners, at }, subject }: { impact: A
         {unowned > 0 && owners.length > 0 && ` ${plural(unowned, "asset")} ${unowned === 1 ? "has" : "have"} no owner.`}
       </p>
       <div className="filters">
-        <input
-          type="search"
-          aria-label="Find among them"
-          placeholder="Find by name, owner, job or column"
-          value={text ?? ""}
-          onChange={(event) => adjust({ text: event.target.value })}
-        />
+        <TextFilter label="Find among them" placeholder="Find by name, owner, job or column" />
         <Choice
           label="Owner"
           value={owner}
@@ -184,7 +186,7 @@ function Assets({ impact: { column, assets, owners, at }, subject }: { impact: A
         <Choice
           label="Platform"
           value={platform}
-          options={assets.map((each) => nameOf(each.fqn).platform)}
+          options={index.map((each) => each.platform)}
           spell={platformLabel}
           onChange={(platform) => change({ platform })}
         />

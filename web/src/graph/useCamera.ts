@@ -1,5 +1,5 @@
 import { useReactFlow, type Viewport } from "@xyflow/react";
-import { type RefObject, useEffectEvent, useLayoutEffect, useRef } from "react";
+import { type RefObject, useEffect, useEffectEvent, useLayoutEffect, useRef } from "react";
 import { boundsOf } from "./layout";
 import type { Box, Scene } from "./scene";
 
@@ -15,14 +15,18 @@ function glide() {
   return { duration: matchMedia("(prefers-reduced-motion: reduce)").matches ? 0 : 250, interpolate: "linear" as const };
 }
 
+function chiefOf(boxes: Box[], chosen?: string): Box | undefined {
+  return (
+    boxes.find((box) => box.id === chosen) ??
+    boxes.find((box) => box.rank === 1 || box.isFound) ??
+    boxes.find((box) => box.isRoot)
+  );
+}
+
 /** All of the scene if it can be read at that size, and otherwise as much as fits around the chief box. */
 function framing({ boxes }: Scene, frame: HTMLElement, leastZoom: number, chosen?: string): Viewport {
   const all = boundsOf(boxes);
-  const chief =
-    boxes.find((box) => box.id === chosen) ??
-    boxes.find((box) => box.rank === 1 || box.isFound) ??
-    boxes.find((box) => box.isRoot) ??
-    all;
+  const chief = chiefOf(boxes, chosen) ?? all;
   const [width, height] = [frame.clientWidth - 2 * MARGIN.x, frame.clientHeight - MARGIN.top - MARGIN.bottom];
   const zoom = clamp(Math.min(width / all.width, height / all.height), leastZoom, 1);
   const offset = (room: number, start: number, length: number, centre: number) =>
@@ -86,6 +90,18 @@ export function useCamera(frame: RefObject<HTMLElement | null>, scene: Scene, { 
   useLayoutEffect(() => {
     if (isReady) follow(scene, subject);
   }, [isReady, scene, subject]);
+
+  // A phone that is turned must not lose the chief box. Its keyboard changes only the height.
+  const windowWidth = useRef(innerWidth);
+  const onResize = useEffectEvent(() => {
+    const chief = chiefOf(scene.boxes, chosen);
+    if (chief && innerWidth < windowWidth.current) reveal([chief]);
+    windowWidth.current = innerWidth;
+  });
+  useEffect(() => {
+    addEventListener("resize", onResize);
+    return () => removeEventListener("resize", onResize);
+  }, []);
 
   return {
     reveal,

@@ -113,9 +113,10 @@ export function useLineage(asset: string, place: Place) {
   const marked = followed ?? (connection && routed(connection)) ?? (diagnosis && suspected(diagnosis, SUSPECTS_MARKED));
   const changed = diff.data && !to ? changedAssets(diff.data) : [];
 
+  // A difference often adds no asset to the graph, so the two are asked for at once.
   const query = useRead(
     "graph",
-    overlays.every((each) => each.data)
+    overlays.every((each) => each.data || each === diff)
       ? {
           asset,
           depth: marked?.length ? 0 : undefined,
@@ -135,7 +136,7 @@ export function useLineage(asset: string, place: Place) {
     ...{ subject, isDirect, time: { at, since, ever }, filters: { platform, owner, tag } },
     ...{ added: place.show ?? [], opened: place.open ?? [] },
   });
-  const [graph, readAt] = [query.data, query.dataUpdatedAt];
+  const [graph, readAt] = [overlays.every((each) => each.data) ? query.data : undefined, query.dataUpdatedAt];
   const lineage = useMemo<Lineage | undefined>(() => {
     const onRoutes = connection?.routes.flatMap((each) => each.assets);
     const listed = new Set(path?.assets ?? onRoutes ?? (diagnosis ? suspected(diagnosis) : endsOf(changes ?? [])));

@@ -8,11 +8,12 @@ import { count, plural, sentence } from "../text/format";
 import { platformLabel } from "../text/names";
 import { Choice } from "../ui/Choice";
 import { Clipped } from "../ui/Clipped";
-import { AssetLink, AssetName, Link } from "../ui/links";
-import { Few, Owners, Page } from "../ui/parts";
+import { AssetLink, AssetName, JobLabel, Link } from "../ui/links";
+import { Few, Owners, Page, Section } from "../ui/parts";
 import { Status } from "../ui/Status";
 import { Empty, Loaded, Refusal } from "../ui/states";
 import { type Column, Table } from "../ui/Table";
+import { TextFilter } from "../ui/TextFilter";
 
 const PAGE = 50;
 const COLUMNS_LISTED = 6;
@@ -74,13 +75,7 @@ export function BrowsePage() {
     <Page title="Browse">
       <h1>Browse</h1>
       <div className="filters">
-        <input
-          type="search"
-          aria-label="Words to find"
-          placeholder="Any words"
-          value={text}
-          onChange={(event) => adjust({ text: event.target.value, offset: undefined })}
-        />
+        <TextFilter label="Words to find" placeholder="Any words" />
         <Choice
           label="Platform"
           value={platform}
@@ -107,7 +102,29 @@ export function BrowsePage() {
       <Loaded query={query} what="Searching">
         {(found) => <Hits found={found} isCurrent={!query.isPlaceholderData} />}
       </Loaded>
+      {text.trim() && ![platform, kind, group, owner, tag].some(Boolean) && <Jobs text={text} />}
     </Page>
+  );
+}
+
+function Jobs({ text }: { text: string }) {
+  const { data, error } = useRead("job-search", { text, limit: PAGE });
+  if (!data?.jobs.length && !error) return null;
+  return (
+    <Section title="Jobs" action={data?.truncated && <small>More may fit. Add a word to find them.</small>}>
+      <Refusal error={error} />
+      {data && (
+        <ul className="card rows">
+          {data.jobs.map((each) => (
+            <li key={each.job}>
+              <Link to={{ job: each.job }} className="asset-link" title={each.job}>
+                <JobLabel {...each} />
+              </Link>
+            </li>
+          ))}
+        </ul>
+      )}
+    </Section>
   );
 }
 

@@ -17,7 +17,7 @@ import { useNews } from "./useNews";
 export function HomePage() {
   const { position, sources } = useNews();
   return (
-    <Loaded query={position} what="Opening the hub">
+    <Loaded query={position} what="Opening the hub" isPage>
       {(last) => {
         if (last || sources.data?.length) return <Home sources={<Sources query={sources} />} />;
         return sources.isPending ? <Loading what="Opening the hub" /> : <FirstEvent />;

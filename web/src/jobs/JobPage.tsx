@@ -41,7 +41,7 @@ const COLUMNS: Column<RunSummary>[] = [
 export function JobPage({ job }: { job: string }) {
   return (
     <Page title={job}>
-      <Loaded query={useRead("show", { job, runs: 60 })} what="Reading the job">
+      <Loaded query={useRead("show", { job, runs: 60 })} what="Reading the job" isPage>
         {(shown) => <Job shown={shown} />}
       </Loaded>
     </Page>

@@ -13,7 +13,7 @@ import { Work } from "./Work";
 export function RunPage({ run, job }: { run: string; job?: string }) {
   return (
     <Page title={`Run ${run}`}>
-      <Loaded query={useRead("show", { run, job })} what="Reading the run">
+      <Loaded query={useRead("show", { run, job })} what="Reading the run" isPage>
         {(shown) => shown.operational.runs[0] && <Run shown={shown} run={shown.operational.runs[0]} />}
       </Loaded>
     </Page>

@@ -4,6 +4,7 @@ import type { Correction } from "../api/types";
 import { byWhom, count } from "../text/format";
 import { unquoted } from "../text/names";
 import { useNames } from "../text/useNames";
+import { Breakable } from "../ui/Breakable";
 import { Ago, Few, Section } from "../ui/parts";
 import { Empty, Loaded, Refusal } from "../ui/states";
 import { FullName } from "./FullName";
@@ -74,7 +75,7 @@ function Row({ correction, seenEdits }: { correction: Correction; seenEdits?: nu
       <div className="spread">
         <span className="two-lines wrapping">
           <span>
-            {what ?? <FullName fqn={name} />}
+            {what ? <Breakable text={what} /> : <FullName fqn={name} />}
             {kind === "merge" && other && (
               <>
                 {" "}

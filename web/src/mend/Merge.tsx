@@ -6,7 +6,7 @@ import { plural } from "../text/format";
 import { unquoted } from "../text/names";
 import { AssetPicker } from "../ui/AssetPicker";
 import { Few } from "../ui/parts";
-import { Loaded, Loading, Refusal } from "../ui/states";
+import { Failure, Loaded, Loading } from "../ui/states";
 import { Confirm } from "./Confirm";
 import { FullName } from "./FullName";
 import { closeTask } from "./task";
@@ -66,8 +66,8 @@ function Group({ group: { name, shown, pairs } }: { group: TwinGroup }) {
 
 function Plan({ pair }: { pair: Pair }) {
   const [[name, shown], setPair] = useState(pair);
-  const { data: plan, error } = useRead("alias-plan", { name, shown });
-  if (!plan) return error ? <Refusal error={error} /> : <Loading what="Seeing what would change" />;
+  const { data: plan, error, refetch } = useRead("alias-plan", { name, shown });
+  if (!plan) return error ? <Failure error={error} retry={refetch} /> : <Loading what="Seeing what would change" />;
   if (!plan.moves.length) return <p className="note">These are one already, so there is nothing to merge.</p>;
   const change = { kind: "merge", name: plan.name, other: plan.shown } as const;
   const renames = plan.renamed ? `, and renames ${plural(plan.renamed, "other asset")}` : "";

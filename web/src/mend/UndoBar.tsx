@@ -3,6 +3,7 @@ import { Undo2, X } from "lucide-react";
 import { useEffect, useRef, useSyncExternalStore } from "react";
 import { edit } from "../api/client";
 import { refresh, useMayEdit } from "../api/queries";
+import { Breakable } from "../ui/Breakable";
 import { IconButton } from "../ui/IconButton";
 import { Refusal } from "../ui/states";
 import { lastMend, type Step } from "./useMend";
@@ -27,14 +28,16 @@ export function UndoBar() {
   if (!last || !mayEdit) return null;
   return (
     <div ref={bar} className="undo-bar" tabIndex={-1}>
-      <p role="status">{last.said}</p>
+      <p role="status">
+        <Breakable text={last.said} />
+      </p>
       {last.undo.length > 0 && (
         <button type="button" className="button" disabled={undoing.isPending} onClick={() => undoing.mutate(last.undo)}>
           <Undo2 aria-hidden /> Undo
         </button>
       )}
       <IconButton icon={X} label="Dismiss" onClick={() => lastMend.set(null)} />
-      <Refusal error={undoing.error} />
+      <Refusal error={undoing.error} lead="It could not be undone." />
     </div>
   );
 }

@@ -7,6 +7,7 @@ import { Breakable } from "../ui/Breakable";
 import { AssetName, JobLink, Link, OutsideLink, RunLink } from "../ui/links";
 import { Ago, Facts, Few, Section } from "../ui/parts";
 import { STATES, Status } from "../ui/Status";
+import { Message } from "../ui/states";
 import { Dashboard } from "./Dashboard";
 import { DescriptionEditor, OwnersEditor, TagsEditor } from "./editors";
 
@@ -94,8 +95,10 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
             {(edits) => (
               <ul className="entries">
                 {edits.map((edit) => (
-                  <li key={edit.at}>
-                    <span className="clamped">{sentenceOf(edit.what, fqn)}</span>
+                  <li key={`${edit.at} ${edit.what}`}>
+                    <span className="clamped" title={edit.what}>
+                      <Message text={sentenceOf(edit.what, fqn)} />
+                    </span>
                     <small>
                       <Ago at={edit.at} />
                       {byWhom(edit.by)}
@@ -113,7 +116,8 @@ export function AboutTab({ shown, node }: { shown: Description; node?: GraphNode
 }
 
 function sentenceOf(edit: string, fqn: string): string {
-  return edit.startsWith(`${fqn}: `) ? edit.slice(fqn.length + 2).replace(/^./, (first) => first.toUpperCase()) : edit;
+  const said = edit.startsWith(`${fqn}: `) ? edit.slice(fqn.length + 2) : edit;
+  return said.replace(/^[a-z](?![a-z0-9_]*:\S)/, (first) => first.toUpperCase()); // but not an FQN's
 }
 
 function Writers({ writers }: { writers: Writer[] }) {

@@ -31,12 +31,31 @@ function wayOf(edge: Edge): string {
   return edge.masking ? "masked" : (WAYS[edge.subtype ?? ""] ?? (edge.type === "INDIRECT" ? "shaped by" : "made from"));
 }
 
+/** The expression names a field, as in `addr.city`, where the edge is from the whole of `addr`. */
+function readsAField({ source_column, expression }: Edge): boolean {
+  const paths = expression?.replaceAll(/[`"]/g, "").match(/[\p{L}\d_]+(\.[\p{L}\d_]+)+/gu) ?? [];
+  return paths.some((path) => {
+    const parts = path.split(".");
+    return parts.some((part) => same(part, source_column)) && !same(parts.at(-1), source_column);
+  });
+}
+
+/** The structs that the path goes into by any field, and leaves by only some. */
+function wholeStructs(edges: Edge[]): Edge[] {
+  const isMade = (read: Edge) =>
+    edges.some((edge) => edge.target === read.source && same(edge.target_column, read.source_column));
+  return edges.filter((edge) => readsAField(edge) && isMade(edge));
+}
+
 export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
   const { direct, asset } = usePlace();
   const shown = useAsset(asset ?? root).data;
   const column = shown && columnsOf(shown).find(({ name }) => same(name, path.column));
   const name = useNames(path.assets);
   const lost = new Map(path.gaps.map((gap) => [JSON.stringify([gap.source, gap.target]), gap]));
+  const structs = new Set(
+    [path.upstream, path.downstream].flatMap(wholeStructs).map((edge) => name(edge.source, edge.source_column)),
+  );
   return (
     <>
       <PanelHead
@@ -55,6 +74,12 @@ export function PathPanel({ root, path }: { root: string; path: ColumnPath }) {
           <input type="checkbox" checked={!direct} onChange={() => change({ direct: direct ? undefined : "1" })} />
           Include columns that filter, join or group
         </label>
+        {structs.size > 0 && (
+          <p className="note warn">
+            Only some fields of <Breakable text={[...structs].join(", ")} /> are read, but a struct in SQL is followed
+            as a whole. Columns of its other fields may be listed too.
+          </p>
+        )}
         <Section title="Comes from">
           <Steps edges={path.upstream} />
         </Section>

@@ -49,7 +49,7 @@ export function App() {
         {isOut ? (
           <SignIn reason={savedToken() ? refusal.current : null} />
         ) : (
-          <Loaded query={caller} what="Opening the hub">
+          <Loaded query={caller} what="Opening the hub" isPage>
             {() => (
               <Boundary address={hrefOf(place)}>
                 <Timed>{page}</Timed>

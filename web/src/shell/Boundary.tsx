@@ -18,7 +18,7 @@ export class Boundary extends Component<Props, State> {
 
   render() {
     return this.state.error ? (
-      <Failure error={this.state.error} retry={() => location.reload()} />
+      <Failure error={this.state.error} retry={() => location.reload()} isPage />
     ) : (
       this.props.children
     );

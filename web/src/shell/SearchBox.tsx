@@ -25,9 +25,10 @@ export function SearchBox({ isLarge = false }) {
       <AssetPicker
         ref={input}
         label="Search"
-        placeholder="Search tables, columns, files and reports"
+        placeholder="Search tables, columns, reports and jobs"
         columnOf={(hit) => hit.column ?? undefined}
         onPick={(asset, column) => go({ asset, column })}
+        onJob={(job) => go({ job })}
         onText={(text) => go({ page: "browse", text })}
         textLabel={(_, total) => (total ? "See all results" : null)}
       />

@@ -37,7 +37,7 @@ function BadTime({ fault: { what, hint, field, isReversed } }: { fault: TimeFaul
   return (
     <div role="alert" className="failure bad-time">
       <title>Headwater</title>
-      <Empty icon={CalendarX} title={what}>
+      <Empty icon={CalendarX} title={what} isPage>
         {hint}
         <div className="actions">
           {isReversed && way("Swap the two times", { at: since, since: at })}

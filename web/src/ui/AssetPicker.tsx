@@ -1,5 +1,6 @@
 import { Search } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, type Ref, useId, useRef, useState } from "react";
+import type { Answer } from "../api/client";
 import { cache, question, useRead } from "../api/queries";
 import type { SearchHit } from "../api/types";
 import { nameOf, unquoted } from "../text/names";
@@ -7,8 +8,13 @@ import { namesAmong } from "../text/shortest";
 import { AssetIcon } from "./AssetIcon";
 import { Breakable } from "./Breakable";
 import { Clipped } from "./Clipped";
+import { JobLabel } from "./links";
+import { useSettled } from "./useSettled";
 
 const HITS = 8;
+const JOBS = 3;
+
+type Option = { key: string; content: ReactNode; pick: () => void };
 
 type Props = {
   ref?: Ref<HTMLInputElement>;
@@ -16,6 +22,8 @@ type Props = {
   placeholder: string;
   columnOf?: (hit: SearchHit, text: string) => string | undefined;
   onPick: (asset: string, column?: string) => void;
+  /** With this, jobs are offered after the assets. */
+  onJob?: (job: string) => void;
   /** The last option takes the text itself, unless it has no label. */
   onText?: (text: string) => void;
   textLabel?: (text: string, total: number) => string | null;
@@ -34,7 +42,7 @@ function isNamed(hit: SearchHit, text: string): boolean {
 }
 
 export function AssetPicker(props: Props) {
-  const { ref, label, placeholder, columnOf, onPick, onText, textLabel, isStrict, draft, time } = props;
+  const { ref, label, placeholder, columnOf, onPick, onJob, onText, textLabel, isStrict, draft, time } = props;
   const id = useId();
   const own = useState("");
   const [typed, setTyped] = draft ?? own;
@@ -46,17 +54,37 @@ export function AssetPicker(props: Props) {
   const text = typed.trim();
   const asked = text ? { text, limit: HITS, ...time } : null;
   const { data, error } = useRead("search", asked, { keep: true });
-  const hits = data?.hits ?? [];
-  const name = namesAmong(hits);
-  const last = data && textLabel?.(text, data.total);
-  const count = hits.length + (last ? 1 : 0);
-  const isOpen = isFocused && Boolean(text && (data || error));
+  // Finding jobs costs the hub more, so it waits for a pause.
+  const settled = useSettled(text);
+  const jobs = useRead("job-search", onJob && text && settled === text ? { text, limit: JOBS } : null);
+  const options = data ? optionsOf(data, jobs.data) : [];
+  const count = options.length;
+  const isAwaitingJobs = Boolean(onJob) && jobs.isPending;
+  const isOpen = isFocused && Boolean(text && (error || count || (data && !isAwaitingJobs)));
 
-  function choose(hit: SearchHit | undefined) {
+  function optionsOf({ hits, total }: Answer<"search">, found?: Answer<"job-search">): Option[] {
+    const name = namesAmong(hits);
+    const last = textLabel?.(text, total + (found?.jobs.length ?? 0));
+    return [
+      ...hits.map((hit) => ({
+        key: `asset ${hit.fqn}`,
+        content: <Hit hit={hit} name={name(hit.fqn)} column={columnOf?.(hit, text)} />,
+        pick: () => onPick(hit.fqn, columnOf?.(hit, text)),
+      })),
+      ...(found?.jobs ?? []).map((each) => ({
+        key: `job ${each.job}`,
+        content: <JobLabel {...each} />,
+        pick: () => onJob?.(each.job),
+      })),
+      ...(last ? [{ key: "text", content: <span className="accent">{last}</span>, pick: () => onText?.(text) }] : []),
+    ];
+  }
+
+  function choose(option: Option | undefined) {
+    if (!option) return;
     if (!draft) setTyped("");
     (document.activeElement as HTMLElement | null)?.blur();
-    if (hit) onPick(hit.fqn, columnOf?.(hit, text));
-    else onText?.(text);
+    option.pick();
   }
 
   async function onKeyDown(event: KeyboardEvent<HTMLInputElement>) {
@@ -70,31 +98,16 @@ export function AssetPicker(props: Props) {
     }
     if (event.key === "Enter" && asked) {
       event.preventDefault();
-      if (isStrict && active >= 0 && active < count) return choose(hits[active]);
-      // The hits on the screen may still be those of the text before.
+      if (active > first && active < count) return choose(options[active]);
+      // The options on the screen may still be those of the text before.
       const found = await cache.fetchQuery(question("search", asked)).catch(() => null);
       const named = found?.hits.filter((hit) => isNamed(hit, text)) ?? [];
-      if (isStrict) return named.length === 1 ? choose(named[0]) : setUnsure(true);
-      if (found && (found.hits[active] || textLabel?.(text, found.total))) choose(found.hits[active]);
+      if (isStrict)
+        return found && named.length === 1 ? choose(optionsOf({ ...found, hits: named })[0]) : setUnsure(true);
+      const ofJobs = onJob && !found?.total && cache.fetchQuery(question("job-search", { text, limit: JOBS }));
+      if (found) choose(optionsOf(found, ofJobs ? await ofJobs.catch(() => undefined) : undefined)[0]);
     }
   }
-
-  const option = (index: number, hit: SearchHit | undefined, content: ReactNode) => (
-    <div
-      key={hit?.fqn ?? ""}
-      id={`${id}-${index}`}
-      role="option"
-      tabIndex={-1}
-      aria-selected={index === active}
-      onMouseMove={() => setActive(index)}
-      onMouseDown={(event) => {
-        event.preventDefault();
-        choose(hit);
-      }}
-    >
-      {content}
-    </div>
-  );
 
   return (
     <div className="picker">
@@ -125,10 +138,22 @@ export function AssetPicker(props: Props) {
         )}
         {isUnsure && count > 0 && <p role="status">No one asset has that name. Pick one of these.</p>}
         <div ref={list} id={id} role="listbox" aria-label="Results" hidden={!count}>
-          {hits.map((hit, index) =>
-            option(index, hit, <Hit hit={hit} name={name(hit.fqn)} column={columnOf?.(hit, text)} />),
-          )}
-          {last && option(hits.length, undefined, <span className="accent">{last}</span>)}
+          {options.map((option, index) => (
+            <div
+              key={option.key}
+              id={`${id}-${index}`}
+              role="option"
+              tabIndex={-1}
+              aria-selected={index === active}
+              onMouseMove={() => setActive(index)}
+              onMouseDown={(event) => {
+                event.preventDefault();
+                choose(option);
+              }}
+            >
+              {option.content}
+            </div>
+          ))}
         </div>
       </div>
     </div>

@@ -17,10 +17,10 @@ export function sorted<Row>(rows: Row[], columns: Column<Row>[], sort: string | 
   const value = columns.find((column) => column.title === sort?.replace(/^-/, ""))?.value;
   if (!value) return rows;
   const sign = sort?.startsWith("-") ? -1 : 1;
-  return rows.toSorted((first, second) => {
-    const [a, b] = [value(first), value(second)];
-    return sign * (typeof a === "number" && typeof b === "number" ? a - b : compare(`${a}`, `${b}`));
-  });
+  return rows
+    .map((row) => [value(row), row] as const)
+    .sort(([a], [b]) => sign * (typeof a === "number" && typeof b === "number" ? a - b : compare(`${a}`, `${b}`)))
+    .map(([, row]) => row);
 }
 
 type Props<Row> = { label: string; rows: Row[]; columns: Column<Row>[]; keyOf: (row: Row) => string; first?: number };

@@ -1,3 +1,4 @@
+import { Cog } from "lucide-react";
 import type { ComponentProps, MouseEvent, ReactNode } from "react";
 import { go, hrefOf, type Place, useTime } from "../shell/place";
 import { nameOf } from "../text/names";
@@ -48,6 +49,23 @@ export function AssetName({ fqn, column }: { fqn: string; column?: string | null
 
 export function JobName({ job }: { job: string }) {
   return <Breakable text={useJobNames([job])(job)} />;
+}
+
+/** As an asset's label, for a job among assets. */
+export function JobLabel({ name, namespace }: { name: string; namespace: string }) {
+  return (
+    <>
+      <span className="two-lines">
+        <strong>
+          <Breakable text={name} />
+        </strong>
+        <Clipped as="small" text={namespace ? `Job · ${namespace}` : "Job"} />
+      </span>
+      <span className="asset-icon hue-6">
+        <Cog aria-hidden />
+      </span>
+    </>
+  );
 }
 
 export function JobLink({ job }: { job: string }) {

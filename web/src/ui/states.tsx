@@ -15,13 +15,17 @@ export function Loading({ what }: { what: string }) {
   );
 }
 
-export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children?: ReactNode }) {
+/** `isPage` says that it stands for a whole page, and so has that page's heading. */
+type EmptyProps = { icon: LucideIcon; title: string; isPage?: boolean; children?: ReactNode };
+
+export function Empty({ icon: Icon, title, isPage, children }: EmptyProps) {
+  const Title = isPage ? "h1" : "strong";
   return (
     <div className="empty">
       <Icon aria-hidden />
-      <strong>
+      <Title>
         <Message text={title} />
-      </strong>
+      </Title>
       {children && <div>{children}</div>}
     </div>
   );
@@ -41,7 +45,7 @@ export function Message({ text }: { text: string }) {
     parts.push(
       <Breakable key={`before ${index}`} text={text.slice(end, index)} />,
       <code key={index} title={name}>
-        {command ?? code ?? unquoted(name ?? "")}
+        {command ?? <Breakable text={code ?? unquoted(name ?? "")} />}
       </code>,
     );
     end = index + whole.length;
@@ -54,13 +58,17 @@ function instead(place: Place, what: string, candidate: string): Place {
   return { job: candidate, run: place.run };
 }
 
-export function Failure({ error, retry }: { error: Error; retry: () => void }) {
+/** `during` is the work that failed, since several parts of a screen may fail alike. */
+type FailureProps = { error: Error; retry: () => void; during?: string; isPage?: boolean };
+
+export function Failure({ error, retry, during, isPage }: FailureProps) {
   const place = usePlace();
   const problem = error instanceof HubError ? error.problem : { what: `This view broke: ${error.message}` };
   const isWrongName = problem.kind === "NotFoundError" || problem.kind === "AmbiguousNameError";
   return (
     <div role="alert" className="failure">
-      <Empty icon={CircleAlert} title={problem.what}>
+      <Empty icon={CircleAlert} title={problem.what} isPage={isPage}>
+        {during && !isWrongName && `${during} failed. `}
         {problem.hint && <Message text={problem.hint} />}
         <ul>
           {problem.candidates?.map((candidate) => (
@@ -81,19 +89,28 @@ export function Failure({ error, retry }: { error: Error; retry: () => void }) {
   );
 }
 
-export function Refusal({ error }: { error: Error | null }) {
+export function Refusal({ error, lead }: { error: Error | null; lead?: string }) {
   if (!error) return null;
   const { hint, candidates = [] } = error instanceof HubError ? error.problem : { hint: null };
   return (
     <p role="alert" className="note bad">
-      <Message text={[error.message, hint, candidates.join(", ")].filter(Boolean).join(" ")} />
+      <Message text={[lead, error.message, hint, candidates.join(", ")].filter(Boolean).join(" ")} />
     </p>
   );
 }
 
-type LoadedProps<Data> = { query: UseQueryResult<Data>; what: string; children: (data: Data) => ReactNode };
+type LoadedProps<Data> = {
+  query: UseQueryResult<Data>;
+  what: string;
+  isPage?: boolean;
+  children: (data: Data) => ReactNode;
+};
 
-export function Loaded<Data>({ query, what, children }: LoadedProps<Data>) {
+export function Loaded<Data>({ query, what, isPage, children }: LoadedProps<Data>) {
   if (query.data !== undefined) return children(query.data);
-  return query.error ? <Failure error={query.error} retry={query.refetch} /> : <Loading what={what} />;
+  return query.error ? (
+    <Failure error={query.error} retry={query.refetch} during={what} isPage={isPage} />
+  ) : (
+    <Loading what={what} />
+  );
 }
