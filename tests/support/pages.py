@@ -2,11 +2,30 @@
 
 from xml.etree import ElementTree
 
-from playwright.sync_api import expect
-
 from tests.support.checkout import ROOT
 
 AXE = ROOT / "web" / "node_modules" / "axe-core" / "axe.min.js"
+
+COUNT_REQUESTS = """{
+    const send = fetch;
+    window.openRequests = 0;
+    window.fetch = async (...given) => {
+        window.openRequests++;
+        try {
+            const response = await send(...given);
+            await response.clone().arrayBuffer();
+            return response;
+        } finally {
+            window.openRequests--;
+        }
+    };
+}"""
+_AT_REST = """wait => {
+    const busy = ".loading, [aria-busy=true], .react-flow__node[style*='visibility: hidden']";
+    const isCalm = document.querySelector("main > *") && !document.querySelector(busy) && !window.openRequests;
+    wait.calmFrames = isCalm ? wait.calmFrames + 1 : 0;
+    return wait.calmFrames > 3;
+}"""
 
 
 def button(scope, name):
@@ -34,8 +53,8 @@ def panel(page):
 
 
 def settle(page):
-    expect(page.locator("main > *").first).to_be_visible()
-    expect(page.locator(".loading, [aria-busy=true]")).to_have_count(0)
+    """Until every answer has come and is drawn, so that what is then read from the page needs no waiting."""
+    page.wait_for_function(_AT_REST, arg={"calmFrames": 0})
 
 
 def visit(page, url):
@@ -46,18 +65,15 @@ def visit(page, url):
 def places(page):
     """Each node's rectangle on the screen, once the graph is at rest."""
     settle(page)
-    return page.evaluate("""async () => {
-        for (let frame = 0; frame < 4; frame++) await new Promise(requestAnimationFrame);
-        return Object.fromEntries([...document.querySelectorAll(".react-flow__node")].map((each) => {
-            const { x, y, width, height } = each.getBoundingClientRect();
-            return [each.dataset.id, [x, y, width, height].map(Math.round)];
-        }));
-    }""")
+    return page.evaluate("""() => Object.fromEntries([...document.querySelectorAll(".react-flow__node")].map((each) => {
+        const { x, y, width, height } = each.getBoundingClientRect();
+        return [each.dataset.id, [x, y, width, height].map(Math.round)];
+    }))""")
 
 
 def click_line(page, look):
     """At its middle, since the middle of its bounding box may be off a curve."""
-    places(page)
+    settle(page)
     point = lines(page, look).first.evaluate("""path => {
         const { x, y } = path.getPointAtLength(path.getTotalLength() / 2).matrixTransform(path.getScreenCTM());
         return { x, y };
@@ -71,13 +87,14 @@ def saved(page, control):
     return download.value.path().read_bytes()
 
 
-def axe_findings(page):
+def axe_findings(page, *rules):
+    """Of all its rules, unless some are named."""
     settle(page)
     if not page.evaluate("'axe' in window"):
         page.evaluate(AXE.read_text())
-    found = page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] }).then(each => each.violations)")
-    serious = [each for each in found if each["impact"] in ("serious", "critical")]
-    return [(each["id"], where["html"], where["failureSummary"]) for each in serious for where in each["nodes"]]
+    options = {"preload": False, "resultTypes": ["violations"]} | ({"runOnly": list(rules)} if rules else {})
+    found = page.evaluate("options => axe.run(options).then(each => each.violations)", options)
+    return [(each["id"], where["html"], where["failureSummary"]) for each in found for where in each["nodes"]]
 
 
 def too_wide(page):

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import headwater
-from tests.support.pages import axe_findings, button, lines, link, node, panel, saved, titles, visit
+from tests.support.pages import axe_findings, button, lines, link, node, panel, saved, settle, titles, visit
 from tests.support.servers import command
 
 
@@ -20,6 +20,7 @@ def test_search_leads_to_the_graph_and_back(page, demo):
     page.keyboard.type("silver_ord")
     page.keyboard.press("Enter")  # without waiting for the hits
     expect(panel(page).get_by_role("heading", name="silver_orders_enriched")).to_be_visible()
+    settle(page)
     order = ["raw_orders", "silver_orders_enriched", "gold_sales_daily"]
     lefts = [node(page, title).bounding_box()["x"] for title in order]
     assert lefts == sorted(set(lefts))
@@ -135,9 +136,17 @@ VIEWS = [
 
 
 @pytest.mark.parametrize("view", VIEWS)
-def test_axe_finds_nothing_serious_in_either_theme(page, odd, view):
+def test_axe_finds_nothing_in_either_theme(page, odd, view):
     visit(page, f"{odd}/?{view}")
-    for theme in ("light", "dark"):
-        page.emulate_media(color_scheme=theme)
-        assert axe_findings(page) == []
+    assert axe_findings(page) == []
+    page.emulate_media(color_scheme="dark")
+    assert axe_findings(page, "color-contrast", "link-in-text-block") == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_page_that_is_all_an_error_has_a_heading(page, odd, tolerated):
+    tolerated.append("status of 404")
+    for view in ("asset=invoicse", "job=nobody", "run=never", "since=garbage&asset=orders"):
+        visit(page, f"{odd}/?{view}")
+        expect(page.get_by_role("alert").get_by_role("heading", level=1)).to_be_visible()
+    assert axe_findings(page) == []

@@ -126,7 +126,9 @@ def test_drafts_outlive_tabs_selections_and_reloads(page, site):
     assert hub.show("drafted").business.description == "Half a thought"
 
 
-def test_a_draft_outlives_its_token_but_not_signing_out(page, tmp_path, problems):
+def test_a_draft_outlives_its_token_but_not_signing_out(page, tmp_path, tolerated):
+    tolerated.append("status of 401")
+
     def sign_in(name):
         page.get_by_label("Token").fill(tokens[name])
         button(page, "Sign in").click()
@@ -150,7 +152,6 @@ def test_a_draft_outlives_its_token_but_not_signing_out(page, tmp_path, problems
         sign_in("new")
         expect(button(page, "Edit the description")).to_be_visible()
         page.close()
-    problems[:] = [each for each in problems if "status of 401" not in each]
 
 
 def test_enter_links_only_the_asset_that_is_named(page, site, problems):

@@ -70,7 +70,7 @@ def test_a_refused_edit_says_why_and_keeps_the_text(page, fresh, problems):
     assert "503" in problems.pop()
 
 
-def test_a_link_is_added_and_removed(page, fresh):
+def test_a_link_is_added_and_removed(page, fresh, problems):
     hub, url = fresh
     send(hub, run("load", 1, "raw", "orders"), run("other", 1, "x", "budget"))
     visit(page, f"{url}/?asset=orders&tab=links")
@@ -83,6 +83,10 @@ def test_a_link_is_added_and_removed(page, fresh):
     button(page, "Remove this link").click()
     button(page, "Yes, remove it").click()
     expect(titles(page)).to_have_text(["raw", "orders"])
+    page.route("**/api/v1/link", lambda route: route.fulfill(status=500))
+    button(page, "Undo").click()
+    expect(page.get_by_role("alert")).to_contain_text("It could not be undone. The hub answered with status 500.")
+    assert "500" in problems.pop()
     assert pairs(hub.downstream("orders")) == set()
 
 
@@ -109,14 +113,13 @@ def test_markup_stays_text_everywhere(page, fresh):
     assert b",'=cmd|calc," in saved(page, button(page, re.compile("as CSV")))
 
 
-def test_the_policy_stops_markup_that_got_in(page, fresh, problems):
+def test_the_policy_stops_markup_that_got_in(page, fresh, tolerated):
+    tolerated.append("TrustedHTML")
     visit(page, fresh[1])
     outcome = page.evaluate(
         "() => { try { document.body.innerHTML = '<b>x</b>' } catch (error) { return error.name } }"
     )
     assert outcome == "TypeError"
-    page.wait_for_timeout(100)
-    problems[:] = [each for each in problems if "TrustedHTML" not in each]
 
 
 def test_rejected_events_show_their_causes(page, fresh):

@@ -124,6 +124,7 @@ def test_explain_gives_each_step_and_a_query_to_copy_over_plain_http(page, share
     condition.press("Control+v")
     query = shared[0].explain("takings", column="total", where="region = 'EU'").steps[2].query
     assert "'EU'" in query
+    expect(condition).not_to_be_empty()
     assert condition.input_value().split() == query.split()
     visit(page, f"{page.url}&at=2025-03-03")
     expect(steps.nth(1)).to_contain_text("status = 'open'")

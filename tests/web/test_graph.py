@@ -126,7 +126,8 @@ def test_the_keyboard_alone_reaches_nodes_and_edges(page, odd):
     expect(panel(page).get_by_role("heading", name="staging → landing")).to_be_visible()
 
 
-def test_a_wrong_name_offers_the_nearest(page, odd, problems):
+def test_a_wrong_name_offers_the_nearest(page, odd, tolerated):
+    tolerated.append("status of 404")
     visit(page, f"{odd}/?asset=invoicse")
     link(page.get_by_role("alert"), table("invoices")).click()
     expect(node(page, "invoices")).to_be_visible()
@@ -134,14 +135,13 @@ def test_a_wrong_name_offers_the_nearest(page, odd, problems):
     expect(page.get_by_role("alert")).to_contain_text("“someday” is not a time")
     button(page, "Back to now").click()
     expect(node(page, "orders")).to_be_visible()
-    problems[:] = [each for each in problems if not re.search("status of 40[04]", each)]
 
 
-def test_a_hub_out_of_reach_can_be_tried_again(page, odd, problems):
+def test_a_hub_out_of_reach_can_be_tried_again(page, odd, tolerated):
+    tolerated.append("ERR_FAILED")
     page.route("**/api/**", lambda route: route.abort())
     visit(page, odd)
-    expect(page.get_by_role("alert")).to_contain_text("can't be reached")
+    expect(page.get_by_role("alert")).to_contain_text("can't be reached.Opening the hub failed.")
     page.unroute("**/api/**")
     button(page, "Try again").click()
     expect(page.get_by_role("region", name="Open incidents")).to_contain_text("invoices")
-    problems[:] = [each for each in problems if "ERR_FAILED" not in each]

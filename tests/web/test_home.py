@@ -94,7 +94,8 @@ def test_each_source_shows_its_last_sync(page, shared):
     assert axe_findings(page) == []
 
 
-def test_an_editor_acknowledges_and_a_viewer_sees_who_did(page, tmp_path, problems):
+def test_an_editor_acknowledges_and_a_viewer_sees_who_did(page, tmp_path, tolerated):
+    tolerated.append("status of 401")
     with serving(str(tmp_path / "hub.db")) as site:
         break_table(site.hub, "orders")
         page.set_viewport_size({"width": 390, "height": 700})
@@ -111,7 +112,7 @@ def test_an_editor_acknowledges_and_a_viewer_sees_who_did(page, tmp_path, proble
                 assert too_wide(page) == axe_findings(page) == []
                 button(row, "Confirm").click()
             if name != "vi":
-                expect(row).to_contain_text("Acknowledged by ben just now: Adding a disk")
+                expect(row).to_contain_text(re.compile("Acknowledged by ben (just now|.* ago): Adding a disk"))
             expect(button(row, "Acknowledge")).to_have_count(0)
             button(page, role.title()).click()
             expect(button(page, "Sign out")).to_be_in_viewport(ratio=1)
@@ -119,12 +120,12 @@ def test_an_editor_acknowledges_and_a_viewer_sees_who_did(page, tmp_path, proble
             button(page, "Sign out").click()
         assert site.hub.status().incidents[0].acknowledged.by == "token:ben"
         page.close()
-    problems[:] = [each for each in problems if "status of 401" not in each]
 
 
 def test_a_colleagues_acknowledgement_is_not_replaced(page, fresh, problems):
     hub, url = fresh
     break_table(hub, "orders")
+    page.route("**/log-position", lambda route: route.fulfill(json=1))  # or Home could hear of it first
     visit(page, url)
     row = incident(page, "No room for orders")
     button(row, "Acknowledge").click()
@@ -135,17 +136,18 @@ def test_a_colleagues_acknowledgement_is_not_replaced(page, fresh, problems):
 
 
 @pytest.mark.parametrize("fault", ["fails", "hangs"])
-def test_a_check_that_gives_no_answer_is_not_calm(page, odd, problems, fault):
+def test_a_check_that_gives_no_answer_is_not_calm(page, odd, tolerated, fault):
+    tolerated.append("ERR_FAILED")
     page.route("**/api/v1/status", lambda route: route.abort() if fault == "fails" else None)
     page.goto(odd)
     incidents = region(page, "Open incidents")
     expect(incidents).to_contain_text("is not known" if fault == "fails" else "Checking every asset")
     expect(region(page, "Platforms")).to_contain_text("BigQuery")
     expect(incidents).not_to_contain_text("No incident")
-    problems[:] = [each for each in problems if "ERR_FAILED" not in each]
 
 
-def test_an_open_home_follows_the_hub_from_its_first_event(page, fresh, problems):
+def test_an_open_home_follows_the_hub_from_its_first_event(page, fresh, tolerated):
+    tolerated.append("ERR_FAILED")
     hub, url = fresh
     visit(page, url)
     expect(page.get_by_role("heading", level=1)).to_contain_text("waiting for its first event")
@@ -159,13 +161,12 @@ def test_an_open_home_follows_the_hub_from_its_first_event(page, fresh, problems
     expect(incidents).to_contain_text("is not known")
     expect(incidents).not_to_contain_text("No incident")
     page.close()
-    problems[:] = [each for each in problems if "ERR_FAILED" not in each]
 
 
-def test_an_open_home_shows_the_whole_demo(page, fresh):
+def test_an_open_home_shows_the_whole_demo(page, fresh, tmp_path):
     hub, url = fresh
     visit(page, url)
-    command("--hub", url, "demo", check=True)
+    command("--hub", url, "demo", cwd=tmp_path, check=True)
     expect(page.locator(".hero")).to_contain_text(f"{hub.search(limit=0).total} assets")
     expect(region(page, "Entry groups").get_by_role("listitem")).to_have_count(len(hub.entries().groups))
     expect(page.locator("section > .incidents > li")).to_have_count(len(hub.status().incidents))

@@ -30,6 +30,19 @@ def test_search_finds_what_the_page_shows(page, demo):
     expect(link(page, "pii (inherited)")).to_have_count(2)
 
 
+def test_search_leads_to_a_job(page, shared):
+    hub, url = shared
+    send(hub, run("Nightly_Payroll", 1, "hours", "payroll"))
+    visit(page, f"{url}/?page=browse&text=nightly+pay")
+    expect(page.get_by_role("region", name="Jobs").get_by_role("link")).to_have_text(["Nightly_PayrollJob · etl"])
+    search = page.get_by_role("combobox", name="Search")
+    search.fill("payroll")
+    expect(page.get_by_role("listbox").get_by_role("option")).to_contain_text(["payroll", "Nightly_Payroll", "See all"])
+    search.fill("nightly_p")
+    search.press("Enter")  # without waiting for the hits
+    expect(page.get_by_role("heading", level=1)).to_have_text("Nightly_Payroll")
+
+
 def test_browse_narrows_by_owner_tag_and_any_kind(page, shared):
     hub, url = shared
     send(hub, run("copy", 1, "people", [dataset("mailing", columnLineage=column_lineage(email="people.email"))]))

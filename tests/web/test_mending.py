@@ -151,13 +151,13 @@ def test_junk_is_deleted_and_restored(page, site):
     assert lineage(hub, "junk", "id") == before
 
 
-def test_a_command_in_a_message_keeps_the_quotes_of_its_name(page, site, problems):
+def test_a_command_in_a_message_keeps_the_quotes_of_its_name(page, site, tolerated):
+    tolerated.append("status of 404")
     hub, url = site
     hub.link("copy", to="postgres://db.gone/crm.public.left")
     name = hub.delete("left").fqn
     page.goto(f"{url}/?asset={quote(name)}")
     expect(page.locator("code", has_text="--undo")).to_have_text(f"headwater delete '{name}' --undo")
-    problems[:] = [each for each in problems if "status of 404" not in each]
 
 
 def test_an_edge_is_hidden_and_restored(page, site):

@@ -47,7 +47,8 @@ def cut_names(page):
         .map((name) => name.textContent)""")
 
 
-def test_no_view_is_wider_than_the_screen(page, fresh, problems):
+def test_no_view_is_wider_than_the_screen(page, fresh, tolerated):
+    tolerated.append("status of 404")
     hub, url = fresh
     visit(page, f"{url}/?page=browse")
     expect(page.locator(".empty")).to_contain_text("no assets yet")
@@ -59,7 +60,6 @@ def test_no_view_is_wider_than_the_screen(page, fresh, problems):
             page.set_viewport_size({"width": width, "height": 800})
             faults[number, width] = too_wide(page) + cut_names(page)
     assert {where: found for where, found in faults.items() if found} == {}
-    problems[:] = [each for each in problems if "status of 404" not in each]
 
     visit(page, f"{url}/?asset={DOWN}")
     assert axe_findings(page) == []

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.events import run, send
 from tests.support.odd_estate import ago
-from tests.support.pages import axe_findings, button, node, panel, picture_text, titles, visit
+from tests.support.pages import axe_findings, button, node, panel, picture_text, settle, titles, visit
 
 CHAIN = ["hub", *(f"link{step}" for step in range(6)), "distant_reader"]
 
@@ -42,8 +42,10 @@ def test_a_distant_reader_is_found_and_its_path_drawn(page, url):
     assert axe_findings(page) == []
 
     page.set_viewport_size({"width": 390, "height": 800})
+    expect(node(page, "distant_reader")).to_be_in_viewport()
     for view in ("List", "Graph"):
         button(page, view).click()
+        settle(page)
         assert page.evaluate("[...document.querySelectorAll('html, .asset-page')].every(n => n.scrollWidth <= 390)")
     expect(node(page, "distant_reader")).to_be_in_viewport()
     button(panel(page), "make_link3").click()

@@ -38,7 +38,8 @@ def test_a_picture_has_the_counts_the_period_and_the_filter(page, odd):
     assert re.search("All time.*No longer there", " ".join(picture_text(page)))
 
 
-def test_a_view_that_is_loading_or_failed_saves_no_picture(page, odd, problems):
+def test_a_view_that_is_loading_or_failed_saves_no_picture(page, odd, tolerated):
+    tolerated.append("status of 500")
     visit(page, f"{odd}/?asset=orders&at={when(1)}")
     held = []
     page.route("**/api/v1/graph", lambda route: held.append(route))
@@ -49,7 +50,6 @@ def test_a_view_that_is_loading_or_failed_saves_no_picture(page, odd, problems):
     held[0].fulfill(status=500)
     expect(page.get_by_role("alert")).to_contain_text("status 500")
     expect(button(page, re.compile("Save the graph"))).to_have_count(0)
-    problems[:] = [each for each in problems if "status of 500" not in each]
 
 
 def test_the_list_marks_what_the_graph_marks(page, odd):
@@ -79,6 +79,21 @@ def test_leaving_out_filters_tells_a_structs_fields_apart(page, shared):
     page.get_by_label("Include columns that filter").uncheck()
     expect(page.locator(".column.lit")).to_have_text(["city", "addr.city", "town"])
     expect(panel(page).get_by_role("region", name="Comes from")).not_to_contain_text("zip")
+
+
+def test_a_path_says_where_sql_is_followed_by_a_whole_struct(page, shared, tmp_path):
+    hub, url = shared
+    (tmp_path / "sites.sql").write_text(
+        "CREATE TABLE dw.sites AS SELECT STRUCT(city, zip) AS addr FROM dw.leads;"
+        "CREATE TABLE dw.cities AS SELECT s.addr.city AS town FROM dw.sites s WHERE s.addr.zip = '1'"
+    )
+    hub.ingest(tmp_path / "sites.sql", dialect="bigquery")
+    visit(page, f"{url}/?asset=cities&column=town&direct=1")
+    expect(panel(page)).to_contain_text("Only some fields of sites.addr are read")
+    expect(panel(page).locator(".expression").first).to_have_text("s.addr.city")
+    visit(page, f"{url}/?asset=sites&column=addr")
+    expect(panel(page).get_by_role("region", name="Comes from")).to_contain_text("leads.zip")
+    expect(panel(page)).not_to_contain_text("Only some fields")
 
 
 def test_a_step_of_many_columns_says_what_it_leaves_out(page, shared):

@@ -15,12 +15,12 @@ EDITS = re.compile("^(Edit the|Add a|Remove this|Hide this|Link columns|Merge|De
 
 
 @pytest.fixture
-def site(tmp_path, page, problems):
+def site(tmp_path, page, tolerated):
+    tolerated.append("status of 401")
     with serving(str(tmp_path / "hub.db")) as opened:
         send(opened.hub, run("load", 1, "a", "b"))
         yield opened
         page.close()
-    problems[:] = [each for each in problems if "status of 401" not in each]
 
 
 def sign_in(page, token):
@@ -36,6 +36,7 @@ def edits_offered(page):
         offered.append(button(page, EDITS).count())
     panel(page).locator(".asset-link").click()
     expect(panel(page)).to_contain_text("Observed")
+    settle(page)
     return [*offered, button(page, EDITS).count()]
 
 

@@ -190,16 +190,19 @@ def test_impact_is_filtered_by_text(page, url):
     page.get_by_label("Find among them").press_sequentially("Revenue fin")
     expect(rows).to_contain_text(["quarterly_customer_revenue"])
     expect(button(page, "Download 1 row as CSV")).to_be_visible()
+    expect(page).to_have_url(re.compile(r"text=Revenue\+fin"))
     page.get_by_label("Find among them").fill("nothing")
     expect(page.get_by_role("status")).to_contain_text("0 of 13 assets")
     button(page, "Show all").click()
     expect(rows).to_have_count(13)
+    expect(page.get_by_label("Find among them")).to_be_empty()
 
 
 def test_impact_cuts_no_name_on_a_narrow_screen(page, url):
     visit(page, f"{url}/?asset=wide&view=impact&at={THEN}")
     for width in (820, 390):
         page.set_viewport_size({"width": width, "height": 800})
+        settle(page)
         too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.outerHTML)"
         assert page.locator("html, .scroller, .table, .impact .clipped > span").evaluate_all(too_wide) == []
     assert axe_findings(page) == []
@@ -213,3 +216,6 @@ def test_the_demo_had_its_mission_tables_a_day_ago(page, demo):
     for name in ("missions_clean", "logs", "weekly_performance", "team_analytics", "mission_report"):
         expect(node(page, name)).to_be_visible()
         expect(node(page, name)).not_to_contain_text("No owner")
+    visit(page, page.url.replace("daily_mission_summary", "daily_performance"))
+    expect(node(page, "app_speed_report")).to_contain_text("Mobile apps")
+    expect(node(page, "daily_performance")).to_contain_text("Product analytics")
