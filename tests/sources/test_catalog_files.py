@@ -1,6 +1,7 @@
 import csv
 import subprocess
 from textwrap import dedent
+from types import SimpleNamespace
 
 import pytest
 
@@ -21,7 +22,7 @@ def saved(tmp_path):
 
 def read(*files):
     """The changes, and each problem's cause by its line."""
-    items = list(Catalog().read_files(files, None))
+    items = list(Catalog().read_files(files, SimpleNamespace(settings={})))
     causes = {int(item.where.rpartition(":")[2]): item.cause for item in items if getattr(item, "cause", None)}
     return [item.change for item in items if isinstance(item, Change)], causes
 
