@@ -1,5 +1,7 @@
 """Kinds of history of the table `target`, of any length, with a run every five minutes up to END."""
 
+import random
+import uuid
 from datetime import datetime, timedelta
 
 from tests.support import events as ev
@@ -33,8 +35,8 @@ def _sql_alone(ago):
     return [fill, _load(ago, output="target", sql=sql)]
 
 
-def _through_temporary_table(ago, *, has_columns=False):
-    name, time = f"tmp_{ago + 1_000}", END - ago * timedelta(hours=1)
+def _through_temporary_table(ago, *, has_columns=False, name=None):
+    name, time = name or f"tmp_{ago + 1_000}", END - ago * timedelta(hours=1)
 
     def copied(source, target):
         facets = {"columnLineage": ev.column_lineage(x=f"{source}.x")} if has_columns else {}
@@ -70,6 +72,14 @@ SAME_NAMES = {
 NEW_SOURCES = {"new sources": lambda ago: [_load(ago, source=f"batch_{ago + 1_000}")]}
 NEW_JOBS = {
     "new jobs": lambda ago: [_load(ago, f"app_{ago + 1_000}")],
+    "dated jobs": lambda ago: [_load(ago, f"load_{END - ago * STEP:%Y%m%dT%H%M}")],
+    "random jobs": lambda ago: [_load(ago, f"spark_{uuid.UUID(int=random.Random(ago + 1_000).getrandbits(128))}")],
+    "new jobs and sources": lambda ago: [_load(ago, f"app_{ago + 1_000}", f"input_{ago + 1_000}")],
+    "new jobs and drops": lambda ago: [
+        _load(ago + 0.5, f"app_{ago + 1_000}.drop", output=ev.lifecycle("target", "DROP")),
+        _load(ago, f"app_{ago + 1_000}.create"),
+    ],
+    "new jobs and one table": lambda ago: _through_temporary_table(ago, name="staged"),
     "new jobs and tables": _through_temporary_table,
     "new jobs and columns": lambda ago: _through_temporary_table(ago, has_columns=True),
 }

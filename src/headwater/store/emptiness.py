@@ -16,6 +16,7 @@ _OFTEN_EMPTY = [
         schema.PATTERNS,
         schema.REDACTED,
         schema.SERIES,
+        schema.SKIPS,
         schema.USED_SCHEMAS,
         schema.USES,
     )

@@ -146,6 +146,8 @@ CREATE INDEX hw_writes_until ON hw_writes (name, until) WHERE until IS NOT NULL;
 CREATE TABLE hw_older_writes (
     asset {int} NOT NULL, key {int} NOT NULL, until {int}, body {bytes} NOT NULL, PRIMARY KEY (asset, key));
 CREATE INDEX hw_older_writes_until ON hw_older_writes (asset, until) WHERE until IS NOT NULL;
+CREATE TABLE hw_skips (
+    cause {int} NOT NULL, asset {int} NOT NULL, shape {int} NOT NULL, PRIMARY KEY (cause, asset, shape)) {clustered};
 CREATE TABLE hw_container_aliases (key {int} PRIMARY KEY, body {bytes} NOT NULL);
 CREATE TABLE hw_files (folder {int} NOT NULL, key {int} NOT NULL, PRIMARY KEY (folder, key)) {clustered};
 CREATE INDEX hw_files_key ON hw_files (key);

@@ -156,6 +156,9 @@ PROCESSES = _table("hw_processes", Role.PROJECTION, "key", "parent job position 
 USAGE = _table("hw_usage", Role.PROJECTION, "name occurred position", "body:bytes", keeps_first=True)
 RUN_DETAILS = _table("hw_run_details", Role.PROJECTION, "run:bytes", "body:bytes", updates="body")
 
+# What makes a skipped job count again. Which jobs are skipped depends on when their events came.
+SKIPS = _table("hw_skips", Role.INDEX, "cause asset shape", keeps_first=True)
+
 # The followers' queues, and the indexes that they keep of search and of column uses.
 UNPARSED = _table("hw_unparsed", Role.INDEX, "position", "lane kind occurred")
 SCRIPT_STEPS = _table("hw_script_steps", Role.INDEX, "scope position", keeps_first=True)

@@ -2,6 +2,7 @@
 
 import os
 import random
+from functools import partial
 from itertools import product
 
 import pytest
@@ -47,7 +48,47 @@ def crowded_history(dice):
     return events + ev.run("dag", 9.5, "d", "a", run_id="1") + [ev.declaration("k", dice.randrange(50), "b", "a")]
 
 
-def whole_history(self, keys, at, ever=False):
+SERIES_NAMES = [
+    lambda n: f"app_{n}",
+    lambda n: f"load_{ev.day(n):%Y%m%d}",
+    lambda n: f"app-{ev.day(n):%Y%m%d}-{n % 37:04}",
+    lambda n: f"nightly_{n}",
+    lambda n: "".join(random.Random(n).sample("ghijklmnop", 7)),
+]
+
+
+def series_history(dice):
+    """Ever new jobs write `a`. Now and then an old one, or one of its tables, does something else."""
+    names, noise = dice.sample(SERIES_NAMES, dice.choice([1, 1, 2])), dice.choice([0.03, 0.15])
+    through, source = dice.choice([None, "tmp_{}", "tmp_{}", "c"]), dice.choice(["b", "b", "in_{}", "in_{}x"])
+    events = []
+
+    def run(job, day, inputs, output, kind="COMPLETE", **options):
+        events.append(ev.event(kind, job, day, inputs, [output], run_id=str(len(events)), **options))
+
+    for n in range(50):
+        job, read = dice.choice(names)(n), "d" if dice.random() < noise else source.format(n)
+        if through:
+            run(f"{job}.stage", n + 0.1, read, read := through.format(n))
+            run(f"{job}.drop", n + 0.3, [], ev.lifecycle(read, "DROP"))
+        facets = {"schema": ev.schema(dice.choice("xy"))} if dice.random() < 0.2 else {}
+        run(job, n + 0.2, read, ev.dataset("a", columnLineage=ev.column_lineage(x=f"{read}.x"), **facets))
+        if dice.random() < noise:
+            old, day = dice.randrange(n + 1), dice.choice([n + 0.5, dice.uniform(0, 50)])
+            job, table = dice.choice(names)(old), dice.choice([f"tmp_{old}", f"in_{old}", "b"])
+            dice.choice(
+                [
+                    partial(run, job, day, dice.choice("bd"), "a", dice.choice(["COMPLETE", "FAIL"])),
+                    partial(run, "other", day, "d", table),
+                    partial(run, "tidy", day, [], ev.lifecycle(dice.choice([table, table, "a"]), "DROP")),
+                    partial(run, f"{job}_{old}", day, dice.choice([[], "b"]), "a"),
+                    partial(events.append, ev.declaration(job, day, [], [])),
+                ]
+            )()
+    return events
+
+
+def whole_history(self, keys, at, **_):
     found = self._facts.histories(assets.kept(self._session, keys))
     self._facts.load([write for writes in found.values() for write in writes])
     return found
@@ -119,3 +160,11 @@ def test_a_crowded_asset_answers_as_its_whole_history_does(tmp_path, seed, monke
     monkeypatch.setattr(crowding, "MOST_SHAPES", dice.choice([3, 6]))
     with headwater.connect(tmp_path / "hub.db") as hub:
         check(hub, dice, dice.choice([crowded_history] * 3 + [histories.history])(dice), monkeypatch)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_skipping_replaced_jobs_changes_no_answer(tmp_path, seed, monkeypatch):
+    dice = random.Random(seed)
+    monkeypatch.setattr(crowding, "MOST_SHAPES", dice.choice([3, 6]))
+    with headwater.connect(tmp_path / "hub.db") as hub:
+        check(hub, dice, series_history(dice), monkeypatch)

@@ -42,8 +42,7 @@ class EdgeResolver:
     """Resolves one asset's edges and schema as of a given time."""
 
     def __init__(self, asset: str, writes: list[Write], facts: Facts, at: int = times.AFTER_ALL) -> None:
-        self.asset = asset
-        self._facts = facts
+        self.asset, self.writes, self.facts, self.at = asset, writes, facts, at
         by_job: dict[int, list[Observation]] = {}
         drops: list[tuple[Moment, Shape]] = []
         makers: set[int] = set()
@@ -83,7 +82,7 @@ class EdgeResolver:
             for moment, shape in drops
         )
         # A dropped asset keeps its last edges, so that a chain can pass through it.
-        self._reborn = max([drop for drop in dropped if drop <= written], default=_NEVER)
+        self.reborn = max([drop for drop in dropped if drop <= written], default=_NEVER)
         self._models = ModelReports(of_models, facts) if of_models else None
         self.flows = [self._flow(job, observations, columns_deleted) for job, observations in sorted(by_job.items())]
         self._rivals = rivals_among(self.flows)
@@ -92,15 +91,15 @@ class EdgeResolver:
     def schema(self) -> int | None:
         """The key of the latest schema written, 0 if it was deleted, or None if there was none."""
         moment, key = max(self._schemas, default=(_NEVER, None))
-        return key if moment >= self._reborn else None
+        return key if moment >= self.reborn else None
 
     def _has_lapsed(self, write: Write, shape: Shape) -> bool:
         """Lineage that was parsed from code ends when the job is declared again without it, or is retired."""
-        endings = self._facts.endings.get(shape.job, _NO_ENDINGS)
+        endings = self.facts.endings.get(shape.job, _NO_ENDINGS)
         return shape.evidence == "parsed" and (write.order < endings.declared or write.seen <= endings.retired)
 
     def observation(self, write: Write, shape: Shape) -> Observation:
-        shown, sources = self._facts.shown, dict(shape.sources)
+        shown, sources = self.facts.shown, dict(shape.sources)
         named = set(shape.columns.sources) if isinstance(shape.columns, OutputLineage) else set()
         if shape.respelled:
             respelled = dict(shape.respelled)
@@ -119,7 +118,7 @@ class EdgeResolver:
 
     def _flow(self, job: int, observations: list[Observation], columns_deleted: Moment) -> JobFlow:
         observations.sort(key=lambda observation: observation[:3])
-        endings = self._facts.endings.get(job, _NO_ENDINGS)
+        endings = self.facts.endings.get(job, _NO_ENDINGS)
         if not (self._models and any(each.shape.model for each in observations)):
             return self._judged(job, observations, endings, columns_deleted)
         # One job name serves the runs of every dbt target, so only a manifest of their own target ends them.
@@ -127,7 +126,7 @@ class EdgeResolver:
         runs: dict[str, list[Observation]] = {}
         for each in observations:
             if (model := each.shape.model) and not is_from_manifest(each.shape):
-                table = self._facts.shown.get(model.table, model.table) if model.is_exposure else ""
+                table = self.facts.shown.get(model.table, model.table) if model.is_exposure else ""
                 runs.setdefault(table, []).append(each)
         declarations = [each for each in observations if not each.shape.model or is_from_manifest(each.shape)]
         declared = self._models.corrected(self._judged(job, declarations, endings, columns_deleted))
@@ -138,7 +137,7 @@ class EdgeResolver:
         return JobFlow(job, observations, current, columns)
 
     def _judged(self, job: int, observations: list[Observation], endings: Endings, columns_deleted: Moment) -> JobFlow:
-        live = [each for each in observations if each.seen > endings.retired and each.write.moment >= self._reborn]
+        live = [each for each in observations if each.seen > endings.retired and each.write.moment >= self.reborn]
         current = _latest([each for each in live if each.order >= endings.declared])
         # Column lineage outlives a run or a declaration that has none.
         with_columns = [each for each in live if has_columns(each) and each.write.moment > columns_deleted]
@@ -217,7 +216,7 @@ class EdgeResolver:
         }
 
     def columns_of(self, observation: Observation, mappings: Mappings) -> Iterator[ColumnMapping]:
-        shape, shown = observation.shape, self._facts.shown
+        shape, shown = observation.shape, self.facts.shown
         respelled = dict(shape.respelled)
         reported = (
             [e for key in shape.columns.keys for e in mappings(key)] if isinstance(shape.columns, OutputLineage) else []

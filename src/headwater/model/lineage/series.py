@@ -12,6 +12,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from headwater.model import times
+from headwater.model.lineage.edge_resolver import EdgeResolver
+from headwater.model.lineage.observations import JobFlow
 
 FEWEST = 5
 """The number of one-off jobs from which they count as a series."""
@@ -53,6 +55,15 @@ def stem(name: str) -> str:
     return _NUMBER.sub("#", without_ids(name))
 
 
+def numbers_in(name: str) -> set[str]:
+    return set(_NUMBER.findall(name))
+
+
+def names_of(job: str) -> list[str]:
+    """Its own, and then that of its series under each rule that goes by names."""
+    return [job, without_dates(job), without_ids(job), stem(job)]
+
+
 def looks_temporary(asset: str) -> bool:
     table = asset.rpartition(".")[2]
     return bool(_TEMPORARY.search(table)) and stem(table) != table
@@ -60,6 +71,45 @@ def looks_temporary(asset: str) -> bool:
 
 def may_hold_series(jobs: Collection[str]) -> bool:
     return len(jobs) >= FEWEST or len(set(map(stem, jobs))) < len(jobs)
+
+
+def read_by(*flows: JobFlow) -> set[str]:
+    return {source for flow in flows for observation in flow.current for source in observation.sources}
+
+
+def is_temporary(table: EdgeResolver) -> bool:
+    return table.dropped or (looks_temporary(table.asset) and bool(read_by(*table.flows)))
+
+
+class TemporaryTables:
+    """Those among some sources, and among theirs in turn. `read` gives the tables that anything has written."""
+
+    def __init__(self, read: Callable[[Collection[str]], dict[str, EdgeResolver]], sources: set[str]) -> None:
+        self.read: dict[str, EdgeResolver] = {}
+        self.found: dict[str, EdgeResolver] = {}
+        asked = set[str]()
+        while sources := sources - asked:
+            asked |= sources
+            self.read |= (level := read(sources))
+            self.found |= (level := {asset: table for asset, table in level.items() if is_temporary(table)})
+            sources = read_by(*(flow for table in level.values() for flow in table.flows))
+
+    def behind(self, sources: Collection[str], up_to: Collection[str] = ()) -> set[str]:
+        """The sources, and all that the temporary ones were made from."""
+        waiting, seen = list(sources), set(sources)
+        while waiting:
+            if (table := self.found.get(waiting.pop())) and table.asset not in up_to:
+                waiting += (above := read_by(*table.flows) - seen)
+                seen |= above
+        return seen
+
+    def origins(self, tables: Iterable[str]) -> frozenset[str]:
+        """If nothing tells what a temporary one was made from, its name must do."""
+        ends = (table for table in tables if table not in self.found or not read_by(*self.found[table].flows))
+        return frozenset(stem(table) if table in self.found and looks_temporary(table) else table for table in ends)
+
+    def any_dropped(self, tables: Iterable[str]) -> bool:
+        return any(self.found[table].dropped for table in tables if table in self.found)
 
 
 class SeriesWriter(NamedTuple):
@@ -73,6 +123,7 @@ class SeriesWriter(NamedTuple):
     origins: frozenset[str]
     """Its sources, with each temporary table replaced by what that was made from."""
     reads_dropped: bool
+    sources: frozenset[str]
 
 
 @dataclass
@@ -84,13 +135,16 @@ class SeriesVerdict:
     """For the jobs that have the cadence of their series in place of their own."""
     witnesses: set[str] = field(default_factory=set)
     """Those without which a series would be judged otherwise: its first, its last few, and those that replace."""
+    series: list[tuple[int, str, list[SeriesWriter]]] = field(default_factory=list)
+    """Each with the number of its rule, and its name."""
 
 
 def judged(writers: Iterable[SeriesWriter]) -> SeriesVerdict:
     verdict, left = SeriesVerdict(), sorted(writers)
-    for name_of, rule in _RULES:
-        for series in _groups(left, name_of):
-            if len(series) > 1 and (replaced := rule(series, verdict)):
+    for number, rule in enumerate(RULES):
+        for series in (each for each in _groups(left, rule.name_of) if len(each) > 1):
+            verdict.series.append((number, rule.name_of(series[0]), series))
+            if replaced := rule.replaced(series, verdict):
                 verdict.replaced.update(each.job for each in replaced)
                 verdict.witnesses.update(each.job for each in (series[0], *series[1 - FEWEST :]))
                 verdict.witnesses.update(each.job for each in series if each.job not in verdict.replaced)
@@ -108,8 +162,13 @@ def _with_ids(series: list[SeriesWriter], verdict: SeriesVerdict) -> list[Series
     """Two pipelines may share such a name, so a job with other sources ends only once it is overdue."""
     if not is_established(_starts(series)):
         return _outrun([each for each in series if each.reads_dropped], _dateless_origins)
-    overdue = series[-1].first - max(_set_cadence(series, verdict), _OVER_A_MONTH)
+    _set_cadence(series, verdict)
+    overdue = _overdue(series)
     return _outrun(series, _origins_without_own_id) + [each for each in series if each.last <= overdue]
+
+
+def _overdue(series: list[SeriesWriter]) -> int:
+    return series[-1].first - max(stale_after(_starts(series)), _OVER_A_MONTH)
 
 
 def _numbered(series: list[SeriesWriter], verdict: SeriesVerdict) -> list[SeriesWriter]:
@@ -123,15 +182,6 @@ def _numbered(series: list[SeriesWriter], verdict: SeriesVerdict) -> list[Series
 def _through_dropped_tables(series: list[SeriesWriter], verdict: SeriesVerdict) -> list[SeriesWriter]:
     """Jobs that load through dropped temporary tables are a series, whatever their names."""
     return _outrun(series, _dateless_origins) if is_established(_starts(series), _NIGHT) else []
-
-
-_Rule = Callable[[list[SeriesWriter], SeriesVerdict], list[SeriesWriter]]
-_RULES: list[tuple[Callable[[SeriesWriter], Hashable], _Rule]] = [
-    (lambda each: without_dates(each.job), _dated),
-    (lambda each: without_ids(each.job), _with_ids),
-    (lambda each: stem(each.job), _numbered),
-    (lambda each: (each.namespace,) if each.reads_dropped and each.origins else each.job, _through_dropped_tables),
-]
 
 
 def _groups(writers: list[SeriesWriter], key: Callable[[SeriesWriter], Hashable]) -> Iterable[list[SeriesWriter]]:
@@ -160,17 +210,42 @@ def _starts(series: list[SeriesWriter]) -> list[int]:
     return [each.first for each in series]
 
 
-def _set_cadence(series: list[SeriesWriter], verdict: SeriesVerdict) -> int:
+def _set_cadence(series: list[SeriesWriter], verdict: SeriesVerdict) -> None:
     interval = stale_after(_starts(series))
     verdict.stale_after = {each.job: interval for each in series if each.is_one_off} | verdict.stale_after
-    return interval
 
 
-def _dateless_origins(writer: SeriesWriter) -> Hashable:
+def _dateless_origins(writer: SeriesWriter) -> frozenset[str]:
     return frozenset(map(without_dates, writer.origins))
 
 
-def _origins_without_own_id(writer: SeriesWriter) -> Hashable:
+def _origins_without_own_id(writer: SeriesWriter) -> frozenset[str]:
     """`app_17` may read `input_17`."""
-    own = set(_NUMBER.findall(writer.job))
+    own = numbers_in(writer.job)
     return frozenset(_NUMBER.sub(lambda n: "#" if n[0] in own else n[0], without_ids(each)) for each in writer.origins)
+
+
+class SeriesRule(NamedTuple):
+    name_of: Callable[[SeriesWriter], str]
+    replaced: Callable[[list[SeriesWriter], SeriesVerdict], list[SeriesWriter]]
+    span: int
+    """Five jobs over this long settle how a series is judged. Then the next two say which jobs it replaces."""
+    work: Callable[[SeriesWriter], frozenset[str]] = _dateless_origins
+    """Those whose work a later one does."""
+    overdue: Callable[[list[SeriesWriter]], int] = lambda series: times.BEFORE_ALL
+    """Those that were last seen by this time, whatever their work."""
+
+    def is_settled(self, series: list[SeriesWriter]) -> bool:
+        return is_established(_starts(series), self.span)
+
+
+RULES = [
+    SeriesRule(lambda each: without_dates(each.job), _dated, 0, lambda each: frozenset(), lambda s: s[-1].first - 1),
+    SeriesRule(lambda each: without_ids(each.job), _with_ids, times.DAY, _origins_without_own_id, _overdue),
+    SeriesRule(lambda each: stem(each.job), _numbered, times.DAY),
+    SeriesRule(
+        lambda each: f"in {each.namespace}" if each.reads_dropped and each.origins else f"job {each.job}",
+        _through_dropped_tables,
+        _NIGHT,
+    ),
+]

@@ -2,18 +2,23 @@
 
 A crowded asset has the older part of its summary in hw_older_writes. There each shape has a row, with the time `until`
 which it may make edges current. The rows without that time answer questions about all of those at once.
+A replaced job of a series has that time too, but it holds only while its reasons do: see model/lineage/skipping.py.
 """
 
 from collections.abc import Collection, Iterator
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headwater.model import times
 from headwater.model.keys import key_of, name_key, pack
 from headwater.model.lineage.edge_resolver import PresentEdge
+from headwater.model.lineage.skipping import Skipped
 from headwater.model.lineage.writes import Summary
 from headwater.store.db.database import Session
+
+_FIRST_READ, _GROWTH = 6, 6
 
 SCHEMAS_KEY = 0
 """Of the row that says when the older writes had each schema."""
@@ -33,6 +38,9 @@ class StoredSummary(Struct, array_like=True, gc=False):
     """Its rows in hw_feeds: every asset that feeds it in any view."""
     moved_until: int | None = None
     """For a crowded asset: no write that was seen later has left the row."""
+    skipped: list[Skipped] = []
+    until_review: int = 0
+    """How many more jobs must leave the row before the replaced ones are looked for."""
 
     @property
     def is_crowded(self) -> bool:
@@ -55,13 +63,29 @@ def own_rows(session: Session, keys: Collection[int]) -> dict[str, StoredSummary
 
 def kept(session: Session, keys: Collection[int], at: int = times.BEFORE_ALL) -> dict[str, StoredSummary]:
     """With `at`, a crowded asset lacks the writes that had ended by then."""
-    found = own_rows(session, keys)
+    rows = own_rows(session, keys)
+    return {asset: with_older(session, row, times.BEFORE_ALL if row.skipped else at) for asset, row in rows.items()}
+
+
+def with_older(session: Session, row: StoredSummary, floor: int) -> StoredSummary:
+    """Without the writes that had ended by then, or could be skipped."""
+    if not row.is_crowded:
+        return row
     sql = "SELECT body FROM hw_older_writes WHERE asset = ? AND until > ?"
-    for row in (each for each in found.values() if each.is_crowded):
-        rest = [_decode_kept(body) for (body,) in session.rows(sql, name_key(row.asset), min(at, times.AFTER_ALL - 1))]
-        row.summary.settled += [write for each in rest for write in each.summary.settled]
-        row.feeders = sorted({*row.feeders}.union(*(each.feeders for each in rest)))
-    return found
+    rest = [_decode_kept(body) for (body,) in session.rows(sql, name_key(row.asset), min(floor, times.AFTER_ALL - 1))]
+    settled = row.summary.settled + [write for each in rest for write in each.summary.settled]
+    feeders = sorted({*row.feeders}.union(*(each.feeders for each in rest)))
+    return replace(row, summary=Summary(settled, row.summary.fresh), feeders=feeders)
+
+
+def floors(session: Session, asset: int, at: int) -> Iterator[int]:
+    """Times before `at`, after which ever more of the older writes end. The last leaves out none."""
+    sql = "SELECT until FROM hw_older_writes WHERE asset = ? AND until <= ? ORDER BY until DESC LIMIT 1 OFFSET ?"
+    count = _FIRST_READ
+    while rows := session.rows(sql, asset, min(at, times.AFTER_ALL - 1), count):
+        yield rows[0][0]
+        count *= _GROWTH
+    yield times.BEFORE_ALL
 
 
 def has_ended_writes(session: Session, asset: int) -> bool:

@@ -48,6 +48,7 @@ class Graph:
         self._values = Values(session)
         self._facts = StoredFacts(session, self._values, self._at)
         self._history = WriteHistory(session, self._facts)
+        self._judge = series.SeriesJudge(session, self._facts, self._at)
         self._loaded: set[int] = set()
         self._into: dict[str, tuple[Edge, ...]] = {}
         self._out_of: dict[str, list[Edge]] = defaultdict(list)
@@ -148,7 +149,7 @@ class Graph:
             and edges[0].job != edges[-1].job
             and may_hold_series({edge.job for edge in edges if edge.job and edge.run and edge.current})
         }
-        verdicts = series.verdicts(self._session, shared, self._resolvers, self._at) if shared else {}
+        verdicts = self._judge.verdicts(self._resolvers(shared).values()) if shared else {}
         self.series |= verdicts
         for asset, verdict in verdicts.items():
             edges = shared[asset]
@@ -241,7 +242,7 @@ class Graph:
                 self.lineages.setdefault((resolver.asset, shape.job_label), []).append(shape)
 
     def _writes(self, keys: set[int]) -> dict[str, list[Write]]:
-        return self._history.as_of(keys, self._at, ever=self._ever)
+        return self._history.as_of(keys, self._at, ever=self._ever, is_enough=self._judge.is_enough)
 
     def _marked(self, found: ResolvedEdge) -> Edge:
         edge, job = found
@@ -272,7 +273,7 @@ class Graph:
         keys, mappings = set(map(name_key, wanted)), self._values.mappings
         lineages: dict[object, tuple[str, Shape, OutputLineage]] = {}
         if readers is None:
-            found = self._writes(keys | assets.consumers(self._session, wanted))
+            found = self._history.as_of(keys | assets.consumers(self._session, wanted), self._at, ever=self._ever)
         else:
             found = self._history.naming(keys | readers, wanted)
         for asset, writes in found.items():

@@ -1,6 +1,6 @@
 """Loads the data for the rules on jobs that get a new name for each run."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection
 
 from headwater.model.events import jobs as job_rules
 from headwater.model.events.jobs import JobIdentity
@@ -8,15 +8,16 @@ from headwater.model.keys import name_key
 from headwater.model.lineage import series as rules
 from headwater.model.lineage.edge_resolver import EdgeResolver
 from headwater.model.lineage.observations import JobFlow
-from headwater.model.lineage.series import SeriesVerdict, SeriesWriter
+from headwater.model.lineage.series import SeriesVerdict, SeriesWriter, TemporaryTables
+from headwater.model.lineage.skipping import Skipping, WriteLimits, holds
 from headwater.store import schema
 from headwater.store.db.database import Session
 from headwater.store.emptiness import is_empty
 from headwater.store.graph import jobs
+from headwater.store.graph.assets import StoredSummary
+from headwater.store.graph.facts import StoredFacts
 from headwater.store.graph.jobs import StoredJob
-
-Reader = Callable[[Collection[str]], dict[str, EdgeResolver]]
-"""Gives those of some assets that anything has written."""
+from headwater.store.graph.past.writes import WriteHistory, tells_schema
 
 
 def enrol(session: Session, new: Collection[JobIdentity]) -> None:
@@ -62,25 +63,50 @@ def _one_off(session: Session, stored: dict[int, StoredJob], at: int) -> set[int
     return {key for key, job in stored.items() if timeout(key, job) is None}
 
 
-def verdicts(session: Session, assets: Collection[str], read: Reader, at: int) -> dict[str, SeriesVerdict]:
-    flows = {asset: list(filter(_is_batch, resolver.flows)) for asset, resolver in read(assets).items()}
-    stored = jobs.load(session, {flow.job for own in flows.values() for flow in own})
-    one_off = _one_off(session, stored, at)
-    temporary = _temporary_tables(
-        read, {s for own in flows.values() for f in own if f.job in one_off for s in _read_by(f)}
-    )
+class SeriesJudge:
+    def __init__(self, session: Session, facts: StoredFacts, at: int) -> None:
+        self._session, self._facts, self._at = session, facts, at
 
-    def writer(flow: JobFlow) -> SeriesWriter:
-        sources = _read_by(flow)
-        first = min(each.write.earliest for each in flow.observations)
-        seen = first, max(each.seen for each in flow.observations)
-        reads_dropped = any(temporary[source].dropped for source in sources & temporary.keys())
-        job, namespace = flow.current[-1].shape.job_label or "", stored[flow.job].namespace
-        return SeriesWriter(
-            *seen, job, namespace, flow.job in one_off, frozenset(_origins(sources, temporary)), reads_dropped
-        )
+    def verdicts(self, written: Collection[EdgeResolver]) -> dict[str, SeriesVerdict]:
+        return self._judged(written)[0]
 
-    return {asset: rules.judged(map(writer, own)) for asset, own in flows.items()}
+    def skipping(self, resolver: EdgeResolver) -> Skipping:
+        verdicts, temporary = self._judged([resolver])
+        return Skipping(resolver, verdicts[resolver.asset], temporary)
+
+    def is_enough(self, row: StoredSummary, resolver: EdgeResolver, floor: int) -> bool:
+        """Whether the writes that were read give the asset's current edges."""
+        return holds(row.skipped, self.skipping(resolver).limit, floor)
+
+    def _judged(self, written: Collection[EdgeResolver]) -> tuple[dict[str, SeriesVerdict], TemporaryTables]:
+        flows = {resolver.asset: list(filter(_is_batch, resolver.flows)) for resolver in written}
+        stored = jobs.load(self._session, {flow.job for own in flows.values() for flow in own})
+        one_off = _one_off(self._session, stored, self._at)
+        read = rules.read_by(*(flow for own in flows.values() for flow in own if flow.job in one_off))
+        temporary = TemporaryTables(self._sources, read)
+
+        def writer(flow: JobFlow) -> SeriesWriter:
+            sources = frozenset(rules.read_by(flow))
+            first = min(each.write.earliest for each in flow.observations)
+            seen = first, max(each.seen for each in flow.observations)
+            reads_dropped = temporary.any_dropped(sources)
+            job, namespace = flow.current[-1].shape.job_label or "", stored[flow.job].namespace
+            origins = temporary.origins(temporary.behind(sources))
+            return SeriesWriter(*seen, job, namespace, flow.job in one_off, origins, reads_dropped, sources)
+
+        return {asset: rules.judged(map(writer, own)) for asset, own in flows.items()}, temporary
+
+    def _sources(self, wanted: Collection[str]) -> dict[str, EdgeResolver]:
+        history = WriteHistory(self._session, self._facts)
+        writes = history.as_of(set(map(name_key, wanted)), self._at, is_enough=_tells_origins)
+        return {asset: EdgeResolver(asset, own, self._facts, self._at) for asset, own in writes.items()}
+
+
+def _tells_origins(row: StoredSummary, resolver: EdgeResolver, floor: int) -> bool:
+    """A temporary table was made from the sources of all its jobs, even of those that are replaced."""
+    if resolver.dropped or rules.looks_temporary(row.asset):
+        return holds(row.skipped, WriteLimits(resolver).limit, floor)
+    return tells_schema(row, resolver, floor)
 
 
 def _is_batch(flow: JobFlow) -> bool:
@@ -88,37 +114,3 @@ def _is_batch(flow: JobFlow) -> bool:
     return bool(flow.current) and all(
         each.shape.is_run and not (each.write.streams or each.write.adds_only) for each in flow.current
     )
-
-
-def _read_by(*flows: JobFlow) -> set[str]:
-    return {source for flow in flows for observation in flow.current for source in observation.sources}
-
-
-def _temporary_tables(read: Reader, sources: set[str]) -> dict[str, EdgeResolver]:
-    """Those among the sources, and among theirs in turn."""
-    found: dict[str, EdgeResolver] = {}
-    asked = set[str]()
-    while sources := sources - asked:
-        asked |= sources
-        level = {
-            asset: resolver
-            for asset, resolver in read(sources).items()
-            if resolver.dropped or (rules.looks_temporary(asset) and _read_by(*resolver.flows))
-        }
-        found |= level
-        sources = _read_by(*(flow for resolver in level.values() for flow in resolver.flows))
-    return found
-
-
-def _origins(sources: set[str], temporary: dict[str, EdgeResolver]) -> Iterator[str]:
-    waiting, seen = list(sources), set(sources)
-    while waiting:
-        source = waiting.pop()
-        above = _read_by(*temporary[source].flows) if source in temporary else None
-        if above is None:
-            yield source
-        elif not above:  # nothing tells what it was made from, so its name must do
-            yield rules.stem(source) if rules.looks_temporary(source) else source
-        else:
-            waiting += above - seen
-            seen |= above

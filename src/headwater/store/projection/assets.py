@@ -14,6 +14,7 @@ from headwater.store.graph.facts import StoredFacts
 from headwater.store.graph.past.writes import WriteHistory
 from headwater.store.graph.values import Values
 from headwater.store.projection.older_writes import OlderWrites, feeders_of
+from headwater.store.projection.skipped_jobs import update_skipped
 from headwater.store.projection.writes import WriteChanges
 
 _MOST_FRESH = 8
@@ -84,6 +85,8 @@ def update_assets(
     session.put(schema.ASSETS, sorted(saved))
     session.many("DELETE FROM hw_feeds WHERE source = ? AND target = ?", unfed)
     session.put(schema.FEEDS, sorted(fed))
+    repeating = [job for job, cadence in stale_after.items() if cadence is not None] if rejudged else []
+    update_skipped(session, facts, rows, (added, removed), repeating)
     return reshaped
 
 

@@ -45,6 +45,7 @@ class OlderWrites:
         gone = [write for write in writes if write.shape in leaving]
         summary.settled = [write for write in writes if write.shape not in leaving]
         row.moved_until = max([self._moved_until, *(write.seen for write in gone)])
+        row.until_review -= sum(until == times.AFTER_ALL for until in leaving.values())
         row.feeders = sorted(feeders_of(row.asset, summary.writes, self._facts))
         rows = [self._stored(shape, until, by_shape[shape]) for shape, until in leaving.items()]
         rows += self._first_writes([w for w in writes if leaving.get(w.shape, times.AFTER_ALL) < times.AFTER_ALL])
@@ -112,5 +113,7 @@ class OlderWrites:
     def forget(self) -> None:
         """Before the summary is made again from the whole history."""
         self._row.feeders = assets.kept(self._session, [self._key])[self._row.asset].feeders
-        self._row.moved_until = None
+        if self._row.skipped:
+            self._session.rows("DELETE FROM hw_skips WHERE asset = ?", self._key)
+        self._row.moved_until, self._row.skipped, self._row.until_review = None, [], 0
         self._session.rows("DELETE FROM hw_older_writes WHERE asset = ?", self._key)

@@ -1,9 +1,10 @@
 """Reads only as much of an asset's history as its summary lacks, in windows of time that grow."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from headwater.model import times
 from headwater.model.keys import name_key
+from headwater.model.lineage import skipping
 from headwater.model.lineage.crowding import ANY_SOURCE
 from headwater.model.lineage.edge_resolver import EdgeResolver
 from headwater.model.lineage.lookback import Lookback
@@ -29,13 +30,43 @@ def windows(start: int, end: int) -> Iterator[tuple[int, int]]:
         start, width = far + step, width * _GROWTH
 
 
+Sufficiency = Callable[[StoredSummary, EdgeResolver, int], bool]
+"""Whether some writes will do, if they lack only the jobs that could be skipped by a time."""
+
+
+def tells_schema(row: StoredSummary, resolver: EdgeResolver, floor: int) -> bool:
+    """And whether the asset is dropped."""
+    skipped = [each for each in row.skipped if each.reason in (skipping.WRITTEN, skipping.DESCRIBED)]
+    return skipping.holds(skipped, skipping.WriteLimits(resolver).limit, floor)
+
+
 class WriteHistory:
     def __init__(self, session: Session, facts: StoredFacts) -> None:
         self._session, self._facts = session, facts
 
-    def as_of(self, keys: Collection[int], at: int, *, ever: bool = False) -> dict[str, list[Write]]:
-        """For each written asset, writes that give the same edges at that time as all of them do."""
-        rows = assets.kept(self._session, keys, times.BEFORE_ALL if ever else at)
+    def as_of(
+        self, keys: Collection[int], at: int, *, ever: bool = False, is_enough: Sufficiency | None = None
+    ) -> dict[str, list[Write]]:
+        """For each written asset, writes that give the same edges at that time as all of them do.
+
+        With `is_enough`, replaced jobs are left out as far as it allows.
+        """
+        rows, found = {}, {}
+        for asset, row in assets.own_rows(self._session, keys).items():
+            if row.skipped and is_enough and not ever:
+                found[asset] = self._without_skipped(row, at, is_enough)
+            else:
+                rows[asset] = assets.with_older(self._session, row, times.BEFORE_ALL if ever or row.skipped else at)
+        return self._completed(rows, at, ever) | found
+
+    def _without_skipped(self, row: StoredSummary, at: int, is_enough: Sufficiency) -> list[Write]:
+        for floor in assets.floors(self._session, name_key(row.asset), at):
+            writes = self._completed({row.asset: assets.with_older(self._session, row, floor)}, at, False)[row.asset]
+            if floor == times.BEFORE_ALL or is_enough(row, EdgeResolver(row.asset, writes, self._facts, at), floor):
+                break
+        return writes
+
+    def _completed(self, rows: dict[str, StoredSummary], at: int, ever: bool) -> dict[str, list[Write]]:
         found = {asset: row.summary.writes for asset, row in rows.items()}
         self._facts.load([write for writes in found.values() for write in writes])
         crowded = {asset for asset, row in rows.items() if row.is_crowded}
@@ -77,7 +108,7 @@ class WriteHistory:
     def deciding_schemas(self, keys: Collection[int], at: int) -> dict[str, list[Write]]:
         """Writes that tell each asset's columns, and whether it is dropped."""
         if at != times.AFTER_ALL:
-            return self.as_of(keys, at)
+            return self.as_of(keys, at, is_enough=tells_schema)
         rows = assets.own_rows(self._session, keys)
         found = {asset: row.summary.writes for asset, row in rows.items()}
         self._facts.load([write for writes in found.values() for write in writes])
