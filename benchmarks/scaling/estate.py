@@ -121,6 +121,14 @@ def catalog(size: Size) -> Files:
     return {"catalog.yml": f"assets: {json.dumps(assets)}\nlinks: {json.dumps(links)}\n"}
 
 
+def connectors(size: Size) -> Event:
+    connector = "com.wepay.kafka.connect.bigquery.BigQuerySinkConnector"
+    sink = {"connector.class": connector, "project": "shop", "defaultDataset": "raw"}
+    configs = {f"sink{chain}": sink | {"topics": f"topic{chain}"} for chain in range(size.assets)}
+    status = {"connector": {"state": "RUNNING"}, "tasks": [{"id": 0, "state": "RUNNING"}]}
+    return {name: {"info": {"config": each}, "status": status} for name, each in configs.items()}
+
+
 def save(folder: Path, files: Files) -> Path:
     for name, body in files.items():
         (path := folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
-from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -16,7 +15,7 @@ import headwater
 from benchmarks import audit_logs, bi
 from tests.support.servers import served
 
-from . import estate
+from . import estate, query_logs, services
 from .estate import NAMESPACE, SHARED, TODAY, Files, Size, lines, sheet, stored, table
 
 
@@ -56,14 +55,6 @@ def _scan_files(location: str, folder: Path) -> None:
 
 def _events(size: Size) -> Files:
     return {"events.jsonl": lines(estate.runs(size))}
-
-
-def _statements(size: Size) -> list[tuple[datetime, str]]:
-    return [
-        (night + timedelta(seconds=level), size.statement(chain, level))
-        for night in size.nights
-        for chain, level in size.steps
-    ]
 
 
 def _model(chain: int, level: int) -> str:
@@ -110,21 +101,6 @@ def _sqlmesh(size: Size) -> Files:
     }
 
 
-def _postgres_log(size: Size) -> Files:
-    line = "{:%F %T}.000 UTC [7] etl@shop LOG:  statement: {}\n"
-    inserts = ((at, sql.replace("CREATE OR REPLACE TABLE", "INSERT INTO")) for at, sql in _statements(size))
-    return {"postgresql.log": "".join(line.format(at, sql.replace(" AS SELECT", " SELECT")) for at, sql in inserts)}
-
-
-def _bigquery_jobs(size: Size) -> Files:
-    header = ["project_id", "job_id", "job_type", "statement_type", "state", "creation_time", "end_time", "query"]
-    rows = (
-        ["shop", f"job{number}", "QUERY", "CREATE_TABLE_AS_SELECT", "DONE", *[f"{at:%F %T} UTC"] * 2, sql]
-        for number, (at, sql) in enumerate(_statements(size))
-    )
-    return {"jobs.csv": sheet(header, rows)}
-
-
 def _audit_log(size: Size) -> Files:
     chance = Random(5)
     hours, queries = range(size.history), range(len(size.steps))
@@ -138,14 +114,6 @@ def _lineage_log(size: Size) -> Files:
         for chain, level in size.steps
     )
     return {"log.csv": sheet(["step_name", "input_tables", "output_table", "run_at"], rows)}
-
-
-def _connectors(size: Size) -> Files:
-    connector = "com.wepay.kafka.connect.bigquery.BigQuerySinkConnector"
-    sink = {"connector.class": connector, "project": "shop", "defaultDataset": "raw"}
-    configs = {f"sink{chain}": sink | {"topics": f"topic{chain}"} for chain in range(size.assets)}
-    status = {"connector": {"state": "RUNNING"}, "tasks": [{"id": 0, "state": "RUNNING"}]}
-    return {"connectors.json": {name: {"info": {"config": each}, "status": status} for name, each in configs.items()}}
 
 
 def _edits(size: Size) -> Files:
@@ -175,25 +143,57 @@ def _bi_project(tool: Callable[[int], Files], size: Size) -> Files:
 
 
 _CODE, _RUNS = "width depth assets", "history width depth assets"
+_GOOGLE = {"address": "endpoint", "project": "shop"}
+
+
+def _history(rows: Callable[[Size], query_logs.Rows], namespace: str) -> Intake:
+    return Intake(lambda size: query_logs.exported(rows(size)), _RUNS, partial(_ingest, namespace=namespace))
+
+
+def _pull(stand_in: Callable[[Size], services.Answer], grows: str = "assets", **settings: str) -> Intake:
+    """Its input is compared by the size of the estate's events."""
+
+    def take(location: str, folder: Path) -> None:
+        size = Size(*json.loads((folder / "size.json").read_text()))
+        services.pull(stand_in.__name__.replace("_", "-"), stand_in(size), location, folder, **settings)
+
+    return Intake(lambda size: _events(size) | {"size.json": size}, grows, take)
+
 
 INTAKE = {
     "event files": Intake(_events, _RUNS),
     "events over HTTP": Intake(_events, _RUNS, _post),
+    "consume": Intake(_events, _RUNS, services.consume),
     "SQL files": Intake(lambda s: {f"{_model(*step)}.sql": s.statement(*step) for step in s.steps}, _CODE, _ingest_sql),
     "one SQL script": Intake(lambda s: {"all.sql": ";\n".join(s.statement(*x) for x in s.steps)}, _CODE, _ingest_sql),
     "dbt": Intake(_dbt, _CODE, _ingest_sql),
     "Dataform": Intake(_dataform, _CODE),
     "SQLMesh": Intake(_sqlmesh, _CODE, _ingest_sql),
-    "Snowflake history": Intake(lambda s: {"q.csv": estate.snowflake_history(_statements(s))}, _RUNS, _ingest_sql),
-    "PostgreSQL log": Intake(_postgres_log, _RUNS, partial(_ingest, namespace="postgres://db:5432")),
-    "BigQuery jobs": Intake(_bigquery_jobs, _RUNS),
+    "Snowflake history": Intake(
+        lambda s: {"q.csv": estate.snowflake_history(query_logs.statements(s))}, _RUNS, _ingest_sql
+    ),
+    "PostgreSQL log": Intake(query_logs.postgres, _RUNS, partial(_ingest, namespace="postgres://db:5432")),
+    "Databricks history": _history(query_logs.databricks, "databricks://bench"),
+    "Redshift history": _history(query_logs.redshift, "redshift://db:5439"),
+    "ClickHouse history": _history(query_logs.clickhouse, "clickhouse://db:8123"),
+    "MySQL history": _history(query_logs.mysql, "mysql://db:3306"),
+    "BigQuery jobs": Intake(query_logs.bigquery, _RUNS),
     "BigQuery audit log": Intake(_audit_log, "history assets"),
     "lineage log": Intake(_lineage_log, "history depth assets"),
-    "Kafka Connect": Intake(_connectors, "assets", partial(_ingest, kafka_server="kafka:9092")),
+    "Kafka Connect": Intake(
+        lambda s: {"connectors.json": estate.connectors(s)}, "assets", partial(_ingest, kafka_server="kafka:9092")
+    ),
     "catalog file": Intake(_edits, _CODE),
     "scan of a database": Intake(_tables, "width assets", partial(_of_database, "scan")),
     "scan of files": Intake(_csv_files, "width assets", _scan_files),
     "profile": Intake(_narrower_tables, "width assets", partial(_of_database, "profile")),
+    "pull bigquery": _pull(services.bigquery, _RUNS, **_GOOGLE),
+    "pull transfers": _pull(services.transfers, "history assets", location="eu", **_GOOGLE),
+    "pull dataplex": Intake(_events, "history depth assets", services.pull_dataplex),
+    "pull snowflake": _pull(services.snowflake, _RUNS, address="endpoint", account="bench", user="ann"),
+    "pull databricks": _pull(services.databricks, _RUNS, warehouse="w"),
+    "pull kafka-connect": _pull(services.kafka_connect),
+    **{f"pull {name}": _pull(getattr(services, name)) for name in bi.TOOLS},
 } | {
     name: Intake(partial(_bi_project, tool), "assets", partial(_ingest, namespace="postgres://db/shop"))
     for name, tool in bi.TOOLS.items()
