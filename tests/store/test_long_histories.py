@@ -5,6 +5,8 @@ from collections import Counter
 import pytest
 
 import headwater
+from headwater.answers.catalog import show
+from headwater.answers.health import assets as health
 from headwater.model.lineage.edge_resolver import EdgeResolver
 from headwater.store.schema import TABLES
 from tests.support import events as ev
@@ -44,9 +46,10 @@ def assert_level(new_location, kind, cases):
     assert grown == {}
 
 
-@each_of(*long.SAME_NAMES, *long.NEW_SOURCES)
+@each_of(*long.KINDS)
 def test_the_last_hour_and_late_events_cost_the_same_at_any_length(new_location, kind):
     cases = {
+        "now": lambda hub, _: hub.upstream("target"),
         "at": lambda hub, _: hub.upstream("target", at=AN_HOUR_AGO),
         "column at": lambda hub, _: hub.upstream("target", column="x", at=AN_HOUR_AGO),
         "diff": lambda hub, _: hub.diff("target", from_=AN_HOUR_AGO, to=END),
@@ -57,9 +60,16 @@ def test_the_last_hour_and_late_events_cost_the_same_at_any_length(new_location,
     assert_level(new_location, kind, cases)
 
 
-@each_of(*long.NEW_JOBS)
-def test_one_more_job_costs_the_same_after_any_number(new_location, kind):
-    assert_level(new_location, kind, {"next": lambda hub, _: ev.send(hub, *([each] for each in long.KINDS[kind](-1)))})
+@each_of("new jobs", "new jobs and columns")
+def test_one_more_job_and_a_description_cost_the_same_after_any_number(new_location, kind, monkeypatch):
+    monkeypatch.setattr(show, "CADENCE_RUNS", 20)
+    monkeypatch.setattr(health, "_WRITES_READ", 15)
+    monkeypatch.setattr(health, "_WRITES_READ_IF_FREQUENT", 45)
+    cases = {
+        "show": lambda hub, _: hub.show("target", runs=3, at=AN_HOUR_AGO),
+        "next": lambda hub, _: ev.send(hub, *([each] for each in long.KINDS[kind](-1))),
+    }
+    assert_level(new_location, kind, cases)
 
 
 @each_of("new sources")

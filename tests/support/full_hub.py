@@ -52,6 +52,7 @@ def _other_work():
         *ev.run("swap", 4, [], [ev.lifecycle("archive", "RENAME", "scratch")], run_id="b"),
         *(ev.event("RUNNING", "tail", day, "kafka://broker:9092/clicks", "clicks", streaming=True) for day in beats),
         *(ev.event("COMPLETE", "sweep", 13 + n / 10, f"batch_{n}", "swept", run_id=str(n)) for n in range(50)),
+        *(ev.event("COMPLETE", f"app_{n}", 13 + n / 10, "raw", "copied") for n in range(50)),
         ev.declaration("report", 1, "revenue", "board"),
         ev.declaration("old", 1, "raw", "legacy"),
         *(

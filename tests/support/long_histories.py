@@ -1,4 +1,4 @@
-"""Kinds of history of the table `target`, of any length, with a run every five minutes up to END."""
+"""Kinds of history of the table `target`, of any length, most with a run every five minutes up to END."""
 
 import random
 import uuid
@@ -53,6 +53,17 @@ def _through_temporary_table(ago, *, has_columns=False, name=None):
     ]
 
 
+def _named(job, source="source"):
+    """A run every half hour, so that sixty of them are a series."""
+
+    def load(ago):
+        run_id = uuid.UUID(int=random.Random(ago + 1_000).getrandbits(128))
+        parts = {"n": ago + 1_000, "time": END - 6 * ago * STEP, "id": run_id}
+        return [_load(6 * ago, job.format_map(parts), source.format_map(parts))]
+
+    return load
+
+
 SAME_NAMES = {
     "one job": lambda ago: [_load(ago)],
     "several jobs": lambda ago: [_load(ago, f"load_{'abc'[ago % 3]}")],
@@ -71,15 +82,15 @@ SAME_NAMES = {
 }
 NEW_SOURCES = {"new sources": lambda ago: [_load(ago, source=f"batch_{ago + 1_000}")]}
 NEW_JOBS = {
-    "new jobs": lambda ago: [_load(ago, f"app_{ago + 1_000}")],
-    "dated jobs": lambda ago: [_load(ago, f"load_{END - ago * STEP:%Y%m%dT%H%M}")],
-    "random jobs": lambda ago: [_load(ago, f"spark_{uuid.UUID(int=random.Random(ago + 1_000).getrandbits(128))}")],
-    "new jobs and sources": lambda ago: [_load(ago, f"app_{ago + 1_000}", f"input_{ago + 1_000}")],
+    "new jobs": _named("app_{n}"),
+    "dated jobs": _named("load_{time:%Y%m%dT%H%M}"),
+    "random jobs": _named("spark_{id}"),
+    "new jobs and sources": _named("app_{n}", "input_{n}"),
     "new jobs and drops": lambda ago: [
-        _load(ago + 0.5, f"app_{ago + 1_000}.drop", output=ev.lifecycle("target", "DROP")),
-        _load(ago, f"app_{ago + 1_000}.create"),
+        _load(6 * ago + 1, f"app_{ago + 1_000}.drop", output=ev.lifecycle("target", "DROP")),
+        *_named("app_{n}.create")(ago),
     ],
-    "new jobs and one table": lambda ago: _through_temporary_table(ago, name="staged"),
+    "new jobs and one table": lambda ago: _through_temporary_table(ago, has_columns=True, name="staged"),
     "new jobs and tables": _through_temporary_table,
     "new jobs and columns": lambda ago: _through_temporary_table(ago, has_columns=True),
 }

@@ -146,6 +146,11 @@ CREATE INDEX hw_writes_until ON hw_writes (name, until) WHERE until IS NOT NULL;
 CREATE TABLE hw_older_writes (
     asset {int} NOT NULL, key {int} NOT NULL, until {int}, body {bytes} NOT NULL, PRIMARY KEY (asset, key));
 CREATE INDEX hw_older_writes_until ON hw_older_writes (asset, until) WHERE until IS NOT NULL;
+ALTER TABLE hw_series ADD COLUMN started {int};
+CREATE INDEX hw_series_started ON hw_series (series, started);
+ALTER TABLE hw_job_outputs ADD COLUMN until {int};
+DROP INDEX hw_job_outputs_name;
+CREATE INDEX hw_job_outputs_until ON hw_job_outputs (name, until);
 CREATE TABLE hw_skips (
     cause {int} NOT NULL, asset {int} NOT NULL, shape {int} NOT NULL, PRIMARY KEY (cause, asset, shape)) {clustered};
 CREATE TABLE hw_container_aliases (key {int} PRIMARY KEY, body {bytes} NOT NULL);

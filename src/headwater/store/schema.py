@@ -116,9 +116,9 @@ CONTAINER_ALIASES = _table("hw_container_aliases", Role.PROJECTION, "key", "body
 
 # Jobs and their runs.
 JOBS = _table("hw_jobs", Role.PROJECTION, "key", "body:bytes", updates="body")
-JOB_OUTPUTS = _table("hw_job_outputs", Role.PROJECTION, "job name", keeps_first=True, pruned_by="name")
+JOB_OUTPUTS = _table("hw_job_outputs", Role.PROJECTION, "job name", "until", keeps_first=True, pruned_by="name")
 JOB_VERSIONS = _table("hw_milestones", Role.PROJECTION, "job kind occurred version:bytes", "position", keeps_first=True)
-SERIES = _table("hw_series", Role.PROJECTION, "series job", keeps_first=True)
+SERIES = _table("hw_series", Role.PROJECTION, "series job", "started", updates="started")
 ROUTINES = _table("hw_routines", Role.PROJECTION, "title job", keeps_first=True)
 RUNS = _table(
     "hw_runs",

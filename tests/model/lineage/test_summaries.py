@@ -8,6 +8,7 @@ from itertools import product
 import pytest
 
 import headwater
+from headwater.answers.assets.columns import columns_in_lineage
 from headwater.answers.assets.schema_history import schema_history
 from headwater.answers.assets.schemas import schemas_at
 from headwater.answers.why import code_diff, diff
@@ -125,6 +126,7 @@ def answers(hub, moments):
                 found[at, *view] = schemas, sorted(map(repr, graph.edges_into(ASSETS))), graph.dropped.copy()
         for start, end, root in zip(moments, moments[1:], [None, ASSETS[0], ASSETS[1], None], strict=False):
             found[start, end, root] = diff.diff(session, *sorted((start, end)), root).changes
+        found["named"] = [columns_in_lineage(session, ASSETS, at=at) for at in [None, *moments]]
         found["schemas"] = schemas_at(session, list(product(ASSETS, moments)))
         found["changes"] = [schema_history(session, asset) for asset in ASSETS]
     return found

@@ -121,27 +121,44 @@ class Histories(dict[str, AssetHistory]):
     def load(self, wanted: Collection[str]) -> None:
         members = self.facts.members([asset for asset in wanted if asset not in self])
         owner = {name_key(name): asset for asset, names in members.items() for name in names}
-        tried: dict[str, set[int]] = {asset: set() for asset in members}
-        for key, job in jobs.writers_by_name(self.session, owner):
-            tried[owner[key]].add(job)
-        starts = jobs.latest_starts(self.session, set[int]().union(*tried.values()))
         recent = {asset: self._recent(names) for asset, names in members.items()}
         self.facts.load([write for writes, _ in recent.values() for write in writes])
+        notable: dict[str, list[bytes]] = defaultdict(list)
+        most = _RUNS_READ if self.since is None else _RUNS_READ_SINCE
+        for key in runs.with_notable(self.session, owner):
+            notable[owner[key]] += runs.notable(self.session, key, self.at, most)
+        tried = self._tried(owner, {asset: writes[0] for asset, (writes, is_cut) in recent.items() if is_cut}, notable)
+        starts = jobs.latest_starts(self.session, set[int]().union(*tried.values()))
         for asset, (writes, is_cut) in recent.items():
             own = {job: start for job in tried[asset] if (start := starts.get(job)) is not None}
             older = self._older(members[asset], writes, own) if is_cut else []
             self[asset] = history = AssetHistory(asset, members[asset], self._as_seen(older + writes), self.facts)
-            history.read_from = writes[0].since if is_cut else times.BEFORE_ALL
+            history.read_from, history.notable = writes[0].since if is_cut else times.BEFORE_ALL, notable[asset]
             history.writers = self._writers(history, {job: own[job] for job in own.keys() - history.echoing})
 
         for key, note in edits.about(self.session, owner):
             if isinstance(note.edit, ManualChange):
                 self[owner[key]].manual_changes.append(note)
-        most = _RUNS_READ if self.since is None else _RUNS_READ_SINCE
-        for key in runs.with_notable(self.session, owner):
-            self[owner[key]].notable += runs.notable(self.session, key, self.at, most)
         for key in properties.with_metrics(self.session, owner):
             self[owner[key]].has_metrics = True
+
+    def _tried(
+        self, owner: dict[int, str], oldest: dict[str, Write], notable: dict[str, list[bytes]]
+    ) -> dict[str, set[int]]:
+        """The jobs of each asset. Of a long series, only the first and those as recent as the `oldest` write read."""
+        rows = assets.own_rows(self.session, set(map(name_key, oldest)))
+        tried: dict[str, set[int]] = defaultdict(set)
+        long = {asset: row for asset, row in rows.items() if row.skipped}
+        for key, job in jobs.writers_by_name(self.session, [key for key in owner if owner[key] not in long]):
+            tried[owner[key]].add(job)
+        for asset, row in long.items():
+            since = oldest[asset].since
+            failures = (run.started for run in self.runs(notable[asset]))  # which can stand for a week
+            since = min([since, *(started for started in failures if started > since - times.WEEK)])
+            self.facts.load(writes := assets.with_older(self.session, row, since).summary.writes)
+            tried[asset] = jobs.writers(self.session, [key for key in owner if owner[key] == asset], since)
+            tried[asset].update(self.facts.shape(write.shape).job for write in writes)
+        return tried
 
     def _recent(self, names: list[str]) -> tuple[list[Write], bool]:
         """Enough to see a weekly pattern. Also says whether there may be more."""
@@ -216,7 +233,10 @@ class Histories(dict[str, AssetHistory]):
 
     def _date_first_writes(self, history: AssetHistory, writers: dict[int, AssetWriter]) -> None:
         """Takes first-write times from the summary, which reaches further back than the latest writes."""
-        rows = assets.kept(self.session, [name_key(history.asset)]).values()
+        rows = [
+            assets.with_older(self.session, row, history.read_from if row.skipped else times.BEFORE_ALL)
+            for row in assets.own_rows(self.session, [name_key(history.asset)]).values()
+        ]
         self.facts.load(summary := [write for row in rows for write in row.summary.writes])
         for write in summary:
             shape = history.shape(write.shape)

@@ -62,7 +62,9 @@ class Runs:
         """Those that wrote it or tried to. A run that names no output at all is taken for a try by its job."""
         keys, candidates = list(map(name_key, names)), {self.key_of(write) for write in writes[-2 * most :]}
         candidates.update(key for name in keys for key in runs.notable(self._session, name, self._at, _TESTS_READ))
-        for job in jobs.load_at(self._session, jobs.writers(self._session, keys), self._at).values():
+        latest = self.writes(names, 6 * most)[-3 * most :]  # a run that began before all of these is not listed
+        since = min(write.started for write in latest) if len(latest) == 3 * most > 0 else times.BEFORE_ALL
+        for job in jobs.load_at(self._session, jobs.writers(self._session, keys, since), self._at).values():
             candidates.update(key for _, key, _ in job.recent)
         found = [run for run in self.load(candidates) if aims_at(run, names, self._values.contents.__getitem__)]
         return self._once_each(found[: 3 * most])[:most]  # an execution has at most three reports

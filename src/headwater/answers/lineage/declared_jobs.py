@@ -18,11 +18,7 @@ Owns = Callable[[str, str], bool]
 
 
 def declared_jobs(session: Session, namespace: str, asked: Collection[str], owns: Owns) -> DeclaredJobs:
-    stored = [
-        job
-        for job in jobs.every_job(session)
-        if job.namespace == namespace and job.in_force and owns(job.namespace, job.name)
-    ]
+    stored = [job for job in jobs.declared(session) if job.namespace == namespace and owns(job.namespace, job.name)]
     contents = Values(session).contents
     contents.load(version.content for job in stored for version in job.in_force)
     found = []

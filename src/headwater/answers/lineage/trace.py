@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater.answers.assets.column_index import ColumnIndex, column_names
-from headwater.answers.assets.columns import find_column
+from headwater.answers.assets.columns import KnownColumns, find_column
 from headwater.answers.assets.dropped import DroppedAssets
 from headwater.answers.assets.lookup import find_asset
 from headwater.answers.lineage.walk import walk
@@ -58,7 +58,9 @@ def traced(session: Session, graph: Graph, root: str, question: Question) -> Tra
         for (asset, _), depth in points.items():
             depths.setdefault(asset, depth)
         gaps = [gap for asset, depth in depths.items() if depth != question.depth for gap in columns.gaps(asset)]
-        if all(columns.near_column(edge) is None for edge in edges):
+        if all(columns.near_column(edge) is None for edge in edges) and (
+            edges or KnownColumns(session, root).in_schema
+        ):
             # A join or a filter bears on any column, so it doesn't show that this one exists.
             find_column(session, root, question.column, sure=bool(edges))
     graph.load(depths)

@@ -28,11 +28,12 @@ def of_runs(case: Case, version: AssetVersion, own: list[Write]) -> Iterator[Fin
     history, latest, start = version.history, own[-1], min(version.last_read_at, case.recent)
     first = max(1, len(own) - max(1, sum(write.since > start for write in own)))
     pairs = [(end, own[end - 1], own[end]) for end in range(first, len(own))]
+    shapes = [history.shape(write.shape) for write in own]
     found: list[Finding] = []
     for end, before, after in pairs:
         if (before.shape, before.code) == (after.shape, after.code) or _are_steps(before, after):
             continue
-        changes = list(_reshaping(case.histories, history, [history.shape(w.shape) for w in own[: end + 1]], after))
+        changes = list(_reshaping(case.histories, history, shapes[: end + 1], after))
         if after.code and after.code != before.code:
             changes += _code_change_of_run(case, history, own[: end + 1])
         if changes and after is not latest and case.since is None and _is_undone(case, history, before, latest):
@@ -117,6 +118,8 @@ def _reshaping(histories: Histories, history: AssetHistory, shapes: list[Shape],
         named = (histories.facts.shown.get(name, name) for name, _ in shape.sources)
         return {code.without_run_values(name): name for name in named}
 
+    if inputs(latest).keys() == inputs(earlier[-1]).keys():
+        return
     known = [each for each in map(inputs, earlier[-100:]) if each]
     new, sets = inputs(latest), [frozenset(each) for each in known]
     is_settled = len(sets) < 3 or 2 * len(set(sets[-8:])) <= len(sets[-8:]) + 1

@@ -19,7 +19,7 @@ def code_changes(
     """Each under the first asset that its job writes. `compared` gains the jobs."""
     members, first = merges.members(session, assets), dict[int, str]()
     owner = {name_key(name): asset for asset in assets for name in members.get(asset, [asset])}
-    for asset, key in sorted((owner[name], key) for name, key in jobs.writers_by_name(session, owner)):
+    for asset, key in sorted((owner[name], key) for name, key in jobs.writers_by_name(session, owner, start)):
         if key not in compared:
             compared.add(key)
             first[key] = asset

@@ -114,7 +114,7 @@ class Crowding:
     def naming(self, writes: Iterable[Write]) -> dict[str, list[Write]]:
         """For the asset and each source: enough of the writes to name every column of it that any of them names."""
         found: dict[str, dict[str | None, Write]] = defaultdict(dict)
-        for write in writes:
+        for write in sorted(writes, key=lambda write: (write.earliest, write.shape)):
             stand_in, shape = first_write(write.shape, write.earliest), self._facts.shape(write.shape)
             for column in self._resolver.columns_of(self._resolver.observation(write, shape), self._mappings):
                 found[self._asset].setdefault(column.column, stand_in)

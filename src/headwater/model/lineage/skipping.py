@@ -28,8 +28,10 @@ _REBORN = ("reborn",)
 _NO_RIVAL = ("no rival",)
 """No job of a query history gives way to it."""
 _OF_SERIES = 2
-"""The other reasons begin with a rule's number and a series' name. Alone, these say that the job is overdue. They may be
-followed by a checksum of its work, which a later job does, and by the tables with fixed names that both read."""
+"""The other reasons begin with a rule's number and a series' name. Alone, these say that the job is overdue.
+
+They may be followed by a checksum of its work, which a later job does, and by the tables that both read.
+"""
 
 
 class Skipped(Struct, array_like=True, gc=False):
@@ -115,15 +117,10 @@ class Skipping(WriteLimits):
 
     def with_skips(self, skipped: Iterable[Skipped], skips: Iterable[Skip]) -> list[Skipped]:
         """Work that no job has done for long needs no reason of its own, since its jobs are overdue."""
-        found: dict[Reason, Skipped] = {}
-        for new in (*skipped, *(Skipped(each, skip.since, skip.last_seen) for skip in skips for each in skip.reasons)):
-            old = found.get(new.reason, new)
-            found[new.reason] = Skipped(new.reason, min(old.since, new.since), max(old.last_seen, new.last_seen))
-        ended = [e for e in found.values() if e.reason[_OF_SERIES:] and e.last_seen < self.limit(e.reason[:_OF_SERIES])]
-        if not ended:
-            return list(found.values())
-        return self.with_skips(
-            [replace(e, reason=e.reason[:_OF_SERIES]) if e in ended else e for e in found.values()], ()
+        new = (Skipped(reason, skip.since, skip.last_seen) for skip in skips for reason in skip.reasons)
+        return _merged(
+            replace(each, reason=group) if each.last_seen < self.limit(group := each.reason[:_OF_SERIES]) else each
+            for each in _merged([*skipped, *new])
         )
 
     def skips(self) -> Iterator[Skip]:
@@ -169,6 +166,14 @@ class Skipping(WriteLimits):
         work, own = self._work(group, job, sorted(tables & common)), tables - common
         since = max([skip.since, *(_last_change(temporary.read[table]) for table in own if table in temporary.read)])
         return skip._replace(since=since, reasons=[*skip.reasons, work], tables=own)
+
+
+def _merged(skipped: Iterable[Skipped]) -> list[Skipped]:
+    found: dict[Reason, Skipped] = {}
+    for new in skipped:
+        old = found.get(new.reason, new)
+        found[new.reason] = Skipped(new.reason, min(old.since, new.since), max(old.last_seen, new.last_seen))
+    return list(found.values())
 
 
 def _cadence_from(members: list[SeriesWriter]) -> int:

@@ -59,7 +59,7 @@ class ProjectionDiff:
         self._crowds: dict[int, bool] = {}
         self._excuses: dict[str, Callable[[Mismatch], bool]] = {
             "hw_values": self._is_passing_value,
-            "hw_job_outputs": lambda mismatch: mismatch.row in self._passing_outputs,
+            "hw_job_outputs": lambda mismatch: mismatch.row[:2] in self._passing_outputs,
             "hw_milestones": self._is_same_declaration,
             "hw_older_writes": lambda mismatch: self._is_same_crowd(mismatch.row[0]),
             "hw_runs": self._is_same_run,

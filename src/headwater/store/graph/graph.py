@@ -165,11 +165,16 @@ class Graph:
 
     def _mark_one_offs(self, cadences: series.SeriesCadences, found: list[Loaded]) -> None:
         a_week_ago = times.to_datetime(max(self._now - times.WEEK, 0))
-        for edge in (edge for *_, edges in found for edge in edges if edge.last_seen <= a_week_ago):
-            if (verdict := self.series.get(edge.target)) and edge.job in verdict.stale_after:
-                continue
-            if edge.current and edge.job and edge.run and not edge.stale and (limit := cadences.stale_after(edge.job)):
-                edge.stale = self._now - times.from_datetime(edge.last_seen) >= limit
+        old = [
+            (edge.job, edge)
+            for *_, edges in found
+            for edge in edges
+            if edge.last_seen <= a_week_ago and edge.current and edge.job and edge.run and not edge.stale
+            if not ((verdict := self.series.get(edge.target)) and edge.job in verdict.stale_after)
+        ]
+        limits = cadences.stale_after({job for job, _ in old})
+        for job, edge in old:
+            edge.stale = job in limits and self._now - times.from_datetime(edge.last_seen) >= limits[job]
 
     def _without_deleted(self, found: Iterable[Loaded]) -> Iterable[Loaded]:
         deleted = self.deleted
@@ -273,7 +278,8 @@ class Graph:
         keys, mappings = set(map(name_key, wanted)), self._values.mappings
         lineages: dict[object, tuple[str, Shape, OutputLineage]] = {}
         if readers is None:
-            found = self._history.as_of(keys | assets.consumers(self._session, wanted), self._at, ever=self._ever)
+            users = keys | assets.consumers(self._session, wanted)
+            found = self._writes(users) if self._ever else self._history.last_naming(users, wanted, self._at)
         else:
             found = self._history.naming(keys | readers, wanted)
         for asset, writes in found.items():

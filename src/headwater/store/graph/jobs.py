@@ -83,6 +83,16 @@ def containing(session: Session, words: Collection[bytes], most: int) -> list[St
     return [_decode(body) for (body,) in rows]
 
 
+def declared(session: Session) -> list[StoredJob]:
+    """Those with a job event. It steps from job to job in the index, so neither runs nor old versions cost anything."""
+    sql = (
+        "WITH RECURSIVE found (job) AS (SELECT min(job) FROM hw_milestones UNION ALL"
+        " SELECT (SELECT min(job) FROM hw_milestones WHERE job > found.job) FROM found WHERE job IS NOT NULL)"
+        " SELECT job FROM found WHERE job IS NOT NULL"
+    )
+    return [job for job in load(session, [key for (key,) in session.rows(sql)]).values() if job.in_force]
+
+
 def recent_starts(session: Session, job: int, at: int = times.AFTER_ALL, most: int = rules.RECENT_RUNS) -> list[Start]:
     # Only an order that the index gives keeps PostgreSQL from sorting all the job's runs.
     own = "FROM hw_runs WHERE job = ? AND started <= ?"
@@ -98,14 +108,22 @@ def outputs(session: Session, jobs: Collection[int]) -> set[str]:
     return {fqn.decode() for (fqn,) in session.rows_in(sql, jobs)}
 
 
-def writers(session: Session, names: Collection[int]) -> set[int]:
+def first_start(session: Session, job: int) -> int | None:
+    [(started,)] = session.rows("SELECT min(started) FROM hw_runs WHERE job = ?", job)
+    return None if started is None else int(started)
+
+
+def writers(session: Session, names: Collection[int], since: int = times.BEFORE_ALL) -> set[int]:
     """Every job that may have written, or tried to write, any of the names."""
-    return {job for (job,) in session.rows_in("SELECT job FROM hw_job_outputs WHERE name {keys}", names)}
+    return {job for _, job in writers_by_name(session, names, since)}
 
 
-def writers_by_name(session: Session, names: Collection[int]) -> list[tuple[int, int]]:
-    """Pairs of a name and a job that may have written it, or tried to."""
-    return session.rows_in("SELECT name, job FROM hw_job_outputs WHERE name {keys}", names)
+def writers_by_name(session: Session, names: Collection[int], since: int = times.BEFORE_ALL) -> list[tuple[int, int]]:
+    """Pairs of a name and a job that may have written it, or tried to.
+
+    A one-off job with a date or an id in its name is left out if it was last heard of before `since`.
+    """
+    return session.rows_in("SELECT name, job FROM hw_job_outputs WHERE name {keys} AND until >= ?", names, since)
 
 
 def writer_keys(session: Session, jobs: Collection[int]) -> dict[int, int]:

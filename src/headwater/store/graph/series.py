@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from headwater.model import times
 from headwater.model.events import jobs as job_rules
-from headwater.model.events.jobs import JobIdentity
 from headwater.model.keys import name_key
 from headwater.model.lineage import series as rules
 from headwater.model.lineage.edge_resolver import EdgeResolver
@@ -20,10 +20,22 @@ from headwater.store.graph.jobs import StoredJob
 from headwater.store.graph.past.writes import WriteHistory, tells_schema
 
 
-def enrol(session: Session, new: Collection[JobIdentity]) -> None:
-    """Records the series of each new job whose name holds a date or an id."""
-    named = ((rules.without_ids(job.label or ""), job) for job in new)
-    session.put(schema.SERIES, sorted((name_key(series), job.key) for series, job in named if series != job.label))
+def enrol(session: Session, changed: dict[int, StoredJob]) -> None:
+    """For the jobs whose names hold a date or an id: records their series, and when a one-off job was last heard of."""
+    rows, ends = [], []
+    for key, job in sorted(changed.items()):
+        if (series := rules.without_ids(label := _label(job))) != label:
+            has_more = len(job.recent) == job_rules.RECENT_RUNS
+            first = jobs.first_start(session, key) if has_more else job.recent[-1][0] if job.recent else None
+            rows.append((name_key(series), key, first))
+            ends.append((job.last_event if job.recent and job.stale_after is None else times.AFTER_ALL, key))
+    session.put(schema.SERIES, rows)
+    if ends:
+        session.many("UPDATE hw_job_outputs SET until = ? WHERE job = ?", ends)
+
+
+def _label(job: StoredJob) -> str:
+    return job_rules.job_named(job.namespace, job.name).label or ""
 
 
 def any_exist(session: Session) -> bool:
@@ -35,24 +47,34 @@ class SeriesCadences:
 
     def __init__(self, session: Session, at: int) -> None:
         self._session, self._at = session, at
-        self._known: dict[str, dict[str | None, int]] = {}
+        self._of_series: dict[str, int | None] = {}
 
-    def stale_after(self, job: str) -> int | None:
+    def stale_after(self, labels: Collection[str]) -> dict[str, int]:
+        """For those of the jobs that have such a time."""
+        found = {label: limit for label in labels if (limit := self._limit(label))}
+        keys = {label: job.key for label, job in jobs.jobs_by_label(self._session, found).items()}
+        one_off = _one_off(self._session, jobs.load(self._session, keys.values()), self._at)
+        return {label: limit for label, limit in found.items() if keys.get(label) in one_off}
+
+    def _limit(self, job: str) -> int | None:
         if (series := rules.without_ids(job)) == job:
             return None
-        if series not in self._known:
-            self._known[series] = self._load(series)
-        return self._known[series].get(job)
+        if series not in self._of_series:
+            latest = self._starts(series, "DESC")
+            starts = self._starts(series, "ASC")[:1] + latest[::-1] if len(latest) == rules.FEWEST else []
+            self._of_series[series] = rules.stale_after(starts) if rules.is_established(starts) else None
+        return self._of_series[series]
 
-    def _load(self, series: str) -> dict[str | None, int]:
-        sql = "SELECT job, min(started) FROM hw_series JOIN hw_runs USING (job) WHERE series = ? AND started <= ?"
-        first: dict[int, int] = dict(self._session.rows(f"{sql} GROUP BY job", name_key(series), self._at))
-        stored = jobs.load(self._session, first)
-        one_off = _one_off(self._session, stored, self._at)
-        if not rules.is_established(starts := sorted(first[job] for job in one_off)):
-            return {}
-        labels = (job_rules.job_named(stored[job].namespace, stored[job].name).label for job in one_off)
-        return dict.fromkeys(labels, rules.stale_after(starts))
+    def _starts(self, series: str, order: str) -> list[int]:
+        """Of the first or the last few one-off jobs."""
+        sql = f"SELECT job, started FROM hw_series WHERE series = ? AND started <= ? ORDER BY started {order} LIMIT ?"
+        most = rules.FEWEST
+        while True:
+            first: dict[int, int] = dict(self._session.rows(sql, name_key(series), self._at, most))
+            one_off = _one_off(self._session, jobs.load(self._session, first), self._at)
+            if len(one_off) >= rules.FEWEST or len(first) < most:
+                return [started for job, started in first.items() if job in one_off][: rules.FEWEST]
+            most *= 8
 
 
 def _one_off(session: Session, stored: dict[int, StoredJob], at: int) -> set[int]:

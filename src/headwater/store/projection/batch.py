@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from headwater.model import times
 from headwater.model.cache import Cache
 from headwater.model.catalog.edits import LoggedEdit
 from headwater.model.events import jobs as job_rules
@@ -180,7 +181,7 @@ class _Batch:
         scripts.note(session, self._steps)
         session.put(schema.USAGE, self._usage)
         session.put(schema.JOB_VERSIONS, [(*row, position) for row, position in self._version_rows.items()])
-        session.put(schema.JOB_OUTPUTS, sorted(self.writes.job_outputs))
+        session.put(schema.JOB_OUTPUTS, [(*pair, times.AFTER_ALL) for pair in sorted(self.writes.job_outputs)])
         reported, declared = self._names.reported | self._catalog.names, self._names.declared
         new_names = names.register(session, reported, declared, self.writes.names | self._possible_names)
         self._values.save()

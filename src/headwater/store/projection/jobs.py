@@ -32,7 +32,7 @@ def update_jobs(
                 new_cadence.add(job.key)
             state.stale_after = stale_after
     jobs.save(session, stored)
-    series.enrol(session, [last_events[key][0] for key in stored.keys() - known])
+    series.enrol(session, stored)
     return {key: state.stale_after for key, state in stored.items()}, new_cadence
 
 
@@ -53,4 +53,5 @@ def reload_starts(session: Session, changed: dict[int, StoredJob]) -> list[int]:
         job.recent = jobs.recent_starts(session, key)
         job.stale_after = rules.stale_after(job.recent)
     jobs.save(session, changed)
+    series.enrol(session, changed)
     return [key for key, job in changed.items() if job.stale_after != before[key]]

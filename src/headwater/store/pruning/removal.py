@@ -9,7 +9,7 @@ from headwater.model.lineage.runs import Run
 from headwater.store import schema
 from headwater.store.catalog import processes, search
 from headwater.store.db.database import HubTable, Session
-from headwater.store.graph import jobs, runs
+from headwater.store.graph import jobs, runs, series
 from headwater.store.graph.values import Values
 from headwater.store.log import derivations
 from headwater.store.projection.assets import update_assets
@@ -77,11 +77,9 @@ class Removal:
         for edit in details.values():  # these are edits, which stay in the log
             processes.save(session, 0, edit)
         values.save()
-        changed = {
-            key: job
-            for key, job in jobs.load(session, {run.job for run in gone.values()}).items()
-            if any(run in gone for _, run, _ in job.recent)
-        }
+        stored = jobs.load(session, {run.job for run in gone.values()})
+        changed = {key: job for key, job in stored.items() if any(run in gone for _, run, _ in job.recent)}
+        series.enrol(session, {key: stored[key] for key in stored.keys() - changed.keys()})
         rejudged = jobs.outputs(session, reload_starts(session, changed))
         search.note_changed(session, update_assets(session, values, writes, rejudged, set(), {}))
 

@@ -130,6 +130,21 @@ class WriteHistory:
         self._facts.load([write for writes in found.values() for write in writes])
         return found
 
+    def last_naming(self, keys: Collection[int], named: Collection[str], at: int) -> dict[str, list[Write]]:
+        """Each job's latest writes. Of the skipped jobs, only those that first named each column of `named`."""
+        wanted, stand_ins = list(map(assets.naming_key, named)), dict[str, list[Write]]()
+
+        def is_enough(row: StoredSummary, resolver: EdgeResolver, floor: int) -> bool:
+            older = assets.older(self._session, name_key(row.asset), wanted).values()
+            self._facts.load(first := [w for each in older for w in each.summary.settled if w.since <= at])
+            shapes, read = ({write.shape for write in writes} for writes in (first, resolver.writes))
+            jobs = {self._facts.shape(shape).job for shape in shapes}
+            stand_ins[row.asset] = [write for write in first if write.shape not in read]
+            return jobs.isdisjoint(self._facts.shape(shape).job for shape in read - shapes)
+
+        found = self.as_of(keys, at, is_enough=is_enough)
+        return {asset: writes + stand_ins.get(asset, []) for asset, writes in found.items()}
+
     def without(self, row: StoredSummary, removed: Collection[Write]) -> Summary:
         """Its summary, once hw_writes has lost some writes."""
         asset, lookback = row.asset, Lookback(row.asset, row.summary, self._facts, removed=removed)
