@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -38,6 +38,7 @@ _NOISE_SECONDS = 0.001
 class Cost(NamedTuple):
     seconds: float
     size: int
+    cited: int = 1
 
 
 def cpu_seconds() -> float:
@@ -93,7 +94,7 @@ class Bench:
         while len(taken) < 2 or (len(taken) < _ROUNDS and sum(taken) < _ENOUGH_SECONDS):
             seconds, answer = self._timed(partial(case.work, estate), time.process_time)
             taken.append(seconds)
-        return Cost(min(taken), len(msgspec.json.encode(answer)))
+        return Cost(min(taken), len(msgspec.json.encode(answer)), case.cites(answer))
 
     def of_intake(self, intake: Intake, size: Size) -> Cost:
         folder = save(self._new_folder(), intake.files(size))
@@ -103,10 +104,20 @@ class Bench:
             return Cost(self._timed(partial(intake.take, location, folder), cpu_seconds)[0], given)
 
 
-def report(name: str, small: Cost, large: Cost, basis: str, growth: float) -> bool:
-    """Whether the cost grew faster. That is past 2 times where nothing grew, and past 15.5 where all did."""
-    ratio = large.seconds / small.seconds
-    is_faster = ratio > 1.5 * max(1, growth) + 0.5 and large.seconds > _NOISE_SECONDS
+def _is_faster(small: Cost, large: Cost, growth: float) -> bool:
+    """That is past 2 times where nothing grew, and past 15.5 where all did."""
+    return large.seconds / small.seconds > 1.5 * max(1, growth) + 0.5 and large.seconds > _NOISE_SECONDS
+
+
+def report(name: str, measures: Sequence[Callable[[], Cost]], basis: str, least: float = 0) -> bool:
+    """Whether the cost grew faster. Before it is said to have, both are measured again, and the best times count."""
+    small, large = (measure() for measure in measures)
+    grown = {basis: large.size / small.size, "sealed": large.cited / small.cited * (large.cited > 1)}
+    grown |= {"input": least} if least else {}
+    basis, growth = max(grown.items(), key=lambda each: each[1])
+    if _is_faster(small, large, growth):
+        small, large = (min(cost, measure()) for cost, measure in zip((small, large), measures, strict=True))
+    ratio, is_faster = large.seconds / small.seconds, _is_faster(small, large, growth)
     times = f"{small.seconds * 1e3:9.1f} ms{large.seconds * 1e3:10.1f} ms"
     print(f"  {name:22}{times}   cost{ratio:6.1f}×   {basis:6}{growth:6.1f}×{'   FASTER' * is_faster}", flush=True)
     return is_faster
@@ -123,15 +134,12 @@ def grow(bench: Bench, way: str, scale: float, is_wanted: Callable[[str, str], b
     with ExitStack() as stack:
         estates = [stack.enter_context(bench.estate(size)) for size in sizes(1) if cases]
         for name, case in cases.items():
-            small, large = (bench.of_case(case, estate) for estate in estates)
-            growth = large.size / small.size
-            basis = ("input", 10.0) if way in case.reads.split() and growth < 10 else ("answer", growth)
-            yield name, report(name, small, large, *basis)
+            measures = [partial(bench.of_case, case, estate) for estate in estates]
+            yield name, report(name, measures, "answer", 10 * (way in case.reads.split()))
     for name, intake in INTAKE.items():
         if way in intake.grows.split() and is_wanted("intake", name):
             bench.of_intake(intake, Size(history=1))  # which imports what it needs
-            small, large = (bench.of_intake(intake, size) for size in sizes(_OF_INTAKE[way]))
-            yield name, report(name, small, large, "input", large.size / small.size)
+            yield name, report(name, [partial(bench.of_intake, intake, s) for s in sizes(_OF_INTAKE[way])], "input")
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from headwater.hub.operation import Query
 from headwater.hub.operations import by_route
@@ -20,6 +20,8 @@ class Case(NamedTuple):
     work: Callable[[Estate], object]
     reads: str = ""
     """The ways of growing in which it must read more, however short its answer is."""
+    cites: Callable[[Any], int] = lambda answer: 1
+    """The number of records that its answer vouches for, and that it must therefore hash."""
 
 
 def _checked(e: Estate) -> object:
@@ -80,7 +82,7 @@ QUESTIONS = {
     "rejected": Case(lambda e: e.hub.rejected()),
     "sources": Case(lambda e: e.hub.sources()),
     "token/list": Case(lambda e: e.hub.token_list()),
-    "receipt": Case(lambda e: e.hub.receipt(e.last)),
+    "receipt": Case(lambda e: e.hub.receipt(e.last), cites=lambda r: sum(s.last - s.first + 1 for s in r.seals)),
     "verify": Case(lambda e: e.hub.verify(), EVERYTHING),
     # What sources ask while they read.
     "callers": Case(lambda e: e.ask("callers", titles=["refresh"])),

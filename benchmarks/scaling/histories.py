@@ -9,7 +9,9 @@ import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import headwater
@@ -38,26 +40,31 @@ def cases(kind: str) -> dict[str, Callable[[Estate], object]]:
     }
 
 
+@contextmanager
+def _estate(bench: Bench, kind: str, runs: int, folder: str) -> Iterator[Estate]:
+    with bench.empty_hub() as location, headwater.connect(location) as hub:
+        estate = Estate(hub, Size(history=runs), Path(tempfile.mkdtemp(dir=folder)))
+        estate.ingest({"events.jsonl": lines(long.events(kind, runs))})
+        yield estate
+
+
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--hub", help="a PostgreSQL database, in which each hub gets a schema that is then dropped")
     parser.add_argument("--kind", action="append", choices=long.KINDS)
     parser.add_argument("--runs", type=int, default=1_500)
     given, faster = parser.parse_args(arguments), []
+    sizes = given.runs, 10 * given.runs
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"HEADWATER_QUERY_SECONDS": "0", "XDG_STATE_HOME": folder}
         bench = Bench(Path(folder), given.hub)
         for kind in given.kind or long.KINDS:
             print(f"Ten times the history of {kind}, from {given.runs} runs:")
-            costs = []
-            for runs in (given.runs, 10 * given.runs):
-                with bench.empty_hub() as location, headwater.connect(location) as hub:
-                    estate = Estate(hub, Size(history=runs), Path(tempfile.mkdtemp(dir=folder)))
-                    estate.ingest({"events.jsonl": lines(long.events(kind, runs))})
-                    costs.append({name: bench.of_case(Case(work), estate) for name, work in cases(kind).items()})
-            for name, small in costs[0].items():
-                if report(name, small, large := costs[1][name], "answer", large.size / small.size):
-                    faster.append(f"{name} ({kind})")
+            with ExitStack() as stack:
+                estates = [stack.enter_context(_estate(bench, kind, runs, folder)) for runs in sizes]
+                for name, work in cases(kind).items():
+                    if report(name, [partial(bench.of_case, Case(work), estate) for estate in estates], "answer"):
+                        faster.append(f"{name} ({kind})")
     print(f"Grew faster than the answer: {', '.join(faster) or 'nothing'}.")
     return int(bool(faster))
 

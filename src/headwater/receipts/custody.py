@@ -1,7 +1,7 @@
 """An asset's chain of custody: everything upstream of it, and the log records that show this."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
@@ -24,6 +24,7 @@ from headwater.model.results.receipts import CustodyAsset, CustodyChange, Custod
 from headwater.store.db.database import Session
 from headwater.store.graph import edits, merges, runs
 from headwater.store.graph.facts import StoredFacts
+from headwater.store.graph.past.writes import WriteHistory
 from headwater.store.graph.staging import Staging
 from headwater.store.graph.values import Values
 from headwater.store.log import log, retention, seals
@@ -50,8 +51,9 @@ class Custody:
             self._matched[edge.via or ""].add(edge.source)
         self._known: dict[Write, set[int]] = {}
         self._current: dict[str, list[Write]] = {}
-        self._histories = self._facts.histories(self._names)
-        self._facts.load([write for history in self._histories.values() for write in history])
+        self._history = WriteHistory(session, self._facts)
+        self._histories = self._writes(self._names, self._at)
+        self._versions: dict[tuple[str, int], Write | None] = {}
         for each, history in self._histories.items():
             self._add_current(each, history)
         self._add_staged(upstream.edges)
@@ -79,6 +81,23 @@ class Custody:
 
     def fact_in(self, record: Record) -> ParsedEvent | None:
         return None if record.kind is RecordKind.EDIT or not record.body else self.reader.read(record.body)
+
+    def _writes(self, wanted: Collection[str], at: int) -> dict[str, list[Write]]:
+        """Enough for the edges at that time, and for the latest write of each kind. Stand-ins are left out."""
+        found = self._history.as_of(set(map(name_key, wanted)), at)
+        return {
+            asset: [w for w in found.get(asset, ()) if w.since <= at and w.started > times.BEFORE_ALL]
+            for asset in wanted
+        }
+
+    def _version(self, asset: str, at: int) -> Write | None:
+        """What a run had last written by then."""
+        if (asset, at) not in self._versions:
+            latest = _latest(list(filter(self._is_written_by_run, self._histories[asset])))
+            if latest and latest.since > at:
+                latest = _latest(list(filter(self._is_written_by_run, self._writes([asset], at)[asset])))
+            self._versions[asset, at] = latest
+        return self._versions[asset, at]
 
     def _add_current(self, asset: str, history: list[Write]) -> None:
         """The runs and declarations that define its edges, and its latest write or drop."""
@@ -114,10 +133,10 @@ class Custody:
             visited.add((asset, write, moments))
             self._add_write(asset, write)
             for source in sorted(self._sources(write) - path):
-                written = list(filter(self._is_written_by_run, self._histories[source]))
+                written = self._version(source, self._at)
                 self._reach = min(self._reach, *moments) if written else self._reach
                 for moment in moments:
-                    read = _latest([each for each in written if each.since <= moment])
+                    read = self._version(source, moment)
                     versions = [read] if read else [] if written else self._current[source]
                     waiting += [(source, each, moment, path | {source}) for each in versions]
 

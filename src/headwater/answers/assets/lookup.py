@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ _TITLED_KINDS = {"report": 1, "chart": 2}
 _SUGGESTIONS = 5
 _COMPARED_CHARACTERS = 200
 _MOST_CUTS = 100
+_LEAST_LIKENESS = 0.55
 
 
 class NameMatch(NamedTuple):
@@ -171,13 +172,18 @@ def nearest(text: str, candidates: dict[str, str]) -> list[str]:
     """Each candidate is compared by as much of the end of its value as the text is long."""
     wanted = text.lower()[-_COMPARED_CHARACTERS:]
 
-    def likeness(value: str) -> float:
+    def likeness(value: str, ratio: Callable[[SequenceMatcher[str]], float]) -> float:
         value = value.lower()[-_COMPARED_CHARACTERS:]
-        ends = (value[-len(wanted) :], value.replace("/", ".").rpartition(".")[2], value.rpartition("/")[2])
-        return max(SequenceMatcher(None, wanted, end).ratio() for end in ends) + 0.3 * (wanted in value)
+        ends = {value[-len(wanted) :], value.replace("/", ".").rpartition(".")[2], value.rpartition("/")[2]}
+        return max(ratio(SequenceMatcher(None, wanted, end)) for end in ends) + 0.3 * (wanted in value)
 
-    ranked = sorted((-likeness(value), name) for name, value in candidates.items())
-    return [name for score, name in ranked[:_SUGGESTIONS] if -score >= 0.55]
+    # The quick ratio is never below the true one, so most candidates need no more.
+    best: list[tuple[float, str]] = []
+    for bound, name in sorted((-likeness(value, SequenceMatcher.quick_ratio), n) for n, value in candidates.items()):
+        if -bound < _LEAST_LIKENESS or (len(best) == _SUGGESTIONS and (bound, name) > best[-1]):
+            break
+        best = sorted([*best, (-likeness(candidates[name], SequenceMatcher.ratio), name)])[:_SUGGESTIONS]
+    return [name for score, name in best if -score >= _LEAST_LIKENESS]
 
 
 def not_found(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from headwater.answers.assets.lookup import ambiguous, distinct_job_name, find_job, not_found
+from headwater.answers.health.assets import SPAN
 from headwater.answers.health.freshness import freshness_of
 from headwater.answers.health.runs import CADENCE_RUNS, Runs, pruned_among
 from headwater.model import limits, times
@@ -25,6 +26,7 @@ from headwater.store.graph.graph import Graph
 from headwater.store.log import log, retention
 
 _CHILDREN_LISTED = 100
+_FEWEST_RUNS = 45
 
 
 class _Part(msgspec.Struct):
@@ -84,9 +86,10 @@ def job_facts(session: Session, positions: list[int]) -> JobFacts:
 def show_job(session: Session, text: str, most_runs: int, at: int | None = None) -> Description:
     until = times.AFTER_ALL if at is None else at
     job, reader = find_job(session, text), Runs(session, until)
-    recent = reader.load(
-        [key for _, key, _ in jobs.recent_starts(session, job.key, until, max(CADENCE_RUNS, most_runs + 1))]
-    )
+    starts = jobs.recent_starts(session, job.key, until, max(_FEWEST_RUNS, most_runs + 1))
+    if len(starts) >= _FEWEST_RUNS and starts[0][0] - starts[-1][0] < SPAN:  # too few to show a weekly pattern
+        starts = jobs.recent_starts(session, job.key, until, max(CADENCE_RUNS, most_runs + 1))
+    recent = reader.load([key for _, key, _ in starts])
     dated = [(mark.time, mark.position) for run in recent[:2] for mark in run.marks]
     dated += filter(None, [job_versions.latest_position(session, job.key, until)])
     description = _described(

@@ -117,8 +117,9 @@ class _QueryReader:
         if not (relation.has_more_columns and (select := table.parent_select)):
             return
         is_alone = len(from_items(select)) == 1 and not select.find_ancestor(exp.Where, exp.Having)
+        aliases = {each.alias for each in select.expressions}
         for column in (each for each in own_nodes(select) if isinstance(each, exp.Column) and not each.is_star):
-            is_other = "${" in column.name or column.name in {each.alias for each in select.expressions}
+            is_other = "${" in column.name or column.name in aliases
             if column.table == table.alias or (is_alone and not column.table and not is_other):
                 relation.columns.setdefault(column.name, identifier(column.name, relation.dialect))
 

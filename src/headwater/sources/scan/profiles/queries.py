@@ -143,8 +143,9 @@ class _Query:
             _quoted(by) if ValueType.DATE not in by.type else f"CAST({_quoted(by)} AS DATE)"
         )
         self.aggregates = [(column, name, sql) for column in columns for name, sql in self._aggregates(column)]
-        self.groups_apart = relation.dialect == "duckdb" and relation.stride > 1
-        """In one query, DuckDB would read a large table again for every column, not just for those with few values."""
+        self.groups_apart = relation.dialect == "sqlite" or (relation.dialect == "duckdb" and relation.stride > 1)
+        """In one query, DuckDB would read a large table again for every column, not just for those with few values.
+        SQLite would compile the totals again for each."""
         self._source, self._conditions = relation.source, [f"{self._day} <= '{until}'"] if by else []
         if relation.share < 1 and relation.dialect in _SAMPLES:
             self._source += " " + _SAMPLES[relation.dialect].format(100 * relation.share)
