@@ -6,17 +6,22 @@ import threading
 import time
 from contextlib import contextmanager
 
+import httpx
 import pytest
 from mcp.server.mcpserver.exceptions import ToolError
 
-from benchmarks.scaling.cases import QUESTIONS
+from benchmarks.scaling.cases import QUESTIONS, unasked
 from benchmarks.scaling.estate import Estate, Size
 from headwater import deadlines
+from headwater.hub.operation import Query
+from headwater.hub.operations import by_route
 from headwater.mcp_server.tools import create_server
+from headwater.model.access import Right
 from headwater.model.errors import DeadlineError
 from headwater.sql.parsing import parser
 from headwater.store.db.postgres import PostgresSession
 from headwater.store.db.sqlite import SqliteSession
+from tests.support.servers import served
 
 _GIVE_UP_SECONDS = 30
 
@@ -63,10 +68,40 @@ def test_every_question_is_stopped_and_the_hub_is_none_the_worse(any_hub, tmp_pa
     assert any_hub.verify().ok
 
 
-def test_an_agent_is_told_of_the_deadline(local_hub, endless):
+def _arguments(schema):
+    """Enough to get as far as the database."""
+    kinds = {name: schema["properties"][name].get("type") for name in schema.get("required", ())}
+    given = {name: ["a"] if kind == "array" else "SELECT 1" for name, kind in kinds.items()}
+    usual = {"asset": "orders", "from": "2026-01-01", "text": "orders", "where": "id = 1"}
+    usual |= {} if "asset" in schema["properties"] else {"job": "load"}
+    return given | {name: usual[name] for name in usual.keys() & schema["properties"].keys()}
+
+
+def test_every_tool_tells_an_agent_of_the_deadline(local_hub, endless):
     server = create_server(local_hub)
-    with in_place_of_statements(endless), pytest.raises(ToolError, match="query_seconds"):
-        asyncio.run(server.call_tool("show", {"asset": "orders"}))
+    for tool in asyncio.run(server.list_tools()):
+        with in_place_of_statements(endless), pytest.raises(ToolError, match="query_seconds"):
+            asyncio.run(server.call_tool(tool.name, _arguments(tool.input_schema)))
+
+
+def test_only_verify_reads_with_no_deadline():
+    reading = {route: kind for route, kind in by_route().items() if issubclass(kind, Query) or kind.right is Right.READ}
+    assert [route for route, kind in reading.items() if not kind.has_deadline] == ["verify"]
+    assert unasked() == []
+
+
+def test_every_question_that_is_a_get_answers_504(tmp_path, endless):
+    routes = ["receipt", *(route for route, kind in by_route().items() if issubclass(kind, Query))]
+    routes.remove("job-edges")  # its pairs don't fit in a query string
+    with served(str(tmp_path / "hub.db")) as url, httpx.Client(base_url=url, trust_env=False) as client:
+        paths, found = client.get("/openapi.json").json()["paths"], {}
+        for route in routes:
+            listed = paths[f"/api/v1/{route}"]["get"].get("parameters", [])
+            schema = {"properties": {each["name"]: each["schema"] for each in listed}}
+            given = _arguments(schema | {"required": [each["name"] for each in listed if each.get("required")]})
+            with in_place_of_statements(endless):
+                found[route] = client.get(f"/api/v1/{route}", params=given).status_code
+    assert found == dict.fromkeys(routes, 504)
 
 
 @pytest.mark.parametrize("name", ["check", "explain"])

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ Figures = dict[str, float]
 TALLIES = ("nullCount", "zeroCount", "negativeCount", "blankCount")
 _ADDITIVE = frozenset([*TALLIES, "rows", "values", "duplicates", "sum", "squares", "length", "length_squares"])
 _MOMENTS = (("sum", "squares", "stddev"), ("length", "length_squares", "lengthStddev"))
+_MEANS = dict(zip(("mean", "meanLength"), _MOMENTS, strict=True))
 _IDENTIFIER = re.compile(r"(?i:(^|[_ ])(id|key|pk|sk|uuid|guid|no|number))$|[a-z](Id|ID|Key)$|^(?i:[a-z]_[a-z]+key)$")
 _CALENDAR = re.compile(r"(?i)(^|[_ ])(year|quarter|month|week|weekday|dow|day|date|night|ts|at|period|batch|version)$")
 
@@ -37,6 +40,7 @@ def is_identifier(column: str) -> bool:
     return bool(_IDENTIFIER.search(column))
 
 
+@lru_cache(maxsize=4_096)
 def is_label(column: str) -> bool:
     """Ids and parts of dates move on by themselves, so their size says little."""
     return is_identifier(column) or bool(_CALENDAR.search(column))
@@ -46,14 +50,15 @@ def batches_of(measured: Sequence[tuple[int, TableMetrics]], sensitive: Collecti
     """Of sensitive columns and of few values only the counts are kept, whoever measured them."""
     found = []
     for time, each in measured:
-        columns: dict[str, Figures] = {}
+        columns: dict[str, Figures] = defaultdict(dict)
+        has_same_hashes = each.hash_id == measured[-1][1].hash_id
         for column, name, value in each.columns:
-            if not name.startswith(CATEGORY) or each.hash_id == measured[-1][1].hash_id:
-                columns.setdefault(column, {})[name] = value
+            if has_same_hashes or not name.startswith(CATEGORY):
+                columns[column][name] = value
         for column, figures in columns.items():
             is_sensitive = EVERY_COLUMN in sensitive or column.lower() in sensitive
             columns[column] = _completed(figures, each.rows, counts_only=is_sensitive)
-        found.append(MeasuredBatch(time, each.rows, columns, each.is_estimate))
+        found.append(MeasuredBatch(time, each.rows, dict(columns), each.is_estimate))
     return found
 
 
@@ -68,12 +73,12 @@ def _completed(figures: Figures, rows: float | None, *, counts_only: bool) -> Fi
     figures["rows"], figures["values"] = rows, (values := max(0, rows - nulls))
     if "distinctCount" in figures:
         figures["duplicates"] = max(0, values - figures["distinctCount"])
-    for mean, (total, squares, spread) in zip(("mean", "meanLength"), _MOMENTS, strict=True):
+    for mean, (total, squares, spread) in _MEANS.items():
         if mean in figures:
             figures.setdefault(total, figures[mean] * values)
         if total in figures and spread in figures and values:
             figures[squares] = values * (figures[spread] ** 2 + (figures[total] / values) ** 2)
-    if sum(figures[name] for name in categories(figures)) >= 0.999 * values > 0:
+    if CATEGORY in "".join(figures) and sum(figures[name] for name in categories(figures)) >= 0.999 * values > 0:
         figures["listed"] = 1
     return figures
 
@@ -125,11 +130,11 @@ def growing_columns(history: Sequence[MeasuredBatch]) -> set[str] | None:
     """For a table that keeps its rows and gains more, the columns in which old rows seldom change. Otherwise None."""
     if len(history) < 3 or any(each.rows is None or each.is_estimate for each in history):
         return None
-    steps = [added(later, earlier) for earlier, later in pairwise(history)]
-    mishaps = len(steps) // 6
-    rising = [step for step in steps if (step.rows or 0) > 0]
-    if sum((step.rows or 0) < 0 for step in steps) > mishaps or 2 * len(rising) <= len(steps):
+    gains = [(later.rows or 0) - (earlier.rows or 0) for earlier, later in pairwise(history)]
+    mishaps = len(gains) // 6
+    if sum(gain < 0 for gain in gains) > mishaps or 2 * sum(gain > 0 for gain in gains) <= len(gains):
         return None
+    rising = [added(b, a) for gain, (a, b) in zip(gains, pairwise(history), strict=True) if gain > 0]
     latest = history[-1].columns
     kept = {name for name in latest if sum(not could_be_new(s.columns.get(name, {})) for s in rising) <= mishaps}
     # A table that is made afresh may grow too, but then the differences are mostly noise.
@@ -138,7 +143,7 @@ def growing_columns(history: Sequence[MeasuredBatch]) -> set[str] | None:
         for name, figures in latest.items()
         if not is_label(name) and (figures.get("stddev") or len(categories(figures)) > 1)
     ]
-    is_sure = len(steps) * len(telling) >= 4 or len(steps) >= 5
+    is_sure = len(gains) * len(telling) >= 4 or len(gains) >= 5
     return kept if is_sure and 2 * len(kept.intersection(telling)) > len(telling) - (len(telling) != 1) else None
 
 

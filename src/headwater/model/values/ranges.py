@@ -1,9 +1,11 @@
 """The range in which the next value of a series is expected, allowing for growth, weekdays and noise."""
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import combinations, pairwise
+from functools import lru_cache
+from itertools import chain, combinations, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -46,7 +48,7 @@ def _weekday(time: int) -> int:
 
 
 def _is_weekend(time: int) -> bool:
-    return _weekday(time) in (_SATURDAY, _SUNDAY)
+    return _weekday(time) >= _SATURDAY
 
 
 def _follows_weekend(time: int) -> bool:
@@ -73,17 +75,12 @@ def usual_range(history: Sequence[Point], time: int, least: float, *, weekend: f
     """
     gap = usual_gap([moment for moment, _ in history])
     history = history[-(_MOST_POINTS if is_scheduled(gap) and gap < times.DAY / 2 else _MOST_DAYS) :]
-    patterns: list[Callable[[int], object]] = []
+    patterns: Sequence[Callable[[int], object]] = ()
     if not is_scheduled(gap):
         history, time = [(number, value) for number, (_, value) in enumerate(history)], len(history)
     elif gap < 1.5 * times.DAY:
-        patterns = [_is_weekend, _follows_weekend, _weekday, *[_hour, _hour_of_week] * (gap < times.DAY / 2)]
-    best = _fit(history, time, _no_pattern)
-    assert best
-    bar = _CLEARLY_BETTER * best.margin
-    for each in patterns:
-        if (fit := _fit(history, time, each)) and fit.margin < bar:
-            best, bar = fit, fit.margin
+        patterns = (_is_weekend, _follows_weekend, _weekday, *[_hour, _hour_of_week] * (gap < times.DAY / 2))
+    best = _best_fit(tuple(history), time, patterns)
     margin = max(least, caution * best.margin)
     if not patterns:
         return UsualRange(best.expected, margin)
@@ -98,6 +95,18 @@ def usual_range(history: Sequence[Point], time: int, least: float, *, weekend: f
     return UsualRange([*best.expected, *seen, median(by_weekday.values())], margin)
 
 
+@lru_cache(maxsize=64)
+def _best_fit(history: Sequence[Point], time: int, patterns: Sequence[Callable[[int], object]]) -> UsualRange:
+    """It is cached because a count of rows is judged twice, and a key's distinct values are the same numbers."""
+    best = _fit(history, time, _no_pattern)
+    assert best
+    bar = _CLEARLY_BETTER * best.margin
+    for each in patterns:
+        if (fit := _fit(history, time, each)) and fit.margin < bar:
+            best, bar = fit, fit.margin
+    return best
+
+
 def _fit(history: Sequence[Point], time: int, pattern: Callable[[int], object]) -> UsualRange | None:
     """Each part of the pattern has a level of its own, and all share a trend if there is one."""
     groups: dict[object, list[Point]] = defaultdict(list)
@@ -106,7 +115,7 @@ def _fit(history: Sequence[Point], time: int, pattern: Callable[[int], object]) 
     freedom = len(history) - len(groups)
     if not (own := groups.get(pattern(time))) or (len(groups) > 1 and freedom < 3):
         return None
-    pairs = [pair for group in groups.values() for pair in combinations(group[-_MOST_PAIRED:], 2)]
+    pairs = chain.from_iterable(combinations(group[-_MOST_PAIRED:], 2) for group in groups.values())
     slope = median([(b - a) / (later - earlier) for (earlier, a), (later, b) in pairs if later > earlier] or [0])
 
     def margin(slope: float, freedom: int) -> float:
@@ -120,11 +129,11 @@ def _fit(history: Sequence[Point], time: int, pattern: Callable[[int], object]) 
     flat = margin(0, freedom)
     trending = margin(slope, freedom - 1) * math.sqrt(1 + 3 / len(history)) if slope and freedom > 2 else flat
     recent = own[-7:]
-    expected = [median(value for _, value in recent), median(value for _, value in recent[-3:])]
-    grown = median(value + slope * (time - moment) for moment, value in recent)
     if trending < _CLEARLY_BETTER * flat:
+        grown = median([value + slope * (time - moment) for moment, value in recent])
         return UsualRange([grown, grown - slope * (time - history[-1][0])], trending)
-    return UsualRange(expected, flat)
+    values = [value for _, value in recent]
+    return UsualRange([median(values), median(values[-3:])], flat)
 
 
 def _deviations(freedom: int) -> float:
@@ -138,5 +147,5 @@ def _scale(residuals: list[float], freedom: int) -> float:
     few = (len(ordered) + 2) // 7
     squares = [each**2 for each in ordered]
     usual = math.sqrt(sum(squares[: len(ordered) - few]) / max(1, freedom - few))
-    dropped = sum(each > (4 + 30 / max(freedom, 1)) * usual for each in ordered[len(ordered) - few :])
+    dropped = len(ordered) - bisect_right(ordered, (4 + 30 / max(freedom, 1)) * usual, len(ordered) - few)
     return math.sqrt(sum(squares[: len(ordered) - dropped]) / max(1, freedom - dropped))

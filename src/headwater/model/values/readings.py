@@ -172,8 +172,10 @@ class Judge:
         self, column: str, statistic: str, past: list[tuple[int, Figures]], names: tuple[str, str, str], hints: bool
     ) -> Iterator[Reading]:
         (total, squares, spread), now = names, self._latest.columns[column]
+        if total not in now or now.get("values", 0) <= 0:
+            return
         points = [(time, each[total] / each["values"]) for time, each in past if total in each and each.get("values")]
-        if total not in now or now.get("values", 0) <= 0 or len(points) < FEWEST_POINTS:
+        if len(points) < FEWEST_POINTS:
             return
         usual = median(each.get(spread, 0) for _, each in past)
         own = math.sqrt(max(0, variance(now, total, squares) or 0))
@@ -187,10 +189,10 @@ class Judge:
     def _level(
         self, column: str, statistic: str, past: list[tuple[int, Figures]], name: str, least: float
     ) -> Iterator[Reading]:
-        points = [(time, figures[name]) for time, figures in past if name in figures]
-        if (value := self._latest.columns[column].get(name)) is not None and len(points) >= FEWEST_POINTS:
-            if name == "min" and value >= 0:  # the least of many values jumps about near zero
-                return
+        value = self._latest.columns[column].get(name)
+        if value is None or (name == "min" and value >= 0):  # the least of many values jumps about near zero
+            return
+        if len(points := [(time, figures[name]) for time, figures in past if name in figures]) >= FEWEST_POINTS:
             yield from self._read(column, statistic, points, value, _scale_for(points, least))
 
     def _distinct(self, column: str, past: list[tuple[int, Figures]]) -> Iterator[Reading]:
@@ -242,11 +244,12 @@ class Judge:
         """`chance` is in the statistic's own units. One that `accrues` is lower while its day is not over."""
         if len(points) < FEWEST_POINTS:
             return
-        level, levels = scale.to(value), [(time, scale.to(each)) for time, each in points]
-        recent = sorted(levels[-7:], key=lambda point: point[1])[len(levels[-7:]) // 2][1]
+        level, last = scale.to(value), sorted([scale.to(each) for _, each in points[-7:]])
+        recent = last[len(last) // 2]
         is_plain = abs(level - recent) < scale.least / 2 or abs(value - scale.back(recent)) < chance / 2
         if is_plain and not self._thorough and (column or max(points, key=lambda p: p[1])[1] < 1.25 * value):
             return
+        levels = [(time, scale.to(each)) for time, each in points]
         found = usual_range(levels, self._latest.time, scale.least, weekend=scale.weekend, caution=scale.caution)
         nearest = found.nearest(level)
         usual, (least, most) = scale.back(nearest), (min(found.expected), max(found.expected))
