@@ -157,7 +157,7 @@ def _pull(stand_in: Callable[[Size], services.Answer], grows: str = "assets", **
         size = Size(*json.loads((folder / "size.json").read_text()))
         services.pull(stand_in.__name__.replace("_", "-"), stand_in(size), location, folder, **settings)
 
-    return Intake(lambda size: _events(size) | {"size.json": size}, grows, take)
+    return Intake(lambda size: {**_events(size), "size.json": size}, grows, take)
 
 
 INTAKE = {

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -102,7 +103,7 @@ class Custody:
     def _add_current(self, asset: str, history: list[Write]) -> None:
         """The runs and declarations that define its edges, and its latest write or drop."""
         self._current[asset] = []
-        for flow in EdgeResolver(asset, history, self._facts, self._at).flows:
+        for flow in EdgeResolver(asset, self._with_repeats(asset, history), self._facts, self._at).flows:
             for observation in flow.current + flow.current_columns:
                 self._add_write(asset, observation.write)
             self._current[asset] += [observation.write for observation in flow.current]
@@ -111,6 +112,16 @@ class Custody:
             if latest := _latest(writes):
                 self._add_write(asset, latest)
                 self._current[asset].append(latest)
+
+    def _with_repeats(self, asset: str, history: list[Write]) -> list[Write]:
+        """A summary forgets a run that repeats another's lineage, though the two may count together."""
+        since, families = self._at, set[int]()
+        for flow in EdgeResolver(asset, history, self._facts, self._at).flows:
+            for writes in ([each.write for each in own] for own in (flow.current, flow.current_columns) if own):
+                since = min(since, min((w.started for w in writes if not w.adds_only), default=times.BEFORE_ALL))
+                families.update(write.family for write in writes if write.family)
+        more = self._history.begun([asset], since, self._at), self._history.of_families({asset: families})
+        return list({replace(w, first=None) for w in chain(history, *(each.get(asset, ()) for each in more))})
 
     def _add_staged(self, edges: list[Edge]) -> None:
         """An edge that leads past a staging asset also rests on the runs that filled it."""

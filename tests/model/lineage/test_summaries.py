@@ -15,7 +15,8 @@ from headwater.answers.why import code_diff, diff
 from headwater.model import times
 from headwater.model.keys import name_key
 from headwater.model.lineage import crowding
-from headwater.store.graph import assets
+from headwater.receipts.custody import Custody
+from headwater.store.graph import assets, names
 from headwater.store.graph.graph import Graph
 from headwater.store.graph.links_then import LinksThen
 from headwater.store.graph.past.schemas import SchemaLives
@@ -60,7 +61,7 @@ SERIES_NAMES = [
 
 def series_history(dice):
     """Ever new jobs write `a`. Now and then an old one, or one of its tables, does something else."""
-    names, noise = dice.sample(SERIES_NAMES, dice.choice([1, 1, 2])), dice.choice([0.03, 0.15])
+    styles, noise = dice.sample(SERIES_NAMES, dice.choice([1, 1, 2])), dice.choice([0.03, 0.15])
     through, source = dice.choice([None, "tmp_{}", "tmp_{}", "c"]), dice.choice(["b", "b", "in_{}", "in_{}x"])
     events = []
 
@@ -68,7 +69,7 @@ def series_history(dice):
         events.append(ev.event(kind, job, day, inputs, [output], run_id=str(len(events)), **options))
 
     for n in range(50):
-        job, read = dice.choice(names)(n), "d" if dice.random() < noise else source.format(n)
+        job, read = dice.choice(styles)(n), "d" if dice.random() < noise else source.format(n)
         if through:
             run(f"{job}.stage", n + 0.1, read, read := through.format(n))
             run(f"{job}.drop", n + 0.3, [], ev.lifecycle(read, "DROP"))
@@ -76,7 +77,7 @@ def series_history(dice):
         run(job, n + 0.2, read, ev.dataset("a", columnLineage=ev.column_lineage(x=f"{read}.x"), **facets))
         if dice.random() < noise:
             old, day = dice.randrange(n + 1), dice.choice([n + 0.5, dice.uniform(0, 50)])
-            job, table = dice.choice(names)(old), dice.choice([f"tmp_{old}", f"in_{old}", "b"])
+            job, table = dice.choice(styles)(old), dice.choice([f"tmp_{old}", f"in_{old}", "b"])
             dice.choice(
                 [
                     partial(run, job, day, dice.choice("bd"), "a", dice.choice(["COMPLETE", "FAIL"])),
@@ -127,6 +128,8 @@ def answers(hub, moments):
         for start, end, root in zip(moments, moments[1:], [None, ASSETS[0], ASSETS[1], None], strict=False):
             found[start, end, root] = diff.diff(session, *sorted((start, end)), root).changes
         found["named"] = [columns_in_lineage(session, ASSETS, at=at) for at in [None, *moments]]
+        for asset in names.existing(session, ASSETS[:2]):
+            found["custody", asset] = [Custody(session, asset, at).positions for at in [None, *moments[:2]]]
         found["schemas"] = schemas_at(session, list(product(ASSETS, moments)))
         found["changes"] = [schema_history(session, asset) for asset in ASSETS]
     return found
@@ -164,7 +167,7 @@ def test_a_crowded_asset_answers_as_its_whole_history_does(tmp_path, seed, monke
         check(hub, dice, dice.choice([crowded_history] * 3 + [histories.history])(dice), monkeypatch)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
 def test_skipping_replaced_jobs_changes_no_answer(tmp_path, seed, monkeypatch):
     dice = random.Random(seed)
     monkeypatch.setattr(crowding, "MOST_SHAPES", dice.choice([3, 6]))

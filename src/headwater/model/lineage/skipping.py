@@ -22,8 +22,9 @@ from headwater.model.lineage.writes import Endings, Write
 
 Reason = tuple[str, ...]
 
-WRITTEN, DESCRIBED = ("written",), ("described",)
-"""A later run wrote the asset, or gave it a schema."""
+WRITTEN: Reason = ("written",)
+DESCRIBED: Reason = ("described",)
+"""A later run gave the asset a schema."""
 _REBORN = ("reborn",)
 _NO_RIVAL = ("no rival",)
 """No job of a query history gives way to it."""
