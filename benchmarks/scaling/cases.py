@@ -69,6 +69,7 @@ QUESTIONS = {
     "search --tag": Case(lambda e: e.hub.search(tag="pii"), "width"),
     "search to browse": Case(lambda e: e.hub.search(platform="snowflake", limit=20), EVERY_ASSET),
     "search-filters": Case(lambda e: e.ask("search-filters"), EVERY_ASSET),
+    "job-search": Case(lambda e: e.ask("job-search", text="load_0_1"), EVERY_ASSET),
     "path": Case(lambda e: e.ask("path", asset=e.first, to=e.last)),
     "link-details": Case(lambda e: e.ask("link-details", source=table(0, 0), target=e.first)),
     "corrections": Case(lambda e: e.ask("corrections", asset=e.first), "assets"),
