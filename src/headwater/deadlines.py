@@ -4,6 +4,7 @@ One thread watches the questions in progress, and raises an exception in one tha
 It waits while that one is in code that must not be cut short. The databases stop their own statements.
 """
 
+import gc
 import math
 import os
 import sys
@@ -92,13 +93,24 @@ def _interrupt(thread: int, start: FrameType) -> None:
     """Does nothing unless the thread is in the work that `start` called, and that may be cut short."""
     import ctypes
 
-    frame: FrameType | None = sys._current_frames().get(thread)
+    frame = _frame_of(thread)
     if frame is start:
         return
     while frame and frame is not start and not frame.f_globals.get("__name__", "").startswith(_NOT_CUT_SHORT):
         frame = frame.f_back
     if frame is start:
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(OverdueError))
+
+
+def _frame_of(thread: int) -> FrameType | None:
+    """In Python 3.11, a garbage collection during `_current_frames` can deadlock the process (CPython's gh-106883)."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return sys._current_frames().get(thread)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 _watchdog = _Watchdog()

@@ -1,7 +1,9 @@
 """Every question is stopped at its deadline, even in the middle of work in Python."""
 
 import asyncio
+import gc
 import math
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -139,6 +141,14 @@ def test_cleaning_up_is_not_cut_short(endless, monkeypatch):
     with pytest.raises(DeadlineError):
         deadlines.within(60, work)
     assert cleaned
+
+
+def test_no_garbage_is_collected_while_the_threads_are_listed(endless, monkeypatch):
+    collecting, frames = set(), sys._current_frames
+    monkeypatch.setattr(sys, "_current_frames", lambda: collecting.add(gc.isenabled()) or frames())
+    with pytest.raises(DeadlineError):
+        deadlines.within(60, endless)
+    assert (collecting, gc.isenabled()) == ({False}, True)
 
 
 def test_zero_means_no_deadline():
