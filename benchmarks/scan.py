@@ -74,7 +74,8 @@ def main() -> None:
         print(f"{path.stat().st_size / 1e6:,.0f} MB, {rows:,} rows")
         loaded = measured("import pandas, pyarrow.dataset", f"assert len(pandas.read_parquet('{path}')) == {rows}")
         scanned = measured(
-            "import headwater, headwater.sources.scan.targets, headwater.sources.scan.files.parquet",
+            "import headwater.hub.embedded, headwater.hub.hub, headwater.ingest.pipeline\n"
+            "import headwater.sources.scan.targets, headwater.sources.scan.files.parquet",
             f"assert headwater.connect('{folder}/a.db').scan('{path}').accepted == 1",
         )
         command = measured(
