@@ -300,3 +300,9 @@ def test_a_tables_rows_are_not_kept(sql, kept):
 
 def test_a_word_in_prose_does_not_take_its_sentence_along():
     assert mask_edit({"notes": "token=one word in the text"}) == {"notes": "token=*** word in the text"}
+
+
+def test_a_long_text_that_comes_again_is_masked_as_its_key_asks():
+    query = f"SELECT {', '.join(f'column_{n}' for n in range(20))} FROM t WHERE email = 'ada@example.com'"
+    for key, is_kept in [("description", True), ("query", False)] * 2:
+        assert (b"ada@example.com" in clean(json.dumps({key: query}).encode())) == is_kept

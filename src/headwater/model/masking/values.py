@@ -4,10 +4,13 @@ import json
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
+from hashlib import sha256
 from typing import Any
 
 import msgspec
 
+from headwater.model import limits
+from headwater.model.cache import Cache
 from headwater.model.masking import connections
 from headwater.model.masking.addresses import mask_addresses
 from headwater.model.masking.environment import holds_variables, is_spark_variable, mask_variables
@@ -40,7 +43,9 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}\[\]]')
 _OF_FACETS = frozenset(["facets", "inputFacets", "outputFacets"])
 _PROGRAM_WORDS = 6
 _LONGEST_KEY = 300
+_CACHED_FROM = 100
 
+_masked: Cache[tuple[str, bytes], str] = Cache(8 * limits.MIB)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -72,7 +77,12 @@ def _mask_other(text: str) -> str:
 
 
 def _mask_string(text: str, key: str) -> str:
-    return _masker_of(key[-_LONGEST_KEY:])(text)
+    """A job's SQL, code and plan come again in each of its events, so long texts are masked only once."""
+    mask = _masker_of(key := key[-_LONGEST_KEY:])
+    if len(text) < _CACHED_FROM:
+        return mask(text)
+    known_by = key, sha256(text.encode(errors="surrogatepass")).digest()  # so that the cache holds no secret
+    return _masked.get(known_by) or _masked.put(known_by, mask(text), 500 + len(text))
 
 
 @lru_cache(maxsize=8192)
