@@ -46,7 +46,7 @@ def assert_level(new_location, kind, cases):
     assert grown == {}
 
 
-@each_of(*long.KINDS)
+@each_of(*(kind for kind in long.KINDS if kind != "numbered jobs"))  # for which `diff` reads every job
 def test_the_last_hour_and_late_events_cost_the_same_at_any_length(new_location, kind):
     cases = {
         "now": lambda hub, _: hub.upstream("target"),

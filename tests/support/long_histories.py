@@ -85,6 +85,7 @@ NEW_JOBS = {
     "new jobs": _named("app_{n}"),
     "dated jobs": _named("load_{time:%Y%m%dT%H%M}"),
     "random jobs": _named("spark_{id}"),
+    "numbered jobs": _named("nightly_{n}"),
     "new jobs and sources": _named("app_{n}", "input_{n}"),
     "new jobs and drops": lambda ago: [
         _load(6 * ago + 1, f"app_{ago + 1_000}.drop", output=ev.lifecycle("target", "DROP")),
