@@ -3,6 +3,7 @@
 import pytest
 
 import headwater
+from headwater.answers.lineage.corrections import corrections, link_details
 from headwater.model.log.changes import Link
 from tests.support import events as ev
 from tests.support.database import log_edit
@@ -100,6 +101,22 @@ def test_a_dated_catalog_file_counts_from_its_date(hub, tmp_path):
             owners,
             readers,
         )
+
+
+def test_a_dated_edit_shows_when_it_was_really_made(hub, tmp_path):
+    load(hub).annotate("orders", tag=["pii"])
+    (file := tmp_path / "catalog.yml").write_text(
+        "assets: {orders: {untag: [pii]}}\nlinks: [{from: raw, to: orders, hide: true}]"
+    )
+    hub.ingest(file, set={"declared_at": "2025-06-01"})
+    shown = hub.show("orders")
+    untagged, hid, tagged = shown.business.history
+    assert untagged.at > hid.at > tagged.at
+    assert untagged.what.endswith("untagged pii (counts from 2025-06-01 00:00 UTC)")
+    assert tagged.what.endswith("tagged pii")
+    with hub.backend.store.read() as session:
+        listed = corrections(session, None).corrections + link_details(session, RAW, ORDERS).corrections
+    assert [each.at for each in shown.hidden + listed] == [hid.at] * 3
 
 
 def test_a_catalog_file_hides_and_unhides_and_undoes_nothing_by_being_read_again(local_hub, tmp_path):

@@ -41,6 +41,7 @@ from headwater.model.results.descriptions import (
 from headwater.store.db.database import Session
 from headwater.store.graph import edits, merges, names
 from headwater.store.graph.graph import Graph
+from headwater.store.log import log
 
 _PARTITION_KEY = re.compile(r"[/.`](\w+)=")
 _EXTENSION = re.compile(r"(?i)\.(csv|tsv|jsonl?|ndjson|parquet|avro|orc|xlsx?|xml)(?:\.(?:gz|zst|bz2))?$")
@@ -60,6 +61,7 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int,
     technical = _technical(metadata, operational, last_write, until)
     technical.schema_history, types = schema_history(session, asset, until)
     technical.columns = _column_types(schema, types)
+    history = _history(session, made)
     description = Description(
         fqn=asset,
         subject="asset",
@@ -71,7 +73,7 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int,
         container=_container(session, metadata),
         contents=contents_of(session, asset),
         technical=technical,
-        business=_business(metadata, schema, made, TagPropagation(session, at=at, tagged_by=until).into(asset)),
+        business=_business(metadata, schema, history, TagPropagation(session, at=at, tagged_by=until).into(asset)),
         operational=operational,
         hidden=hidden_edges(session, out_of=[asset], into=[asset], at=at),
         pruned_before=pruned_among(session, operational),
@@ -87,7 +89,7 @@ def show_asset(session: Session, asset: str, column: str | None, most_runs: int,
         ]
         known += columns_read(session, asset) if column.lower() not in {each.name.lower() for each in schema} else ()
         column = find_column(session, asset, column, also=known, sure=True)
-        _narrow(description, metadata, column, made)
+        _narrow(session, description, metadata, column, made)
     operational.values = value_report(measured, column)
     operational.usage = usage_of(session, [asset], column).get(asset)
     return description
@@ -178,7 +180,7 @@ def _technical(metadata: AssetMetadata, operational: Operational, last_write: Ru
 
 
 def _business(
-    metadata: AssetMetadata, schema: tuple[SchemaColumn, ...], made: list[LoggedEdit], inherited: list[InheritedTag]
+    metadata: AssetMetadata, schema: tuple[SchemaColumn, ...], history: list[Edit], inherited: list[InheritedTag]
 ) -> Business:
     columns: dict[str, ColumnMeaning] = {}
     for path, column in flattened(schema):
@@ -201,7 +203,7 @@ def _business(
         metadata.url,
         [each for each in columns.values() if each != ColumnMeaning(each.name)],
         [entry_of(entry, metadata.fqn) for entry in metadata.entries],
-        _history(made),
+        history,
     )
 
 
@@ -209,11 +211,19 @@ def _column_meaning(name: str, meaning: Meaning, comment: str | None) -> ColumnM
     return ColumnMeaning(name, meaning.description or comment, meaning.written.notes, meaning.owners, meaning.tags)
 
 
-def _history(made: list[LoggedEdit]) -> list[Edit]:
-    return [Edit(times.to_datetime(logged.time), logged.sender, in_words(logged.edit)) for logged in reversed(made)]
+def _history(session: Session, made: list[LoggedEdit]) -> list[Edit]:
+    """Each has the time at which the hub received it, whatever date its file was given."""
+    received, found = log.received_at(session, [logged.position for logged in made]), []
+    for logged in reversed(made):
+        at = received[logged.position]
+        dated = "" if logged.time == at else f" (counts from {times.in_words(logged.time)})"
+        found.append(Edit(times.to_datetime(at), logged.sender, in_words(logged.edit) + dated))
+    return found
 
 
-def _narrow(description: Description, metadata: AssetMetadata, column: str, made: list[LoggedEdit]) -> None:
+def _narrow(
+    session: Session, description: Description, metadata: AssetMetadata, column: str, made: list[LoggedEdit]
+) -> None:
     def is_it(name: str | None) -> bool:
         return name is not None and column_identity(metadata.fqn, name) == column_identity(metadata.fqn, column)
 
@@ -242,7 +252,7 @@ def _narrow(description: Description, metadata: AssetMetadata, column: str, made
         None if meaning.owners or not owners else whole.owners_from or metadata.fqn,
         meaning.tags,
         columns=[meaning] if meaning.inherited else [],
-        history=_history(list(filter(concerns_it, made))),
+        history=_history(session, list(filter(concerns_it, made))),
     )
     operational.assertions = [each for each in operational.assertions if is_it(each.column)]
     operational.manual_changes = [each for each in operational.manual_changes if not each.column or is_it(each.column)]

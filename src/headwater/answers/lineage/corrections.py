@@ -18,11 +18,12 @@ from headwater.store.log import log
 def corrections(session: Session, asset: str | None) -> Corrections:
     """With an asset, only those of its names, its containers and its edges."""
     deleted, links = deleted_assets.every_name(session), edits.every_link(session)
+    received = log.received_at(session, [each.position for each in links])
     found = [
         each
         for flow in edits.flows(session, links)
         if deleted.isdisjoint(ends := (flow.source, flow.target)) and asset in (None, *ends)
-        for each in _of_edge(flow)
+        for each in _of_edge(flow, received)
     ]
     own = merges.members(session, [asset]).get(asset, [asset]) if asset else []
     found += [
@@ -50,7 +51,7 @@ def _of_names(session: Session, deleted: set[str]) -> list[Correction]:
     return list(found.values())
 
 
-def _of_edge(flow: ManualEdges) -> Iterator[Correction]:
+def _of_edge(flow: ManualEdges, received: dict[int, int]) -> Iterator[Correction]:
     def correction(logged: LoggedEdit, *, removed: bool, hidden: bool) -> Correction:
         link = logged.edit
         assert isinstance(link, Link)
@@ -64,7 +65,7 @@ def _of_edge(flow: ManualEdges) -> Iterator[Correction]:
             hidden=hidden,
             reason=link.description,
             by=logged.sender,
-            at=times.to_datetime(logged.time),
+            at=times.to_datetime(received[logged.position]),
         )
 
     removals = {pair: removal.edit for pair, removal in flow.removed.items() if flow.restorable(pair)}
@@ -83,7 +84,8 @@ def link_details(session: Session, source: str, target: str) -> LinkDetails:
     reported = [edge for edge in edges if edge.source == source and not flow.hides(edge)]
     linked = list(flow.edges(ever=False, columns=True))
     is_reported = None not in flow.hidden and any(edge.source == source for edge in edges)
-    return LinkDetails(source, target, linked, reported, is_reported, list(_of_edge(flow)), len(flow.edits))
+    made = list(_of_edge(flow, log.received_at(session, [each.position for each in flow.edits])))
+    return LinkDetails(source, target, linked, reported, is_reported, made, len(flow.edits))
 
 
 def alias_plan(session: Session, alias: Alias) -> AliasPlan:

@@ -11,6 +11,7 @@ from headwater.model.results.lineage import HiddenEdge
 from headwater.store.db.database import Session
 from headwater.store.graph import edits
 from headwater.store.graph.graph import Graph
+from headwater.store.log import log
 
 
 def hidden_edges(
@@ -43,10 +44,12 @@ def _reported(session: Session, flows: list[ManualEdges], at: int | None, *, col
         {(each.source, each.target): each for each in flows},
         Graph(session, at=at, columns=columns, links=False),
     )
+    received = log.received_at(session, [each.position for flow in flows for each in flow.hidden.values()])
     found = {}
     for edge in DroppedAssets(graph, ever=False).apply(graph.edges_into({flow.target for flow in flows})):
         if (flow := by_ends.get((edge.source, edge.target))) and (logged := flow.hidden.get(flow.pair(edge))):
             assert isinstance(logged.edit, Link)
             what = edge.source, edge.target, edge.job, edge.source_column, edge.target_column
-            found[what] = HiddenEdge(*what, logged.sender, times.to_datetime(logged.time), logged.edit.description)
+            made = times.to_datetime(received[logged.position])
+            found[what] = HiddenEdge(*what, logged.sender, made, logged.edit.description)
     return list(found.values())

@@ -15,7 +15,7 @@ from headwater.model.results.lineage import Edge
 class LoggedEdit(Struct, frozen=True, array_like=True):
     position: int
     time: int
-    """When the edit was made."""
+    """From when it counts. A dated catalog file was received at another time, which the log has."""
     sender: str | None
     edit: CatalogEdit
 

@@ -136,6 +136,10 @@ def records_at(session: Session, positions: Collection[int]) -> dict[int, Record
     return {row[0]: _record(row) for row in session.rows_in(f"{_SELECT} WHERE position {{keys}}", positions)}
 
 
+def received_at(session: Session, positions: Collection[int]) -> dict[int, int]:
+    return dict(session.rows_in("SELECT position, received FROM hw_log WHERE position {keys}", positions))
+
+
 def head(session: Session) -> int:
     return int(session.rows("SELECT coalesce(max(position), 0) FROM hw_log")[0][0])
 
