@@ -119,6 +119,20 @@ def test_a_dated_edit_shows_when_it_was_really_made(hub, tmp_path):
     assert [each.at for each in shown.hidden + listed] == [hid.at] * 3
 
 
+def test_a_receipt_of_the_past_cites_owners_that_were_given_later(local_hub, tmp_path):
+    load(local_hub)
+    (file := tmp_path / "catalog.yml").write_text("assets: {orders: {owner: Ana}, 'bigquery:shop.dw': {owner: Bo}}")
+    local_hub.ingest(file, set={"declared_at": "2025-01-01"})
+    at = local_hub.show("orders").technical.updated_at
+    receipt = local_hub.receipt("orders", at=at.isoformat(), output=tmp_path / "receipt.html", format="html")
+    ana, bo = (each for each in receipt.events if "owners set" in each.summary)
+    assert ana.occurred < at < ana.received
+    cited = {each.fqn: (each.owners, {ana.position, bo.position} & set(each.records)) for each in receipt.assets}
+    assert cited == {ORDERS: (["Ana"], {ana.position, bo.position}), RAW: (["Bo"], {bo.position})}
+    assert local_hub.verify(tmp_path / "receipt.html").ok
+    assert not any("owners set" in each.summary for each in local_hub.receipt("orders").events)
+
+
 def test_a_catalog_file_hides_and_unhides_and_undoes_nothing_by_being_read_again(local_hub, tmp_path):
     def ingest(more):
         (tmp_path / "catalog.yml").write_text(f"links:\n  - {{from: raw, to: orders{more}}}\n")

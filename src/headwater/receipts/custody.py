@@ -16,9 +16,10 @@ from headwater.model.lineage.edge_resolver import EdgeResolver
 from headwater.model.lineage.merges import LinkKind, removable
 from headwater.model.lineage.shapes import Effect
 from headwater.model.lineage.writes import Write
-from headwater.model.log.changes import Link, ManualChange
+from headwater.model.log.changes import Annotate, Link, ManualChange
 from headwater.model.log.records import Alias, Record, RecordKind, RemoveAlias, RemoveSymlink, decode_edit
 from headwater.model.names.aliases import are_containers, is_inside
+from headwater.model.names.containers import containers_of
 from headwater.model.names.paths import ID
 from headwater.model.results.lineage import Edge
 from headwater.model.results.receipts import CustodyAsset, CustodyChange, CustodyEdge
@@ -62,6 +63,7 @@ class Custody:
         self._add_versions_read()
         self.pruned_before = retention.pruned_before(session, self._reach)
         self.manual_changes = sorted(self._add_edits(), key=lambda change: (change.at, change.record))
+        self._add_backdated_owners()
         self._add_merges()
 
         self.edges = [
@@ -196,6 +198,20 @@ class Custody:
                     linked.add(logged.position)
                 elif edit.remove or edit.action == "hide":  # it is why an edge that a run reports is not here
                     self._of_asset[target].add(logged.position)
+
+    def _add_backdated_owners(self) -> None:
+        """Owners that were given for that time only later. The record says when."""
+        under = defaultdict(set)
+        for name, asset in self._asset_of.items():
+            for each in (name, *containers_of(name)):
+                under[name_key(each)].add(asset)
+        made = edits.about(self._session, under)
+        received = log.received_at(self._session, [logged.position for _, logged in made])
+        for key, logged in made:
+            sets_owners = isinstance(edit := logged.edit, Annotate) and edit.owners is not None and not edit.column
+            if sets_owners and logged.time <= self._at < received[logged.position]:
+                for asset in under[key]:
+                    self._of_asset[asset].add(logged.position)
 
     def _add_merges(self) -> None:
         """Merges hold in every view, whenever they were made."""
