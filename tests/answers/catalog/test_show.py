@@ -102,13 +102,13 @@ def sums(hub):
     return [point.value for each in history if (each.metric, each.basis) == ("sum", "table") for point in each.points]
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_a_run_is_one_point_of_a_columns_history(hub, order):
+@pytest.mark.parametrize(("order", "pace"), [(1, 1), (-1, 1), (-1, 0)])
+def test_a_run_is_one_point_of_a_columns_history(hub, order, pace):
     totals = [500, 510, 505, 495]
     events = [
-        measured(kind, number + after, f"run-{number}", total - missing)
+        measured(kind, number + after * pace, f"run-{number}", total - missing)
         for number, total in enumerate(totals)
-        for kind, after, missing in (("START", 0, 0), ("RUNNING", 0.25, 90), ("COMPLETE", 0.5, 0))
+        for kind, after, missing in (("START", 0, 400), ("RUNNING", 0.25, 90), ("COMPLETE", 0.5, 0))
     ]
     send(hub, *events[::order])
     assert (sums(hub), hub.show("orders").operational.values.measurements) == (totals, 4)

@@ -40,7 +40,7 @@ def measurements(histories: Histories, history: AssetHistory, until: int) -> lis
             found[each.job and job_series.without_ids(each.job), each.is_part, is_estimate, not each.columns].append(
                 (time, each)
             )
-    return [_once_a_run(sorted(own, key=itemgetter(0))) for own in found.values()]
+    return [_once_a_run(sorted(own, key=lambda each: (each[0], each[1].stage))) for own in found.values()]
 
 
 def _once_a_run(measured: Measured) -> Measured:

@@ -42,6 +42,8 @@ class TableMetrics(Value, frozen=True):
     """Categories can be compared only if this is the same."""
     occasion: int | None = None
     """The reports that share this key are one measurement."""
+    stage: int = 0
+    """Its event's type, which orders those with the same time."""
 
 
 class ProfilePlan(Struct):

@@ -139,7 +139,9 @@ def measures_in(named: Named, given: Facets) -> Iterator[tuple[Aspect, object]]:
         yield Aspect.DAILY_METRICS, days
 
 
-def reported_by(job: str | None, run_id: str | int | None, reported: Property, *, is_streaming: bool) -> Property:
+def reported_by(
+    job: str | None, run_id: str | int | None, stage: int, reported: Property, *, is_streaming: bool
+) -> Property:
     """Jobs measure different parts of a table, so each job's metrics have a history of their own.
 
     A run is one point in it, however many of its events have metrics. A run may measure a stream or partitions
@@ -151,7 +153,7 @@ def reported_by(job: str | None, run_id: str | int | None, reported: Property, *
     metrics = msgspec.msgpack.decode(value, type=TableMetrics)
     telling = value if is_streaming or metrics.is_part else b""
     occasion = None if run_id is None else key_of(jobs.run_id(run_id).encode() + telling)
-    return name, aspect, pack(replace(metrics, job=job, occasion=occasion))
+    return name, aspect, pack(replace(metrics, job=job, occasion=occasion, stage=stage))
 
 
 def _descriptions(fields: list[facets.SchemaField], prefix: str = "") -> Iterator[tuple[str, str]]:

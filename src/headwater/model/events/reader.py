@@ -171,7 +171,8 @@ class EventReader:
                 accesses.append(access)
         event.accesses, event.has_sql = tuple(accesses), has_sql and not own
         if properties:
-            by = event.job.label, envelope.run.run_id if envelope.run else None
+            stage = _EVENT_TYPES.get((envelope.event_type or "").upper(), EventType.OTHER)
+            by = event.job.label, envelope.run.run_id if envelope.run else None, int(stage)
             event.properties = tuple([reported_by(*by, each, is_streaming=bool(streaming)) for each in properties])
         event.code = code
         is_only_read = not outputs and (envelope.event_type or "").upper() != "START"
